@@ -1,0 +1,6 @@
+//! gpu_binary.
+
+use spirula_ir::PassDef;
+
+/// The passes of this folder.
+pub static PASSES: &[PassDef] = &[];

@@ -1,0 +1,6 @@
+//! spirula's IR to bytes and back: SPIR-V binaries, reflection files and C++.
+
+pub mod cpp;
+pub mod gpu_binary;
+pub mod reflection;
+pub mod spirv;

@@ -1,0 +1,1 @@
+//! spirula's benchmarks, and its comparison with peers.

@@ -1,0 +1,6 @@
+//! The `gpu` dialect.
+
+use spirula_ir::Dialect;
+
+/// The `gpu` dialect.
+pub static DIALECT: Dialect = Dialect::new("gpu");

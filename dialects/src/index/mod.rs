@@ -1,0 +1,6 @@
+//! The `index` dialect.
+
+use spirula_ir::Dialect;
+
+/// The `index` dialect.
+pub static DIALECT: Dialect = Dialect::new("index");

@@ -1,0 +1,1 @@
+//! Property-based testing of spirula's passes and of yours.

@@ -1,0 +1,1 @@
+//! Dialect conversion.

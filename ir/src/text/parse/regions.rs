@@ -1,0 +1,287 @@
+//! Reading regions and blocks, and giving the names of values and blocks their meaning.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Parser;
+use super::file::Located;
+use crate::table::Handle;
+use crate::{Attr, Block, Diagnostic, Loc, OpDef, Point, Region, Result, Type, Value};
+
+/// A use of a value as written: `%name` or `%name#1`. It gets its meaning once its type is known.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    start: u32,
+    length: u32,
+    pub(super) member: u32,
+}
+
+impl Operand {
+    /// Where it is written.
+    pub fn loc(self) -> Loc {
+        Loc::at_offset(self.start as usize)
+    }
+}
+
+/// An argument that an op's own syntax gives the entry block of its region.
+#[derive(Clone, Copy, Debug)]
+pub struct Argument {
+    /// The name as written.
+    pub name: Operand,
+    /// The type.
+    pub ty: Type,
+    /// The dictionary that followed the type, for the op to keep.
+    pub attrs: Option<Attr>,
+    location: Option<usize>,
+}
+
+impl Argument {
+    /// An argument whose type the op knows.
+    pub fn new(name: Operand, ty: Type) -> Argument {
+        Argument { name, ty, attrs: None, location: None }
+    }
+}
+
+#[derive(Default)]
+struct RegionScope<'a> {
+    /// How many names were defined before the region began.
+    outer_names: usize,
+    /// Each block by name, with the place of its first use while it is not defined.
+    blocks: FxHashMap<&'a str, (Block, Option<Loc>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Scopes<'a> {
+    /// The first value and the count of each name in scope.
+    values: FxHashMap<&'a str, (Value, u32)>,
+    /// The names in scope, in order of definition.
+    names: Vec<&'a str>,
+    /// The stand-in for each value that was used before its definition.
+    awaited: FxHashMap<(&'a str, u32), Value>,
+    regions: Vec<RegionScope<'a>>,
+}
+
+impl Scopes<'_> {
+    pub fn enter(&mut self) {
+        self.regions.push(RegionScope { outer_names: self.names.len(), ..RegionScope::default() });
+    }
+}
+
+impl<'a> Parser<'a> {
+    /// Reads `%name` or `%name#1`.
+    #[inline]
+    pub fn operand(&mut self) -> Result<Operand> {
+        if !self.at("%") {
+            return Err(self.expected("SSA operand"));
+        }
+        let (start, length) = (self.position as u32, self.sigil_name_length()?);
+        self.advance(length);
+        let mut member = 0;
+        if self.at("#") && self.peek(1).is_ascii_digit() {
+            self.position += 1;
+            member = self.integer()?;
+        }
+        Ok(Operand { start, length: length as u32, member })
+    }
+
+    /// Reads any number of operands, with commas between them.
+    pub fn operand_list(&mut self) -> Result<SmallVec<[Operand; 4]>> {
+        if self.at("%") { self.separated(Parser::operand) } else { Ok(SmallVec::new()) }
+    }
+
+    /// Reads `%name: type {attrs} loc(...)`, where the last two may be left out.
+    pub fn typed_argument(&mut self) -> Result<Argument> {
+        let (name, ty, attrs) = (self.operand()?, self.colon_type()?, self.optional_dictionary()?);
+        Ok(Argument { name, ty, attrs, location: self.trailing_location()? })
+    }
+
+    /// Reads `%name loc(...)`, where the location may be left out. The op knows the type.
+    pub fn argument(&mut self, ty: Type) -> Result<Argument> {
+        Ok(Argument { name: self.operand()?, ty, attrs: None, location: self.trailing_location()? })
+    }
+
+    /// Reads `(%argument = %value, ...)`. The arguments' types are still to be set.
+    pub fn assignments(&mut self) -> Result<SmallVec<[(Argument, Operand); 4]>> {
+        self.list("(", ")", |p| Ok((p.within("", "=", |p| p.argument(Type::NONE))?, p.operand()?)))
+    }
+
+    #[inline]
+    fn operand_name(&self, operand: Operand) -> &'a str {
+        &self.text[operand.start as usize..][..operand.length as usize]
+    }
+
+    /// Whether two operands name the same value.
+    pub fn is_same_operand(&self, a: Operand, b: Operand) -> bool {
+        a.member == b.member && self.operand_name(a) == self.operand_name(b)
+    }
+
+    /// The value that an operand names, which must have this type.
+    #[inline]
+    pub(super) fn resolve(&mut self, operand: Operand, ty: Type) -> Result<Value> {
+        let name = self.operand_name(operand);
+        let value = match self.scopes.values.get(name) {
+            Some(&(first, count)) if operand.member < count => {
+                Value::from_index(first.index() + operand.member as usize)
+            }
+            Some(_) => return Err(Diagnostic::error(operand.loc(), "reference to invalid result number")),
+            None => self.await_value(operand, ty),
+        };
+        if self.module.ty(value) == ty { Ok(value) } else { Err(self.type_conflict(operand, ty, value)) }
+    }
+
+    #[cold]
+    fn await_value(&mut self, operand: Operand, ty: Type) -> Value {
+        *self.scopes.awaited.entry((self.operand_name(operand), operand.member)).or_insert_with(|| {
+            let holder = self.module.create_block(&[]);
+            self.module.add_argument(holder, ty, operand.loc())
+        })
+    }
+
+    #[cold]
+    fn type_conflict(&self, operand: Operand, ty: Type, earlier: Value) -> Diagnostic {
+        let (name, here, there) = (self.operand_name(operand), self.show(ty), self.show(self.module.ty(earlier)));
+        Diagnostic::error(
+            operand.loc(),
+            format!("use of value '{name}' expects different type than prior uses: '{here}' vs '{there}'"),
+        )
+        .label(self.value_loc(earlier), "prior use here")
+    }
+
+    /// Lets a name stand for `count` consecutive values.
+    #[inline]
+    pub(super) fn define(&mut self, operand: Operand, first: Value, count: u32) -> Result<()> {
+        let name = self.operand_name(operand);
+        match self.scopes.values.entry(name) {
+            Entry::Vacant(entry) if operand.member == 0 => entry.insert((first, count)),
+            Entry::Vacant(_) => {
+                return Err(Diagnostic::error(operand.loc(), "result number not allowed in argument list"));
+            }
+            Entry::Occupied(entry) => {
+                return Err(Diagnostic::error(operand.loc(), format!("redefinition of SSA value '{name}'"))
+                    .label(self.module.value_loc(entry.get().0), "previously defined here"));
+            }
+        };
+        self.scopes.names.push(name);
+        if !self.scopes.awaited.is_empty() {
+            for member in 0..count {
+                let Some(stand_in) = self.scopes.awaited.remove(&(name, member)) else { continue };
+                let value = Value::from_index(first.index() + member as usize);
+                if self.module.ty(stand_in) != self.module.ty(value) {
+                    return Err(self.type_conflict(operand, self.module.ty(value), stand_in));
+                }
+                self.replace_all_uses(stand_in, value);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_all_defined(&self) -> Result<()> {
+        match self.scopes.awaited.iter().min_by_key(|&(_, &stand_in)| stand_in) {
+            Some((&(name, _), &it)) => {
+                Err(Diagnostic::error(self.value_loc(it), format!("use of undeclared SSA value name '{name}'")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn leave_scope(&mut self) -> Result<()> {
+        let scope = self.scopes.regions.pop().expect("a scope was entered");
+        if let Some(loc) = scope.blocks.values().filter_map(|entry| entry.1).min_by_key(|loc| loc.to_bits()) {
+            return Err(Diagnostic::error(loc, "reference to an undefined block"));
+        }
+        // Clearing costs the table's capacity, which an earlier, larger function may have set.
+        if scope.outer_names == 0 && self.scopes.names.len() * 16 >= self.scopes.values.capacity() {
+            self.scopes.values.clear();
+            self.scopes.names.clear();
+        }
+        for name in self.scopes.names.drain(scope.outer_names..) {
+            self.scopes.values.remove(name);
+        }
+        Ok(())
+    }
+
+    /// Reads `^name`, and returns its block with the place of a first use that awaits the definition.
+    fn block_entry(&mut self) -> Result<&mut (Block, Option<Loc>)> {
+        if !self.at("^") {
+            return Err(self.expected("block name"));
+        }
+        let (loc, name) = (self.loc(), self.take(self.sigil_name_length()?));
+        let scope = self.scopes.regions.last_mut().ok_or_else(|| Diagnostic::error(loc, "a block needs a region"))?;
+        Ok(scope.blocks.entry(name).or_insert_with(|| (self.module.create_block(&[]), Some(loc))))
+    }
+
+    /// Reads `^name`.
+    pub fn successor(&mut self) -> Result<Block> {
+        Ok(self.block_entry()?.0)
+    }
+
+    fn add_arguments(&mut self, block: Block, arguments: &[Argument]) -> Result<()> {
+        for (index, argument) in arguments.iter().enumerate() {
+            let value = self.add_argument(block, argument.ty, argument.name.loc());
+            self.define(argument.name, value, 1)?;
+            self.aliases.locations.extend(argument.location.map(|start| (Located::Argument(block, index), start)));
+        }
+        Ok(())
+    }
+
+    /// Reads `^name(%argument: type, ...):`.
+    fn block_header(&mut self, region: Region) -> Result<Block> {
+        let (loc, (block, awaited)) = (self.loc(), self.block_entry()?);
+        let block = awaited.take().map(|_| *block).ok_or_else(|| Diagnostic::error(loc, "redefinition of block"))?;
+        self.move_block(block, region, None);
+        if self.at("(") {
+            let arguments: SmallVec<[Argument; 4]> = self.list("(", ")", Parser::typed_argument)?;
+            self.add_arguments(block, &arguments)?;
+        }
+        self.expect(":").map(|()| block)
+    }
+
+    /// Reads `{ ... }`. Its entry block gets `arguments`; with none, it may declare its own.
+    pub fn region(&mut self, arguments: &[Argument]) -> Result<Region> {
+        self.expect("{")?;
+        let region = self.create_region();
+        if self.at("^") && !arguments.is_empty() {
+            return Err(self.error("invalid block name in region with named arguments"));
+        }
+        self.scopes.enter();
+        self.nested(|p| p.blocks_into(region, arguments))?;
+        self.leave_scope().map(|()| region)
+    }
+
+    /// As [`Parser::region`], but the region sees no outer name, and may define them again.
+    pub fn shadowing_region(&mut self, arguments: &[Argument]) -> Result<Region> {
+        let outer = std::mem::take(&mut self.scopes);
+        let region = self.region(arguments).and_then(|region| self.check_all_defined().map(|()| region));
+        self.scopes = outer;
+        region
+    }
+
+    fn blocks_into(&mut self, region: Region, arguments: &[Argument]) -> Result<()> {
+        if arguments.is_empty() && self.eat("}") {
+            return Ok(());
+        }
+        let mut block = if self.at("^") { self.block_header(region)? } else { self.append_block(region, &[]) };
+        self.add_arguments(block, arguments)?;
+        while !self.eat("}") {
+            if self.at("^") { block = self.block_header(region)? } else { self.op_into(block)? }
+        }
+        Ok(())
+    }
+
+    /// Gives a region a block if it has none, and ends its last block with a `terminator` if it
+    /// ends with no terminator.
+    pub fn ensure_terminator(&mut self, region: Region, terminator: &'static OpDef, loc: Loc) {
+        let block = self.blocks(region).next_back().unwrap_or_else(|| self.append_block(region, &[]));
+        if self.terminator(block).is_none() {
+            let op = self.create_op(terminator, loc, &[], &[]);
+            self.set_segment_sizes(op, terminator.operands.iter().map(|_| 0));
+            for index in 0..self.regions(op).len() {
+                let inner = self.module.region(op, index);
+                self.append_block(inner, &[]);
+            }
+            self.move_op(op, Point::End(block));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What stands around the outermost op: aliases before and after it, and resources at the end.
+
+use rustc_hash::FxHashMap;
+
+use super::Printer;
+use super::names::Names;
+use crate::{Attr, AttrData, FloatKind, Loc, Location, Name, Op, Type, TypeData};
+
+/// Tuples with more elements get an alias.
+const MAX_LISTED_TUPLE: usize = 16;
+/// The sorts of alias, in the order of their definitions. A location's may use the others.
+const PREFIXES: [&str; 5] = ["#map", "#set", "#distinct", "!tuple", "#loc"];
+const LOCATIONS: usize = 4;
+
+/// What has been written so far, and has to be defined or numbered once for the whole text.
+#[derive(Default)]
+pub(super) struct Aliases {
+    /// The number of each alias, by the text that it stands for.
+    numbers: FxHashMap<String, usize>,
+    /// The same, by attribute or type, so that the text is made once.
+    known: FxHashMap<Result<Attr, Type>, usize>,
+    /// The definitions of each sort, and how many there are.
+    definitions: [(String, usize); 5],
+    /// Whether a location is used where its alias has to be defined already.
+    locations_come_first: bool,
+    in_trailing_location: bool,
+    distinct: FxHashMap<Attr, usize>,
+    resources: Vec<Name>,
+    pub floats: FxHashMap<(FloatKind, u128), String>,
+}
+
+impl Aliases {
+    pub fn distinct_number(&mut self, attr: Attr) -> usize {
+        let next = self.distinct.len();
+        *self.distinct.entry(attr).or_insert(next)
+    }
+
+    pub fn note_resource(&mut self, key: Name) {
+        self.resources.push(key);
+    }
+}
+
+impl Printer<'_> {
+    pub(super) fn file(mut self, root: Op) -> String {
+        /// Enough for most ops, so that the text is seldom moved.
+        const BYTES_PER_OP: usize = 64;
+        self.names = Names::of(self.module, root, self.options.generic);
+        self.out.reserve(BYTES_PER_OP * self.names.op_count);
+        self.op(root);
+        self.write("\n");
+        let split = if self.aliases.locations_come_first { PREFIXES.len() } else { LOCATIONS };
+        let (before, after) = self.aliases.definitions.split_at(split);
+        self.out.insert_str(0, &before.iter().map(|sort| sort.0.as_str()).collect::<String>());
+        self.out.extend(after.iter().map(|sort| sort.0.as_str()));
+        self.resources();
+        self.out
+    }
+
+    fn resources(&mut self) {
+        let m = self.module;
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut separator = "\n{-#\n  dialect_resources: {\n    builtin: {\n      ";
+        for key in std::mem::take(&mut self.aliases.resources) {
+            let Some(blob) = m.resources.get(&key).filter(|_| seen.insert(key)) else { continue };
+            self.write(std::mem::replace(&mut separator, ",\n      "));
+            self.keyword_or_string(m.bytes(key));
+            self.write(": \"0x");
+            self.hex(blob);
+            self.write("\"");
+        }
+        self.write(if seen.is_empty() { "" } else { "\n    }\n  }\n#-}\n" });
+    }
+
+    /// Writes the alias for what `define` writes, and defines it if it is new.
+    fn alias(&mut self, sort: usize, item: Option<Result<Attr, Type>>, define: impl FnOnce(&mut Self)) {
+        let name =
+            |number: usize| if number == 0 { PREFIXES[sort].to_owned() } else { format!("{}{number}", PREFIXES[sort]) };
+        let number = item.and_then(|item| self.aliases.known.get(&item).copied()).unwrap_or_else(|| {
+            let start = self.out.len();
+            define(self);
+            let (definitions, count) = &mut self.aliases.definitions[sort];
+            *self.aliases.numbers.entry(self.out.split_off(start)).or_insert_with_key(|text| {
+                definitions.push_str(&format!("{} = {text}\n", name(*count)));
+                std::mem::replace(count, *count + 1)
+            })
+        });
+        self.aliases.known.extend(item.map(|item| (item, number)));
+        self.write(&name(number));
+    }
+
+    /// Writes an attribute's alias, if it is of a sort that has them.
+    #[inline]
+    pub(super) fn attr_alias(&mut self, attr: Attr) -> bool {
+        let sort = match self.module.attr_data(attr) {
+            _ if self.options.local_scope => return false,
+            AttrData::AffineMap(_) => 0,
+            AttrData::IntegerSet(_) => 1,
+            AttrData::Distinct { referenced, .. } if *referenced != Attr::UNIT => 2,
+            AttrData::Location(_) => LOCATIONS,
+            _ => return false,
+        };
+        self.aliases.locations_come_first |= sort == LOCATIONS && !self.aliases.in_trailing_location;
+        self.alias(sort, Some(Ok(attr)), |p| _ = p.attr_body(attr));
+        true
+    }
+
+    /// Writes a tuple's alias, if it is long enough to have one.
+    pub(super) fn type_alias(&mut self, ty: Type) -> bool {
+        match self.module.type_data(ty) {
+            TypeData::Tuple(types) if types.len() > MAX_LISTED_TUPLE && !self.options.local_scope => {
+                self.alias(3, Some(Err(ty)), |p| p.list("tuple<", ">", types.iter().copied(), Printer::ty));
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Writes ` loc(...)`, if locations are asked for. An argument's has no alias of its own.
+    #[inline]
+    pub fn trailing_location(&mut self, loc: Loc, use_alias: bool) {
+        if self.options.debug_info {
+            self.write_trailing_location(loc, use_alias && !self.options.local_scope);
+        }
+    }
+
+    fn write_trailing_location(&mut self, loc: Loc, use_alias: bool) {
+        let m = self.module;
+        let body = |p: &mut Self| match (loc.attr().map(|attr| m.attr_data(attr)), m.position(loc)) {
+            (Some(AttrData::Location(location)), _) => p.location(location),
+            (_, Some(position)) => {
+                p.string(position.file);
+                write!(p, ":{}:{}", position.line, position.column);
+            }
+            _ => p.location(&Location::Unknown),
+        };
+        self.aliases.in_trailing_location = true;
+        self.write(" loc(");
+        if use_alias {
+            self.alias(LOCATIONS, loc.attr().map(Ok), |p| p.list("loc(", ")", [()], |p, ()| body(p)));
+        } else {
+            body(self);
+        }
+        self.write(")");
+        self.aliases.in_trailing_location = false;
+    }
+}

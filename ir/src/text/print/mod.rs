@@ -1,0 +1,222 @@
+//! The printer. It writes what MLIR 22 writes, byte for byte.
+
+mod affine;
+mod aliases;
+mod attrs;
+mod names;
+mod numbers;
+mod ops;
+mod types;
+
+use std::fmt::{self, Display};
+
+use self::aliases::Aliases;
+pub use self::names::NameHints;
+use self::names::Names;
+pub use self::ops::RegionStyle;
+use crate::text::{is_word_byte, starts_word};
+use crate::{Attr, Module, Name, Op, Type};
+
+/// How to write a module.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PrintOptions {
+    /// Writes every op in the generic form, which also works for IR that does not verify.
+    pub generic: bool,
+    /// Writes each op's and argument's location.
+    pub debug_info: bool,
+    /// Writes maps, sets and locations in place, rather than as aliases before and after the op.
+    pub local_scope: bool,
+}
+
+/// Writes text. Hand-written syntax gets one; `write!(p, ...)` works on it.
+pub struct Printer<'m> {
+    module: &'m Module,
+    out: String,
+    options: PrintOptions,
+    indent: usize,
+    names: Names,
+    aliases: Aliases,
+    default_dialect: &'static str,
+}
+
+/// What [`Module::show`] can write.
+pub trait Show: Copy {
+    /// Writes it.
+    fn print(self, p: &mut Printer);
+}
+
+impl Show for Type {
+    fn print(self, p: &mut Printer) {
+        p.ty(self);
+    }
+}
+
+impl Show for Attr {
+    fn print(self, p: &mut Printer) {
+        p.attr(self);
+    }
+}
+
+impl Show for &[Type] {
+    fn print(self, p: &mut Printer) {
+        p.types(self);
+    }
+}
+
+impl Module {
+    /// The whole module as text.
+    pub fn print(&self, options: PrintOptions) -> String {
+        self.print_op(self.root(), options)
+    }
+
+    /// One op as text, with all that it holds.
+    pub fn print_op(&self, op: impl Into<Op>, options: PrintOptions) -> String {
+        Printer::new(self, options).file(op.into())
+    }
+
+    /// A type, an attribute or a slice of types as text, for a message.
+    pub fn show(&self, item: impl Show) -> String {
+        let mut p = Printer::new(self, PrintOptions { local_scope: true, ..PrintOptions::default() });
+        item.print(&mut p);
+        p.out
+    }
+}
+
+impl Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.print(PrintOptions::default()))
+    }
+}
+
+impl<'m> Printer<'m> {
+    fn new(module: &'m Module, options: PrintOptions) -> Printer<'m> {
+        let (names, aliases) = Default::default();
+        Printer { module, out: String::new(), options, indent: 0, names, aliases, default_dialect: "builtin" }
+    }
+
+    /// The module being written.
+    #[inline]
+    pub fn module(&self) -> &'m Module {
+        self.module
+    }
+
+    /// Writes text as it is.
+    #[inline]
+    pub fn write(&mut self, text: &str) {
+        self.out.push_str(text);
+    }
+
+    /// What `write!` calls.
+    pub fn write_fmt(&mut self, arguments: fmt::Arguments) {
+        fmt::Write::write_fmt(&mut self.out, arguments).expect("a string takes any text");
+    }
+
+    /// Starts a new line at the current depth.
+    #[inline]
+    pub fn newline(&mut self) {
+        self.out.push('\n');
+        self.margin();
+    }
+
+    #[inline]
+    fn margin(&mut self) {
+        const BLANKS: &str = "                                ";
+        (0..self.indent / BLANKS.len()).for_each(|_| self.out.push_str(BLANKS));
+        self.out.push_str(&BLANKS[..self.indent % BLANKS.len()]);
+    }
+
+    /// Writes with new lines one step deeper.
+    pub fn indented(&mut self, write: impl FnOnce(&mut Self)) {
+        self.indent += 2;
+        write(self);
+        self.indent -= 2;
+    }
+
+    /// Writes items with commas between them.
+    #[inline]
+    pub fn separated<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                self.write(", ");
+            }
+            write(self, item);
+        }
+    }
+
+    /// Writes `open`, items with commas between them, and `close`.
+    pub fn list<T>(
+        &mut self,
+        open: &str,
+        close: &str,
+        items: impl IntoIterator<Item = T>,
+        write: impl FnMut(&mut Self, T),
+    ) {
+        self.write(open);
+        self.separated(items, write);
+        self.write(close);
+    }
+
+    /// Writes a string in quotes, with escapes.
+    pub fn string(&mut self, text: impl AsRef<[u8]>) {
+        self.out.push('"');
+        for &byte in text.as_ref() {
+            match byte {
+                b'\\' => self.write("\\\\"),
+                b' '..=b'~' if byte != b'"' => self.out.push(byte.into()),
+                _ => {
+                    self.out.push('\\');
+                    self.hex(&[byte]);
+                }
+            }
+        }
+        self.out.push('"');
+    }
+
+    fn hex(&mut self, bytes: &[u8]) {
+        let digit = |value: u8| char::from(b"0123456789ABCDEF"[usize::from(value & 15)]);
+        self.out.reserve(2 * bytes.len());
+        for &byte in bytes {
+            self.out.push(digit(byte >> 4));
+            self.out.push(digit(byte));
+        }
+    }
+
+    /// Writes a bare word, or a string if the text is none.
+    pub fn keyword_or_string(&mut self, text: impl AsRef<[u8]>) {
+        match text.as_ref() {
+            word @ [first, ..] if starts_word(*first) && word.iter().all(|&byte| is_word_byte(byte)) => {
+                self.out.extend(word.iter().map(|&byte| char::from(byte)));
+            }
+            other => self.string(other),
+        }
+    }
+
+    /// Writes `@name`.
+    pub fn symbol(&mut self, name: Name) {
+        self.out.push('@');
+        self.keyword_or_string(self.module.bytes(name));
+    }
+
+    /// Writes `!dialect.body`, or `!dialect<body>` where the body is not a name with brackets after it.
+    fn dialect_symbol(&mut self, sigil: char, dialect: &str, write_body: impl FnOnce(&mut Self)) {
+        write!(self, "{sigil}{dialect}.");
+        let start = self.out.len();
+        write_body(self);
+        let body = &self.out[start..];
+        let after_name = body.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '.' || c == '_');
+        let is_bracketed = after_name.is_empty() || (after_name.starts_with('<') && after_name.ends_with('>'));
+        if !(is_bracketed && body.starts_with(|c: char| c.is_ascii_alphabetic())) {
+            self.out.replace_range(start - 1..start, "<");
+            self.out.push('>');
+        }
+    }
+
+    /// Writes a registered type or attribute under its full name.
+    fn named_symbol(&mut self, sigil: char, full_name: &str, write_rest: impl FnOnce(&mut Self)) {
+        let (dialect, mnemonic) = full_name.split_once('.').unwrap_or((full_name, ""));
+        self.dialect_symbol(sigil, dialect, |p| {
+            p.write(mnemonic);
+            write_rest(p);
+        });
+    }
+}

@@ -1,0 +1,267 @@
+//! The names of values and blocks, chosen as MLIR chooses them.
+
+use std::fmt::{Display, Write};
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+
+use super::Printer;
+use super::numbers::push_integer;
+use crate::text::is_name_byte;
+use crate::{Block, Module, Op, Region, SideTable, Value};
+
+/// Where a name is in [`Names::text`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Span {
+    start: u32,
+    end: u32,
+}
+
+/// Collects the names that an op suggests for its results and its regions' arguments.
+#[derive(Default)]
+pub struct NameHints {
+    hints: Vec<(Value, Span)>,
+    text: String,
+}
+
+impl NameHints {
+    /// Suggests `%name` for a value. A taken name gets a number after it; an empty one asks for a
+    /// plain number. Unnamed results that follow join the value's group, as `%name#1`.
+    pub fn suggest(&mut self, value: Value, name: impl Display) {
+        let start = self.text.len() as u32;
+        write!(self.text, "{name}").expect("a string takes any text");
+        self.hints.push((value, Span { start, end: self.text.len() as u32 }));
+    }
+
+    fn find(&self, value: Value) -> Option<Span> {
+        self.hints.iter().find(|hint| hint.0 == value).map(|hint| hint.1)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct ValueName {
+    /// The name with its `%`; empty for a value outside what is being written.
+    span: Span,
+    /// The position in a group of several results, plus one; 0 for a value that stands alone.
+    member: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counters {
+    value: u32,
+    argument: u32,
+    conflict: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Names {
+    text: String,
+    values: SideTable<Value, ValueName>,
+    blocks: SideTable<Block, u32>,
+    pub op_count: usize,
+}
+
+struct Namer<'m> {
+    m: &'m Module,
+    names: Names,
+    /// In the generic form no number is used twice, and ops suggest no names.
+    is_generic: bool,
+    next: Counters,
+    hints: NameHints,
+    /// The suggested names in scope, as a set and in order.
+    taken: HashTable<Span>,
+    taken_order: Vec<Span>,
+    /// The ops with regions that are still to be named.
+    pending: Vec<Op>,
+}
+
+impl Names {
+    pub fn of(m: &Module, root: Op, is_generic: bool) -> Names {
+        let (names, next, hints, taken, taken_order, pending) = Default::default();
+        let mut namer = Namer { m, names, is_generic, next, hints, taken, taken_order, pending };
+        namer.name_results(root);
+        namer.name_pending(0);
+        namer.names
+    }
+
+    #[inline]
+    fn get(&self, span: Span) -> &str {
+        &self.text[span.start as usize..span.end as usize]
+    }
+}
+
+impl Namer<'_> {
+    /// Names the regions of the pending ops from `first` on. Each starts from the same numbers.
+    fn name_pending(&mut self, first: usize) {
+        let (m, outer) = (self.m, self.next);
+        while self.pending.len() > first {
+            let op = self.pending.pop().expect("the list is longer than `first`");
+            for &region in m.regions(op).iter().rev() {
+                let (outer_names, outer_pending) = (self.taken_order.len(), self.pending.len());
+                if !self.is_generic {
+                    self.next = outer;
+                }
+                self.name_region(op, region);
+                self.name_pending(outer_pending);
+                for span in self.taken_order.drain(outer_names..) {
+                    let entry = self.taken.find_entry(FxBuildHasher.hash_one(self.names.get(span)), |&it| it == span);
+                    entry.map(|entry| entry.remove()).expect("a taken name is in the set");
+                }
+            }
+        }
+    }
+
+    fn name_region(&mut self, owner: Op, region: Region) {
+        let m = self.m;
+        self.collect_hints(owner);
+        for index in 0..self.hints.hints.len() {
+            let (value, hint) = self.hints.hints[index];
+            if m.defining_op(value).is_none() && m.defining_region(value) == Some(region) {
+                self.names.values[value].span = self.suggested(hint);
+            }
+        }
+        for (number, block) in (0..).zip(m.blocks(region)) {
+            self.names.blocks[block] = number;
+            for &argument in m.arguments(block) {
+                if self.names.values[argument].span == Span::default() {
+                    self.names.values[argument].span = self.numbered(number == 0);
+                }
+            }
+            m.ops(block).for_each(|op| self.name_results(op));
+        }
+    }
+
+    #[inline]
+    fn collect_hints(&mut self, op: Op) {
+        self.hints.hints.clear();
+        if let Some(suggest) = self.m.def(op).names.filter(|_| !self.is_generic) {
+            self.hints.text.clear();
+            suggest(self.m, op, &mut self.hints);
+        }
+    }
+
+    #[inline]
+    fn name_results(&mut self, op: Op) {
+        self.names.op_count += 1;
+        if !self.m.regions(op).is_empty() {
+            self.pending.push(op);
+        }
+        self.collect_hints(op);
+        let mut group: Option<(Value, ValueName)> = None;
+        for result in self.m.results(op) {
+            match (self.hints.find(result), &mut group) {
+                (None, Some((first, name))) => {
+                    name.member = name.member.max(1) + 1;
+                    (self.names.values[*first].member, self.names.values[result]) = (1, *name);
+                }
+                (hint, _) => {
+                    let name = ValueName { span: self.suggested(hint.unwrap_or_default()), member: 0 };
+                    (self.names.values[result], group) = (name, Some((result, name)));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn numbered(&mut self, is_argument: bool) -> Span {
+        let (prefix, counter) =
+            if is_argument { ("%arg", &mut self.next.argument) } else { ("%", &mut self.next.value) };
+        let (text, start) = (&mut self.names.text, *counter);
+        *counter += 1;
+        let first = text.len() as u32;
+        text.push_str(prefix);
+        push_integer(text, start.into());
+        Span { start: first, end: text.len() as u32 }
+    }
+
+    #[inline]
+    fn suggested(&mut self, hint: Span) -> Span {
+        if hint.start == hint.end { self.numbered(false) } else { self.unique(hint) }
+    }
+
+    fn unique(&mut self, hint: Span) -> Span {
+        let (text, hint) = (&mut self.names.text, &self.hints.text.as_bytes()[hint.start as usize..hint.end as usize]);
+        let start = text.len();
+        text.push_str(if hint[0].is_ascii_digit() { "%_" } else { "%" });
+        for &byte in hint {
+            match byte {
+                b' ' => text.push('_'),
+                _ if is_name_byte(byte) => text.push(byte.into()),
+                _ => text.push_str(&format!("{byte:X}")),
+            }
+        }
+        let (plain_end, names) = (text.len(), &mut self.names);
+        loop {
+            let span = Span { start: start as u32, end: names.text.len() as u32 };
+            let hash_of = |&span: &Span| FxBuildHasher.hash_one(names.get(span));
+            if self.taken.find(hash_of(&span), |&other| names.get(other) == names.get(span)).is_none() {
+                self.taken.insert_unique(hash_of(&span), span, hash_of);
+                self.taken_order.push(span);
+                return span;
+            }
+            names.text.truncate(plain_end);
+            names.text.push('_');
+            push_integer(&mut names.text, self.next.conflict.into());
+            self.next.conflict += 1;
+        }
+    }
+}
+
+impl Printer<'_> {
+    /// Writes a value's name.
+    #[inline]
+    pub fn value(&mut self, value: Value) {
+        let ValueName { span, member } = self.names.values[value];
+        self.out.push_str(if span.start == span.end { "<<UNKNOWN SSA VALUE>>" } else { self.names.get(span) });
+        if member > 0 {
+            self.write("#");
+            self.integer(member - 1);
+        }
+    }
+
+    /// Writes the names of values, with commas between them.
+    #[inline]
+    pub fn values(&mut self, values: &[Value]) {
+        self.separated(values.iter().copied(), Printer::value);
+    }
+
+    /// Gives the arguments of a region's entry block the names of `values`. It is for regions that
+    /// [`Parser::shadowing_region`](crate::Parser::shadowing_region) reads.
+    pub fn shadow_arguments(&mut self, region: Region, values: &[Value]) {
+        let arguments = self.module.entry_block(region).map_or(&[][..], |entry| self.module.arguments(entry));
+        for (&argument, &value) in arguments.iter().zip(values) {
+            self.names.values[argument] = self.names.values[value];
+        }
+    }
+
+    /// Writes `^bb1`.
+    pub fn successor(&mut self, block: Block) {
+        self.write("^bb");
+        self.integer(self.block_number(block));
+    }
+
+    pub(super) fn block_number(&self, block: Block) -> u32 {
+        self.names.blocks[block]
+    }
+
+    /// Writes `%a, %b:2 = `, if the op has results.
+    #[inline]
+    pub(super) fn result_names(&mut self, op: Op) {
+        let results = self.module.results(op);
+        for (index, result) in results.enumerate() {
+            let ValueName { span, member } = self.names.values[result];
+            if member <= 1 {
+                self.out.push_str(if index > 0 { ", " } else { "" });
+                self.out.push_str(self.names.get(span));
+            }
+            if member > 1 && results.get(index + 1).is_none_or(|next| self.names.values[next].member <= 1) {
+                self.write(":");
+                self.integer(member);
+            }
+        }
+        if !results.is_empty() {
+            self.write(" = ");
+        }
+    }
+}

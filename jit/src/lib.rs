@@ -1,0 +1,1 @@
+//! spirula's execution engine: Cranelift code generation, devices and the interpreter.

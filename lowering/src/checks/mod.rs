@@ -1,0 +1,6 @@
+//! checks.
+
+use spirula_ir::PassDef;
+
+/// The passes of this folder.
+pub static PASSES: &[PassDef] = &[];
