@@ -1,6 +1,48 @@
-//! The `ub` dialect.
+//! The `ub` dialect: values and places that a correct program never uses or reaches.
 
-use spirula_ir::Dialect;
+use spirula_ir::prelude::*;
+
+pub use self::ops::*;
 
 /// The `ub` dialect.
-pub static DIALECT: Dialect = Dialect::new("ub");
+pub static DIALECT: Dialect = Dialect {
+    ops: &[ops::OPS],
+    attrs: &[AttrDef::of::<PoisonAttr>()],
+    constant: Some(crate::arith::materialize),
+    ..Dialect::new("ub")
+};
+
+/// `#ub.poison`: the constant that poison is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct PoisonAttr;
+
+impl DialectAttr for PoisonAttr {
+    const NAME: &'static str = "ub.poison";
+
+    fn parse(_: &mut Parser) -> Result<Self> {
+        Ok(Self)
+    }
+
+    fn print(&self, _: &mut Printer) {}
+}
+
+/// Whether `value` is known to be poison as a whole.
+#[inline]
+pub fn is_poison(m: &Module, value: Value) -> bool {
+    m.defined_by::<Poison>(value).is_some()
+}
+
+mod ops {
+    use super::*;
+
+    ops! {
+        OPS;
+
+        /// A value of any type. Ops pass it on; to branch on it, address with it or print it is undefined.
+        Poison = "ub.poison" () -> (result: ANY) defaults(value: PoisonAttr = PoisonAttr)
+            { traits: PURE | CONSTANT, syntax: "attr-dict (`<` qualified($value)^ `>`)? `:` type($result)" }
+
+        /// Ends a block that is undefined to reach.
+        Unreachable = "ub.unreachable" () { traits: TERMINATOR, syntax: "attr-dict" }
+    }
+}
