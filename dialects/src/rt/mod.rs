@@ -1,6 +1,15 @@
-//! The `rt` dialect.
+//! The `rt` dialect: what lowered programs ask of the runtime, and the marks that passes leave
+//! for each other. It is spirula's own, and no user has to write it.
 
-use spirula_ir::Dialect;
+mod buffers;
+mod checks;
+mod marks;
+
+use spirula_ir::prelude::*;
+
+pub use self::buffers::*;
+pub use self::checks::*;
+pub use self::marks::*;
 
 /// The `rt` dialect.
-pub static DIALECT: Dialect = Dialect::new("rt");
+pub static DIALECT: Dialect = Dialect { ops: &[buffers::OPS, checks::OPS], enums: &[Fault::DEF], ..Dialect::new("rt") };
