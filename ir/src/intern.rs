@@ -37,6 +37,10 @@ impl<H: Handle, T> Interner<H, T> {
         found.map(|&(handle, _)| handle)
     }
 
+    pub fn handles(&self) -> impl Iterator<Item = H> + use<H, T> {
+        (0..self.entries.len()).map(H::from_index)
+    }
+
     pub fn insert(&mut self, hash: u64, data: T) -> H {
         let handle = self.entries.push(data);
         self.index.insert_unique(widen(hash as u32), (handle, hash as u32), |&(_, hash)| widen(hash));

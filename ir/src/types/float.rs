@@ -1,6 +1,6 @@
 //! The float formats, and conversion between their bits and `f64`.
 
-use rustc_apfloat::ieee::{Double, Quad, X87DoubleExtended};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
 /// What a format spends its highest exponent on.
@@ -106,6 +106,17 @@ impl FloatKind {
     /// Whether the format has infinities.
     pub fn has_infinity(self) -> bool {
         self.format().specials == Specials::Ieee
+    }
+
+    /// A finite `f16`, `bf16`, `f32` or `f64` in scientific notation, with all the digits that its
+    /// format can need.
+    pub fn exact_digits(self, bits: u128) -> String {
+        match self {
+            FloatKind::F16 => format!("{:#1$}", Half::from_bits(bits), 0),
+            FloatKind::BF16 => format!("{:#1$}", BFloat::from_bits(bits), 0),
+            FloatKind::F32 => format!("{:#1$}", Single::from_bits(bits), 0),
+            _ => format!("{:#1$}", Double::from_bits(self.to_f64(bits).to_bits().into()), 0),
+        }
     }
 
     /// The number that `bits` stand for. It is exact, but for `f80` and `f128`.

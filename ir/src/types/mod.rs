@@ -125,6 +125,11 @@ impl Module {
         &self.types[ty]
     }
 
+    /// Every type that was ever made here, whether or not anything still has it.
+    pub fn all_types(&self) -> impl Iterator<Item = Type> + use<> {
+        self.types.handles()
+    }
+
     /// The type that `data` describes.
     pub fn intern_type(&mut self, data: TypeData) -> Type {
         match data {

@@ -152,7 +152,8 @@ impl OpState {
         }
     }
 
-    pub(super) fn set_named_attr(&mut self, m: &Module, name: Name, attr: Attr) {
+    /// Sets an attribute whose name is known only at run time.
+    pub fn set_named_attr(&mut self, m: &Module, name: Name, attr: Attr) {
         match self.def.slot_of(m.key_hash(name)) {
             Some(index) => self.slots[index] = Some(attr),
             None => self.undeclared.push((Ok(name), attr)),

@@ -1,0 +1,212 @@
+//! `spirula opt`: reads IR, runs passes, and prints it.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::ArgAction;
+use spirula_ir::{Instrument, Op, ParseOptions, PassRegistry, Pipeline, PrintOptions, Registry};
+
+use super::{expected, files};
+use crate::{Error, Module, Result, Source};
+
+const EXAMPLES: &str = "\
+Each pass is a flag too: --NAME or --NAME='option=value option=value'. They run in the order given.
+
+Examples:
+  spirula opt in.mlir --inline --canonicalize --cse -o out.mlir
+  spirula opt in.mlir --pass-pipeline='builtin.module(func.func(cse,canonicalize))'";
+
+/// Run passes on a file and print the result, as mlir-opt does
+#[derive(clap::Parser)]
+#[command(after_help = EXAMPLES)]
+pub struct Opt {
+    /// The MLIR text
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// Where to write the result
+    #[arg(short, default_value = "-", value_name = "OUT")]
+    output: PathBuf,
+    #[arg(long = "pass", hide = true)]
+    passes: Vec<String>,
+    /// Passes with nesting and options: 'builtin.module(func.func(cse,canonicalize{top-down}))'
+    #[arg(long, short, value_name = "PIPELINE", conflicts_with = "passes")]
+    pass_pipeline: Option<String>,
+    /// List the passes with their options, and exit
+    #[arg(long)]
+    list_passes: bool,
+    /// Treat each part between lines that start with the marker as a file of its own
+    #[arg(long, value_name = "MARKER", num_args = 0..=1, require_equals = true, default_missing_value = "// -----")]
+    split_input_file: Option<String>,
+    /// Succeed only if the errors are those that `// expected-error {{...}}` comments name
+    #[arg(long)]
+    verify_diagnostics: bool,
+    /// Verify the IR after each pass, and not only after the last
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true",
+          default_value = "true", action = ArgAction::Set, value_parser = clap::builder::BoolishValueParser::new())]
+    verify_each: bool,
+    /// Keep ops, types and attributes of unknown dialects, in generic form
+    #[arg(long)]
+    allow_unregistered_dialect: bool,
+    /// Take the file's only op as the root, rather than wrapping it in a module
+    #[arg(long)]
+    no_implicit_module: bool,
+    /// Print every op in the generic form
+    #[arg(long)]
+    mlir_print_op_generic: bool,
+    /// Print locations
+    #[arg(long)]
+    mlir_print_debuginfo: bool,
+    /// Print maps, sets and locations in place, with no aliases
+    #[arg(long)]
+    mlir_print_local_scope: bool,
+    /// Print the IR to standard error before each pass
+    #[arg(long)]
+    mlir_print_ir_before_all: bool,
+    /// Print the IR to standard error after each pass
+    #[arg(long)]
+    mlir_print_ir_after_all: bool,
+    /// Print the time that each step took to standard error
+    #[arg(long)]
+    mlir_timing: bool,
+    /// Accepted for mlir-opt's sake: passes always run on one thread
+    #[arg(long, hide = true)]
+    mlir_disable_threading: bool,
+}
+
+impl Opt {
+    pub fn run(&self, dialects: &Registry, passes: &PassRegistry) -> Result<()> {
+        if self.list_passes {
+            return files::write_output(&self.output, pass_listing(passes).as_bytes());
+        }
+        let pipeline = self.pipeline(passes)?;
+        let mut job = Job { opt: self, dialects, pipeline: &pipeline, clock: Instant::now(), times: Vec::new() };
+        let source = files::read_source(&self.file)?;
+        let result = match self.split_input_file.as_deref().filter(|marker| !marker.is_empty()) {
+            Some(marker) => job.parts(&source, marker),
+            None => job.part(source, 0).and_then(|text| files::write_output(&self.output, text.as_bytes())),
+        };
+        if self.mlir_timing {
+            job.times
+                .iter()
+                .for_each(|(step, time)| files::note(&format!("{:10.3} ms  {step}", time.as_secs_f64() * 1e3)));
+        }
+        result
+    }
+
+    fn pipeline(&self, passes: &PassRegistry) -> Result<Pipeline> {
+        let given = passes.parse(self.pass_pipeline.as_deref().unwrap_or(""))?;
+        self.passes.iter().try_fold(given, |pipeline, pass| {
+            let (name, options) = pass.split_once('=').unwrap_or((pass, ""));
+            Ok(pipeline.then(passes.single(name, options)?))
+        })
+    }
+
+    fn print_options(&self) -> PrintOptions {
+        PrintOptions {
+            generic: self.mlir_print_op_generic,
+            debug_info: self.mlir_print_debuginfo,
+            local_scope: self.mlir_print_local_scope,
+        }
+    }
+}
+
+fn pass_listing(passes: &PassRegistry) -> String {
+    let mut sorted: Vec<_> = passes.passes().collect();
+    sorted.sort_by_key(|pass| pass.name);
+    let lines = sorted.into_iter().flat_map(|pass| {
+        let options = pass.options.iter().map(|(name, meaning)| format!("    {name:36} {meaning}\n"));
+        std::iter::once(format!("--{:38} {}\n", pass.name, pass.summary)).chain(options)
+    });
+    lines.collect()
+}
+
+/// One run of the command.
+struct Job<'a> {
+    opt: &'a Opt,
+    dialects: &'a Registry,
+    pipeline: &'a Pipeline,
+    clock: Instant,
+    times: Vec<(&'static str, Duration)>,
+}
+
+impl Job<'_> {
+    /// Handles each part on its own, so that an error in one does not hide the others.
+    fn parts(&mut self, source: &Source, marker: &str) -> Result<()> {
+        let (mut outputs, mut lines_before, mut failures) = (Vec::new(), 0, 0);
+        for text in source.text().split(marker) {
+            let output = self.part(Source::new(source.name(), text).after_lines(lines_before), lines_before);
+            outputs.push(output.inspect_err(files::report).inspect_err(|_| failures += 1).unwrap_or_default());
+            lines_before += text.matches('\n').count() as u32;
+        }
+        if failures == 0 || self.opt.output.as_os_str() == "-" {
+            files::write_output(&self.opt.output, outputs.join(&format!("{marker}\n")).as_bytes())?;
+        }
+        if failures == 0 { Ok(()) } else { Err(Error::new(format!("{failures} of {} parts failed", outputs.len()))) }
+    }
+
+    fn part(&mut self, source: Source, lines_before: u32) -> Result<String> {
+        if !self.opt.verify_diagnostics {
+            return self.transform(source);
+        }
+        let annotated = Source::new(source.name(), source.text());
+        let output = self.transform(source);
+        expected::check(&annotated, lines_before, output.as_ref().err()).map(|()| output.unwrap_or_default())
+    }
+
+    fn transform(&mut self, source: Source) -> Result<String> {
+        let Opt { allow_unregistered_dialect: allow_unregistered, no_implicit_module, .. } = *self.opt;
+        let options = ParseOptions { allow_unregistered, no_implicit_module, skip_verification: true };
+        let mut m = Module::parse(source, self.dialects.clone(), options)?;
+        self.lap("parse");
+        self.verify_and_run(&mut m).map_err(|diagnostic| m.report(diagnostic))?;
+        let text = m.print(self.opt.print_options()) + "\n";
+        self.lap("print");
+        Ok(text)
+    }
+
+    fn verify_and_run(&mut self, m: &mut Module) -> spirula_ir::Result<()> {
+        self.verify(m, m.root())?;
+        self.pipeline.run_on(m, m.root(), self)?;
+        let has_unverified_changes =
+            !self.opt.verify_each && (self.opt.pass_pipeline.is_some() || !self.opt.passes.is_empty());
+        if has_unverified_changes { self.verify(m, m.root()) } else { Ok(()) }
+    }
+
+    fn verify(&mut self, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
+        m.verify_op(root).map(|()| self.lap("verify"))
+    }
+
+    /// Counts the time since the last lap for `step`.
+    fn lap(&mut self, step: &'static str) {
+        let spent = std::mem::replace(&mut self.clock, Instant::now()).elapsed();
+        match self.times.iter_mut().find(|entry| entry.0 == step) {
+            Some(entry) => entry.1 += spent,
+            None => self.times.push((step, spent)),
+        }
+    }
+
+    fn dump(&mut self, when: &str, pass: &str, m: &Module, root: Op, options: PrintOptions) {
+        files::note(&format!("// -----// IR Dump {when} ({pass}) //----- //\n{}", m.print_op(root, options)));
+        self.lap("dump");
+    }
+}
+
+impl Instrument for Job<'_> {
+    fn before(&mut self, pass: &'static str, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
+        if self.opt.mlir_print_ir_before_all {
+            self.dump("Before", pass, m, root, self.opt.print_options());
+        }
+        Ok(())
+    }
+
+    fn after(&mut self, pass: &'static str, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
+        self.lap(pass);
+        let dumps = self.opt.mlir_print_ir_after_all;
+        let verdict = if self.opt.verify_each || dumps { self.verify(m, root) } else { Ok(()) };
+        if dumps {
+            let options = self.opt.print_options();
+            self.dump("After", pass, m, root, PrintOptions { generic: options.generic || verdict.is_err(), ..options });
+        }
+        verdict.map_err(|diagnostic| diagnostic.help(format!("the pass '{pass}' left this IR")))
+    }
+}

@@ -1,0 +1,5 @@
+//! The `spirula` command.
+
+fn main() -> std::process::ExitCode {
+    spirula::cli::main()
+}

@@ -1,0 +1,25 @@
+//! What both test binaries share.
+
+use std::process::{Command, Stdio};
+
+/// Whether an outside tool is there: a program's name, or `vulkan` for a driver.
+///
+/// A test that gets `false` skips, and this says so. With `CI=true` a missing tool fails instead.
+pub fn has(tool: &str) -> bool {
+    let found = match tool {
+        "vulkan" => Command::new(env!("CARGO_BIN_EXE_spirula"))
+            .arg("devices")
+            .output()
+            .is_ok_and(|output| String::from_utf8_lossy(&output.stdout).lines().any(is_usable_vulkan)),
+        _ => Command::new(tool).arg("--version").stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok(),
+    };
+    assert!(found || std::env::var("CI").as_deref() != Ok("true"), "CI needs {tool}");
+    if !found {
+        eprintln!("skipped: {tool} is not installed");
+    }
+    found
+}
+
+fn is_usable_vulkan(line: &str) -> bool {
+    line.starts_with("vulkan") && !line.contains("unavailable")
+}
