@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::{Attr, Block, Key, Loc, Mapping, Module, Op, OpDef, Point, Type, Types, Value, Values};
+use crate::{Attr, Block, Key, Loc, Mapping, Module, Op, OpDef, Point, Region, Type, Types, Value, Values};
 
 /// Hears of the edits made through a [`Builder`].
 #[allow(unused_variables, reason = "the defaults ignore their arguments")]
@@ -74,6 +74,18 @@ impl<'m> Builder<'m> {
         let built = build(self);
         self.point = outer;
         built
+    }
+
+    /// Adds a block to a region and builds in it. `build` gets the block's arguments.
+    pub fn fill_region<T>(
+        &mut self,
+        region: Region,
+        types: &[Type],
+        build: impl FnOnce(&mut Self, &[Value]) -> T,
+    ) -> T {
+        let (block, loc) = (self.append_block(region, &[]), self.loc);
+        let arguments: Values = types.iter().map(|&ty| self.add_argument(block, ty, loc)).collect();
+        self.at(Point::End(block), |b| build(b, &arguments))
     }
 
     /// The block that new ops go to.

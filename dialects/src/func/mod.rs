@@ -1,6 +1,12 @@
-//! The `func` dialect.
+//! The `func` dialect: functions, calls and returns.
 
-use spirula_ir::Dialect;
+mod build;
+mod ops;
+
+use spirula_ir::prelude::*;
+
+pub use self::build::FuncBuild;
+pub use self::ops::{Call, CallIndirect, Constant, Func, Return};
 
 /// The `func` dialect.
-pub static DIALECT: Dialect = Dialect::new("func");
+pub static DIALECT: Dialect = Dialect { ops: &[ops::OPS], ..Dialect::new("func") };

@@ -1,1 +1,53 @@
-//! interfaces.
+//! What passes ask of any op, whatever its dialect.
+//!
+//! An op joins in by listing a value of one of these types in its declaration, as in
+//! `interfaces: &[&RegionFlow::Counted]`. A pass finds it with `m.def(op).interface::<T>()`.
+
+mod carried;
+mod flow;
+
+use spirula_ir::prelude::*;
+
+pub use self::carried::{remove_unused_carried, simplify_carried};
+pub use self::flow::{RegionFlow, Wiring};
+
+/// Marks an op that calls the function that its `callee` attribute names, with its operands as the
+/// arguments. The inliner may replace it with that function's body.
+pub struct Call;
+
+impl Call {
+    /// The path of the function that an op calls, if it is a [`Call`].
+    pub fn callee(m: &Module, op: Op) -> Option<&[Name]> {
+        m.def(op).interface::<Call>()?;
+        m.as_symbol_ref(m.attr(op, key!("callee"))?)
+    }
+}
+
+/// Tells when an op with no effects is sure to be defined, as a division by a nonzero constant is.
+pub struct DefinedWhen(pub fn(&Module, Op) -> bool);
+
+/// Whether an op may run where it otherwise would not: it has no effects, is never undefined, and ends.
+pub fn is_speculatable(m: &Module, op: Op) -> bool {
+    let def = m.def(op);
+    let is_defined = match def.interface::<DefinedWhen>() {
+        Some(DefinedWhen(holds)) => holds(m, op),
+        None => def.traits.contains(Traits::PURE) || RegionFlow::of(m, op) == Some(RegionFlow::Choice),
+    };
+    is_defined && m.children(op).all(|inner| is_speculatable(m, inner))
+}
+
+/// Checks that `values`, which are the `what` of `op`, have the types of `target`.
+pub fn ensure_types(
+    m: &Module,
+    op: impl Into<Op>,
+    what: &str,
+    values: &[Value],
+    target: &str,
+    types: &[Type],
+) -> Result<()> {
+    if values.iter().map(|&value| m.ty(value)).eq(types.iter().copied()) {
+        return Ok(());
+    }
+    let (found, wanted) = (m.show(&m.types_of(values)[..]), m.show(types));
+    Err(m.op_error(op, format!("has {what} of the types ({found}), but {target} are ({wanted})")))
+}

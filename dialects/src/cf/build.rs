@@ -1,0 +1,82 @@
+//! Building branches, and joining a region's blocks to those around it.
+
+use spirula_ir::prelude::*;
+
+use super::{Br, CondBr, Switch};
+
+/// Where a branch goes, and what it passes.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Jump {
+    /// The block that runs next.
+    pub target: Block,
+    /// Its arguments.
+    pub arguments: Values,
+}
+
+impl Jump {
+    /// A jump to `target` with these arguments.
+    pub fn new(target: Block, arguments: &[Value]) -> Jump {
+        Jump { target, arguments: arguments.into() }
+    }
+
+    /// The jump of a branch to its successor at `index`.
+    pub fn of(m: &Module, branch: impl Into<Op> + Copy, index: usize) -> Jump {
+        Jump::new(m.successors(branch)[index], m.successor_operands(branch, index))
+    }
+}
+
+/// Builds the ops of `cf`.
+pub trait CfBuild {
+    /// An unconditional branch.
+    fn br(&mut self, jump: &Jump) -> Br;
+    /// A branch on an `i1`.
+    fn cond_br(&mut self, condition: Value, if_true: &Jump, if_false: &Jump) -> CondBr;
+    /// A branch on an integer. Each case has the bits of its value.
+    fn switch(&mut self, flag: Value, default: &Jump, cases: &[(u128, Jump)]) -> Switch;
+}
+
+impl CfBuild for Builder<'_> {
+    fn br(&mut self, jump: &Jump) -> Br {
+        Br::build(self, &jump.arguments, jump.target)
+    }
+
+    fn cond_br(&mut self, condition: Value, if_true: &Jump, if_false: &Jump) -> CondBr {
+        CondBr::build(self, condition, &if_true.arguments, &if_false.arguments, if_true.target, if_false.target)
+    }
+
+    fn switch(&mut self, flag: Value, default: &Jump, cases: &[(u128, Jump)]) -> Switch {
+        let jumps = || cases.iter().map(|(_, jump)| jump);
+        let passed: Vec<Value> = jumps().flat_map(|jump| &jump.arguments).copied().collect();
+        let counts = jumps().map(|jump| jump.arguments.len() as i64).collect();
+        let targets: Vec<Block> = jumps().map(|jump| jump.target).collect();
+        let op = Switch::build(self, flag, &default.arguments, &passed, counts, default.target, &targets);
+        let ty = self.ty(flag);
+        if let Some(values) = super::switch::case_values(self, ty, cases.iter().map(|&(bits, _)| bits).collect()) {
+            self.set_attr(op, super::switch::CASE_VALUES, values);
+        }
+        op
+    }
+}
+
+/// Replaces `op` with the blocks of `region`, which get `arguments`. What they return or yield
+/// stands for the op's results. The region around the op must allow several blocks.
+///
+/// This moves the ops that follow `op`, so replace the ops of a block from last to first.
+pub fn inline_region(b: &mut Builder, region: Region, op: Op, arguments: &[Value]) {
+    let (before, outer) = (b.parent_block(op), b.parent_region(op));
+    let (before, outer) = before.zip(outer).expect("the op is in a region");
+    let (after, loc) = (b.split_block(op), b.loc(op));
+    let results: Values = b.result_types(op).into_iter().map(|ty| b.add_argument(after, ty, loc)).collect();
+    let entry = b.entry_block(region).expect("the region has a block");
+    while let Some(block) = b.entry_block(region) {
+        if let Some(end) = b.last_op(block).filter(|&end| b.has(end, Traits::RETURN_LIKE)) {
+            b.go_before(end);
+            b.br(&Jump::new(after, b.operands(end)));
+            b.erase(end);
+        }
+        b.move_block(block, outer, Some(after));
+    }
+    (b.point, b.loc) = (Point::End(before), loc);
+    b.br(&Jump::new(entry, arguments));
+    b.replace(op, &results);
+}

@@ -1,0 +1,70 @@
+//! Simplifying the values that pass through any op with a [`RegionFlow`](super::RegionFlow).
+
+use smallvec::SmallVec;
+use spirula_ir::prelude::*;
+
+use super::Wiring;
+
+/// Replaces each result or carried value of an op that is always one value from outside, or always
+/// equal to another, and removes those that are unused. Returns whether it changed anything.
+pub fn simplify_carried(b: &mut Builder, op: Op) -> bool {
+    let mut wirings = Wiring::of(b, op);
+    let mut changed = false;
+    for wiring in &wirings {
+        for position in 0..wiring.width {
+            let outputs = wiring.outputs(b, position);
+            let same = match only_source(b, op, &wirings, wiring, position) {
+                Some(source) => SmallVec::from_buf([source; 2]),
+                None => earlier_twin(b, wiring, position).map_or(SmallVec::new(), |twin| wiring.outputs(b, twin)),
+            };
+            for (output, value) in outputs.into_iter().zip(same) {
+                changed |= b.is_used(output);
+                b.replace_all_uses(output, value);
+            }
+        }
+    }
+    wirings.iter_mut().fold(changed, |changed, wiring| changed | remove_unused(b, wiring))
+}
+
+/// Removes the results and carried values of an op that nothing uses, and returns whether there were any.
+pub fn remove_unused_carried(b: &mut Builder, op: Op) -> bool {
+    Wiring::of(b, op).iter_mut().rev().fold(false, |changed, wiring| changed | remove_unused(b, wiring))
+}
+
+fn remove_unused(b: &mut Builder, wiring: &mut Wiring) -> bool {
+    let is_needed = |position| {
+        // An argument that is only handed back to itself serves nothing.
+        let is_returned = |output| wiring.inputs(b, position).any(|input| input == output) && b.has_one_use(output);
+        wiring.outputs(b, position).into_iter().any(|output| b.is_used(output) && !is_returned(output))
+    };
+    let kept: SmallVec<[bool; 16]> = (0..wiring.width).map(is_needed).collect();
+    let changed = kept.contains(&false);
+    if changed {
+        wiring.retain(b, &kept);
+    }
+    changed
+}
+
+/// The value from outside `op` that is all that ever arrives at a position.
+fn only_source(m: &Module, op: Op, wirings: &[Wiring], wiring: &Wiring, position: usize) -> Option<Value> {
+    // A `while` loop hands a value back to itself by way of its other block.
+    let traced = |input: Value| match (m.definition(input), wirings) {
+        (Definition::Argument(block, index), [_, second]) if second.block == Some(block) => {
+            second.sent(m, second.senders[0])[index]
+        }
+        _ => input,
+    };
+    let own = wiring.argument(m, position);
+    let mut sources = wiring.inputs(m, position).map(traced).filter(|&input| Some(input) != own);
+    let first = sources.next()?;
+    (sources.all(|source| source == first) && !m.is_defined_inside(first, op)).then_some(first)
+}
+
+/// An earlier position at which every sender hands on the same as at this one.
+fn earlier_twin(m: &Module, wiring: &Wiring, position: usize) -> Option<usize> {
+    // A bounded search keeps ops with thousands of results linear.
+    const REACH: usize = 32;
+    let is_twin = |&earlier: &usize| wiring.inputs(m, earlier).eq(wiring.inputs(m, position));
+    wiring.senders.first()?;
+    (position.saturating_sub(REACH)..position).find(is_twin)
+}
