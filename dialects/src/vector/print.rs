@@ -1,0 +1,46 @@
+//! `vector.print`, the way programs show their results.
+
+use spirula_ir::prelude::*;
+
+enum_attr! {
+    /// What `vector.print` writes after its value.
+    pub enum Punctuation: Angled("vector.punctuation") {
+        None = 0 "no_punctuation",
+        NewLine = 1 "newline",
+        Comma = 2 "comma",
+        Open = 3 "open",
+        Close = 4 "close",
+    }
+}
+
+impl Punctuation {
+    /// The text that is written.
+    pub fn text(self) -> &'static str {
+        match self {
+            Punctuation::None => "",
+            Punctuation::NewLine => "\n",
+            Punctuation::Comma => ", ",
+            Punctuation::Open => "( ",
+            Punctuation::Close => " )",
+        }
+    }
+}
+
+ops! {
+    OPS;
+
+    /// Writes a value, if given, and then punctuation; or else a string, with nothing after it.
+    Print = "vector.print" (source[?]: PRINTABLE) optional(string_literal = "stringLiteral": StrAttr)
+        defaults(punctuation: Punctuation = Punctuation::NewLine)
+        { syntax: "($source^ `:` type($source))? oilist(`str` $string_literal | `punctuation` $punctuation) attr-dict",
+          verify: verify_print }
+}
+
+const PRINTABLE: TypeConstraint =
+    TypeConstraint::new("a scalar or a vector", |m, ty| m.is_scalar(ty) || m.as_vector(ty).is_some());
+
+fn verify_print(m: &Module, op: Print) -> Result<()> {
+    let is_bare = op.source(m).is_none() && op.punctuation(m) == Punctuation::NewLine;
+    ensure!(m, op, is_bare || op.string_literal(m).is_none(), "takes neither a value nor punctuation with a string");
+    Ok(())
+}
