@@ -1,13 +1,78 @@
-//! expand.
+//! Expands rich ops, once for every target, into the core that code generators map one to one.
+//!
+//! The core is `arith`, some of `math`, `scf.for`, `scf.if` and `scf.while`, branches and calls,
+//! vectors of one dimension, flat buffers, and the ids and barriers of `gpu`. A [`Support`] says
+//! how much of it a target has.
+//!
+//! Expansion has two stages. [`Rule`]s replace single ops by simpler ones. Then types change, each
+//! time by [`retype`]: memrefs become flat, vectors are split, and numbers are emulated.
 
 pub mod affine;
 pub mod gpu;
 pub mod math;
 pub mod memory;
 pub mod numbers;
+mod retype;
+mod support;
 pub mod vector;
 
-use spirula_ir::PassDef;
+use spirula_ir::prelude::*;
+
+pub use self::memory::MemorySupport;
+pub use self::retype::{Retyper, Retyping, Rewritten, retype};
+pub use self::support::Support;
 
 /// The passes of this folder.
-pub static PASSES: &[PassDef] = &[];
+pub static PASSES: &[PassDef] =
+    &[PassDef::new("expand-to-core", "Expands rich ops into the core that the CPU runs", |m, root, _| {
+        expand(m, root, &Support::cpu())
+    })];
+
+/// Replaces an op with simpler ones, and says whether it did. The builder stands before the op.
+pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
+
+/// The rules for a kind of op, in the order in which they are tried.
+fn rules(kind: OpKind) -> impl Iterator<Item = Rule> {
+    [memory::rule(kind)].into_iter().flatten()
+}
+
+/// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.
+pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
+    expand_ops(m, root, support)?;
+    Ok(())
+}
+
+/// Applies the rules inside `root` until none is left to apply. No type changes.
+pub fn expand_ops(m: &mut Module, root: Op, support: &Support) -> Result<()> {
+    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
+        for rule in rules(b.kind(op)) {
+            b.go_before(op);
+            if rule(b, op, support)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    })
+}
+
+/// Offers each op inside `root` to `rewrite`, outer ones first, and then whatever that put before it.
+pub(crate) fn rewrite_all(
+    b: &mut Builder,
+    root: Op,
+    rewrite: &mut impl FnMut(&mut Builder, Op) -> Result<bool>,
+) -> Result<()> {
+    for position in 0..b.regions(root).len() {
+        let mut next_block = b.entry_block(b.region(root, position));
+        while let Some(block) = next_block {
+            let mut done = None;
+            while let Some(op) = done.map_or(b.first_op(block), |done| b.next_op(done)) {
+                if !rewrite(b, op)? {
+                    rewrite_all(b, op, rewrite)?;
+                    done = Some(op);
+                }
+            }
+            next_block = b.next_block(block);
+        }
+    }
+    Ok(())
+}
