@@ -4,12 +4,15 @@
 mod buffers;
 mod checks;
 mod marks;
+mod threads;
 
 use spirula_ir::prelude::*;
 
 pub use self::buffers::*;
 pub use self::checks::*;
 pub use self::marks::*;
+pub use self::threads::*;
 
 /// The `rt` dialect.
-pub static DIALECT: Dialect = Dialect { ops: &[buffers::OPS, checks::OPS], enums: &[Fault::DEF], ..Dialect::new("rt") };
+pub static DIALECT: Dialect =
+    Dialect { ops: &[buffers::OPS, checks::OPS, threads::OPS], enums: &[Fault::DEF], ..Dialect::new("rt") };
