@@ -5,6 +5,8 @@ use spirula_ir::prelude::*;
 use super::attributions::{self, DICTIONARIES};
 use super::{AddressSpace, LaunchSizeAttr, OffloadingHandlerAttr, TargetsAttr};
 
+/// The most threads that a workgroup may have, on any device.
+pub const MAX_WORKGROUP_THREADS: i64 = 1024;
 /// The unit attribute of a function that can be launched.
 pub const KERNEL: Key = Key::new("gpu.kernel");
 /// The attribute of a `gpu.func` that promises the size of its workgroups.
@@ -177,4 +179,10 @@ fn verify_dynamic_shared_memory(m: &Module, op: DynamicSharedMemory) -> Result<(
         "result memref type must be memref<?xi8, #gpu.address_space<workgroup>>"
     );
     Ok(())
+}
+
+/// A bound on the threads of the workgroups that run a kernel, or an op in one.
+pub fn most_threads(m: &Module, op: Op) -> i64 {
+    let size = m.cast::<Func>(op).or_else(|| m.enclosing(op)).and_then(|kernel| kernel.block_size(m));
+    size.map_or(MAX_WORKGROUP_THREADS, |size| size.into_iter().fold(1, i64::saturating_mul).min(MAX_WORKGROUP_THREADS))
 }

@@ -1,6 +1,76 @@
-//! cpu.
+//! Runs kernels and independent loops on the CPU's threads and SIMD lanes.
+//!
+//! A kernel first becomes [a function of ordinary loops](kernels_to_functions), marked as free to run
+//! in parallel. From there on kernels and host code share one mechanism, [`spread_loops`]: a cost
+//! model picks the loop of each nest that gets lanes, the outermost loops move to the thread pool,
+//! and the picked loops are widened. Every stage is IR that prints, parses and runs.
 
-use spirula_ir::PassDef;
+mod cost;
+mod kernels;
+mod lanes;
+mod loops;
+mod narrow;
+mod threads;
+mod variation;
+
+use spirula_ir::prelude::*;
+
+pub use self::cost::choose_lanes;
+pub use self::kernels::{expand_subgroup_ops, kernels_to_functions, make_local_atomics_plain};
+pub use self::lanes::widen_loops;
+pub use self::narrow::narrow_loops;
+pub use self::threads::spread_over_threads;
+
+/// The most iterations that run side by side: four registers of 32-bit lanes.
+const MAX_LANES: i64 = 16;
 
 /// The passes of this folder.
-pub static PASSES: &[PassDef] = &[];
+pub static PASSES: &[PassDef] = &[
+    PassDef::new("cpu-expand-subgroups", "Turns subgroup ops into exchanges through workgroup memory", |m, root, _| {
+        expand_subgroup_ops(m, root);
+        Ok(())
+    }),
+    PassDef::new("cpu-kernels-to-functions", "Turns kernels into loops over workgroups and threads", |m, root, _| {
+        kernels_to_functions(m, root)
+    }),
+    PassDef::new("cpu-narrow-loops", "Turns guards on thread ids into loop bounds", |m, root, _| {
+        narrow_loops(m, root);
+        Ok(())
+    }),
+    PassDef::new("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", |m, root, _| {
+        choose_lanes(m, root);
+        Ok(())
+    }),
+    PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
+        spread_over_threads(m, root);
+        Ok(())
+    }),
+    PassDef::new("cpu-widen-loops", "Runs the picked loops on SIMD lanes", |m, root, _| {
+        widen_loops(m, root);
+        Ok(())
+    }),
+];
+
+/// What [`spread_loops`] may use.
+#[derive(Clone, Copy, Debug)]
+pub struct SpreadOptions {
+    /// The lanes of vectors.
+    pub lanes: bool,
+    /// The thread pool.
+    pub threads: bool,
+}
+
+/// Spreads the marked loops of expanded, simplified code over threads and lanes. No result changes
+/// by a bit. It leaves repeated and dead ops for a simplification to remove.
+pub fn spread_loops(m: &mut Module, root: Op, options: &SpreadOptions) -> Result<()> {
+    if options.lanes {
+        choose_lanes(m, root);
+    }
+    if options.threads {
+        spread_over_threads(m, root);
+    }
+    if options.lanes {
+        widen_loops(m, root);
+    }
+    Ok(())
+}

@@ -33,7 +33,7 @@ pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 
 /// The rules for a kind of op, in the order in which they are tried.
 fn rules(kind: OpKind) -> impl Iterator<Item = Rule> {
-    [memory::rule(kind)].into_iter().flatten()
+    [gpu::rule(kind), memory::rule(kind)].into_iter().flatten()
 }
 
 /// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.

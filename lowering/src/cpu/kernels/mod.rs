@@ -1,0 +1,152 @@
+//! Turns a kernel, which one thread runs, into a function that runs the whole grid.
+//!
+//! The function is a nest of independent loops over workgroups. Inside it the kernel's code is
+//! [split at barriers](phases) into loops over the threads of one workgroup.
+
+mod converge;
+mod ids;
+mod memory;
+mod phases;
+mod slots;
+mod subgroups;
+
+use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::func::FuncBuild;
+use spirula_dialects::{gpu, rt, scf, vector};
+use spirula_ir::prelude::*;
+
+use self::ids::Workgroup;
+pub(super) use self::memory::is_workgroup_local;
+pub use self::memory::make_local_atomics_plain;
+pub use self::subgroups::expand_subgroup_ops;
+use super::{MAX_LANES, loops};
+
+/// The threads along x that neighbouring workgroups run in one loop, where they can be merged.
+const MERGED_THREADS: i64 = 4096;
+
+/// Replaces each kernel with a `func.func` of the same name. Its parameters are the grid's three
+/// sizes, the workgroup's three, the kernel's own, and the bytes of dynamic shared memory.
+///
+/// The kernels must be expanded to the core, with their calls inlined and no subgroup ops left.
+pub fn kernels_to_functions(m: &mut Module, root: Op) -> Result<()> {
+    for kernel in m.find_all::<gpu::Func>(root) {
+        if kernel.is_kernel(m) {
+            lower_kernel(&mut Builder::before(m, kernel), kernel)?;
+        }
+        m.erase(kernel);
+    }
+    match m.descendants(root).find(|&op| m.is::<gpu::Barrier>(op) || ids::is_id(m, op)) {
+        Some(op) => Err(m
+            .op_error(op, "needs its kernel, but is in a function that cannot be inlined into one")
+            .help("remove the recursion, or move this op into the kernel")),
+        None => Ok(()),
+    }
+}
+
+/// How the loops of a kernel's function are arranged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layout {
+    /// One workgroup at a time.
+    Workgroups,
+    /// A run of workgroups along x at a time, with about this many threads in a row.
+    Merged(i64),
+    /// Workgroups have one thread, so their loops are the only ones. A grid like that comes from a
+    /// loop nest, whose outermost loop became x.
+    SingleThreads,
+}
+
+fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
+    let Some(code) = b.only_block(kernel.body(b)) else {
+        return Err(b.op_error(kernel, "has branches that are not structured").help("run lift-cf-to-scf first"));
+    };
+    let own_parameters = b.signature(kernel).inputs.clone();
+    let parameters = [&[Type::INDEX; 6], &own_parameters[..], &[Type::INDEX]].concat();
+    let name = b.str(kernel.sym_name(b)).to_owned();
+    let function = b.function(&name, &parameters, &[], |_, _| Values::new());
+    let arguments = Values::from(b.arguments(b.body(function)));
+    b.point = b.start_of(b.body(function));
+    for (index, &argument) in arguments[6..6 + own_parameters.len()].iter().enumerate() {
+        b.replace_all_uses(b.arguments(code)[index], argument);
+    }
+    let (known_grid, known_block) = (kernel.grid_size(b), kernel.block_size(b));
+    let mut sizes = |known: Option<[i64; 3]>, given: &[Value]| match known {
+        Some(known) => known.map(|size| b.const_index(size)),
+        None => [given[0], given[1], given[2]],
+    };
+    let (grid, block) = (sizes(known_grid, &arguments[..3]), sizes(known_block, &arguments[3..6]));
+
+    let has_barriers = b.descendants(kernel).any(|op| b.is::<gpu::Barrier>(op));
+    // What a kernel prints comes in the order of its threads.
+    let is_parallel = !b.descendants(kernel).any(|op| b.is::<gpu::Printf>(op) || b.is::<vector::Print>(op));
+    let buffers = memory::LocalBuffers::of(b, kernel)?;
+    let layout = if known_block == Some([1; 3]) {
+        Layout::SingleThreads
+    } else if is_parallel && !has_barriers && !buffers.has_shared() && ids::sees_only_global_x(b, kernel) {
+        // A thread that loops reads much, and its neighbours in y are likely to read the same.
+        let has_loops = b.descendants(kernel).any(|op| b.is::<scf::For>(op) || b.is::<scf::While>(op));
+        Layout::Merged(if has_loops && known_block.is_none_or(|[_, y, z]| y * z > 1) {
+            MAX_LANES
+        } else {
+            MERGED_THREADS
+        })
+    } else {
+        Layout::Workgroups
+    };
+
+    let mut group = enter_grid(b, grid, block, layout, is_parallel);
+    group.most_threads = gpu::most_threads(b, kernel.0);
+    group.is_parallel = is_parallel;
+    let body = b.block();
+    b.erase(b.terminator(code).expect("a kernel's block has a terminator"));
+    let first_op = b.first_op(code);
+    let threads = group.build_thread_ids(b);
+    while let Some(op) = b.first_op(code) {
+        b.insert(op);
+    }
+    if let Some(first_op) = first_op {
+        b.go_before(first_op);
+        group.replace_ids(b, body, &threads, grid);
+        group.lanes_only_along_x =
+            buffers.place(b, body, &group, &threads, has_barriers, arguments[arguments.len() - 1])?;
+    }
+    phases::split(b, body, &group, &threads);
+    Ok(())
+}
+
+/// Builds the loops over workgroups, and leaves the builder in the innermost.
+fn enter_grid(b: &mut Builder, grid: [Value; 3], block: [Value; 3], layout: Layout, is_parallel: bool) -> Workgroup {
+    let [zero, one] = [0, 1].map(|value| b.const_index(value));
+    let mut counts = grid;
+    let run = match layout {
+        Layout::Merged(threads) => {
+            let threads = b.const_index(threads);
+            let fitting = b.divui(threads, block[0]);
+            let run = b.maxui(fitting, one);
+            counts[0] = loops::trip_count(b, zero, grid[0], run);
+            run
+        }
+        _ => one,
+    };
+    let mut ids = [zero; 3];
+    let order = if layout == Layout::SingleThreads && is_parallel { [0, 1, 2] } else { [2, 1, 0] };
+    // The loop along x is always there, to give the workgroup's code a block of its own.
+    for axis in
+        order.into_iter().filter(|&axis| axis == 0 || b.constant_int(counts[axis]) != Some(1)).collect::<Vec<_>>()
+    {
+        let op = loops::enter(b, zero, counts[axis]);
+        ids[axis] = op.induction_var(b);
+        if is_parallel {
+            rt::mark_independent(b, op.0);
+        }
+    }
+    let mut threads = block.map(|size| [zero, size]);
+    if let Layout::Merged(_) = layout {
+        // The whole row of the grid counts as workgroup 0, of which this is a part.
+        let (row, length) = (b.muli(grid[0], block[0]), b.muli(run, block[0]));
+        let start = b.muli(ids[0], length);
+        let end = b.addi(start, length);
+        (ids[0], threads[0]) = (zero, [start, b.minui(end, row)]);
+    }
+    let origin = [0, 1, 2].map(|axis| b.muli(ids[axis], block[axis]));
+    Workgroup { ids, origin, size: block, threads, most_threads: 0, is_parallel, lanes_only_along_x: false }
+}

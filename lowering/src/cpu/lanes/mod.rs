@@ -1,0 +1,169 @@
+//! Runs consecutive iterations of a loop side by side, on the lanes of vectors.
+//!
+//! The body is built again, op by op. A value that [steps](super::variation) evenly stays one
+//! scalar, and only the others become vectors. Whatever has no vector form, and whatever follows a
+//! failed guess, runs [lane by lane](serial) as a copy of the scalar code; checks are exact for
+//! that reason.
+
+mod control;
+mod guesses;
+mod memory;
+mod serial;
+mod values;
+
+use rustc_hash::FxHashMap;
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::scf::{self, ScfBuild};
+use spirula_dialects::vector::VectorBuild;
+use spirula_dialects::{memref, rt};
+use spirula_ir::prelude::*;
+
+pub(super) use self::control::can_flatten;
+pub(super) use self::memory::{Access, combines_lanes};
+use self::serial::Scratch;
+use self::values::Stepped;
+use super::loops::{self, Reduction};
+use super::variation::{Variation, Variations, is_repeatable};
+
+/// What is left after the widest loop runs in one register per value, if that is narrower.
+const TAIL_LANES: i64 = 4;
+
+/// Widens each loop that has an `rt.lanes` attribute. The scalar loop stays for the last iterations.
+pub fn widen_loops(m: &mut Module, root: Op) {
+    let mut scratch = Scratch::default();
+    for source in m.find_all::<scf::For>(root) {
+        let Some(lanes) = rt::lanes(m, source.0) else { continue };
+        rt::clear_loop_marks(m, source.0);
+        let Some(reductions) = loops::reductions(m, source) else { continue };
+        let mut left = loops::constant_trip_count(m, source);
+        for lanes in [lanes].into_iter().chain((lanes > TAIL_LANES).then_some(TAIL_LANES)) {
+            if left.is_none_or(|left| left >= lanes) && super::cost::can_widen(m, source, lanes) {
+                peel_wide_loop(&mut Builder::before(m, source), source, lanes, &reductions, &mut scratch);
+                left = left.map(|left| left % lanes);
+            }
+        }
+        if left == Some(0) {
+            m.replace(source, &source.init_args(m));
+        }
+    }
+}
+
+/// Builds a loop over as many whole vectors as fit, and starts `source` where that one ends.
+fn peel_wide_loop(b: &mut Builder, source: scf::For, lanes: i64, reductions: &[Reduction], scratch: &mut Scratch) {
+    let variations = Variations::across_iterations(b, source, lanes);
+    let (lower, upper, step) = (source.lower_bound(b), source.upper_bound(b), source.step(b));
+    let ty = b.ty(lower);
+    let trips = loops::trip_count(b, lower, upper, step);
+    let (width, whole) = (b.const_int(ty, lanes), b.const_int(ty, -lanes));
+    let wide_trips = b.andi(trips, whole);
+    let distance = b.muli(wide_trips, step);
+    let mut end = b.addi(lower, distance);
+    if b.constant_int(step) != Some(1) {
+        // The first value that the counter does not take may be past the largest integer.
+        let is_done = b.cmpi(CmpIPredicate::Eq, wide_trips, trips);
+        end = b.select(is_done, upper, end);
+    }
+    let wide_step = b.muli(width, step);
+    let mut widener = Widener::new(&variations, scratch);
+    let results = b.for_loop(lower, end, wide_step, &source.init_args(b), |b, counter, carried| {
+        widener.bind(&[source.induction_var(b)], &[counter]);
+        for op in body_ops(b, b.body(source)) {
+            if reductions.iter().all(|reduction| reduction.op != op) {
+                widener.op(b, op);
+            }
+        }
+        let reduce = |(reduction, &so_far): (&Reduction, &Value)| {
+            let terms = widener.vector(b, reduction.term);
+            b.reduction(reduction.kind, terms, Some(so_far))
+        };
+        reductions.iter().zip(carried).map(reduce).collect()
+    });
+    b.set_operands(source, &[&[end, upper, step], &results[..]].concat());
+}
+
+/// The ops of a block, but for its terminator.
+fn body_ops(m: &Module, block: Block) -> Vec<Op> {
+    m.ops(block).filter(|&op| !m.has(op, Traits::TERMINATOR)).collect()
+}
+
+/// Builds the wide form of scalar code. Its tables are keyed by the scalar code's values.
+struct Widener<'a> {
+    variations: &'a Variations,
+    scratch: &'a mut Scratch,
+    stepped: FxHashMap<Value, Stepped>,
+    /// Every varying value, and the stepping ones that were needed as vectors in an open region.
+    vectors: FxHashMap<Value, Value>,
+    /// The keys of `vectors`, in order, so that leaving a region can forget its own.
+    vector_log: Vec<Value>,
+    /// Tests of guesses that are known to have passed where code is being built.
+    passed: Vec<Value>,
+    /// The lanes that count, if not all do. At least one does wherever effects can happen.
+    mask: Option<Value>,
+}
+
+impl<'a> Widener<'a> {
+    fn new(variations: &'a Variations, scratch: &'a mut Scratch) -> Widener<'a> {
+        let (stepped, vectors) = Default::default();
+        Widener { variations, scratch, stepped, vectors, vector_log: Vec::new(), passed: Vec::new(), mask: None }
+    }
+
+    fn lanes(&self) -> i64 {
+        self.variations.lanes()
+    }
+
+    /// Builds the contents of a region under a mask, and then forgets what holds only inside it.
+    fn scoped<T>(&mut self, mask: Option<Value>, build: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (std::mem::replace(&mut self.mask, mask), self.vector_log.len(), self.passed.len());
+        let built = build(self);
+        for value in self.vector_log.drain(outer.1..) {
+            self.vectors.remove(&value);
+        }
+        self.passed.truncate(outer.2);
+        self.mask = outer.0;
+        built
+    }
+
+    /// Widens a block's ops, and returns what its terminator hands on, still as the scalar code's values.
+    fn block(&mut self, b: &mut Builder, block: Block) -> Values {
+        body_ops(b, block).into_iter().for_each(|op| self.op(b, op));
+        scf::yielded(b, block).into()
+    }
+
+    fn op(&mut self, b: &mut Builder, op: Op) {
+        b.loc = b.loc(op);
+        let is_varying = |value| self.variations.of(value) == Variation::Varying;
+        let results = match b.kind(op) {
+            _ if !b.regions(op).is_empty() => self.control_flow(b, op),
+            rt::Check::KIND => return self.check(b, rt::Check(op)),
+            _ if is_repeatable(b, op) && !b.results(op).any(is_varying) => return self.stepping_op(b, op),
+            memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND => self.access(b, op),
+            _ if is_lanewise(b, op) => self.lanewise(b, op),
+            _ => self.serially(b, op),
+        };
+        self.bind(&b.results(op).to_values(), &results);
+    }
+
+    fn check(&mut self, b: &mut Builder, check: rt::Check) {
+        let is_exact = |&value: &Value| matches!(self.variations.of(value), Variation::Stepping(it) if !it.is_guess());
+        if self.mask.is_none() && self.variations.is_uniform(check.ok(b)) && b.operands(check).iter().all(is_exact) {
+            return self.stepping_op(b, check.0);
+        }
+        let all_pass = self.surely_all(b, check.ok(b));
+        self.unless_surprised(b, Some(all_pass), check.0, |_, _| Values::new());
+    }
+}
+
+/// Whether an op does to vectors what it does to scalars.
+pub(super) fn is_lanewise(m: &Module, op: Op) -> bool {
+    m.has(op, Traits::NO_EFFECTS | Traits::ELEMENTWISE)
+}
+
+/// Copies an op that has no regions, with other operands. Its results keep their types.
+fn copy_with(b: &mut Builder, op: Op, operands: &[Value]) -> Op {
+    let copy = b.create(b.def(op), operands, &b.result_types(op));
+    for index in 0..b.slots(op).len() {
+        let attr = b.slot(op, index);
+        b.set_slot(copy, index, attr);
+    }
+    copy
+}
