@@ -4,6 +4,7 @@
 mod buffers;
 mod checks;
 mod marks;
+mod printf;
 mod threads;
 
 use spirula_ir::prelude::*;
@@ -11,6 +12,7 @@ use spirula_ir::prelude::*;
 pub use self::buffers::*;
 pub use self::checks::*;
 pub use self::marks::*;
+pub use self::printf::*;
 pub use self::threads::*;
 
 /// The `rt` dialect.
