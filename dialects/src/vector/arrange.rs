@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::shape::*;
 use super::{POISON_INDEX, fold};
+use crate::arith::declared_names;
 
 ops! {
     OPS;
@@ -26,7 +27,7 @@ ops! {
     /// The even lanes and the odd lanes of the last dimension.
     Deinterleave = "vector.deinterleave" (source: VECTOR) => (res1: VECTOR, res2: VECTOR)
         { traits: PURE, relations: &[Relation::Derived("source", "res1", halved), Relation::Same(&["res1", "res2"])],
-          syntax: "$source attr-dict `:` type($source) `->` type($res1)" }
+          syntax: "$source attr-dict `:` type($source) `->` type($res1)", names: declared_names }
 
     /// Reorders the dimensions: the result's n-th is the operand's `permutation[n]`.
     Transpose = "vector.transpose" (vector: ANY_VECTOR) -> (result: ANY_VECTOR) attrs(permutation: DenseI64ArrayAttr)

@@ -66,8 +66,8 @@ impl Contraction {
 
 fn parse_contraction(p: &mut Parser, state: &mut OpState) -> Result<()> {
     let dictionary = p.attr_of::<DictionaryAttr>()?;
-    for key in [INDEXING_MAPS, ITERATOR_TYPES, KIND] {
-        p.lookup(dictionary, key).into_iter().for_each(|attr| state.set_attr(key, attr));
+    for &(name, attr) in p.entries(dictionary) {
+        state.set_named_attr(p, name, attr);
     }
     state.add_operand("lhs", p.operand()?);
     for name in ["rhs", "acc"] {
@@ -78,6 +78,10 @@ fn parse_contraction(p: &mut Parser, state: &mut OpState) -> Result<()> {
     state.add_type("lhs", p.colon_type()?);
     p.expect(",")?;
     state.add_type("rhs", p.ty()?);
+    // Upstream allows the accumulator's type here, and ignores it.
+    if p.eat(",") {
+        p.types()?;
+    }
     p.expect("into")?;
     state.add_type("result", p.ty()?);
 

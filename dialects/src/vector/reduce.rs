@@ -4,7 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::shape::*;
 use super::{CombiningKind, VectorBuild, is_masked};
-use crate::arith::FastMath;
+use crate::arith::{FastMath, declared_names};
 
 ops! {
     OPS;
@@ -31,7 +31,7 @@ ops! {
         { traits: PURE,
           relations: &[Relation::Same(&["source", "dest"]), Relation::Same(&["initial_value", "accumulated_value"])],
           syntax: "$kind `,` $source `,` $initial_value attr-dict `:` type($source) `,` type($initial_value)",
-          verify: verify_scan, names: name_scan }
+          verify: verify_scan, names: declared_names }
 }
 
 fn verify_reduction(m: &Module, op: Reduction) -> Result<()> {
@@ -56,10 +56,6 @@ fn verify_scan(m: &Module, op: Scan) -> Result<()> {
     op.kind(m).verify(m, op, op.dest(m))
 }
 
-fn name_scan(m: &Module, op: Scan, hints: &mut NameHints) {
-    hints.suggest(op.dest(m), "dest");
-    hints.suggest(op.accumulated_value(m), "accumulated_value");
-}
 
 /// Whether an op can become `arith` ops, which take neither a mask nor signed and unsigned types.
 fn is_plain(m: &Module, op: Op) -> bool {

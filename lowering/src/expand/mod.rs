@@ -21,6 +21,7 @@ use spirula_ir::prelude::*;
 pub use self::memory::MemorySupport;
 pub use self::retype::{Retyper, Retyping, Rewritten, retype};
 pub use self::support::Support;
+pub use self::vector::VectorSupport;
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] =
@@ -33,12 +34,14 @@ pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 
 /// The rules for a kind of op, in the order in which they are tried.
 fn rules(kind: OpKind) -> impl Iterator<Item = Rule> {
-    [gpu::rule(kind), memory::rule(kind)].into_iter().flatten()
+    [gpu::rule(kind), vector::rule(kind), memory::rule(kind)].into_iter().flatten()
 }
 
 /// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.
 pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
+    vector::lower_accesses(m, root)?;
     expand_ops(m, root, support)?;
+    vector::split(m, root, &support.vectors)?;
     Ok(())
 }
 

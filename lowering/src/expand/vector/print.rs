@@ -1,0 +1,25 @@
+//! Printing a vector, lane by lane.
+
+use spirula_dialects::vector::{self, Punctuation, VectorBuild, shape_of};
+use spirula_ir::prelude::*;
+
+use super::Support;
+use super::rows::lanes_of;
+
+pub(super) fn print(b: &mut Builder, op: Op, _: &Support) -> Result<bool> {
+    let print = vector::Print(op);
+    let Some(source) = print.source(b).filter(|&source| b.as_vector(b.ty(source)).is_some()) else { return Ok(false) };
+    let (lanes, shape) = (lanes_of(b, source), shape_of(b, source));
+    // The lanes in each level of parentheses. A vector of rank 0 has one level too.
+    let levels: Vec<usize> = (0..shape.len().max(1)).map(|dim| shape[dim..].iter().product::<i64>() as usize).collect();
+    let edges_at = |lane: usize| levels.iter().filter(move |&&level| lane.is_multiple_of(level)).count();
+    for (number, &lane) in lanes.iter().enumerate() {
+        (0..edges_at(number)).for_each(|_| b.print_with(None, Punctuation::Open));
+        let closing = std::iter::repeat_n(Punctuation::Close, edges_at(number + 1));
+        let last = if number + 1 < lanes.len() { Punctuation::Comma } else { print.punctuation(b) };
+        let mut value = Some(lane);
+        closing.chain([last]).for_each(|punctuation| b.print_with(value.take(), punctuation));
+    }
+    b.erase(op);
+    Ok(true)
+}
