@@ -56,7 +56,6 @@ fn verify_scan(m: &Module, op: Scan) -> Result<()> {
     op.kind(m).verify(m, op, op.dest(m))
 }
 
-
 /// Whether an op can become `arith` ops, which take neither a mask nor signed and unsigned types.
 fn is_plain(m: &Module, op: Op) -> bool {
     let element = element_of(m, m.result(op, 0));

@@ -107,7 +107,8 @@ fn masked_access(b: &mut Builder, op: Op, masking: Option<Masking>) -> Result<Op
     if matches!(b.kind(op), vector::ExpandLoad::KIND | vector::CompressStore::KIND) {
         ensure!(b, op, shape == shape_of(b, mask), "can be compiled only with a mask in the shape of its vector");
         distances = Some(set_before(b, mask));
-    } else if shape.len() == 1 && masking.is_none() && (shape[0] == 1 && distances.is_none() || is_contiguous(b, base)) {
+    } else if shape.len() == 1 && masking.is_none() && (shape[0] == 1 && distances.is_none() || is_contiguous(b, base))
+    {
         return Ok(None);
     }
     let fits = distances.is_some() || shape.len() <= start.len();
@@ -179,7 +180,8 @@ impl Access {
             _ => (shape, Shape::from_elem(1, 1)),
         };
         let piece = |position: Ints| {
-            let (mut indices, mut distances) = (self.start.clone(), self.distances.map(|all| b.extract(all, &position)));
+            let (mut indices, mut distances) =
+                (self.start.clone(), self.distances.map(|all| b.extract(all, &position)));
             if let Some(distance) = distances.take_if(|_| outer.len() == shape.len()) {
                 let (last, distance) = (indices.len() - 1, b.index_cast(distance, Type::INDEX));
                 indices[last] = b.addi(indices[last], distance);

@@ -39,7 +39,8 @@ pub(super) fn check_vectors(m: &Module, root: Op) -> Result<()> {
         let values = m.results(op).chain(blocks.flat_map(|block| m.arguments(block).iter().copied()));
         let signature = m.attr(op, key!("function_type")).and_then(|attr| m.as_function(m.as_type(attr)?));
         let declared = signature.into_iter().flat_map(|it| it.inputs.iter().chain(&it.results).copied());
-        if let Some((message, advice)) = values.map(|value| m.ty(value)).chain(declared).find_map(|ty| objection(m, ty)) {
+        if let Some((message, advice)) = values.map(|value| m.ty(value)).chain(declared).find_map(|ty| objection(m, ty))
+        {
             return Err(Diagnostic::error(m.loc(op), message).help(advice));
         }
     }

@@ -14,7 +14,13 @@ pub(super) fn accumulate(b: &mut Builder, kind: CombiningKind, acc: Value, value
 }
 
 /// A `vector.reduction` of all the lanes of a vector of any rank that `mask` sets.
-pub(super) fn reduce_all(b: &mut Builder, kind: CombiningKind, source: Value, acc: Option<Value>, mask: Option<Value>) -> Value {
+pub(super) fn reduce_all(
+    b: &mut Builder,
+    kind: CombiningKind,
+    source: Value,
+    acc: Option<Value>,
+    mask: Option<Value>,
+) -> Value {
     let ty = b.ty(source);
     let active = mask.map_or(source, |mask| {
         let neutral = kind.operation(b, ty).and_then(|operation| b.neutral(operation, ty));

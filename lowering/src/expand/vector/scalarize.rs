@@ -36,7 +36,8 @@ fn scalarize(b: &mut Builder, op: Op) {
     let [distances, mask, given] = [distances, mask, given].map(|vector| vector.map(|vector| lanes_of(b, vector)));
     let mut elements = Values::new();
     for lane in 0..vector::lane_count(b, ty) {
-        let [distance, is_set, given] = [&distances, &mask, &given].map(|lanes| lanes.as_ref().map(|lanes| lanes[lane]));
+        let [distance, is_set, given] =
+            [&distances, &mask, &given].map(|lanes| lanes.as_ref().map(|lanes| lanes[lane]));
         let distance = match distance {
             Some(distance) => b.index_cast(distance, Type::INDEX),
             None => b.const_index(lane as i64),

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use spirula_dialects::arith::{self, ArithBuild};
-use spirula_dialects::vector::{Lane, LaneMap, lane_count};
 use spirula_dialects::gpu;
+use spirula_dialects::vector::{Lane, LaneMap, lane_count};
 use spirula_ir::prelude::*;
 
 use super::assemble::assemble;
@@ -50,7 +50,9 @@ struct Split {
 impl Retyping for Split {
     fn part_types(&self, m: &mut Module, ty: Type) -> Option<Types> {
         let (cut, element) = (self.cut(m, ty)?, m.element_type(ty));
-        let piece_type = |lanes: Range<usize>| if lanes.len() == 1 { element } else { m.vector_type(&[lanes.len() as i64], element) };
+        let piece_type = |lanes: Range<usize>| {
+            if lanes.len() == 1 { element } else { m.vector_type(&[lanes.len() as i64], element) }
+        };
         Some(cut.pieces().map(piece_type).collect())
     }
 
@@ -119,7 +121,9 @@ impl Split {
             let piece = match (origins.iter().flatten().next(), pieces.last()) {
                 (_, Some(&last)) if origins == previous => last,
                 // A lane that is poison may be anything.
-                (Some(&any), _) => assemble(cx, &origins.iter().map(|lane| lane.unwrap_or(any)).collect::<Vec<_>>(), ty),
+                (Some(&any), _) => {
+                    assemble(cx, &origins.iter().map(|lane| lane.unwrap_or(any)).collect::<Vec<_>>(), ty)
+                }
                 (None, _) => cx.const_zero(ty),
             };
             pieces.push(piece);

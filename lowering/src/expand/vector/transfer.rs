@@ -12,7 +12,14 @@ use super::rows::{shaped_like, sort_dims, stretch, with_type};
 fn access_of(b: &mut Builder, op: Op, transfer: &Transfer, masking: Option<Masking>) -> Result<(Access, Vec<usize>)> {
     let (shape, element) = (shape_of(b, transfer.vector), b.element_type(b.ty(transfer.base)));
     let stored = shaped_like(b, transfer.vector, &shape[transfer.dims.len()..]);
-    ensure!(b, op, stored == element, "can be compiled only on a memref of {}, not of {}", b.show(stored), b.show(element));
+    ensure!(
+        b,
+        op,
+        stored == element,
+        "can be compiled only on a memref of {}, not of {}",
+        b.show(stored),
+        b.show(element)
+    );
 
     let order = transfer.memory_order();
     let dims: Ints = order.iter().filter_map(|&dim| transfer.dims[dim]).map(|dim| dim as i64).collect();
@@ -47,7 +54,8 @@ pub(super) fn read(b: &mut Builder, op: vector::TransferRead, masking: Option<Ma
     let transfer = Transfer::of(b, op.0);
     let (access, order) = access_of(b, op.0, &transfer, masking)?;
     let shape = shape_of(b, transfer.vector);
-    let mut stored: Shape = order.iter().map(|&dim| shape[dim]).chain(shape[transfer.dims.len()..].iter().copied()).collect();
+    let mut stored: Shape =
+        order.iter().map(|&dim| shape[dim]).chain(shape[transfer.dims.len()..].iter().copied()).collect();
     if stored.is_empty() {
         stored.push(1);
     }
