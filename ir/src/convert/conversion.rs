@@ -31,6 +31,7 @@ pub struct Conversion<'a, C> {
     /// The op that is being converted, which errors name.
     pub(super) op: Op,
     converted_types: SideTable<Type, Option<Type>>,
+    original_types: SideTable<Value, Option<Type>>,
     treatments: FxHashMap<OpKind, Treatment<'a, C>>,
     /// The casts between converted and unconverted ops, in order of creation.
     casts: Vec<Op>,
@@ -80,6 +81,11 @@ impl<C: TypeConverter> Conversion<'_, C> {
     /// The type that stands for that of an op's first result.
     pub fn result_type(&mut self, op: impl Into<Op>) -> Result<Type> {
         self.convert_type(self.ty(self.result(op, 0)))
+    }
+
+    /// The type that `value`, or the value that it last replaced, had before it was converted.
+    pub fn original_type(&self, value: Value) -> Type {
+        self.original_types[value].unwrap_or_else(|| self.ty(value))
     }
 
     /// The value of a converted type that stands for `value`.
@@ -171,6 +177,7 @@ impl<C: TypeConverter> Conversion<'_, C> {
 
     /// Points the uses of `old` whose op may stay unconverted at a cast of `new` to `ty`.
     fn keep_type_of_uses(&mut self, old: Value, new: Value, ty: Type) {
+        self.original_types[new] = Some(ty);
         let mut uses: SmallVec<[Use; 8]> = self.uses(old).collect();
         uses.retain(|at| !self.is_sure_to_convert(self.user(*at)));
         if !uses.is_empty() {
@@ -213,6 +220,7 @@ impl<'a, C: TypeConverter> Conversion<'a, C> {
             converter,
             is_full,
             converted_types: SideTable::new(),
+            original_types: SideTable::new(),
             treatments: FxHashMap::default(),
             casts: Vec::new(),
         }

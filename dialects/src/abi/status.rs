@@ -1,0 +1,144 @@
+//! The buffer through which a kernel on a GPU reports faults and prints.
+
+use spirula_ir::{Diagnostic, FloatKind, Loc};
+
+use super::{Binding, ScalarType};
+use crate::rt::{self, Fault, Printed};
+
+/// What a [`Site`] reports.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A check failed.
+    Fault(Fault),
+    /// A `cf.assert` with this message failed.
+    Assertion(String),
+    /// A `gpu.printf` ran.
+    Print {
+        /// The format, as C's `printf` reads it.
+        format: String,
+        /// The type of each argument. Those of more than 32 bits take two words, the low one first.
+        arguments: Vec<ScalarType>,
+    },
+}
+
+/// A place in a kernel that writes to the status buffer.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// What it reports.
+    pub event: Event,
+    /// Where it is in the module that was compiled.
+    pub loc: Loc,
+}
+
+/// What a kernel left in its status buffer.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// The printed text.
+    pub output: String,
+    /// The first fault.
+    pub fault: Option<Diagnostic>,
+}
+
+/// A storage buffer of 32-bit words, and the table that gives them meaning. Sites count from 1.
+///
+/// | Words | Hold |
+/// |---|---|
+/// | 0 | the site of the first fault, or 0 |
+/// | 1 to 3 | that fault's details |
+/// | 4 to 6 | the global id of the thread that met it |
+/// | 7 | how many words of records were claimed |
+/// | 8 on | a record for each `gpu.printf`: its site, then its arguments |
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// Where to bind the buffer.
+    pub binding: Binding,
+    /// The places that write to it.
+    pub sites: Vec<Site>,
+}
+
+impl Status {
+    /// The word that holds the site of the first fault.
+    pub const FAULT: usize = 0;
+    /// The first word of the fault's details.
+    pub const DETAILS: usize = 1;
+    /// The first word of the faulting thread's global id.
+    pub const THREAD: usize = 4;
+    /// The word that counts the words of records.
+    pub const CURSOR: usize = 7;
+    /// The first word of the records.
+    pub const RECORDS: usize = 8;
+    /// A record is written only if it starts within this many words of the first.
+    pub const CAPACITY: usize = 1 << 20;
+    /// The bytes that must be zero before a launch.
+    pub const HEADER_BYTES: usize = 4 * Self::RECORDS;
+
+    /// Whether the kernel may print.
+    pub fn prints(&self) -> bool {
+        self.sites.iter().any(|site| matches!(site.event, Event::Print { .. }))
+    }
+
+    /// The size of the buffer.
+    pub fn bytes(&self) -> usize {
+        let records = self.sites.iter().filter_map(|site| match &site.event {
+            Event::Print { arguments, .. } => Some(Self::CAPACITY + 2 * arguments.len()),
+            _ => None,
+        });
+        Self::HEADER_BYTES + 4 * records.max().unwrap_or(0)
+    }
+
+    /// How many words of the buffer [`decode`](Self::decode) reads, given its header.
+    pub fn words_in_use(&self, header: &[u32]) -> usize {
+        let claimed = header.get(Self::CURSOR).map_or(0, |&words| words as usize);
+        (Self::RECORDS + claimed).min(self.bytes() / 4)
+    }
+
+    /// Reads the buffer after a launch.
+    pub fn decode(&self, words: &[u32]) -> Report {
+        let Some((header, rest)) = words.split_at_checked(Self::RECORDS) else { return Report::default() };
+        let claimed = header[Self::CURSOR] as usize;
+        let mut report = Report { output: String::new(), fault: self.decode_fault(header) };
+        let mut records = rest.iter().copied();
+        while rest.len() - records.len() < claimed.min(Self::CAPACITY) {
+            let Some(site) = records.next().and_then(|number| self.site(number)) else { break };
+            let Event::Print { format, arguments } = &site.event else { break };
+            let arguments: Vec<Printed> = arguments.iter().map(|&ty| printed(ty, &mut records)).collect();
+            rt::printf(&mut report.output, format, &arguments);
+            if (Self::CAPACITY..claimed).contains(&(rest.len() - records.len())) {
+                let full =
+                    Diagnostic::error(site.loc, "the kernel printed more than its buffer holds, and the rest is lost");
+                report.fault.get_or_insert(full.help("print from fewer threads, or in several launches"));
+            }
+        }
+        report
+    }
+
+    fn site(&self, number: u32) -> Option<&Site> {
+        self.sites.get(number.checked_sub(1)? as usize)
+    }
+
+    fn decode_fault(&self, header: &[u32]) -> Option<Diagnostic> {
+        let site = self.site(header[Self::FAULT])?;
+        let three = |first: usize| [0, 1, 2].map(|word| i64::from(header[first + word] as i32));
+        let what = match &site.event {
+            Event::Fault(fault) => fault.describe(&three(Self::DETAILS)),
+            Event::Assertion(message) => format!("assertion failed: {message}"),
+            Event::Print { .. } => return None,
+        };
+        let [x, y, z] = three(Self::THREAD);
+        Some(Diagnostic::error(site.loc, format!("{what}, in the thread with global id ({x}, {y}, {z})")))
+    }
+}
+
+fn printed(ty: ScalarType, words: &mut impl Iterator<Item = u32>) -> Printed {
+    let width = ty.bits(64);
+    let mut word = || u64::from(words.next().unwrap_or(0));
+    let bits = if width > 32 { word() | word() << 32 } else { word() };
+    let float = |kind: FloatKind| Printed::Float(kind.to_f64(bits.into()));
+    match ty {
+        ScalarType::F16 => float(FloatKind::F16),
+        ScalarType::Bf16 => float(FloatKind::BF16),
+        ScalarType::F32 => float(FloatKind::F32),
+        ScalarType::F64 => float(FloatKind::F64),
+        ScalarType::Bool | ScalarType::Int(_) | ScalarType::Index => Printed::Int { bits: bits.into(), width },
+    }
+}
