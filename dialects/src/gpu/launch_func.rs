@@ -91,6 +91,10 @@ fn verify_launch_func(m: &Module, op: LaunchFunc) -> Result<()> {
 
 fn verify_kernel(m: &Module, op: LaunchFunc, symbols: &mut SymbolTables) -> Result<()> {
     let (path, Some(module)) = (op.kernel(m), m.enclosing::<builtin::ModuleOp>(op.0)) else { return Ok(()) };
+    // Upstream checks the launches of host code only.
+    if m.enclosing::<GpuModule>(op.0).is_some() {
+        return Ok(());
+    }
     let (container_name, name) = (m.str(path[0]), m.str(path[path.len() - 1]));
     let Some(container) = symbols.lookup_in(m, module.0, &path[..1]) else {
         return Err(m.op_error(op, format!("kernel container '{container_name}' is undefined")));

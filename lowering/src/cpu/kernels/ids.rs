@@ -1,6 +1,6 @@
 //! The ids of threads and workgroups, as values of the loops that run them.
 
-use spirula_dialects::arith::{self, ArithBuild};
+use spirula_dialects::arith;
 use spirula_dialects::gpu::{self, Dimension, GpuBuild};
 use spirula_ir::prelude::*;
 
@@ -37,12 +37,15 @@ impl Workgroup {
     }
 
     /// Replaces the ids and sizes that the kernel's code asks for.
-    pub fn replace_ids(&self, b: &mut Builder, body: Block, threads: &ThreadIds, grid: [Value; 3]) {
-        let holder = b.block_op(body).expect("the workgroup's code lies in a loop");
-        let is_replaced = |&op: &Op| is_id(b, op) && !threads.along.contains(&b.result(op, 0));
-        let ops: Vec<Op> = b.descendants(holder).filter(is_replaced).collect();
-        let global = [0, 1, 2].map(|axis| b.addi(self.origin[axis], threads.along[axis]));
-        for op in ops {
+    pub fn replace_ids(
+        &self,
+        b: &mut Builder,
+        kernel: gpu::Func,
+        threads: &ThreadIds,
+        global: [Value; 3],
+        grid: [Value; 3],
+    ) {
+        for op in b.descendants(kernel).filter(|&op| is_id(b, op)).collect::<Vec<_>>() {
             let values = match b.kind(op) {
                 gpu::ThreadId::KIND => threads.along,
                 gpu::BlockId::KIND => self.ids,

@@ -63,6 +63,7 @@ fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     let parameters = [&[Type::INDEX; 6], &own_parameters[..], &[Type::INDEX]].concat();
     let name = b.str(kernel.sym_name(b)).to_owned();
     let function = b.function(&name, &parameters, &[], |_, _| Values::new());
+    b.set_attr(function, gpu::KERNEL, Attr::UNIT);
     let arguments = Values::from(b.arguments(b.body(function)));
     b.point = b.start_of(b.body(function));
     for (index, &argument) in arguments[6..6 + own_parameters.len()].iter().enumerate() {
@@ -96,20 +97,16 @@ fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     let mut group = enter_grid(b, grid, block, layout, is_parallel);
     group.most_threads = gpu::most_threads(b, kernel.0);
     group.is_parallel = is_parallel;
-    let body = b.block();
-    b.erase(b.terminator(code).expect("a kernel's block has a terminator"));
-    let first_op = b.first_op(code);
+    let (body, group_end) = (b.block(), b.prev_op(b.terminator(b.block()).expect("a loop's body has a terminator")));
     let threads = group.build_thread_ids(b);
-    while let Some(op) = b.first_op(code) {
+    let global_ids = [0, 1, 2].map(|axis| b.addi(group.origin[axis], threads.along[axis]));
+    group.replace_ids(b, kernel, &threads, global_ids, grid);
+    group.lanes_only_along_x =
+        buffers.place(b, body, &group, &threads, has_barriers, arguments[arguments.len() - 1])?;
+    while let Some(op) = b.first_op(code).filter(|&op| !b.has(op, Traits::TERMINATOR)) {
         b.insert(op);
     }
-    if let Some(first_op) = first_op {
-        b.go_before(first_op);
-        group.replace_ids(b, body, &threads, grid);
-        group.lanes_only_along_x =
-            buffers.place(b, body, &group, &threads, has_barriers, arguments[arguments.len() - 1])?;
-    }
-    phases::split(b, body, &group, &threads);
+    phases::split(b, group_end.expect("the workgroup's own ops come first"), &group, &threads);
     Ok(())
 }
 
@@ -139,7 +136,8 @@ fn enter_grid(b: &mut Builder, grid: [Value; 3], block: [Value; 3], layout: Layo
             rt::mark_independent(b, op.0);
         }
     }
-    let mut threads = block.map(|size| [zero, size]);
+    let first_thread = b.const_index(0);
+    let mut threads = block.map(|size| [first_thread, size]);
     if let Layout::Merged(_) = layout {
         // The whole row of the grid counts as workgroup 0, of which this is a part.
         let (row, length) = (b.muli(grid[0], block[0]), b.muli(run, block[0]));

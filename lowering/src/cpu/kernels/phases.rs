@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirula_dialects::arith::ArithBuild;
-use spirula_dialects::{gpu, memref, rt, scf, ub};
+use spirula_dialects::{gpu, rt, scf, ub};
 use spirula_ir::prelude::*;
 
 use super::converge::{barrier_holders, converge};
@@ -19,8 +19,9 @@ use crate::cpu::variation::{Variations, is_repeatable};
 /// A value is kept in a slot once computing it again would take more ops than this.
 const MAX_RECOMPUTED_OPS: usize = 16;
 
-/// Puts the code in `body`, which is that of one thread, into loops over all of them.
-pub(super) fn split(b: &mut Builder, body: Block, group: &Workgroup, threads: &ThreadIds) {
+/// Puts the ops that follow `group_end`, which are those of one thread, into loops over all threads.
+pub(super) fn split(b: &mut Builder, group_end: Op, group: &Workgroup, threads: &ThreadIds) {
+    let body = b.parent_block(group_end).expect("the op lies in a block");
     let holder = b.block_op(body).expect("the workgroup's code lies in a loop");
     let has_barriers = b.descendants(holder).any(|op| b.is::<gpu::Barrier>(op));
     if has_barriers {
@@ -38,7 +39,7 @@ pub(super) fn split(b: &mut Builder, body: Block, group: &Workgroup, threads: &T
         read_back: Vec::new(),
         open: Phase::default(),
     };
-    splitter.block(b, body, &[]);
+    splitter.ops_from(b, b.next_op(group_end), &[]);
     splitter.recipes.into_iter().rev().for_each(|op| b.erase(op));
 }
 
@@ -80,12 +81,10 @@ struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
-    /// Splits a block, whose terminator's last operands go to `handed_to`.
-    fn block(&mut self, b: &mut Builder, block: Block, handed_to: &[Option<Slot>]) {
+    /// Splits the rest of a block, whose terminator's last operands go to `handed_to`.
+    fn ops_from(&mut self, b: &mut Builder, first: Option<Op>, handed_to: &[Option<Slot>]) {
         self.maybe_dead.push(Vec::new());
-        // The allocations that come first are the workgroup's own.
-        let is_own = |&op: &Op| self.maybe_dead.len() == 1 && b.is::<memref::Alloca>(op);
-        for op in b.ops(block).skip_while(is_own).collect::<Vec<_>>() {
+        for op in std::iter::successors(first, |&op| b.next_op(op)).collect::<Vec<_>>() {
             b.go_before(op);
             if b.is::<gpu::Barrier>(op) {
                 self.open.is_finished = true;
@@ -154,13 +153,13 @@ impl Splitter<'_> {
         };
         self.hand_over(b, op, &entry_slots);
         self.lodge(b.arguments(first), &entry_slots, None);
-        self.block(b, first, &result_slots);
+        self.ops_from(b, b.first_op(first), &result_slots);
         if b.is::<scf::While>(op) {
             self.lodge(b.arguments(scf::While(op).after_block(b)), &result_slots, None);
-            self.block(b, scf::While(op).after_block(b), &entry_slots);
+            self.ops_from(b, b.first_op(scf::While(op).after_block(b)), &entry_slots);
             entry_slots.into_iter().flatten().for_each(|slot| self.slots.release(slot));
         } else if let Some(otherwise) = b.regions(op).get(1).and_then(|&region| b.entry_block(region)) {
-            self.block(b, otherwise, &result_slots);
+            self.ops_from(b, b.first_op(otherwise), &result_slots);
         }
         self.lodge(&results, &result_slots, Some(self.maybe_dead.len() - 1));
         self.release_dead(b);

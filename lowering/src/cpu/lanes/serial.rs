@@ -133,7 +133,10 @@ impl Widener<'_> {
         }
         let scalar = match (self.variations.of(value), self.pending_test(value).and(b.defining_op(value))) {
             (Variation::Varying, _) => self.extract(b, lane, self.vectors[&value]),
-            (_, Some(guessed)) => return drop(self.copy_for_lane(b, lane, guessed)),
+            (_, Some(guessed)) => {
+                self.copy_for_lane(b, lane, guessed);
+                return;
+            }
             (_, None) => self.lane_at(b, value, lane.index),
         };
         lane.scalars.insert(value, scalar);
