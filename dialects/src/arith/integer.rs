@@ -3,7 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::{Overflow, bool_of_same_shape, canonicalize, declared_names};
-use crate::eval::fold;
+use crate::eval::{SAFE_DIVISOR, fold};
 
 /// Declares a list of ops that take two integers of one type to a third, and share `$attrs` and `$syntax`.
 macro_rules! binary_ops {
@@ -12,7 +12,7 @@ macro_rules! binary_ops {
         ops! {
             $list;
             $($(#[$doc])* $op = $name (lhs: INT_LIKE, rhs: INT_LIKE) => (result: INT_LIKE) $clause $attrs
-                { traits: $($traits)|+ | SAME_TYPE | ELEMENTWISE, syntax: $syntax, fold: fold,
+                { traits: $($traits)|+ | SAME_TYPE | ELEMENTWISE, syntax: $syntax, fold: fold, interfaces: &[&SAFE_DIVISOR],
                   canonicalize: canonicalize $(, names: $names)? })*
         }
     };

@@ -22,7 +22,7 @@ pub fn fold(m: &mut Module, op: Op) -> Option<Folded> {
         Some(first) => fold_result(m, 1).map(|second| Folded::Many(vec![first, second])),
         None => None,
     };
-    folded.or_else(|| move_constant_right(m, op, &operands))
+    folded.or_else(|| move_constant_right(m, m.cast(op)?))
 }
 
 /// What the result, of type `ty`, of `operation` is known to be without an op that computes it.
@@ -78,20 +78,14 @@ fn evaluate(m: &mut Module, evaluator: Evaluator, constants: &[Option<Attr>], ty
     Some(m.dense_attr(ty, elements))
 }
 
-/// Keeps constants on the right, so that other rules need look only there.
-fn move_constant_right(m: &mut Module, op: Op, operands: &[Value]) -> Option<Folded> {
-    let &[lhs, rhs] = operands else { return None };
-    let comparison = m.cast::<CmpI>(op);
-    if !(comparison.is_some() || m.has(op, Traits::COMMUTATIVE))
-        || m.constant(lhs).is_none()
-        || m.constant(rhs).is_some()
-    {
+/// Keeps a comparison's constant on the right, as the driver does for commutative ops.
+fn move_constant_right(m: &mut Module, op: CmpI) -> Option<Folded> {
+    let (lhs, rhs) = (op.lhs(m), op.rhs(m));
+    if m.constant(lhs).is_none() || m.constant(rhs).is_some() {
         return None;
     }
-    if let Some(comparison) = comparison {
-        let swapped = CmpIPredicate::make(m, comparison.predicate(m).swapped());
-        m.set_attr(op, key!("predicate"), swapped);
-    }
+    let swapped = CmpIPredicate::make(m, op.predicate(m).swapped());
+    m.set_attr(op, key!("predicate"), swapped);
     m.set_operands(op, &[rhs, lhs]);
     Some(Folded::InPlace)
 }

@@ -18,4 +18,4 @@ pub use self::evaluator::{Evaluator, Flags, NoValue};
 pub use self::folding::{fold, simplify};
 pub use self::integer::{mask, signed};
 pub use self::operation::{Cast, FloatOp, Function, IntOp, Number, Operation};
-pub use self::ops::{is_speculatable, operands_if, producer};
+pub use self::ops::{SAFE_DIVISOR, operands_if, producer};

@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::{Cast, Evaluator, Flags, FloatOp, Function, IntOp, Number, Operation};
 use crate::arith::{self, CmpFPredicate, CmpIPredicate, FastMath, Overflow, RoundingMode, constant_bits};
+use crate::interfaces::DefinedWhen;
 use crate::{index, math};
 
 /// Lists the operations that are the whole of an op: the op that builders make, and its twin in `index`.
@@ -207,13 +208,11 @@ pub fn operands_if<const N: usize>(m: &Module, value: Value, operation: impl Int
     producer(m, value).filter(|found| found.0 == operation.into())?.1.try_into().ok()
 }
 
-/// Whether `op` has no effects and is defined wherever it runs: it is pure, or divides by a harmless constant.
-pub fn is_speculatable(m: &Module, op: Op) -> bool {
-    let divides_safely = || {
-        let Operation::Int(int) = Operation::of_kind(m.kind(op), 0)? else { return None };
-        let divisor = m.operand(op, 1);
-        let (bits, all_ones) = (constant_bits(m, divisor)?, Number::of(m, m.ty(divisor))?.mask());
-        Some(bits != 0 && (bits != all_ones || matches!(int, IntOp::DivU | IntOp::CeilDivU | IntOp::RemU)))
-    };
-    m.has(op, Traits::PURE) || divides_safely() == Some(true)
-}
+/// A division is defined if it divides by a constant that is not zero, nor -1 if that can overflow.
+pub const SAFE_DIVISOR: DefinedWhen = DefinedWhen(|m, op| {
+    let divisor = m.operand(op, 1);
+    let is_unsigned =
+        matches!(Operation::of(m, op, 0), Some(Operation::Int(IntOp::DivU | IntOp::CeilDivU | IntOp::RemU)));
+    let is_safe = |(bits, number): (u128, Number)| bits != 0 && (is_unsigned || bits != number.mask());
+    m.has(op, Traits::PURE) || constant_bits(m, divisor).zip(Number::of(m, m.ty(divisor))).is_some_and(is_safe)
+});

@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::fold::{fold, regroup_constants};
 use crate::arith::{CmpIPredicate, verify_index_cast};
+use crate::eval::SAFE_DIVISOR;
 
 enum_attr! {
     /// A comparison of indices; `s` and `u` read them as signed and unsigned.
@@ -25,7 +26,8 @@ macro_rules! binary_ops {
             $list;
             $(#[doc = concat!("What [`", stringify!($twin), "`](crate::arith::", stringify!($twin), ") computes.")]
               $op = $name (lhs: INDEX, rhs: INDEX) => (result: INDEX)
-                { traits: $($traits)|+, syntax: "$lhs `,` $rhs attr-dict", fold: fold, canonicalize: regroup_constants })*
+                { traits: $($traits)|+, syntax: "$lhs `,` $rhs attr-dict", interfaces: &[&SAFE_DIVISOR],
+                  fold: fold, canonicalize: regroup_constants })*
         }
     };
 }

@@ -18,23 +18,32 @@ pub mod vector;
 
 use spirula_ir::prelude::*;
 
+pub use self::affine::lower_affine;
+pub use self::math::MathSupport;
 pub use self::memory::MemorySupport;
+pub use self::numbers::NumberSupport;
 pub use self::retype::{Retyper, Retyping, Rewritten, retype};
 pub use self::support::Support;
 pub use self::vector::VectorSupport;
 
 /// The passes of this folder.
-pub static PASSES: &[PassDef] =
-    &[PassDef::new("expand-to-core", "Expands rich ops into the core that the CPU runs", |m, root, _| {
+pub static PASSES: &[PassDef] = &[
+    PassDef::new("lower-affine", "Replaces affine ops with those of arith, scf, memref and vector", |m, root, _| {
+        lower_affine(m, root)
+    }),
+    PassDef::new("expand-to-core", "Expands rich ops into the core that the CPU runs", |m, root, _| {
         expand(m, root, &Support::cpu())
-    })];
+    }),
+];
 
 /// Replaces an op with simpler ones, and says whether it did. The builder stands before the op.
 pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 
 /// The rules for a kind of op, in the order in which they are tried.
 fn rules(kind: OpKind) -> impl Iterator<Item = Rule> {
-    [gpu::rule(kind), vector::rule(kind), memory::rule(kind)].into_iter().flatten()
+    [affine::rule(kind), numbers::rule(kind), math::rule(kind), gpu::rule(kind), vector::rule(kind), memory::rule(kind)]
+        .into_iter()
+        .flatten()
 }
 
 /// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.
@@ -42,7 +51,7 @@ pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     vector::lower_accesses(m, root)?;
     expand_ops(m, root, support)?;
     vector::split(m, root, &support.vectors)?;
-    Ok(())
+    numbers::emulate(m, root, support)
 }
 
 /// Applies the rules inside `root` until none is left to apply. No type changes.

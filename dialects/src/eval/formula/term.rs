@@ -97,7 +97,7 @@ impl<'m> Term<'m> {
     }
 
     /// The result, a `number`, of `operation` on `operands`, which include this term.
-    fn derive(self, operation: Operation, operands: &[Self], number: Number) -> Self {
+    pub fn derive(self, operation: Operation, operands: &[Self], number: Number) -> Self {
         Self { machine: self.machine, number, handle: self.machine.apply(operation, operands, number) }
     }
 
