@@ -1,0 +1,200 @@
+//! The text of the dialect's types.
+
+use super::*;
+use crate::spirv::Enumerant;
+
+/// Reads a type that SPIR-V has, or a vector of other numbers that is no longer than its.
+fn element(p: &mut Parser) -> Result<Type> {
+    let (loc, ty) = (p.loc(), p.ty()?);
+    let is_allowed = match p.as_vector(ty) {
+        Some(vector) => matches!(vector.shape[..], [2..=4]),
+        None => p.is_float(ty) || is_spirv_type(p, ty),
+    };
+    is_allowed
+        .then_some(ty)
+        .ok_or_else(|| Diagnostic::error(loc, format!("cannot use {} to compose SPIR-V types", p.show(ty))))
+}
+
+/// Reads a positive count, and the `x` after it.
+fn count(p: &mut Parser) -> Result<u32> {
+    let loc = p.loc();
+    let count = u32::try_from(p.dimension()?).ok().filter(|&count| count > 0);
+    p.times()?;
+    count.ok_or_else(|| Diagnostic::error(loc, "expected a length greater than 0 that fits 32 bits"))
+}
+
+fn stride(p: &mut Parser) -> Result<u32> {
+    if !p.eat(",") {
+        return Ok(0);
+    }
+    p.expect("stride")?;
+    p.expect("=")?;
+    let (loc, stride) = (p.loc(), p.integer()?);
+    if stride == 0 { Err(Diagnostic::error(loc, "ArrayStride must be greater than zero")) } else { Ok(stride) }
+}
+
+fn print_strided(p: &mut Printer, element: Type, stride: u32) {
+    p.ty(element);
+    if stride != 0 {
+        write!(p, ", stride={stride}");
+    }
+    p.write(">");
+}
+
+fn after_comma<T>(p: &mut Parser, read: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+    p.expect(",")?;
+    read(p)
+}
+
+impl DialectType for PointerType {
+    const NAME: &'static str = "spirv.ptr";
+
+    fn parse(p: &mut Parser) -> Result<Self> {
+        p.within("<", ">", |p| Ok(PointerType { pointee: element(p)?, storage: after_comma(p, StorageClass::parse)? }))
+    }
+
+    fn print(&self, p: &mut Printer) {
+        p.write("<");
+        p.ty(self.pointee);
+        write!(p, ", {}>", self.storage.name());
+    }
+}
+
+impl DialectType for ArrayType {
+    const NAME: &'static str = "spirv.array";
+
+    fn parse(p: &mut Parser) -> Result<Self> {
+        p.within("<", ">", |p| Ok(ArrayType { count: count(p)?, element: element(p)?, stride: stride(p)? }))
+    }
+
+    fn print(&self, p: &mut Printer) {
+        write!(p, "<{} x ", self.count);
+        print_strided(p, self.element, self.stride);
+    }
+}
+
+impl DialectType for RuntimeArrayType {
+    const NAME: &'static str = "spirv.rtarray";
+
+    fn parse(p: &mut Parser) -> Result<Self> {
+        p.within("<", ">", |p| Ok(RuntimeArrayType { element: element(p)?, stride: stride(p)? }))
+    }
+
+    fn print(&self, p: &mut Printer) {
+        p.write("<");
+        print_strided(p, self.element, self.stride);
+    }
+}
+
+impl DialectType for MatrixType {
+    const NAME: &'static str = "spirv.matrix";
+
+    fn parse(p: &mut Parser) -> Result<Self> {
+        let loc = p.loc();
+        let matrix = p.within("<", ">", |p| Ok(MatrixType { columns: count(p)?, column: element(p)? }))?;
+        let is_valid =
+            (2..=4).contains(&matrix.columns) && p.as_vector(matrix.column).is_some_and(|it| p.is_float(it.element));
+        is_valid
+            .then_some(matrix)
+            .ok_or_else(|| Diagnostic::error(loc, "a matrix has 2, 3 or 4 columns, each a vector of floats"))
+    }
+
+    fn print(&self, p: &mut Printer) {
+        write!(p, "<{} x ", self.columns);
+        p.ty(self.column);
+        p.write(">");
+    }
+}
+
+impl DialectType for CooperativeMatrixType {
+    const NAME: &'static str = "spirv.coopmatrix";
+
+    fn parse(p: &mut Parser) -> Result<Self> {
+        p.within("<", ">", |p| {
+            let (rows, columns, element, scope) = (count(p)?, count(p)?, element(p)?, after_comma(p, Scope::parse)?);
+            let usage = MatrixUse::ALL[after_comma(p, |p| MatrixUse::DEF.parse_keywords(p))? as usize];
+            Ok(CooperativeMatrixType { element, rows, columns, scope, usage })
+        })
+    }
+
+    fn print(&self, p: &mut Printer) {
+        write!(p, "<{}x{}x", self.rows, self.columns);
+        p.ty(self.element);
+        write!(p, ", {}, {}>", self.scope.name(), self.usage.keyword());
+    }
+}
+
+/// Reads decorations for as long as `more` finds another.
+fn decorations(p: &mut Parser, mut more: impl FnMut(&mut Parser) -> bool) -> Result<Decorations> {
+    let mut decorations = Decorations::new();
+    while more(p) {
+        decorations.push((Decoration::parse(p)?, if p.eat("=") { Some(p.attr()?) } else { None }));
+    }
+    decorations.sort_by_key(|it| it.0);
+    Ok(decorations)
+}
+
+fn print_decorations(p: &mut Printer, decorations: &Decorations, follows_something: bool) {
+    if follows_something && !decorations.is_empty() {
+        p.write(", ");
+    }
+    p.separated(decorations, |p, &(decoration, operand)| {
+        p.write(decoration.name());
+        if let Some(operand) = operand {
+            p.write("=");
+            p.attr_without_type(operand);
+        }
+    });
+}
+
+fn member(p: &mut Parser) -> Result<Member> {
+    let mut member = Member::new(element(p)?, None);
+    if p.eat("[") {
+        member.offset = if p.at_number() { Some(p.integer()?) } else { None };
+        let mut is_first = member.offset.is_none() && !p.at("]");
+        member.decorations = decorations(p, |p| std::mem::take(&mut is_first) || p.eat(","))?;
+        p.expect("]")?;
+    }
+    Ok(member)
+}
+
+impl DialectType for StructType {
+    const NAME: &'static str = "spirv.struct";
+
+    fn parse(p: &mut Parser) -> Result<Self> {
+        p.within("<", ">", |p| {
+            let name = if p.at("(") { None } else { Some(p.keyword().map(|name| p.name(name))?) };
+            if name.is_some() && !p.eat(",") {
+                return Ok(StructType { name, is_reference: true, ..StructType::default() });
+            }
+            let loc = p.loc();
+            let members: Vec<Member> = p.list("(", ")", member)?;
+            if members.iter().any(|member| member.offset.is_some() != members[0].offset.is_some()) {
+                return Err(Diagnostic::error(loc, "offset specification must be given for all members"));
+            }
+            Ok(StructType { name, members, decorations: decorations(p, |p| p.eat(","))?, is_reference: false })
+        })
+    }
+
+    fn print(&self, p: &mut Printer) {
+        p.write("<");
+        if let Some(name) = self.name {
+            p.write(p.module().str(name));
+            if self.is_reference {
+                return p.write(">");
+            }
+            p.write(", ");
+        }
+        p.list("(", ")", &self.members, |p, member| {
+            p.ty(member.ty);
+            if member.offset.is_some() || !member.decorations.is_empty() {
+                p.write(" [");
+                p.separated(member.offset, |p, offset| write!(p, "{offset}"));
+                print_decorations(p, &member.decorations, member.offset.is_some());
+                p.write("]");
+            }
+        });
+        print_decorations(p, &self.decorations, true);
+        p.write(">");
+    }
+}
