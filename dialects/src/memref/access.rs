@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::*;
 use crate::arith::AtomicRmwKind;
+use crate::rt;
 
 const NUMBER: TypeConstraint =
     TypeConstraint::new("a signless integer or a float", |m, ty| m.is_signless(ty) || m.is_float(ty));
@@ -84,7 +85,9 @@ fn verify_atomic(m: &Module, op: AtomicRmw) -> Result<()> {
 fn verify_generic_atomic(m: &Module, op: GenericAtomicRmw) -> Result<()> {
     let takes_element = m.types_of(m.arguments(m.body(op))) == m.result_types(op);
     ensure!(m, op, takes_element, "needs a body with one argument, of the element type");
-    let has_effects = |&inner: &Op| !m.has(inner, Traits::NO_EFFECTS) && !m.has(inner, Traits::RECURSIVE_EFFECTS);
+    let has_effects = |&inner: &Op| {
+        !m.has(inner, Traits::NO_EFFECTS) && !m.has(inner, Traits::RECURSIVE_EFFECTS) && !m.is::<rt::Check>(inner)
+    };
     match m.descendants(op).find(has_effects) {
         Some(inner) => Err(m.op_error(inner, "has side effects, which the body of an atomic update must not have")),
         None => verify_access(m, op.0),
@@ -171,28 +174,42 @@ fn parse_switch(p: &mut Parser, [off, on]: [&str; 2]) -> Result<Attr> {
     Ok(BoolAttr::make(p, is_on))
 }
 
+const IS_WRITE: Key = Key::new("isWrite");
+const LOCALITY: Key = Key::new("localityHint");
+const IS_DATA_CACHE: Key = Key::new("isDataCache");
 const DIRECTIONS: [&str; 2] = ["read", "write"];
 const CACHES: [&str; 2] = ["instr", "data"];
 
 fn parse_prefetch(p: &mut Parser, state: &mut OpState) -> Result<()> {
     parse_element(p, state)?;
-    state.set_attr("is_write", parse_switch(p, DIRECTIONS)?);
+    parse_prefetch_hints(p, state)
+}
+
+/// Reads all of a prefetch that follows its subscripts.
+pub(crate) fn parse_prefetch_hints(p: &mut Parser, state: &mut OpState) -> Result<()> {
+    state.set_attr(IS_WRITE, parse_switch(p, DIRECTIONS)?);
     p.expect(",")?;
     p.expect("locality")?;
-    state.set_attr("locality_hint", p.within("<", ">", |p| p.typed_attr(Type::I32))?);
-    state.set_attr("is_data_cache", parse_switch(p, CACHES)?);
+    state.set_attr(LOCALITY, p.within("<", ">", |p| p.typed_attr(Type::I32))?);
+    state.set_attr(IS_DATA_CACHE, parse_switch(p, CACHES)?);
     p.attr_dict(state)?;
     state.add_type("memref", p.colon_type()?);
     Ok(())
 }
 
 fn print_prefetch(p: &mut Printer, op: Prefetch) {
-    let m = p.module();
-    let (direction, cache) = (DIRECTIONS[usize::from(op.is_write(m))], CACHES[usize::from(op.is_data_cache(m))]);
     p.write(" ");
-    print_subscript(p, op.memref(m), &op.indices(m));
-    write!(p, ", {direction}, locality<{}>, {cache}", op.locality_hint(m));
-    p.attr_dict(op, &[key!("isWrite"), key!("localityHint"), key!("isDataCache")]);
+    print_subscript(p, op.memref(p.module()), &op.indices(p.module()));
+    print_prefetch_hints(p, op.0, &[]);
+}
+
+/// Writes what [`parse_prefetch_hints`] reads, and leaves out the `elided` attributes too.
+pub(crate) fn print_prefetch_hints(p: &mut Printer, op: Op, elided: &[Key]) {
+    let m = p.module();
+    let switch = |key| usize::from(m.attr(op, key) == Some(Attr::TRUE));
+    let locality = m.attr_value::<I32Attr>(op, LOCALITY).unwrap_or_default();
+    write!(p, ", {}, locality<{locality}>, {}", DIRECTIONS[switch(IS_WRITE)], CACHES[switch(IS_DATA_CACHE)]);
+    p.attr_dict(op, &[elided, &[IS_WRITE, LOCALITY, IS_DATA_CACHE]].concat());
     p.write(" : ");
-    p.ty(m.ty(op.memref(m)));
+    p.ty(m.ty(m.operand(op, 0)));
 }

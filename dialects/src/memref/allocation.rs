@@ -3,6 +3,8 @@
 use spirula_ir::prelude::*;
 
 use super::*;
+use crate::interfaces::RegionFlow;
+use crate::scf;
 use crate::shapes::{self, Mixed, MixedList};
 
 const RANK_ONE: TypeConstraint =
@@ -38,7 +40,8 @@ ops! {
     /// Runs its body once, and ends the life of the stack buffers made in it.
     AllocaScope = "memref.alloca_scope" () -> (results[*]: ANY) regions(body_region: SINGLE_BLOCK)
         { traits: ALLOCATION_SCOPE | RECURSIVE_EFFECTS | NO_REGION_ARGUMENTS, implicit_terminator: AllocaScopeReturn,
-          parse: parse_scope, print: print_scope, verify: verify_scope, canonicalize: inline_needless_scope }
+          parse: parse_scope, print: print_scope, verify: verify_scope, canonicalize: inline_needless_scope,
+          interfaces: &[&RegionFlow::Choice] }
 
     /// Gives an [`AllocaScope`] its results.
     AllocaScopeReturn = "memref.alloca_scope.return" (results[*]: ANY)
@@ -129,11 +132,7 @@ fn make_sizes_static(b: &mut Builder, op: Op) -> bool {
 impl AllocaScope {
     /// Puts the body in the scope's place, so that its stack buffers live on.
     pub fn inline(self, b: &mut Builder) {
-        let body = b.body(self);
-        let terminator = b.last_op(body).expect("a scope has a terminator");
-        let results = Values::from_slice(b.operands(terminator));
-        b.erase(terminator);
-        b.inline_block(body, Point::Before(self.0), &[]);
+        let results = scf::inline_before(b, b.body(self), self, &[]);
         b.replace(self, &results);
     }
 }

@@ -116,6 +116,13 @@ pub fn view_type(m: &mut Module, like: Type, shape: &[i64], layout: Option<Strid
     m.memref_type(shape, m.element_type(like), layout, m.memory_space(like))
 }
 
+/// The memref of a rank whose sizes, strides and offset are all dynamic, with the element type and
+/// memory space of `like`. Any strided memref of that rank can be cast to it.
+pub fn dynamic_type(m: &mut Module, like: Type, rank: usize) -> Type {
+    let unknown = Ints::from_elem(DYNAMIC, rank);
+    view_type(m, like, &unknown.clone(), Some(Strides { offset: DYNAMIC, strides: unknown }))
+}
+
 /// Replaces an op with a memref that is known better than its result, behind a cast.
 fn replace_through_cast(b: &mut Builder, op: Op, memref: Value) -> bool {
     let cast = b.memref_cast(memref, b.ty(b.result(op, 0)));

@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::*;
 use crate::arith::ArithBuild;
+use crate::interfaces::DefinedWhen;
 use crate::shapes::{self, Mixed};
 
 const HAS_DIMENSIONS: TypeConstraint = TypeConstraint::new("an unranked memref, or one of rank 1 or more", |m, ty| {
@@ -15,7 +16,8 @@ ops! {
 
     /// The size of one dimension.
     Dim = "memref.dim" (source: HAS_DIMENSIONS, index: INDEX) => (result: INDEX)
-        { traits: NO_EFFECTS, syntax: "attr-dict $source `,` $index `:` type($source)", names: named!("dim"), fold: fold_dim }
+        { traits: NO_EFFECTS, syntax: "attr-dict $source `,` $index `:` type($source)", names: named!("dim"), fold: fold_dim,
+          interfaces: &[&DefinedWhen(has_dimension)] }
 
     /// The number of dimensions.
     Rank = "memref.rank" (memref: ANY_MEMREF) => (result: INDEX)
@@ -83,6 +85,11 @@ pub fn known_size(m: &Module, memref: Value, dimension: usize) -> Option<Mixed> 
         _ => return None,
     };
     Some(sizes[dimension])
+}
+
+fn has_dimension(m: &Module, op: Op) -> bool {
+    let rank = m.shape(m.ty(Dim(op).source(m))).map_or(0, <[i64]>::len);
+    m.constant_int(Dim(op).index(m)).is_some_and(|dimension| (0..rank as i64).contains(&dimension))
 }
 
 fn fold_dim(m: &mut Module, op: Dim) -> Option<Folded> {

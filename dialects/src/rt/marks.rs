@@ -12,6 +12,9 @@ pub const SIGNATURE: Key = Key::new("rt.signature");
 /// On a function declaration: the C symbol that it stands for.
 pub const C_SYMBOL: Key = Key::new("rt.c_symbol");
 
+/// On a function: the compiler wrote it, and it gets no checks.
+pub const TRUSTED: Key = Key::new("rt.trusted");
+
 /// Whether a loop is marked [`INDEPENDENT`].
 pub fn is_independent(m: &Module, op: impl Into<Op>) -> bool {
     m.attr(op, INDEPENDENT).is_some()

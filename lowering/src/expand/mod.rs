@@ -12,6 +12,7 @@ pub mod gpu;
 pub mod math;
 pub mod memory;
 pub mod numbers;
+mod parallel;
 mod retype;
 mod support;
 pub mod vector;
@@ -20,7 +21,7 @@ use spirula_ir::prelude::*;
 
 pub use self::affine::lower_affine;
 pub use self::math::MathSupport;
-pub use self::memory::MemorySupport;
+pub use self::memory::{MemorySupport, bind_to_c};
 pub use self::numbers::NumberSupport;
 pub use self::retype::{Retyper, Retyping, Rewritten, retype};
 pub use self::support::Support;
@@ -41,15 +42,24 @@ pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 
 /// The rules for a kind of op, in the order in which they are tried.
 fn rules(kind: OpKind) -> impl Iterator<Item = Rule> {
-    [affine::rule(kind), numbers::rule(kind), math::rule(kind), gpu::rule(kind), vector::rule(kind), memory::rule(kind)]
-        .into_iter()
-        .flatten()
+    [
+        affine::rule(kind),
+        numbers::rule(kind),
+        math::rule(kind),
+        gpu::rule(kind),
+        vector::rule(kind),
+        memory::rule(kind),
+        parallel::rule(kind),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.
 pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     vector::lower_accesses(m, root)?;
     expand_ops(m, root, support)?;
+    memory::flatten(m, root, support)?;
     vector::split(m, root, &support.vectors)?;
     numbers::emulate(m, root, support)
 }

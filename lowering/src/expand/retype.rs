@@ -6,7 +6,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use spirula_dialects::{arith, rt, ub};
+use spirula_dialects::{arith, func, gpu, rt, ub};
 use spirula_ir::function::{ARG_ATTRS, RES_ATTRS};
 use spirula_ir::prelude::*;
 
@@ -150,6 +150,10 @@ impl Retyper<'_> {
         types.iter().flat_map(|&ty| self.part_types(ty)).collect()
     }
 
+    fn has_changed_operands(&self, op: Op) -> bool {
+        self.operands(op).iter().any(|&operand| self.spans[operand].is_some())
+    }
+
     fn has_changing_results(&mut self, op: Op) -> bool {
         self.results(op).any(|result| self.changes(self.ty(result)))
     }
@@ -201,11 +205,11 @@ impl Retyper<'_> {
         let is_entry = self.prev_block(block).is_none();
         let function = self.block_op(block).filter(|&op| is_entry && self.has(op, Traits::FUNCTION));
         let declared = function.map_or(usize::MAX, |function| self.signature(function).inputs.len());
-        for (position, &argument) in old.iter().enumerate().skip(first_changed) {
+        for &argument in &old[first_changed..] {
             if first_changed + self.arguments(block).len() - old.len() < declared {
                 self.append_parts(block, argument);
             } else {
-                (self.point, self.loc) = (self.start_of(block), self.value_loc(old[position]));
+                (self.point, self.loc) = (self.start_of(block), self.value_loc(argument));
                 retyping.rewrite_attribution(self, block, argument)?;
             }
         }
@@ -223,9 +227,7 @@ impl Retyper<'_> {
     fn rewrite_op<R: Retyping>(&mut self, op: Op, retyping: &R) -> Result<Rewritten> {
         if self.has(op, Traits::FUNCTION) {
             self.forward_signature(op);
-        } else if self.operands(op).iter().any(|&operand| self.spans[operand].is_some())
-            || self.has_changing_results(op)
-        {
+        } else if self.has_changed_operands(op) || self.has_changing_results(op) {
             self.go_before(op);
             let is_seen = R::SEES_CARRIERS || !is_carrier(self, op);
             if is_seen && retyping.rewrite(self, op)? == Rewritten::Replaced {
@@ -243,7 +245,7 @@ impl Retyper<'_> {
         }
         if self.def(op).branch.is_some() {
             self.forward_branch(op);
-        } else {
+        } else if self.has_changed_operands(op) {
             let groups: Vec<Values> =
                 (0..self.def(op).operands.len()).map(|group| self.all_parts(self.operand_group(op, group))).collect();
             self.set_operand_groups(op, &groups.iter().map(Values::as_slice).collect::<Vec<_>>());
@@ -251,9 +253,11 @@ impl Retyper<'_> {
         if self.has_changing_results(op) {
             self.forward_results(op);
         }
-        // What a call says of each argument no longer lines up, and nothing reads it.
-        self.remove_attr(op, ARG_ATTRS);
-        self.remove_attr(op, RES_ATTRS);
+        if matches!(self.kind(op), func::Call::KIND | func::CallIndirect::KIND) {
+            // What a call says of each argument no longer lines up, and nothing reads it.
+            self.remove_attr(op, ARG_ATTRS);
+            self.remove_attr(op, RES_ATTRS);
+        }
         Rewritten::Forward
     }
 
@@ -324,6 +328,6 @@ fn is_choice_of_values(m: &Module, op: Op) -> bool {
 fn is_carrier(m: &Module, op: Op) -> bool {
     let def = m.def(op);
     matches!(def.dialect(), "func" | "cf" | "scf")
-        || matches!(def.name, "gpu.launch_func" | "gpu.return" | "rt.spread")
+        || matches!(def.kind, gpu::LaunchFunc::KIND | gpu::Return::KIND | rt::Spread::KIND)
         || is_choice_of_values(m, op)
 }

@@ -1,0 +1,122 @@
+//! Calls of foreign functions, under the C conventions of MLIR's LLVM lowering.
+//!
+//! A ranked memref is two pointers, an offset, the sizes and the strides. An unranked one is its
+//! rank and a pointer to those. They are passed one by one, or with `llvm.emit_c_interface` as a
+//! pointer to a struct of them.
+
+use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::func::{self, FuncBuild};
+use spirula_dialects::memref::{self, MemRefBuild, Slice};
+use spirula_dialects::rt;
+use spirula_dialects::shapes::{MAX_UNRANKED_RANK, Mixed, MixedList};
+use spirula_ir::prelude::*;
+
+/// The two pointers and the offset.
+const HEAD_WORDS: usize = 3;
+
+/// Gives a declaration a body that calls the C function of its name.
+///
+/// Returns the declaration that the body calls. That one takes only scalars, with pointers as
+/// `index`, and has the name to look up in [`rt::c_symbol`].
+pub fn bind_to_c(m: &mut Module, declaration: impl Into<Op>) -> Result<Op> {
+    let declaration = func::Func(declaration.into());
+    let FunctionType { inputs, results } = m.signature(declaration).clone();
+    let by_pointer = m.attr(declaration, key!("llvm.emit_c_interface")).is_some();
+    let returned_memref = results.first().copied().filter(|&ty| m.is_memref(ty));
+    let can_return = |ty| by_pointer && (memref::STRIDED_MEMREF.accepts)(m, ty);
+    if results.len() > 1 || !returned_memref.is_none_or(can_return) {
+        let error = m.op_error(declaration, "has results that a C function cannot return");
+        return Err(error.help("return one scalar, or one ranked memref with 'llvm.emit_c_interface'"));
+    }
+    let name = m.str(declaration.sym_name(m)).to_owned();
+    let symbol = m.string_attr(if by_pointer { format!("_mlir_ciface_{name}") } else { name.clone() });
+    let table = m.enclosing_symbol_table(declaration).unwrap_or(m.root());
+    let foreign_name = SymbolTable::new(m, table).unused_name(m, &format!("{name}.c"));
+    let foreign_name = m.str(foreign_name).to_owned();
+
+    let b = &mut Builder::before(m, declaration);
+    let foreign = b.fill_region(declaration.body(b), &inputs, |b, parameters| {
+        let result_area = returned_memref.map(|ty| words(b, HEAD_WORDS + 2 * b.shape(ty).map_or(0, <[i64]>::len)));
+        let mut arguments: Values = result_area.map(|area| address(b, area)).into_iter().collect();
+        for &parameter in parameters {
+            arguments.extend(c_arguments(b, parameter, by_pointer));
+        }
+        let c_results = if result_area.is_some() { &[] } else { &results[..] };
+        let foreign = b.at(Point::Before(declaration.0), |b| {
+            b.declare_function(&foreign_name, &b.types_of(&arguments), c_results)
+        });
+        let mut returned = b.call(foreign, &arguments).to_values();
+        returned.extend(result_area.zip(returned_memref).map(|(area, ty)| read_descriptor(b, area, ty)));
+        func::Return::build(b, &returned);
+        foreign
+    });
+    m.set_attr(foreign, rt::C_SYMBOL, symbol);
+    m.set_attr(declaration, rt::TRUSTED, Attr::UNIT);
+    Ok(foreign.0)
+}
+
+fn c_arguments(b: &mut Builder, value: Value, by_pointer: bool) -> Values {
+    let ty = b.ty(value);
+    let fields = match b.type_data(ty) {
+        TypeData::MemRef(_) => descriptor_fields(b, value),
+        TypeData::UnrankedMemRef { .. } => unranked_fields(b, value),
+        _ => return Values::from_elem(value, 1),
+    };
+    if !by_pointer {
+        return fields;
+    }
+    let area = words(b, fields.len());
+    let start = b.const_index(0);
+    write_words(b, area, start, &fields);
+    Values::from_elem(address(b, area), 1)
+}
+
+fn descriptor_fields(b: &mut Builder, memref: Value) -> Values {
+    let (pointer, metadata) = (address(b, memref), memref::ExtractStridedMetadata::build(b, memref));
+    [pointer, pointer].into_iter().chain(b.results(metadata).skip(1)).collect()
+}
+
+fn unranked_fields(b: &mut Builder, memref: Value) -> Values {
+    let (rank, ty) = (memref::Rank::build(b, memref).result(b), b.ty(memref));
+    let widest = memref::dynamic_type(b, ty, MAX_UNRANKED_RANK);
+    let widest = b.memref_cast(memref, widest);
+    let fields = descriptor_fields(b, widest);
+    let (area, (head_and_sizes, strides)) = (words(b, fields.len()), fields.split_at(HEAD_WORDS + MAX_UNRANKED_RANK));
+    // The strides overwrite the sizes beyond the rank.
+    let (start, after_sizes) = (b.const_index(0), b.add_const(rank, HEAD_WORDS as i64));
+    write_words(b, area, start, head_and_sizes);
+    write_words(b, area, after_sizes, strides);
+    Values::from_slice(&[rank, address(b, area)])
+}
+
+fn read_descriptor(b: &mut Builder, area: Value, ty: Type) -> Value {
+    let rank = b.shape(ty).map_or(0, <[i64]>::len);
+    let read = |word: usize| {
+        let index = b.const_index(word as i64);
+        Mixed::Dynamic(b.load(area, &[index]))
+    };
+    let fields: Vec<Mixed> = (1..HEAD_WORDS + 2 * rank).map(read).collect();
+    let (pointer, flat) = (fields[0].value(b), memref::view_type(b, ty, &[DYNAMIC], None));
+    let buffer = rt::FromAddress::build(b, pointer, flat).result(b);
+    let [offsets, sizes, strides] =
+        [&fields[1..2], &fields[2..2 + rank], &fields[2 + rank..]].map(MixedList::from_slice);
+    let dynamic = memref::dynamic_type(b, ty, rank);
+    let memref = Slice { offsets, sizes, strides }.reinterpret(b, buffer, dynamic);
+    b.memref_cast(memref, ty)
+}
+
+fn words(b: &mut Builder, count: usize) -> Value {
+    let ty = b.memref_type(&[count as i64], Type::INDEX, None, None);
+    b.alloca(ty, &[])
+}
+
+fn write_words(b: &mut Builder, area: Value, start: Value, words: &[Value]) {
+    for (distance, &word) in (0..).zip(words) {
+        let index = b.add_const(start, distance);
+        b.store(word, area, &[index]);
+    }
+}
+
+fn address(b: &mut Builder, memref: Value) -> Value {
+    memref::ExtractAlignedPointerAsIndex::build(b, memref).aligned_pointer(b)
+}
