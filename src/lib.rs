@@ -9,6 +9,10 @@ pub use spirula_ir as ir;
 pub use spirula_ir::{Error, Module, Source};
 #[cfg(feature = "jit")]
 pub use spirula_jit as jit;
+#[cfg(feature = "jit")]
+pub use spirula_jit::{
+    Array, Buffer, CancelToken, Captured, Engine, Kernels, Options, Runner, Symbols, View, ViewMut, device,
+};
 pub use spirula_lowering as lowering;
 
 use spirula_ir::{ParseOptions, PassRegistry};

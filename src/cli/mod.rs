@@ -3,9 +3,19 @@
 //! Unlike the rest of the library, this module prints, and exits on wrong usage.
 
 mod arguments;
+#[cfg(feature = "jit")]
+mod devices;
+#[cfg(feature = "jit")]
+mod execution;
 mod expected;
 mod files;
+#[cfg(feature = "jit")]
+mod launch;
+#[cfg(feature = "jit")]
+mod npy;
 mod opt;
+#[cfg(feature = "jit")]
+mod run;
 
 use std::process::ExitCode;
 
@@ -18,7 +28,13 @@ use crate::Result;
 #[derive(Parser)]
 #[command(name = "spirula", version, after_help = EXAMPLES)]
 enum Command {
+    #[cfg(feature = "jit")]
+    Run(run::Run),
+    #[cfg(feature = "jit")]
+    Launch(launch::Launch),
     Opt(opt::Opt),
+    #[cfg(feature = "jit")]
+    Devices(devices::Devices),
 }
 
 const EXAMPLES: &str = "\
@@ -39,6 +55,12 @@ pub fn main() -> ExitCode {
     }
     let matches = command.try_get_matches_from_mut(words).unwrap_or_else(|error| error.exit());
     finish(match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+        #[cfg(feature = "jit")]
+        Command::Run(command) => command.run(),
+        #[cfg(feature = "jit")]
+        Command::Launch(command) => command.run(),
+        #[cfg(feature = "jit")]
+        Command::Devices(command) => command.run(),
         Command::Opt(command) => command.run(&crate::dialects::registry(), &passes),
     })
 }

@@ -1,0 +1,301 @@
+//! Finds what the entry points reach, and settles all that routines share, so that each can then
+//! be compiled on its own.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spirula_dialects::{arith, func, gpu, memref, rt, scf};
+use spirula_ir::{Diagnostic, Module, Name, Op, Result, SymbolTables, Type, Value};
+
+use super::Request;
+use super::calls::function_type;
+use super::values::register_types;
+use crate::runtime::Globals;
+use crate::runtime::host::{self, HostFunction};
+
+/// Optimizing an op takes about as long as running it this many times unoptimized.
+const RUNS_THAT_PAY_FOR_OPTIMIZING: f32 = 500.0;
+
+pub(super) struct Plan {
+    /// A routine's position is its name in relocations.
+    pub routines: Vec<Routine>,
+    /// The wrapper of each entry point.
+    pub entries: Vec<usize>,
+    /// What each op that names a symbol refers to.
+    pub targets: FxHashMap<Op, Target>,
+    /// Whether the device keeps copies of host buffers.
+    pub mirrors_memory: bool,
+}
+
+/// One piece of machine code.
+pub(super) enum Routine {
+    Function(Function),
+    /// Stands for an external function whose address is taken.
+    Import {
+        declaration: Op,
+        target: Target,
+    },
+    /// Lets the runtime call `callee`. One that takes a part passes its bounds first.
+    Wrapper {
+        callee: usize,
+        function: Op,
+        takes_part: bool,
+    },
+}
+
+pub(super) struct Function {
+    pub op: Op,
+    pub allocas: Vec<Op>,
+    /// Whether it runs other routines.
+    pub calls: bool,
+    /// The number of its ops.
+    pub size: usize,
+    /// Whether it may run for longer than optimizing it takes.
+    pub is_hot: bool,
+    /// Whether it may run more than once.
+    repeats: bool,
+    callees: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub(super) enum Target {
+    Routine(usize),
+    Host(Arc<HostFunction>),
+    /// A global's data, or a C function.
+    Address(usize),
+    Kernel(usize),
+}
+
+pub(super) fn survey(m: &Module, request: &Request) -> Result<(Plan, Globals)> {
+    let mirrors_memory = request.launcher.as_ref().is_some_and(|launcher| launcher.mirrors_memory());
+    let mut survey = Survey {
+        m,
+        request,
+        symbols: SymbolTables::default(),
+        known: FxHashMap::default(),
+        globals: Globals::default(),
+        plan: Plan { routines: Vec::new(), entries: Vec::new(), targets: FxHashMap::default(), mirrors_memory },
+    };
+    for &function in request.entries {
+        let wrapper = survey.wrapper(function, false, !request.runs_once)?;
+        survey.plan.entries.push(wrapper);
+    }
+    let mut next = 0;
+    while let Some(routine) = survey.plan.routines.get(next) {
+        if let Routine::Function(function) = routine {
+            survey.scan(next, function.op)?;
+        }
+        next += 1;
+    }
+    survey.spread_heat();
+    Ok((survey.plan, survey.globals))
+}
+
+struct Survey<'a> {
+    m: &'a Module,
+    request: &'a Request<'a>,
+    symbols: SymbolTables,
+    /// By the op that defines the symbol.
+    known: FxHashMap<Op, Target>,
+    globals: Globals,
+    plan: Plan,
+}
+
+impl Survey<'_> {
+    fn scan(&mut self, routine: usize, function: Op) -> Result<()> {
+        let m = self.m;
+        let (mut allocas, mut callees, mut calls) = (Vec::new(), Vec::new(), false);
+        let (mut size, mut work) = (0, 0.0);
+        // How often the ops of each enclosing op may run, innermost last.
+        let mut nest = vec![(function, if has_cycle(m, function) { f32::INFINITY } else { 1.0 })];
+        for op in m.descendants(function) {
+            let parent = m.parent_op(op);
+            while nest.pop_if(|enclosing| Some(enclosing.0) != parent).is_some() {}
+            let runs = nest.last().map_or(1.0, |enclosing| enclosing.1);
+            (size, work) = (size + 1, work + runs);
+            if !m.regions(op).is_empty() {
+                nest.push((op, runs * most_trips(m, op)));
+            }
+            self.check_types(op, m.results(op).chain(block_arguments(m, op)).map(|value| m.ty(value)))?;
+
+            let target = match m.kind(op) {
+                func::Call::KIND => {
+                    let callee = self.symbol(op, func::Call(op).callee(m))?;
+                    self.callee(callee, runs > 1.0).map_err(|error| used_at(m, error, op))?
+                }
+                func::Constant::KIND => {
+                    let callee = self.symbol(op, func::Constant(op).value(m))?;
+                    Target::Routine(self.routine(callee, true).map_err(|error| used_at(m, error, op))?)
+                }
+                rt::Spread::KIND => {
+                    let callee = self.symbol(op, rt::Spread(op).callee(m))?;
+                    Target::Routine(self.wrapper(callee, true, true)?)
+                }
+                memref::GetGlobal::KIND => {
+                    let global = self.symbol(op, memref::GetGlobal(op).name(m))?;
+                    self.global(global)?
+                }
+                gpu::LaunchFunc::KIND => self.kernel(gpu::LaunchFunc(op))?,
+                kind => {
+                    calls |= kind == func::CallIndirect::KIND;
+                    allocas.extend((kind == memref::Alloca::KIND).then_some(op));
+                    continue;
+                }
+            };
+            if let Target::Routine(callee) = target {
+                callees.push(callee);
+                calls = true;
+            }
+            self.plan.targets.insert(op, target);
+        }
+        self.check_types(function, block_arguments(m, function).map(|value| m.ty(value)))?;
+        if let Routine::Function(function) = &mut self.plan.routines[routine] {
+            let is_hot = work > size as f32 * RUNS_THAT_PAY_FOR_OPTIMIZING;
+            *function = Function { allocas, calls, size, is_hot, callees, ..*function };
+        }
+        Ok(())
+    }
+
+    fn check_types(&self, op: Op, mut types: impl Iterator<Item = Type>) -> Result<()> {
+        match types.find(|&ty| register_types(self.m, ty).is_none()) {
+            Some(ty) => Err(self.m.op_error(op, format!("has the type {}, which cannot run", self.m.show(ty)))),
+            None => Ok(()),
+        }
+    }
+
+    fn symbol(&mut self, user: Op, name: Name) -> Result<Op> {
+        let m = self.m;
+        let found = self.symbols.lookup(m, user, &[name]);
+        found.ok_or_else(|| m.op_error(user, format!("names @{}, which does not exist", m.str(name))))
+    }
+
+    /// Notes a use of `function`.
+    fn callee(&mut self, function: Op, repeats: bool) -> Result<Target> {
+        let m = self.m;
+        if let Some(target) = self.known.get(&function) {
+            if let &Target::Routine(routine) = target
+                && let Routine::Function(function) = &mut self.plan.routines[routine]
+            {
+                function.repeats = true;
+            }
+            return Ok(target.clone());
+        }
+        let ty = function_type(m, function);
+        self.check_types(function, ty.inputs.iter().chain(&ty.results).copied())?;
+        let target = if m.entry_block(m.region(function, 0)).is_some() {
+            let (allocas, callees) = (Vec::new(), Vec::new());
+            let unscanned = Function { op: function, allocas, calls: false, size: 0, is_hot: false, repeats, callees };
+            Target::Routine(self.add(Routine::Function(unscanned)))
+        } else if let Some(address) =
+            rt::c_symbol(m, function).and_then(|name| self.request.options.symbols.foreign(name))
+        {
+            Target::Address(address)
+        } else {
+            Target::Host(Arc::new(host::resolve(m, function, self.request.options)?))
+        };
+        self.known.insert(function, target.clone());
+        Ok(target)
+    }
+
+    /// Notes a use of `function` that needs machine code with an address.
+    fn routine(&mut self, function: Op, repeats: bool) -> Result<usize> {
+        Ok(match self.callee(function, repeats)? {
+            Target::Routine(routine) => routine,
+            target => self.add(Routine::Import { declaration: function, target }),
+        })
+    }
+
+    fn wrapper(&mut self, function: Op, takes_part: bool, repeats: bool) -> Result<usize> {
+        let callee = self.routine(function, repeats)?;
+        Ok(self.add(Routine::Wrapper { callee, function, takes_part }))
+    }
+
+    fn add(&mut self, routine: Routine) -> usize {
+        self.plan.routines.push(routine);
+        self.plan.routines.len() - 1
+    }
+
+    fn global(&mut self, global: Op) -> Result<Target> {
+        if let Some(target) = self.known.get(&global) {
+            return Ok(target.clone());
+        }
+        let m = self.m;
+        let op = memref::Global(global);
+        let initial = op.initial_value(m).ok_or_else(|| m.op_error(op, "is external, and nothing defines it"))?;
+        let ty = op.ty(m);
+        let element = register_types(m, m.element_type(ty)).map_or(0, |(element, _)| element.bytes());
+        let bytes = m.element_count(ty).unwrap_or(0) as u128 * u128::from(element);
+        let pattern = m.as_dense(initial).map_or(&[][..], |dense| dense.bytes());
+        let alignment = super::memory::requested_alignment(m, global);
+        let placed = self.globals.place(bytes, alignment, pattern, self.request.options.memory_limit);
+        let target = Target::Address(placed.map_err(|reason| Diagnostic::error(m.loc(op), reason))?);
+        self.known.insert(global, target.clone());
+        Ok(target)
+    }
+
+    fn kernel(&self, launch: gpu::LaunchFunc) -> Result<Target> {
+        let m = self.m;
+        let found = self.request.launcher.as_ref().and_then(|launcher| launcher.find(m, launch));
+        found.map(Target::Kernel).ok_or_else(|| m.op_error(launch, "names a kernel that the device has not loaded"))
+    }
+
+    /// Whatever a repeated function calls is repeated too, and any of them may be hot.
+    fn spread_heat(&mut self) {
+        let routines = &mut self.plan.routines;
+        let repeats = |routine: &Routine| matches!(routine, Routine::Function(function) if function.repeats);
+        let mut pending: Vec<usize> = (0..routines.len()).filter(|&routine| repeats(&routines[routine])).collect();
+        while let Some(routine) = pending.pop() {
+            if let Routine::Function(function) = &mut routines[routine] {
+                function.is_hot = true;
+                pending.append(&mut function.callees);
+            }
+        }
+    }
+}
+
+fn used_at(m: &Module, error: Diagnostic, user: Op) -> Diagnostic {
+    error.label(m.loc(user), "it is used here")
+}
+
+fn block_arguments(m: &Module, op: Op) -> impl Iterator<Item = Value> {
+    m.regions(op).iter().flat_map(|&region| m.blocks(region)).flat_map(|block| m.arguments(block)).copied()
+}
+
+/// Whether a branch of the function goes back to a block that is written earlier.
+fn has_cycle(m: &Module, function: Op) -> bool {
+    let mut earlier = rustc_hash::FxHashSet::default();
+    let mut blocks = m.blocks(m.region(function, 0)).filter(|&block| !m.block_successors(block).is_empty());
+    blocks.any(|block| {
+        earlier.insert(block);
+        m.block_successors(block).iter().any(|successor| earlier.contains(successor))
+    })
+}
+
+/// An upper estimate of how often one run of `op` runs its regions.
+fn most_trips(m: &Module, op: Op) -> f32 {
+    match m.kind(op) {
+        scf::If::KIND => 1.0,
+        scf::For::KIND => {
+            let op = scf::For(op);
+            let span = m.constant_int(op.lower_bound(m)).zip(ceiling(m, op.upper_bound(m), 4));
+            let step = m.constant_int(op.step(m)).unwrap_or(1).max(1);
+            span.map_or(f32::INFINITY, |(lower, upper)| ((upper as f32 - lower as f32) / step as f32).max(1.0))
+        }
+        _ => f32::INFINITY,
+    }
+}
+
+/// A bound on `value` that its last few ops make plain.
+fn ceiling(m: &Module, value: Value, depth: u32) -> Option<i64> {
+    if let Some(constant) = m.constant_int(value) {
+        return Some(constant).filter(|&constant| constant >= 0);
+    }
+    let op = m.defining_op(value)?;
+    let of = |operand| ceiling(m, m.operand(op, operand), depth.checked_sub(1)?);
+    match m.kind(op) {
+        arith::IndexCast::KIND | arith::IndexCastUI::KIND | arith::ExtUI::KIND | arith::ExtSI::KIND => of(0),
+        arith::AndI::KIND | arith::MinSI::KIND | arith::MinUI::KIND => of(1).or_else(|| of(0)),
+        arith::RemUI::KIND | arith::RemSI::KIND => of(1),
+        _ => None,
+    }
+}

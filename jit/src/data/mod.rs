@@ -1,0 +1,23 @@
+//! Values on their way between Rust and generated code.
+//!
+//! They travel as words. A `Signature` says how a function's types lie in those, and the traits
+//! here say which Rust types stand for which.
+
+mod argument;
+mod memref;
+mod number;
+mod parameter;
+mod results;
+mod signature;
+mod view;
+
+pub use self::argument::{Argument, Arguments};
+pub(crate) use self::argument::{Frame, Region, read_only};
+pub(crate) use self::memref::{Layout, Lent, RawMemRef};
+pub use self::number::{Element, Scalar};
+pub(crate) use self::number::{float_value, printed, take_bits};
+pub(crate) use self::parameter::{Form, Holder, for_each_tuple};
+pub use self::parameter::{Parameter, Parameters};
+pub use self::results::{Array, Results, Returned};
+pub(crate) use self::signature::{HostValue, Kind, Signature};
+pub use self::view::{Shaped, View, ViewMut};

@@ -1,0 +1,64 @@
+//! Slices with a shape.
+
+use std::ops::{Deref, DerefMut};
+
+use spirula_ir::Error;
+
+use super::memref::Layout;
+use crate::Result;
+
+/// A slice that is read as a memref of any rank, without a copy.
+pub type View<'a, T> = Shaped<&'a [T]>;
+
+/// A [`View`] that a program may write.
+pub type ViewMut<'a, T> = Shaped<&'a mut [T]>;
+
+/// Elements with a shape and strides: what [`View`] and [`ViewMut`] have in common.
+#[derive(Clone, Debug)]
+pub struct Shaped<Data> {
+    pub(super) data: Data,
+    /// Always fits the data.
+    pub(super) layout: Layout,
+}
+
+impl<T, Data: Deref<Target = [T]>> Shaped<Data> {
+    /// Reads all of `data` in row-major order.
+    pub fn new(data: Data, shape: &[usize]) -> Result<Self> {
+        Ok(Self { layout: Layout::filling(data.len(), shape)?, data })
+    }
+
+    /// Finds the element at an index at `offset` plus each coordinate times its stride.
+    pub fn strided(data: Data, offset: usize, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        let layout = Layout {
+            offset: offset as i64,
+            sizes: shape.iter().map(|&size| size as i64).collect(),
+            strides: strides.iter().map(|&stride| stride as i64).collect(),
+        };
+        if shape.len() != strides.len() || !layout.fits(data.len()) {
+            let length = data.len();
+            return Err(Error::new(format!(
+                "the shape {shape:?} with strides {strides:?} and offset {offset} does not fit {length} elements"
+            )));
+        }
+        Ok(Self { data, layout })
+    }
+
+    /// The size of each dimension.
+    pub fn shape(&self) -> Vec<usize> {
+        self.layout.sizes.iter().map(|&size| size as usize).collect()
+    }
+
+    /// The slice behind it. In a view that a closure receives, these are the elements in row-major
+    /// order.
+    pub fn data(&self) -> &[T] {
+        &self.data
+    }
+
+    /// The same slice, to write.
+    pub fn data_mut(&mut self) -> &mut [T]
+    where
+        Data: DerefMut,
+    {
+        &mut self.data
+    }
+}

@@ -1,0 +1,101 @@
+//! Kernels as machine code, on the processor's threads and SIMD lanes.
+
+use smallvec::SmallVec;
+use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
+use spirula_ir::{Diagnostic, Error, Module, Op};
+use spirula_lowering::kernels;
+
+use super::{Device, KernelInfo, Launch, Program};
+use crate::Result;
+use crate::codegen::{self, Request};
+use crate::options::Options;
+use crate::runtime::{Call, Code, pool};
+
+/// The `cpu` device, which needs no driver.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cpu;
+
+impl Device for Cpu {
+    fn description(&self) -> String {
+        format!(
+            "{} machine code, on {} threads with 128-bit vectors",
+            std::env::consts::ARCH,
+            pool::available_threads()
+        )
+    }
+
+    fn load(&self, mut module: Module, options: &Options) -> Result<Box<dyn Program>> {
+        let (kernels, promises, entries) = lower(&mut module, options).map_err(|error| module.report(error))?;
+        let code = codegen::compile(module, Request { entries: &entries, runs_once: false, launcher: None, options })?;
+        Ok(Box::new(Compiled { kernels, promises, code }))
+    }
+}
+
+fn lower(m: &mut Module, options: &Options) -> Result<(Vec<KernelInfo>, Vec<Promise>, Vec<Op>), Diagnostic> {
+    let root = m.root();
+    kernels::keep_kernels(m, root);
+    let functions = kernels::list(m, root);
+    let infos: Vec<_> = functions.iter().map(|&kernel| KernelInfo::of(m, kernel)).collect::<Result<_, _>>()?;
+    let promises = functions.iter().map(|&kernel| Promise::of(m, kernel)).collect();
+    let _: (_, Vec<Promise>, _) = (infos, promises, options);
+    Err(Diagnostic::error(m.loc(root), "kernels cannot run yet"))
+}
+
+/// The sizes that a kernel's code is specialized on, and so must be launched with.
+struct Promise {
+    grid: Option<[u64; 3]>,
+    block: Option<[u64; 3]>,
+}
+
+impl Promise {
+    fn of(m: &Module, kernel: gpu::Func) -> Self {
+        let unsigned = |sizes: [i64; 3]| sizes.map(i64::cast_unsigned);
+        Self { grid: kernel.grid_size(m).map(unsigned), block: kernel.block_size(m).map(unsigned) }
+    }
+
+    fn check(&self, launch: &Launch) -> Result<(), String> {
+        for (what, known, given) in [("grid", self.grid, launch.grid), ("block", self.block, launch.block)] {
+            if let Some(known) = known.filter(|&known| known != given) {
+                return Err(format!("is declared with the {what} size {known:?}, but launched with {given:?}"));
+            }
+        }
+        let product = |sizes: [u64; 3], start: u64| sizes.into_iter().fold(start, u64::saturating_mul);
+        let threads = product(launch.block, 1);
+        if threads > MAX_WORKGROUP_THREADS as u64 {
+            return Err(format!(
+                "is launched with {threads} threads in a block, where the limit is {MAX_WORKGROUP_THREADS}"
+            ));
+        }
+        if product(launch.grid, threads) > i64::MAX as u64 {
+            return Err("is launched with more threads than an index can count".into());
+        }
+        Ok(())
+    }
+}
+
+struct Compiled {
+    kernels: Vec<KernelInfo>,
+    promises: Vec<Promise>,
+    code: Code,
+}
+
+impl Program for Compiled {
+    fn kernels(&self) -> &[KernelInfo] {
+        &self.kernels
+    }
+
+    unsafe fn run(&self, launch: &Launch) -> Result<()> {
+        let refusal = |reason: &str| Error::new(format!("the kernel '{}' {reason}", self.kernels[launch.kernel].name));
+        self.promises[launch.kernel].check(launch).map_err(|reason| refusal(&reason))?;
+        let mut words: SmallVec<[u64; 32]> = SmallVec::new();
+        for part in [&launch.grid, &launch.block, launch.words, &[launch.shared_bytes]] {
+            words.extend_from_slice(part);
+        }
+        let entry = &self.code.entries[launch.kernel];
+        if words.len() != entry.argument_words {
+            return Err(refusal("has an argument that cannot be passed to it"));
+        }
+        // SAFETY: the sizes are those that the code counts on, and the caller vouches for the rest.
+        unsafe { Call::new(&self.code, &[]).run(entry, &mut words, Some(launch.block)) }
+    }
+}

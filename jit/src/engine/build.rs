@@ -1,0 +1,92 @@
+//! From a module to its code: the host half through Cranelift, and the kernels through the device.
+
+use rustc_hash::FxHashSet;
+use spirula_dialects::{func, gpu, rt};
+use spirula_ir::{Diagnostic, Module, Name, Op, SymbolTable};
+use spirula_lowering::kernels::{self, Learn};
+use spirula_lowering::{expand, pipeline};
+
+use crate::Result;
+use crate::codegen::{self, Request};
+use crate::options::Options;
+use crate::prepare::prepare;
+use crate::runtime::{Code, Launcher};
+
+/// Takes the place of the host pipeline.
+pub(crate) type Lowering<'a> = Box<dyn FnOnce(&mut Module) -> Result<()> + 'a>;
+
+/// What to make of a verified module.
+pub(crate) struct Job<'a> {
+    /// The functions to call from outside.
+    pub entries: &'a [Name],
+    /// Whether each is called only once.
+    pub runs_once: bool,
+    pub lowering: Option<Lowering<'a>>,
+    pub options: &'a Options,
+}
+
+impl Job<'_> {
+    pub(crate) fn compile(self, mut module: Module) -> Result<Code> {
+        let Self { entries, runs_once, lowering, options } = self;
+        let (root, m) = (module.root(), &mut module);
+        prepare(m, options).and_then(|()| keep_reachable(m, entries)).map_err(|error| m.report(error))?;
+
+        let mut launcher = None;
+        if m.may_contain(gpu::LaunchFunc::KIND) {
+            kernels::learn_from_launches(m, root, Learn::Everything).map_err(|error| m.report(error))?;
+            launcher = Some(Launcher::load(m.clone(), options)?);
+            kernels::keep_host(m, root);
+        }
+
+        bind_c_functions(m, options).map_err(|error| m.report(error))?;
+        match lowering {
+            Some(lowering) => lowering(m).and_then(|()| m.verify().map_err(|error| m.report(error)))?,
+            None => pipeline::host::lower(m, root, &options.for_lowering()).map_err(|error| m.report(error))?,
+        }
+        let symbols = SymbolTable::new(m, m.root());
+        let find = |&name: &Name| {
+            let function = symbols.get(name).filter(|&op| m.is::<func::Func>(op));
+            function
+                .ok_or_else(|| spirula_ir::Error::new(format!("the lowering removed the function '{}'", m.str(name))))
+        };
+        let entries: Vec<Op> = entries.iter().map(find).collect::<Result<_>>()?;
+        codegen::compile(module, Request { entries: &entries, runs_once, launcher, options })
+    }
+}
+
+/// Erases the functions, kernels and globals that the entries do not reach, before any time is
+/// spent on them.
+fn keep_reachable(m: &mut Module, entries: &[Name]) -> Result<(), Diagnostic> {
+    let (root, entries): (_, FxHashSet<Name>) = (m.root(), entries.iter().copied().collect());
+    let modules = m.children(root).filter(|&op| m.is::<gpu::GpuModule>(op));
+    let symbols: Vec<Op> = m.children(root).chain(modules.flat_map(|module| m.children(module))).collect();
+    for op in symbols {
+        match m.symbol_name(op) {
+            Some(name) if entries.contains(&name) && m.parent_op(op) == Some(root) => {
+                if m.entry_block(m.region(op, 0)).is_some() {
+                    m.remove_attr(op, spirula_ir::SYM_VISIBILITY);
+                }
+            }
+            Some(_) => m.set_private(op),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// Gives each declaration that a C function defines a body that follows C's conventions.
+fn bind_c_functions(m: &mut Module, options: &Options) -> Result<(), Diagnostic> {
+    if !options.symbols.has_foreign_code() {
+        return Ok(());
+    }
+    let is_declaration = |&op: &Op| m.is::<func::Func>(op) && m.entry_block(m.region(op, 0)).is_none();
+    let is_defined_in_c = |&op: &Op| {
+        let name = m.symbol_name(op).map_or("", |name| m.str(name));
+        let prefix = if m.attr(op, EMIT_C_INTERFACE).is_some() { "_mlir_ciface_" } else { "" };
+        rt::c_symbol(m, op).is_none() && options.symbols.foreign(&[prefix, name].concat()).is_some()
+    };
+    let declarations: Vec<Op> = m.children(m.root()).filter(is_declaration).filter(is_defined_in_c).collect();
+    declarations.into_iter().try_for_each(|declaration| expand::bind_to_c(m, declaration).map(drop))
+}
+
+const EMIT_C_INTERFACE: spirula_ir::Key = spirula_ir::Key::new("llvm.emit_c_interface");

@@ -1,0 +1,172 @@
+//! One call into generated code, and each thread's share of it.
+
+use std::mem::offset_of;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+
+use spirula_ir::Error;
+
+use super::fault::{Fault, Stop};
+use super::host::Environment;
+use super::{Code, Entry, Session, lock, pool, stack};
+use crate::Result;
+
+/// Takes the context, the words of the arguments, and the bounds of a part; gives a status.
+type Wrapper = unsafe extern "C" fn(*mut Context, *mut u64, u64, u64) -> u64;
+
+/// What the threads of one call share. Dropping it frees what the program allocated.
+pub(crate) struct Call<'a> {
+    pub(super) code: &'a Code,
+    /// The caller's memory that the arguments refer to.
+    borrowed: &'a [Range<usize>],
+    /// Made when the program first asks for a service, so that a plain call costs next to nothing.
+    state: OnceLock<Box<Mutex<State<'a>>>>,
+}
+
+pub(super) struct State<'a> {
+    pub environment: Environment,
+    /// Started by the first use of the device.
+    pub session: Option<Session<'a>>,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub(crate) fn new(code: &'a Code, borrowed: &'a [Range<usize>]) -> Self {
+        Self { code, borrowed, state: OnceLock::new() }
+    }
+
+    /// Runs `entry` to its end. Its results replace the arguments in `words`, and any memory that
+    /// they refer to lasts as long as `self`.
+    ///
+    /// # Safety
+    ///
+    /// `entry` must belong to the code, and `words` must hold its arguments. Each buffer among them
+    /// must be as long as they say, and writable if the function writes it.
+    #[inline]
+    pub(crate) unsafe fn run(&self, entry: &Entry, words: &mut [u64], block: Option<[u64; 3]>) -> Result<()> {
+        assert!(words.len() >= entry.argument_words.max(entry.result_words));
+        let mut context = Context::new(self);
+        let status = if self.code.options.cancel.as_ref().is_some_and(|token| token.is_cancelled()) {
+            Stop::Cancelled.at(entry.function)
+        } else if context.has_stack_room() {
+            // SAFETY: the caller's promise, and the length asserted above.
+            unsafe { context.enter(entry.address, words.as_mut_ptr(), 0..0) }
+        } else {
+            Stop::StackOverflow.at(entry.function)
+        };
+        let finished = self.finish(entry.result_words > 0);
+        if status != 0 {
+            return Err(context.fault(status).explain(&self.code.module, block));
+        }
+        finished
+    }
+
+    #[inline]
+    fn finish(&self, may_return_buffers: bool) -> Result<()> {
+        let Some(state) = self.state.get() else { return Ok(()) };
+        let State { environment, session } = &mut *lock(state);
+        let outlives_call = |address| may_return_buffers || environment.heap.block_at(address).is_none();
+        let finished = session.as_mut().map_or(Ok(()), |session| session.bring_home(outlives_call));
+        finished.and(environment.flush())
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State<'a>> {
+        lock(self.state.get_or_init(|| {
+            let (options, globals) = (&self.code.options, &self.code.globals);
+            let environment = Environment::new(options, globals.clone());
+            Box::new(Mutex::new(State { environment, session: None }))
+        }))
+    }
+
+    /// The allocation that holds all of `addresses`, unless it is on a stack.
+    pub(super) fn allocation_around(
+        &self,
+        environment: &Environment,
+        addresses: &Range<usize>,
+    ) -> Option<Range<usize>> {
+        let candidates = environment.allocation_at(addresses.start).into_iter().chain(self.borrowed.iter().cloned());
+        candidates.into_iter().find(|allocation| allocation.start <= addresses.start && addresses.end <= allocation.end)
+    }
+}
+
+/// One thread's state, whose address every routine gets.
+#[repr(C)]
+pub(crate) struct Context<'c, 'a> {
+    stack_limit: usize,
+    /// What a failed check leaves for its message.
+    details: [i64; Context::MOST_DETAILS],
+    pub(super) call: &'c Call<'a>,
+    pub(super) error: Option<Error>,
+    /// The heap blocks that stand in for `memref.alloca`s, oldest first.
+    pub(super) scratch: Vec<usize>,
+}
+
+impl<'c, 'a> Context<'c, 'a> {
+    pub(crate) const STACK_LIMIT: usize = offset_of!(Context, stack_limit);
+    pub(crate) const DETAILS: usize = offset_of!(Context, details);
+    pub(crate) const MOST_DETAILS: usize = 8;
+
+    #[inline]
+    fn new(call: &'c Call<'a>) -> Self {
+        // A routine tests the limit from inside its frame, and may call a wrapper that calls on.
+        let stack_limit = stack::floor() + 2 * call.code.largest_frame;
+        Self { stack_limit, details: [0; Context::MOST_DETAILS], call, error: None, scratch: Vec::new() }
+    }
+
+    fn has_stack_room(&self) -> bool {
+        stack::position() > self.stack_limit
+    }
+
+    /// # Safety
+    ///
+    /// `wrapper` must be the address of a wrapper in the call's code, and `words` its arguments.
+    #[inline]
+    unsafe fn enter(&mut self, wrapper: usize, words: *mut u64, part: Range<u64>) -> u64 {
+        // SAFETY: the code generator gives every wrapper this signature, and the code is borrowed.
+        unsafe {
+            let wrapper = std::mem::transmute::<*const u8, Wrapper>(std::ptr::with_exposed_provenance(wrapper));
+            wrapper(self, words, part.start, part.end)
+        }
+    }
+
+    fn fault(&mut self, status: u64) -> Fault {
+        Fault { status, details: self.details, error: self.error.take() }
+    }
+
+    /// Runs `wrapper` over `0..count` on the pool, and gives the status of the lowest part that
+    /// fails. So the error does not depend on timing.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::enter`], with a wrapper that takes a part and has no results.
+    pub(super) unsafe fn spread(&mut self, wrapper: usize, words: &[u64], count: u64, grain: u64) -> u64 {
+        let call = self.call;
+        let threads = if count / 2 < grain.max(1) { 1 } else { call.code.options.thread_count() };
+        if threads == 1 {
+            // SAFETY: the caller's promise. Without results, the words are only read.
+            return unsafe { self.enter(wrapper, words.as_ptr().cast_mut(), 0..count) };
+        }
+        let (failed_start, failure) = (AtomicU64::new(u64::MAX), Mutex::new(None));
+        pool::spread(count, grain, threads, |parts| {
+            let mut context = Context::new(call);
+            // A worker's stack may be too small for a huge frame. The caller's is not.
+            if parts.is_helper() && !context.has_stack_room() {
+                return;
+            }
+            for part in parts.filter(|part| part.start < failed_start.load(Ordering::Relaxed)) {
+                // SAFETY: as above.
+                let status = unsafe { context.enter(wrapper, words.as_ptr().cast_mut(), part.clone()) };
+                if status != 0 {
+                    let mut failure = lock(&failure);
+                    if failed_start.fetch_min(part.start, Ordering::Relaxed) > part.start {
+                        *failure = Some(context.fault(status));
+                    }
+                }
+            }
+        });
+        let Some(fault) = lock(&failure).take() else { return 0 };
+        (self.details, self.error) = (fault.details, fault.error);
+        fault.status
+    }
+}

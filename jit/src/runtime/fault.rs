@@ -1,0 +1,76 @@
+//! Why a call stopped, and the error that says so.
+
+use spirula_dialects::{cf, rt};
+use spirula_ir::{Diagnostic, Error, Handle, Module, Op};
+
+use super::Context;
+
+/// The low bits of a failed routine's status. The rest name an op.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Check = 1,
+    Assertion,
+    Unreachable,
+    PoisonCalled,
+    StackOverflow,
+    Cancelled,
+    /// The runtime left an error in the context.
+    Service,
+}
+
+impl Stop {
+    const BITS: u32 = 3;
+    const ALL: [Self; 7] = [
+        Self::Check,
+        Self::Assertion,
+        Self::Unreachable,
+        Self::PoisonCalled,
+        Self::StackOverflow,
+        Self::Cancelled,
+        Self::Service,
+    ];
+
+    /// The status for a stop at `op`.
+    pub(crate) fn at(self, op: Op) -> u64 {
+        (op.index() as u64) << Self::BITS | self as u64
+    }
+}
+
+/// What a failed routine left behind.
+pub(crate) struct Fault {
+    pub(super) status: u64,
+    pub(super) details: [i64; Context::MOST_DETAILS],
+    pub(super) error: Option<Error>,
+}
+
+impl Fault {
+    /// The error for the user. In a kernel, `block` is the workgroup size of the launch.
+    #[cold]
+    pub(crate) fn explain(self, m: &Module, block: Option<[u64; 3]>) -> Error {
+        let op = Op::from_index((self.status >> Stop::BITS) as usize);
+        let message = match Stop::ALL[(self.status as usize & ((1 << Stop::BITS) - 1)) - 1] {
+            Stop::Check => self.failed_check(m, rt::Check(op), block),
+            Stop::Assertion => format!("assertion failed: {}", m.str(cf::Assert(op).msg(m))),
+            Stop::Unreachable => "the program reached an op that is marked as unreachable".into(),
+            Stop::PoisonCalled => "the called function is a poison value".into(),
+            Stop::StackOverflow => "stack overflow: the recursion is too deep".into(),
+            Stop::Cancelled => "the call was cancelled".into(),
+            Stop::Service => match self.error {
+                Some(error) if error.position().is_some() => return error,
+                error => error.map_or_else(String::new, |error| error.message().into()),
+            },
+        };
+        m.report(Diagnostic::error(m.loc(op), message))
+    }
+
+    fn failed_check(&self, m: &Module, check: rt::Check, block: Option<[u64; 3]>) -> String {
+        let (details, rest) = self.details.split_at(check.details(m).len());
+        let message = check.fault(m).describe(details);
+        let Some(block) = block.filter(|_| check.invocation(m).len() == 3) else { return message };
+        let [group, thread] = [std::ops::Div::div, std::ops::Rem::rem].map(|part: fn(u64, u64) -> u64| {
+            let [x, y, z] = [0, 1, 2].map(|axis| part(rest[axis] as u64, block[axis]));
+            format!("({x}, {y}, {z})")
+        });
+        format!("{message}, in block {group}, thread {thread}")
+    }
+}

@@ -1,0 +1,194 @@
+//! The runner functions that work on whole memrefs.
+
+use std::fmt::Write as _;
+use std::io::{self, Write as _};
+
+use spirula_dialects::abi::ScalarType;
+use spirula_dialects::rt::{self, Printed};
+use spirula_ir::Error;
+
+use super::builtins::Invocation;
+use crate::Result;
+use crate::data::{self, Lent};
+
+/// How much text is gathered before it is passed on.
+const CHUNK_BYTES: usize = 1 << 16;
+/// How many differences `verifyMemRef` shows.
+const SHOWN_DIFFERENCES: u128 = 10;
+
+fn write_metadata(text: &mut String, memref: Lent) {
+    let layout = &memref.layout;
+    let (address, rank, offset) = (memref.address, layout.sizes.len(), layout.offset);
+    _ = write!(
+        text,
+        "base@ = {address:#x} rank = {rank} offset = {offset} sizes = {:?} strides = {:?}",
+        layout.sizes, layout.strides
+    );
+}
+
+fn header(call: &Invocation, memref: Lent) -> String {
+    let mut text = String::from(if call.kinds[0].is_unranked() { "Unranked Memref " } else { "Memref " });
+    write_metadata(&mut text, memref);
+    text
+}
+
+/// Writes a number as a C++ stream does, to which a byte is a character.
+fn write_scalar(text: &mut String, ty: ScalarType, bits: u128) {
+    let format = match ty {
+        ScalarType::Int(8) => "%c",
+        ScalarType::Index => "%u",
+        ScalarType::Bool | ScalarType::Int(_) => "%d",
+        ScalarType::F16 | ScalarType::Bf16 | ScalarType::F32 | ScalarType::F64 => "%g",
+    };
+    rt::printf(text, format, &[data::printed(ty, bits)]);
+}
+
+fn write_element(text: &mut String, memref: Lent, position: usize) {
+    let element = memref.element;
+    if element.lanes == 1 {
+        return write_scalar(text, element.scalar, memref.get(position));
+    }
+    // The only function for vector elements is the one for 4 by 4.
+    let mut bytes = vec![0; element.bytes as usize];
+    memref.read(position, &mut bytes);
+    let lanes: Vec<_> = bytes.chunks(element.scalar.bytes() as usize).take(element.lanes as usize).collect();
+    let last_row = (lanes.len() - 1) / 4;
+    for (row, lanes) in lanes.chunks(4).enumerate() {
+        text.push_str(if row == 0 {
+            "("
+        } else if row == last_row {
+            ",  "
+        } else {
+            ",   "
+        });
+        for (column, lane) in lanes.iter().enumerate() {
+            text.push_str(if column == 0 { "(" } else { ", " });
+            write_scalar(text, element.scalar, lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)));
+        }
+        text.push(')');
+    }
+    text.push(')');
+}
+
+pub(super) fn print_shape(call: &mut Invocation) -> Result<u128> {
+    let text = header(call, call.memref(0)?);
+    call.print(&(text + "\n"))
+}
+
+pub(super) fn print(call: &mut Invocation) -> Result<u128> {
+    let memref = call.memref(0)?;
+    let sizes = &memref.layout.sizes;
+    let depth = sizes.len().max(1);
+    let mut text = header(call, memref) + " data = \n" + &"[".repeat(depth);
+    for (count, position) in memref.layout.positions().enumerate() {
+        if count > 0 {
+            // How many inner dimensions end here.
+            let mut stride = 1;
+            let ends_here = |&&size: &&i64| {
+                stride *= size as usize;
+                count.is_multiple_of(stride)
+            };
+            let ended = sizes.iter().rev().take_while(ends_here).count();
+            let line_break = if ended > 0 { "\n" } else { "" };
+            let (close, indent, open) = ("]".repeat(ended), " ".repeat(depth - ended), "[".repeat(ended));
+            _ = write!(text, "{close}, {line_break}{indent}{open}");
+        }
+        write_element(&mut text, memref, position);
+        if text.len() > CHUNK_BYTES {
+            call.environment.go_on()?;
+            call.print(&std::mem::take(&mut text))?;
+        }
+    }
+    call.print(&(text + &"]".repeat(depth) + "\n"))
+}
+
+/// Gives the number of elements that differ, or -1 for different layouts.
+pub(super) fn verify(call: &mut Invocation) -> Result<u128> {
+    let (actual, expected) = (call.memref(0)?, call.memref(1)?);
+    let mut report = String::new();
+    let mut differences = 0;
+    if actual.layout != expected.layout {
+        write_metadata(&mut report, actual);
+        write_metadata(&mut report, expected);
+        differences = u128::MAX;
+    }
+    let ty = actual.element.scalar;
+    for position in actual.layout.positions().take_while(|_| actual.layout == expected.layout) {
+        call.environment.go_on()?;
+        let (got, wanted) = (actual.get(position), expected.get(position));
+        let agrees = match data::float_value(ty, got).zip(data::float_value(ty, wanted)) {
+            Some((got, wanted)) => is_close(ty, got, wanted),
+            None => got == wanted,
+        };
+        if !agrees && differences < SHOWN_DIFFERENCES {
+            write_scalar(&mut report, ty, got);
+            report.push_str(" != ");
+            write_scalar(&mut report, ty, wanted);
+            _ = writeln!(report, " offset = {position}");
+        }
+        differences += u128::from(!agrees);
+    }
+    _ = io::stderr().write_all(report.as_bytes());
+    Ok(differences)
+}
+
+fn is_close(ty: ScalarType, got: f64, wanted: f64) -> bool {
+    let tolerance = match ty {
+        ScalarType::F32 => 1e-6,
+        ScalarType::F64 => 1e-12,
+        _ => return got == wanted,
+    };
+    wanted.is_finite() && (got - wanted).abs() <= tolerance * wanted.abs()
+}
+
+pub(super) fn fill(call: &mut Invocation) -> Result<u128> {
+    let target = call.memref(0)?;
+    for position in target.layout.positions() {
+        call.environment.go_on()?;
+        target.set(position, call.bits(1));
+    }
+    Ok(0)
+}
+
+pub(super) fn copy(call: &mut Invocation) -> Result<u128> {
+    let (source, target) = (call.memref(1)?, call.memref(2)?);
+    if source.layout.sizes != target.layout.sizes {
+        return Err(Error::new("the source and the target have different shapes"));
+    }
+    for (from, to) in source.layout.positions().zip(target.layout.positions()) {
+        call.environment.go_on()?;
+        target.set(to, source.get(from));
+    }
+    Ok(0)
+}
+
+/// The number of elements, of a memref that does not claim more than its buffer holds.
+fn distinct_count(memref: Lent) -> Result<usize> {
+    let count = memref.layout.count().filter(|&count| count <= memref.bytes / memref.element.bytes as usize);
+    count.ok_or_else(|| Error::new("the elements of this memref overlap"))
+}
+
+/// Fills a memref with a random permutation of its indices.
+pub(super) fn shuffle(call: &mut Invocation) -> Result<u128> {
+    let target = call.memref(0)?;
+    let order = call.generator(1)?.permutation(distinct_count(target)?);
+    target.layout.positions().zip(order).for_each(|(position, index)| target.set(position, index.into()));
+    Ok(0)
+}
+
+/// Sorts the first elements of a memref.
+pub(super) fn sort(call: &mut Invocation) -> Result<u128> {
+    let (count, target) = (call.bits(0) as usize, call.memref(1)?);
+    let available = distinct_count(target)?;
+    if count > available {
+        return Err(Error::new(format!("cannot sort {count} elements of a memref that has {available}")));
+    }
+    let mut elements: Vec<u128> = target.layout.positions().take(count).map(|position| target.get(position)).collect();
+    elements.sort_by_cached_key(|&bits| match data::printed(target.element.scalar, bits) {
+        Printed::Int { bits, width } => (bits << (128 - width)) as i128,
+        // Sign and magnitude as one number with the same order.
+        Printed::Float(value) => i128::from(value.abs().to_bits()) * if value.is_sign_negative() { -1 } else { 1 },
+    });
+    target.layout.positions().zip(elements).for_each(|(position, bits)| target.set(position, bits));
+    Ok(0)
+}

@@ -1,0 +1,85 @@
+//! The functions that programs declare without a body: the user's, and the built-in ones.
+
+mod builtins;
+mod closure;
+mod environment;
+mod libm;
+mod memrefs;
+mod random;
+mod symbols;
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use spirula_ir::{Diagnostic, Module, Op};
+
+use self::builtins::Builtin;
+use self::closure::Erased;
+pub use self::closure::{Closure, ClosureResult};
+pub(crate) use self::environment::Environment;
+pub use self::symbols::Symbols;
+use crate::Result;
+use crate::data::{HostValue, Signature};
+use crate::options::Options;
+
+/// The bits of a host function's results, which are all scalars.
+pub(crate) type Bits = SmallVec<[u128; 2]>;
+
+/// A definition that fits its declaration.
+pub(crate) struct HostFunction {
+    signature: Signature,
+    body: Body,
+}
+
+enum Body {
+    Builtin(Builtin),
+    Closure(Arc<Erased>),
+}
+
+/// Finds the definition of a declared function, lowered or not.
+pub(crate) fn resolve(m: &Module, declaration: Op, options: &Options) -> Result<HostFunction, Diagnostic> {
+    let name = m.symbol_name(declaration).map_or("", |name| m.str(name));
+    let error = |message: String| Diagnostic::error(m.loc(declaration), message);
+    let body = options.symbols.closure(name).map(Body::Closure).or_else(|| builtins::find(name).map(Body::Builtin));
+    let body = body.ok_or_else(|| {
+        error(format!("the function '{name}' has no body, and no symbol defines it"))
+            .help("name its library with --shared-libs, or add it to the options' `Symbols`")
+            .suggest(name, options.symbols.names())
+    })?;
+    let signature = Signature::of(m, declaration)?;
+    let mismatch = match &body {
+        Body::Builtin(builtin) => builtin.mismatch(&signature),
+        Body::Closure(closure) => closure.mismatch(&signature),
+    };
+    match mismatch {
+        Some(defined) => Err(error(format!("'{name}' is declared as {signature}, but defined as {defined}"))),
+        None => Ok(HostFunction { signature, body }),
+    }
+}
+
+impl HostFunction {
+    pub(crate) fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// Whether it may write to a memref that it is given.
+    pub(crate) fn writes(&self) -> bool {
+        match &self.body {
+            Body::Builtin(builtin) => builtin.writes(),
+            Body::Closure(closure) => closure.writes(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The arguments must fit the signature. Their buffers must be valid, and writable if
+    /// [`Self::writes`].
+    pub(crate) unsafe fn call(&self, arguments: &[HostValue], environment: &mut Environment) -> Result<Bits> {
+        match &self.body {
+            // SAFETY: the caller's promise.
+            Body::Builtin(builtin) => unsafe { builtin.call(&self.signature, arguments, environment) },
+            // SAFETY: the caller's promise.
+            Body::Closure(closure) => unsafe { closure.call(arguments, environment) },
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The flags that `run` and `launch` share.
+
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::time::Duration;
+
+use clap::builder::PossibleValuesParser;
+use spirula_jit::{Emit, Options, device};
+
+use super::files;
+use crate::Result;
+
+#[derive(clap::Args)]
+pub struct Execution {
+    /// Where kernels run; `spirula devices` describes each
+    #[arg(long, default_value = "cpu", value_parser = PossibleValuesParser::new(device::names()))]
+    device: String,
+    /// Use at most this many threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    threads: Option<u32>,
+    /// Write the seconds spent compiling, running and in kernels to standard error
+    #[arg(long)]
+    time: bool,
+    /// Leave out bounds and division checks; a faulty program may then crash
+    #[arg(long)]
+    unchecked: bool,
+    /// Let float ops be fused, reordered and approximated
+    #[arg(long)]
+    fast_math: bool,
+    /// Fail an allocation that takes the program beyond this many bytes
+    #[arg(long, value_name = "BYTES")]
+    memory_limit: Option<usize>,
+    /// Print the code that is compiled for the CPU, and do not run it
+    #[arg(long, value_name = "STAGE")]
+    emit: Option<Stage>,
+    /// Compile soonest, with no optimization
+    #[arg(long = "O0", group = "level")]
+    level_0: bool,
+    /// Optimize, but use neither threads nor lanes for host loops
+    #[arg(long = "O1", group = "level")]
+    level_1: bool,
+    /// Optimize fully (the default)
+    #[arg(long = "O2", alias = "O3", group = "level")]
+    level_2: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Stage {
+    /// The MLIR that the code generator receives
+    Core,
+    /// Cranelift's IR
+    Clif,
+    /// Machine instructions
+    Asm,
+}
+
+impl Execution {
+    /// Whether the code is only to be shown.
+    pub fn only_compiles(&self) -> bool {
+        self.emit.is_some()
+    }
+
+    pub fn report_times(&self, compile: Duration, run: Duration, kernel: Duration) {
+        for (what, time) in [("compile", compile), ("run", run), ("kernel", kernel)].into_iter().filter(|_| self.time) {
+            files::note(&format!("{what}-seconds: {:.9}", time.as_secs_f64()));
+        }
+    }
+
+    #[allow(unsafe_code, reason = "passes on the user's choice")]
+    pub fn options(&self) -> Result<Options> {
+        let level = [self.level_0, self.level_1].iter().position(|&given| given).unwrap_or(2);
+        let mut options = Options::new()
+            .device(device::open(&self.device)?)
+            .threads(self.threads.unwrap_or(0) as usize)
+            .optimization(level as u8)
+            .fast_math(self.fast_math)
+            .memory_limit(self.memory_limit.unwrap_or(usize::MAX));
+        options = match io::stdout().is_terminal() {
+            true => options.output(StandardOutput),
+            false => options.output(BufWriter::new(StandardOutput)),
+        };
+        options = match self.emit {
+            Some(Stage::Core) => options.emit(Emit::Core),
+            Some(Stage::Clif) => options.emit(Emit::Clif),
+            Some(Stage::Asm) => options.emit(Emit::Assembly),
+            None => options,
+        };
+        // SAFETY: the process runs nothing but the program, for which the flag vouches.
+        Ok(if self.unchecked { unsafe { options.unchecked() } } else { options })
+    }
+}
+
+/// Ends the process quietly once nobody reads on.
+struct StandardOutput;
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout().write(bytes).inspect_err(exit_if_closed)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush().inspect_err(exit_if_closed)
+    }
+}
+
+fn exit_if_closed(error: &io::Error) {
+    if error.kind() == ErrorKind::BrokenPipe {
+        std::process::exit(0);
+    }
+}

@@ -1,0 +1,147 @@
+//! `spirula launch`: runs one kernel on arrays from files.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use spirula_dialects::abi::{Parameter, Role, Scalar, ScalarType};
+use spirula_ir::FloatKind;
+use spirula_jit::{Argument, Kernel, Kernels};
+
+use super::execution::Execution;
+use super::files;
+use super::npy::Array;
+use crate::{Error, Result};
+
+const EXAMPLES: &str = "\
+A kernel from SPIR-V takes its buffers by set and binding, and then the members of its push constants.
+
+Examples:
+  spirula launch saxpy.mlir --kernel saxpy --groups 16 --arg x.npy --arg y.npy --arg 2.5 --save out
+  spirula launch blur.spv --kernel main --groups 32,32 --arg image.npy --arg result.npy --save out";
+
+/// Run one kernel on .npy files and numbers
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Launch {
+    /// MLIR text or a SPIR-V binary
+    file: PathBuf,
+    /// The kernel, as NAME or MODULE::NAME [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The number of workgroups
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
+    groups: [usize; 3],
+    /// The threads in a workgroup, for a kernel that does not fix them
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
+    block: Option<[usize; 3]>,
+    /// The size of gpu.dynamic_shared_memory
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    shared_bytes: u32,
+    /// The next argument: a .npy file or a number
+    #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
+    arguments: Vec<String>,
+    /// Save the n-th argument, if it is a buffer, as DIR/argN.npy
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    execution: Execution,
+}
+
+fn parse_extent(text: &str) -> Result<[usize; 3], String> {
+    let mut sizes = [1; 3];
+    for (axis, size) in text.split(',').enumerate() {
+        *sizes.get_mut(axis).ok_or("there are only three axes")? =
+            size.trim().parse().map_err(|_| "expected a size")?;
+    }
+    Ok(sizes)
+}
+
+impl Launch {
+    pub fn run(self) -> Result<()> {
+        let bytes = files::read_bytes(&self.file)?;
+        let start = Instant::now();
+        let is_spirv = false;
+        let module = crate::parse(files::decode(&self.file, &bytes))?;
+        let kernels = Kernels::new(module, &self.execution.options()?)?;
+        let compile_time = start.elapsed();
+        if self.execution.only_compiles() {
+            return Ok(());
+        }
+
+        let kernel = self.choose(&kernels)?.shared_bytes(self.shared_bytes);
+        let kernel = self.block.map_or(kernel, |block| kernel.block(block));
+        let mut arrays: Vec<Option<Array>> = self.arguments.iter().map(|_| None).collect();
+        let mut arguments = Vec::new();
+        for (position, (text, array)) in self.arguments.iter().zip(&mut arrays).enumerate() {
+            let wrong = |expected: &str| Error::new(format!("argument {position} must be {expected}, but is '{text}'"));
+            arguments.push(match parameter(&kernel, position) {
+                Some(Parameter::Scalar(Scalar { ty, .. })) if ty.lanes == 1 => {
+                    parse_number(text, ty.scalar).ok_or_else(|| wrong(&format!("a number of type {}", ty.scalar)))?
+                }
+                Some(Parameter::Scalar(_)) => return Err(wrong("a vector, which only a program can pass")),
+                Some(Parameter::Buffer(_)) if text.parse::<f64>().is_ok() => return Err(wrong("a .npy file")),
+                Some(Parameter::Buffer(buffer)) => {
+                    let array = array.insert(Array::read(Path::new(text))?);
+                    // SPIR-V has no shapes, and a buffer of structs has no one type.
+                    if is_spirv { array.flat_argument(buffer.element.scalar)? } else { array.argument()? }
+                }
+                // The launch reports the surplus.
+                None => false.into(),
+            });
+        }
+        let start = Instant::now();
+        kernel.launch(self.groups, arguments)?;
+        self.execution.report_times(compile_time, start.elapsed(), start.elapsed());
+        self.save.as_deref().map_or(Ok(()), |folder| save(&arrays, folder))
+    }
+
+    fn choose<'k>(&self, kernels: &'k Kernels) -> Result<Kernel<'k>> {
+        match (&self.kernel, &kernels.names().collect::<Vec<_>>()[..]) {
+            (_, []) => Err(Error::new(format!("{} has no kernel", files::display_name(&self.file)))),
+            (Some(name), _) => kernels.get(name),
+            (None, [only]) => kernels.get(only),
+            (None, all) => {
+                Err(Error::new("name a kernel with --kernel").help(format!("the kernels are: {}", all.join(", "))))
+            }
+        }
+    }
+}
+
+/// The parameter that stands for the argument at `position` as a whole.
+fn parameter<'k>(kernel: &Kernel<'k>, position: usize) -> Option<&'k Parameter> {
+    let is_whole =
+        |parameter: &&Parameter| !matches!(parameter, Parameter::Scalar(scalar) if scalar.role != Role::Value);
+    kernel.abi().parameters.iter().filter(is_whole).nth(position)
+}
+
+/// An integer may be given in the signed or the unsigned range of its type.
+fn parse_number(text: &str, ty: ScalarType) -> Option<Argument<'static>> {
+    let half = |kind: FloatKind| text.parse().ok().map(|value| (kind.round(value) as u16).into());
+    let integer = || {
+        let value =
+            text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16)).ok()?;
+        let bits = ty.bits(64).min(126);
+        (-(1 << (bits - 1))..1 << bits).contains(&value).then_some(value)
+    };
+    match ty {
+        ScalarType::F16 => half(FloatKind::F16),
+        ScalarType::Bf16 => half(FloatKind::BF16),
+        ScalarType::F32 => text.parse::<f32>().ok().map(Argument::from),
+        ScalarType::F64 => text.parse::<f64>().ok().map(Argument::from),
+        ScalarType::Bool => text.parse::<bool>().ok().or_else(|| Some(integer()? != 0)).map(Argument::from),
+        ScalarType::Int(_) | ScalarType::Index => integer().map(|value| match ty.bytes() {
+            1 => (value as i8).into(),
+            2 => (value as i16).into(),
+            4 => (value as i32).into(),
+            8 => (value as i64).into(),
+            _ => value.into(),
+        }),
+    }
+}
+
+fn save(arrays: &[Option<Array>], folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .map_err(|cause| Error::new(format!("cannot create {}: {cause}", folder.display())))?;
+    let mut arrays = arrays.iter().enumerate().filter_map(|(position, array)| Some((position, array.as_ref()?)));
+    arrays.try_for_each(|(position, array)| array.save(&folder.join(format!("arg{position}.npy"))))
+}
