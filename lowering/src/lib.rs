@@ -7,6 +7,7 @@ pub mod from_spirv;
 pub mod kernels;
 pub mod loops;
 pub mod pipeline;
+pub mod residency;
 pub mod to_emitc;
 pub mod to_spirv;
 pub mod transform;
@@ -22,6 +23,7 @@ pub fn passes() -> PassRegistry {
         expand::PASSES,
         loops::PASSES,
         cpu::PASSES,
+        residency::PASSES,
         to_spirv::PASSES,
         from_spirv::PASSES,
         to_emitc::PASSES,

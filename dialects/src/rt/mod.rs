@@ -3,6 +3,7 @@
 
 mod buffers;
 mod checks;
+mod devices;
 mod marks;
 mod printf;
 mod threads;
@@ -11,10 +12,14 @@ use spirula_ir::prelude::*;
 
 pub use self::buffers::*;
 pub use self::checks::*;
+pub use self::devices::*;
 pub use self::marks::*;
 pub use self::printf::*;
 pub use self::threads::*;
 
 /// The `rt` dialect.
-pub static DIALECT: Dialect =
-    Dialect { ops: &[buffers::OPS, checks::OPS, threads::OPS], enums: &[Fault::DEF], ..Dialect::new("rt") };
+pub static DIALECT: Dialect = Dialect {
+    ops: &[buffers::OPS, checks::OPS, devices::OPS, threads::OPS],
+    enums: &[Fault::DEF],
+    ..Dialect::new("rt")
+};
