@@ -139,6 +139,13 @@ fn verify_switch(m: &Module, op: IndexSwitch) -> Result<()> {
     m.regions(op).iter().try_for_each(|&region| verify_yields_results(m, op.0, region))
 }
 
+impl ExecuteRegion {
+    /// Whether the op around this one may hold its blocks.
+    pub fn can_join_parent(self, m: &Module) -> bool {
+        m.parent_op(self).is_some_and(|parent| m.has(parent, Traits::FUNCTION) || m.is::<ExecuteRegion>(parent))
+    }
+}
+
 fn parse_execute_region(p: &mut Parser, state: &mut OpState) -> Result<()> {
     state.add_types("results", p.optional_arrow_types()?);
     if p.eat(NO_INLINE.name) {

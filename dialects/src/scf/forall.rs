@@ -66,12 +66,7 @@ impl Forall {
 
 /// Reads `(%dynamic, 4)` as the lower bounds, the upper bounds or the steps.
 fn parse_part(p: &mut Parser, state: &mut OpState, part: usize) -> Result<()> {
-    let statics: Ints = p.list("(", ")", |p| match p.at("%") {
-        true => p.operand().map(|operand| state.add_operand(Part::Operand(part), operand)).map(|()| DYNAMIC),
-        false => p.integer(),
-    })?;
-    state.set_attr(STATIC_PARTS[part], DenseI64ArrayAttr::make(p, statics));
-    Ok(())
+    shapes::parse_mixed(p, state, ["(", ")"], Part::Operand(part), STATIC_PARTS[part])
 }
 
 fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
@@ -100,12 +95,7 @@ fn print(p: &mut Printer, op: Forall) {
     let m = p.module();
     let [lower, upper, step] = op.parts(m);
     let (counters, outputs) = m.arguments(m.body(op)).split_at(upper.len());
-    let print_part = |p: &mut Printer, opening, list: &[Mixed]| {
-        p.list(opening, ")", list, |p, entry| match *entry {
-            Mixed::Static(value) => write!(p, "{value}"),
-            Mixed::Dynamic(value) => p.value(value),
-        });
-    };
+    let print_part = |p: &mut Printer, opening, list: &[Mixed]| shapes::print_mixed(p, [opening, ")"], list);
     p.list(" (", ")", counters.iter().copied(), Printer::value);
     if lower.iter().all(|&bound| bound == Mixed::Static(0)) && step.iter().all(|&step| step == Mixed::Static(1)) {
         print_part(p, " in (", &upper);
@@ -127,7 +117,7 @@ fn verify(m: &Module, op: Forall) -> Result<()> {
     let (statics, results) = (op.static_parts(m), m.result_types(op));
     let rank = statics[0].len();
     for (part, list) in statics.iter().enumerate() {
-        let (name, dynamic) = (STATIC_PARTS[part].name, list.iter().filter(|&&entry| entry == DYNAMIC).count());
+        let (name, dynamic) = (STATIC_PARTS[part].name, shapes::count_dynamic(list));
         ensure!(m, op, list.len() == rank, "expects {rank} entries in '{name}', but has {}", list.len());
         ensure!(m, op, dynamic == m.operand_group(op.0, part).len(), "expects {dynamic} operands for '{name}'");
     }

@@ -4,7 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::canonicalize::{canonicalize_for, canonicalize_while};
 use super::{Steps, Yield, add_assigned, parse_body, print_body, terminator, verify_yields_results};
-use crate::interfaces::{RegionFlow, ensure_types};
+use crate::interfaces::{DefinedWhen, RegionFlow, ensure_types};
 
 const UNSIGNED_CMP: Key = Key::new("unsignedCmp");
 
@@ -17,7 +17,8 @@ ops! {
         -> (results[*]: ANY) flags(unsigned_cmp = "unsignedCmp") regions(region: SINGLE_BLOCK)
         { traits: RECURSIVE_EFFECTS | ALLOCATION_SCOPE, implicit_terminator: Yield,
           relations: &[Relation::Same(&["lower_bound", "upper_bound", "step"])],
-          interfaces: &[&RegionFlow::Counted], parse: parse_for, print: print_for, verify: verify_for,
+          interfaces: &[&RegionFlow::Counted, &DefinedWhen(has_positive_step)],
+          parse: parse_for, print: print_for, verify: verify_for,
           canonicalize: canonicalize_for }
 
     /// Runs its regions in turn, until the first ends with a false condition.
@@ -52,6 +53,10 @@ impl For {
     pub fn trip_count(self, m: &Module) -> Option<u64> {
         self.steps(m).trip_count(m, self.unsigned_cmp(m))
     }
+}
+
+fn has_positive_step(m: &Module, op: Op) -> bool {
+    m.constant_int(For(op).step(m)).is_some_and(|step| step > 0)
 }
 
 fn parse_for(p: &mut Parser, state: &mut OpState) -> Result<()> {

@@ -12,7 +12,7 @@ use spirula_ir::prelude::*;
 
 pub use self::branches::{ExecuteRegion, If, IndexSwitch, Yield};
 pub use self::build::ScfBuild;
-pub use self::canonicalize::{inline_before, inline_if_decided};
+pub use self::canonicalize::{inline_at, inline_before, inline_if_decided};
 pub use self::forall::{Forall, InParallel};
 pub use self::loops::{Condition, For, While};
 pub use self::parallel::{Parallel, Reduce, ReduceReturn};

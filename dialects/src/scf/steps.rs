@@ -16,6 +16,11 @@ pub struct Steps<T> {
 }
 
 impl<T: Copy> Steps<T> {
+    /// The range with each of its parts converted.
+    pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Steps<U> {
+        Steps { lower: convert(self.lower), upper: convert(self.upper), step: convert(self.step) }
+    }
+
     /// One range for each position of three lists.
     pub(super) fn zip([lower, upper, step]: [&[T]; 3]) -> Vec<Steps<T>> {
         lower.iter().zip(upper).zip(step).map(|((&lower, &upper), &step)| Steps { lower, upper, step }).collect()

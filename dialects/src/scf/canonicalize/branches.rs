@@ -168,11 +168,9 @@ pub(super) fn take_known_case(b: &mut Builder, op: IndexSwitch) -> bool {
 }
 
 pub(in crate::scf) fn canonicalize_execute_region(b: &mut Builder, op: ExecuteRegion) -> bool {
-    let parent_takes_blocks =
-        b.parent_op(op).is_some_and(|parent| b.has(parent, Traits::FUNCTION) || b.is::<ExecuteRegion>(parent));
     if take_only_block(b, op) {
         true
-    } else if parent_takes_blocks && !op.no_inline(b) {
+    } else if op.can_join_parent(b) && !op.no_inline(b) {
         crate::cf::inline_region(b, op.region(b), op.0, &[]);
         true
     } else {

@@ -25,8 +25,13 @@ pub fn inline_if_decided(b: &mut Builder, op: Op) -> bool {
 
 /// Moves a block's ops, but for its terminator, before `op`. Returns the terminator's operands.
 pub fn inline_before(b: &mut Builder, block: Block, op: impl Into<Op>, arguments: &[Value]) -> Values {
+    inline_at(b, block, Point::Before(op.into()), arguments)
+}
+
+/// As [`inline_before`], to any place.
+pub fn inline_at(b: &mut Builder, block: Block, point: Point, arguments: &[Value]) -> Values {
     let end = b.last_op(block).expect("the block has a terminator");
-    b.inline_block(block, Point::Before(op.into()), arguments);
+    b.inline_block(block, point, arguments);
     let yielded = Values::from(b.operands(end));
     b.erase(end);
     yielded

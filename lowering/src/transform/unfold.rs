@@ -1,0 +1,84 @@
+//! Writing the richer `scf` ops with `scf.for` and `scf.if`.
+
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::scf::{self, ScfBuild, Steps};
+use spirula_ir::prelude::*;
+
+/// Replaces an `scf.parallel` or an `scf.forall` with a nest of loops, and returns those, outermost
+/// first. The builder stands before the op.
+pub fn parallel_to_loops(b: &mut Builder, op: Op) -> Result<Vec<scf::For>> {
+    let (dimensions, mut carried) = match b.cast::<scf::Parallel>(op) {
+        Some(parallel) => (parallel.dimensions(b), parallel.init_vals(b)),
+        None => {
+            ensure!(b, op, b.results(op).is_empty(), "has shared outputs, which need tensor ops to be lowered");
+            let dimensions = scf::Forall(op).dimensions(b).into_iter();
+            (dimensions.map(|steps| steps.map(|bound| bound.value(b))).collect(), Values::new())
+        }
+    };
+    let depth = b.ancestors(op).count() + dimensions.len();
+    ensure!(b, op, depth <= MAX_NESTING, "would become loops that nest deeper than {MAX_NESTING}");
+    let mut loops = Vec::new();
+    let mut results = Values::new();
+    // Each loop yields the results of the next; `end` is the terminator that takes them.
+    let mut end = None;
+    for Steps { lower, upper, step } in dimensions {
+        let types = b.types_of([&lower].into_iter().chain(&carried));
+        let inner = scf::For::build(b, lower, upper, step, &carried, &types[1..]);
+        let inner_results = inner.results(b).to_values();
+        match end {
+            Some(end) => b.set_operands(end, &inner_results),
+            None => results = inner_results,
+        }
+        let inner_end = b.fill_region(inner.region(b), &types, |b, _| scf::Yield::build(b, &[]));
+        (carried, end, b.point) = (inner.iter_args(b).into(), Some(inner_end), Point::Before(inner_end.0));
+        loops.push(inner);
+    }
+    let (body, counters) = (b.body(op), loops.iter().map(|it| it.induction_var(b)).collect::<Values>());
+    let terminator = b.last_op(body).expect("the body has a terminator");
+    b.inline_block(body, b.point, &counters);
+    match b.cast::<scf::Reduce>(terminator).zip(end) {
+        Some((reduce, end)) => {
+            let combined = reduce.inline(b, &carried);
+            b.set_operands(end, &combined);
+        }
+        None => b.erase(terminator),
+    }
+    b.go_before(op);
+    b.replace(op, &results);
+    Ok(loops)
+}
+
+/// Replaces an `scf.index_switch` with a binary search by `scf.if`, which nests only as deep as the
+/// logarithm of the number of cases. The builder stands before the op.
+pub fn switch_to_ifs(b: &mut Builder, op: scf::IndexSwitch) {
+    let mut cases: Vec<(i64, Region)> = op.cases(b).into_iter().zip(op.case_regions(b)).collect();
+    cases.sort_unstable();
+    let (key, types) = (op.arg(b), b.result_types(op));
+    let mut is_listed = b.const_bool(false);
+    for &(case, _) in &cases {
+        let is_case = b.with_const(CmpIPredicate::Eq, key, case);
+        is_listed = b.ori(is_listed, is_case);
+    }
+    let default = op.default_region(b);
+    let results = match cases[..] {
+        [] => take_region(b, default),
+        _ => b.if_else(is_listed, &types, |b| search(b, key, &cases, &types), |b| take_region(b, default)),
+    };
+    b.replace(op, &results);
+}
+
+/// Runs the one of `cases` that `key` is known to be.
+fn search(b: &mut Builder, key: Value, cases: &[(i64, Region)], types: &[Type]) -> Values {
+    if let [(_, only)] = *cases {
+        return take_region(b, only);
+    }
+    let (low, high) = cases.split_at(cases.len() / 2);
+    let is_low = b.with_const(CmpIPredicate::Slt, key, high[0].0);
+    b.if_else(is_low, types, |b| search(b, key, low, types), |b| search(b, key, high, types))
+}
+
+/// Moves the ops of a region to the builder's place, and returns what it yielded.
+fn take_region(b: &mut Builder, region: Region) -> Values {
+    let block = b.entry_block(region).expect("each case has a block");
+    scf::inline_at(b, block, b.point, &[])
+}
