@@ -16,6 +16,7 @@ mod npy;
 mod opt;
 #[cfg(feature = "jit")]
 mod run;
+mod translate;
 
 use std::process::ExitCode;
 
@@ -33,6 +34,7 @@ enum Command {
     #[cfg(feature = "jit")]
     Launch(launch::Launch),
     Opt(opt::Opt),
+    Translate(translate::Translate),
     #[cfg(feature = "jit")]
     Devices(devices::Devices),
 }
@@ -62,6 +64,7 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "jit")]
         Command::Devices(command) => command.run(),
         Command::Opt(command) => command.run(&crate::dialects::registry(), &passes),
+        Command::Translate(command) => command.run(),
     })
 }
 

@@ -31,6 +31,7 @@
 /// | `attrs(a: Kind)` | required attributes | the kind's value | after the operands |
 /// | `optional(a: Kind)` | optional attributes | an `Option` | |
 /// | `defaults(a: Kind = value)` | attributes with a default | the kind's value | |
+/// | `implied(a: Kind = value)` | optional attributes that read as a default | the kind's value | |
 /// | `flags(a)` | unit attributes | `bool` | |
 /// | `regions(a: C, b[*]: C)` | regions | `Region`, `Vec<Region>` | created empty |
 /// | `successors(a, b[*])` | successors | `Block`, `Vec<Block>` | after the attributes |
@@ -50,6 +51,7 @@ macro_rules! ops {
         $(attrs($($attr:ident $(= $attr_key:literal)? : $attr_kind:ty),* $(,)?))?
         $(optional($($optional:ident $(= $optional_key:literal)? : $optional_kind:ty),* $(,)?))?
         $(defaults($($default:ident $(= $default_key:literal)? : $default_kind:ty = $default_value:expr),* $(,)?))?
+        $(implied($($implied:ident $(= $implied_key:literal)? : $implied_kind:ty = $implied_value:expr),* $(,)?))?
         $(flags($($flag:ident $(= $flag_key:literal)?),* $(,)?))?
         $(regions($($region:ident $([$region_arity:tt])? : $region_constraint:expr),* $(,)?))?
         $(successors($($successor:ident $([$successor_arity:tt])?),* $(,)?))?
@@ -84,6 +86,9 @@ macro_rules! ops {
                                 $($($crate::op_part!(slot $default [$($default_key)?] $default_kind, Default(
                                     |m| <$default_kind as $crate::AttrKind>::make(m, $default_value),
                                     |m, attr| <$default_kind as $crate::AttrKind>::read(m, attr) == Some($default_value)
+                                )),)*)?
+                                $($($crate::op_part!(slot $implied [$($implied_key)?] $implied_kind, Implied(
+                                    |m, attr| <$implied_kind as $crate::AttrKind>::read(m, attr) == Some($implied_value)
                                 )),)*)?
                                 $($($crate::op_part!(slot $flag [$($flag_key)?] $crate::kinds::UnitAttr, Optional),)*)?
                             ],
@@ -127,7 +132,8 @@ macro_rules! ops {
                 $($crate::op_accessors!(result 0; $($given [$($given_arity)?])*);)?
                 $crate::op_accessors!(attr 0;
                     $($($attr [always $attr_kind])*)? $($($optional [maybe $optional_kind])*)?
-                    $($($default [always $default_kind])*)? $($($flag [flag])*)?
+                    $($($default [always $default_kind])*)? $($($implied [or $implied_kind, $implied_value])*)?
+                    $($($flag [flag])*)?
                 );
                 $($crate::op_accessors!(region 0; $($region [$($region_arity)?])*);)?
                 $($crate::op_accessors!(successor 0; $($successor [$($successor_arity)?])*);)?
@@ -227,6 +233,7 @@ macro_rules! op_accessors {
     (@result [*] $name:ident $i:expr) => { $crate::op_accessors!(@fn $name $crate::ValueRange, |m, op| m.result_group(op, $i)); };
     (@attr [always $kind:ty] $name:ident $i:expr) => { $crate::op_accessors!(@fn $name <$kind as $crate::AttrKind>::Value, |m, op| m.slot_value::<$kind>(op, $i).expect("the op has its attributes")); };
     (@attr [maybe $kind:ty] $name:ident $i:expr) => { $crate::op_accessors!(@fn $name Option<<$kind as $crate::AttrKind>::Value>, |m, op| m.slot_value::<$kind>(op, $i)); };
+    (@attr [or $kind:ty, $value:expr] $name:ident $i:expr) => { $crate::op_accessors!(@fn $name <$kind as $crate::AttrKind>::Value, |m, op| m.slot_value::<$kind>(op, $i).unwrap_or($value)); };
     (@attr [flag] $name:ident $i:expr) => { $crate::op_accessors!(@fn $name bool, |m, op| m.slot(op, $i).is_some()); };
     (@region [] $name:ident $i:expr) => { $crate::op_accessors!(@fn $name $crate::Region, |m, op| m.region(op, $i)); };
     (@region [*] $name:ident $i:expr) => { $crate::op_accessors!(@fn $name Vec<$crate::Region>, |m, op| m.regions(op)[$i..].to_vec()); };

@@ -73,6 +73,8 @@ pub enum Presence {
     Optional,
     /// The first function makes a default, and the second recognizes it.
     Default(fn(&mut Module) -> Attr, fn(&Module, Attr) -> bool),
+    /// The op does without, which means the same as the value that the function recognizes.
+    Implied(fn(&Module, Attr) -> bool),
 }
 
 /// A declared attribute.
@@ -95,7 +97,7 @@ impl SlotDef {
 
     #[inline]
     pub(crate) fn is_default(&self, m: &Module, attr: Attr) -> bool {
-        matches!(self.presence, Presence::Default(_, is_default) if is_default(m, attr))
+        matches!(self.presence, Presence::Default(_, is_default) | Presence::Implied(is_default) if is_default(m, attr))
     }
 }
 

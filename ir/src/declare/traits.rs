@@ -57,5 +57,7 @@ bitflags::bitflags! {
         const ALLOCATION_SCOPE = 1 << 23;
         /// Values defined directly in its regions count as symbols of affine maps.
         const AFFINE_SCOPE = 1 << 24;
+        /// Its syntax has no place for attributes that it does not declare, so with any it prints in generic form.
+        const NO_ATTR_DICT = 1 << 25;
     }
 }

@@ -49,7 +49,12 @@ pub(crate) fn check_inputs(m: &Module, op: Op) -> Result<()> {
                 "attribute '{name}' failed to satisfy constraint: {}",
                 constraint.summary
             ),
-            None => ensure!(m, op, matches!(declared.presence, Presence::Optional), "requires attribute '{name}'"),
+            None => ensure!(
+                m,
+                op,
+                matches!(declared.presence, Presence::Optional | Presence::Implied(_)),
+                "requires attribute '{name}'"
+            ),
         }
     }
     if def.has_segments() {

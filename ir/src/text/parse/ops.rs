@@ -35,7 +35,7 @@ impl<'a> Parser<'a> {
 
     fn result_names(&mut self, names: &mut ResultNames) -> Result<()> {
         self.separated::<(), ()>(|p| {
-            let (name, loc) = (p.operand()?, p.loc());
+            let (name, loc) = (p.new_name()?, p.loc());
             match if p.eat(":") { p.integer()? } else { 1 } {
                 0 => Err(Diagnostic::error(loc, "expected named operation to have at least 1 result")),
                 count => Ok(count),

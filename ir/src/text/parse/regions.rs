@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Parser;
 use super::file::Located;
 use crate::table::Handle;
-use crate::{Attr, Block, Diagnostic, Loc, OpDef, Point, Region, Result, Type, Value};
+use crate::{Attr, Block, Diagnostic, Loc, OpDef, Point, Region, Result, Type, Types, Value};
 
 /// A use of a value as written: `%name` or `%name#1`. It gets its meaning once its type is known.
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +86,16 @@ impl<'a> Parser<'a> {
         Ok(Operand { start, length: length as u32, member })
     }
 
+    /// Reads the `%name` of a definition.
+    #[inline]
+    pub(super) fn new_name(&mut self) -> Result<Operand> {
+        let name = self.operand()?;
+        match self.text.as_bytes().get((name.start + name.length) as usize) {
+            Some(b'#') => Err(Diagnostic::error(name.loc(), "result number not allowed in argument list")),
+            _ => Ok(name),
+        }
+    }
+
     /// Reads any number of operands, with commas between them.
     pub fn operand_list(&mut self) -> Result<SmallVec<[Operand; 4]>> {
         if self.at("%") { self.separated(Parser::operand) } else { Ok(SmallVec::new()) }
@@ -93,13 +103,13 @@ impl<'a> Parser<'a> {
 
     /// Reads `%name: type {attrs} loc(...)`, where the last two may be left out.
     pub fn typed_argument(&mut self) -> Result<Argument> {
-        let (name, ty, attrs) = (self.operand()?, self.colon_type()?, self.optional_dictionary()?);
+        let (name, ty, attrs) = (self.new_name()?, self.colon_type()?, self.optional_dictionary()?);
         Ok(Argument { name, ty, attrs, location: self.trailing_location()? })
     }
 
     /// Reads `%name loc(...)`, where the location may be left out. The op knows the type.
     pub fn argument(&mut self, ty: Type) -> Result<Argument> {
-        Ok(Argument { name: self.operand()?, ty, attrs: None, location: self.trailing_location()? })
+        Ok(Argument { name: self.new_name()?, ty, attrs: None, location: self.trailing_location()? })
     }
 
     /// Reads `(%argument = %value, ...)`. The arguments' types are still to be set.
@@ -268,6 +278,17 @@ impl<'a> Parser<'a> {
             if self.at("^") { block = self.block_header(region)? } else { self.op_into(block)? }
         }
         Ok(())
+    }
+
+    /// Reads one op with no names for its results, as a region that hands them to a `terminator`.
+    /// Returns their types too.
+    pub fn wrapped_op(&mut self, terminator: &'static OpDef) -> Result<(Region, Types)> {
+        let (op, region) = (self.nested(Parser::unnamed_op)?, self.create_region());
+        let (end, loc, results) =
+            (Point::End(self.append_block(region, &[])), self.module.loc(op), self.results(op).to_values());
+        let last = self.create_op(terminator, loc, &results, &[]);
+        [op, last].into_iter().for_each(|op| self.move_op(op, end));
+        Ok((region, self.result_types(op)))
     }
 
     /// Gives a region a block if it has none, and ends its last block with a `terminator` if it

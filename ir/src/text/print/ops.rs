@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Printer;
 use crate::builtin::Unregistered;
-use crate::{Attr, Block, Op, Region, Value};
+use crate::{Attr, Block, Op, Region, Traits, Value};
 
 /// What of a region is written, and what its op's syntax implies.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +41,8 @@ impl Printer<'_> {
     pub fn unnamed_op(&mut self, op: Op) {
         let def = self.module.def(op);
         let format = def.prepared().format.as_ref();
-        if self.options.generic || (def.print.is_none() && format.is_none()) {
+        let would_lose_attrs = def.traits.contains(Traits::NO_ATTR_DICT) && self.module.discardable_attrs(op).is_some();
+        if self.options.generic || would_lose_attrs || (def.print.is_none() && format.is_none()) {
             return self.generic_op(op);
         }
         let short = def.name.strip_prefix(self.default_dialect).and_then(|rest| rest.strip_prefix('.'));
