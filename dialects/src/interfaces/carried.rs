@@ -1,9 +1,12 @@
 //! Simplifying the values that pass through any op with a [`RegionFlow`](super::RegionFlow).
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use spirula_ir::prelude::*;
 
 use super::Wiring;
+
+/// How many positions a search looks at, which keeps ops with thousands of results linear.
+const REACH: usize = 32;
 
 /// Replaces each result or carried value of an op that is always one value from outside, or always
 /// equal to another, and removes those that are unused. Returns whether it changed anything.
@@ -45,25 +48,26 @@ fn remove_unused(b: &mut Builder, wiring: &mut Wiring) -> bool {
     changed
 }
 
-/// The value from outside `op` that is all that ever arrives at a position.
+/// The value from outside `op` that is all that ever arrives at a position, by whatever way.
 fn only_source(m: &Module, op: Op, wirings: &[Wiring], wiring: &Wiring, position: usize) -> Option<Value> {
-    // A `while` loop hands a value back to itself by way of its other block.
-    let traced = |input: Value| match (m.definition(input), wirings) {
-        (Definition::Argument(block, index), [_, second]) if second.block == Some(block) => {
-            second.sent(m, second.senders[0])[index]
+    let mut source = None;
+    let mut reached: SmallVec<[(&Wiring, usize); 8]> = smallvec![(wiring, position)];
+    for next in 0..REACH {
+        let Some(&(wiring, position)) = reached.get(next) else { return source };
+        for input in wiring.inputs(m, position) {
+            match wirings.iter().find_map(|other| Some((other, other.position_of(m, input)?))) {
+                Some(found) if reached.iter().any(|&(it, at)| it.block == found.0.block && at == found.1) => {}
+                Some(found) => reached.push(found),
+                None if *source.get_or_insert(input) != input || m.is_defined_inside(input, op) => return None,
+                None => {}
+            }
         }
-        _ => input,
-    };
-    let own = wiring.argument(m, position);
-    let mut sources = wiring.inputs(m, position).map(traced).filter(|&input| Some(input) != own);
-    let first = sources.next()?;
-    (sources.all(|source| source == first) && !m.is_defined_inside(first, op)).then_some(first)
+    }
+    None
 }
 
 /// An earlier position at which every sender hands on the same as at this one.
 fn earlier_twin(m: &Module, wiring: &Wiring, position: usize) -> Option<usize> {
-    // A bounded search keeps ops with thousands of results linear.
-    const REACH: usize = 32;
     let is_twin = |&earlier: &usize| wiring.inputs(m, earlier).eq(wiring.inputs(m, position));
     wiring.senders.first()?;
     (position.saturating_sub(REACH)..position).find(is_twin)

@@ -86,6 +86,16 @@ impl Wiring {
         Some(arguments[arguments.len() - self.width + position])
     }
 
+    /// The position of a value that is one of the block's arguments.
+    pub fn position_of(&self, m: &Module, value: Value) -> Option<usize> {
+        match m.definition(value) {
+            Definition::Argument(block, index) if Some(block) == self.block => {
+                (index + self.width).checked_sub(m.arguments(block).len())
+            }
+            _ => None,
+        }
+    }
+
     /// The argument and the result at a position.
     pub fn outputs(&self, m: &Module, position: usize) -> SmallVec<[Value; 2]> {
         self.argument(m, position).into_iter().chain(self.results.map(|op| m.result(op, position))).collect()
