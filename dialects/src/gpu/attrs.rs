@@ -2,6 +2,8 @@
 
 use spirula_ir::prelude::*;
 
+use crate::spirv::{Enumerant, StorageClass};
+
 enum_attr! {
     /// An axis of a grid or a workgroup.
     pub enum Dimension: Bare("gpu.dim") { X = 0 "x", Y = 1 "y", Z = 2 "z" }
@@ -24,10 +26,9 @@ impl AddressSpace {
     /// SPIR-V storage class, or as the number that upstream's lowerings give it.
     pub fn of(m: &Module, buffer: Type) -> AddressSpace {
         let Some(space) = m.memory_space(buffer) else { return AddressSpace::Global };
-        let class = if let &AttrData::Enum(def, bits) = m.attr_data(space) { def.keyword(bits) } else { None };
-        match (class, m.as_int(space)) {
-            (Some("Workgroup"), _) | (_, Some(3)) => AddressSpace::Workgroup,
-            (Some("Private" | "Function"), _) | (_, Some(5 | 6)) => AddressSpace::Private,
+        match (StorageClass::DEF.decode(m, space).and_then(StorageClass::from_word), m.as_int(space)) {
+            (Some(StorageClass::Workgroup), _) | (_, Some(3)) => AddressSpace::Workgroup,
+            (Some(StorageClass::Private | StorageClass::Function), _) | (_, Some(5 | 6)) => AddressSpace::Private,
             _ => AddressSpace::read(m, space).unwrap_or(AddressSpace::Global),
         }
     }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
 use spirula_ir::{Diagnostic, Error, Module, Op};
-use spirula_lowering::kernels;
+use spirula_lowering::{kernels, pipeline};
 
 use super::{Device, KernelInfo, Launch, Program};
 use crate::Result;
@@ -37,8 +37,7 @@ fn lower(m: &mut Module, options: &Options) -> Result<(Vec<KernelInfo>, Vec<Prom
     let functions = kernels::list(m, root);
     let infos: Vec<_> = functions.iter().map(|&kernel| KernelInfo::of(m, kernel)).collect::<Result<_, _>>()?;
     let promises = functions.iter().map(|&kernel| Promise::of(m, kernel)).collect();
-    let _: (_, Vec<Promise>, _) = (infos, promises, options);
-    Err(Diagnostic::error(m.loc(root), "kernels cannot run yet"))
+    Ok((infos, promises, pipeline::cpu::lower_kernels(m, root, &options.for_lowering())?))
 }
 
 /// The sizes that a kernel's code is specialized on, and so must be launched with.

@@ -26,7 +26,7 @@ const MAX_NESTING: usize = 10;
 const BUDGET: usize = 20_000;
 
 /// Gives an `rt.lanes` attribute to at most one loop of each nest of loops that may run in lockstep.
-pub fn choose_lanes(m: &mut Module, root: Op) {
+pub fn choose_lanes(m: &mut Module, root: Op) -> Result<()> {
     let mut chosen = Vec::new();
     if m.may_contain(scf::For::KIND) {
         plan(m, root, &mut chosen);
@@ -38,6 +38,7 @@ pub fn choose_lanes(m: &mut Module, root: Op) {
             rt::set_lanes(m, op.0, lanes);
         }
     }
+    Ok(())
 }
 
 struct Choice {

@@ -27,28 +27,17 @@ const MAX_LANES: i64 = 16;
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
     PassDef::new("cpu-expand-subgroups", "Turns subgroup ops into exchanges through workgroup memory", |m, root, _| {
-        expand_subgroup_ops(m, root);
-        Ok(())
+        expand_subgroup_ops(m, root)
     }),
     PassDef::new("cpu-kernels-to-functions", "Turns kernels into loops over workgroups and threads", |m, root, _| {
         kernels_to_functions(m, root)
     }),
-    PassDef::new("cpu-narrow-loops", "Turns guards on thread ids into loop bounds", |m, root, _| {
-        narrow_loops(m, root);
-        Ok(())
-    }),
-    PassDef::new("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", |m, root, _| {
-        choose_lanes(m, root);
-        Ok(())
-    }),
+    PassDef::new("cpu-narrow-loops", "Turns guards on thread ids into loop bounds", |m, root, _| narrow_loops(m, root)),
+    PassDef::new("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", |m, root, _| choose_lanes(m, root)),
     PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
-        spread_over_threads(m, root);
-        Ok(())
+        spread_over_threads(m, root)
     }),
-    PassDef::new("cpu-widen-loops", "Runs the picked loops on SIMD lanes", |m, root, _| {
-        widen_loops(m, root);
-        Ok(())
-    }),
+    PassDef::new("cpu-widen-loops", "Runs the picked loops on SIMD lanes", |m, root, _| widen_loops(m, root)),
 ];
 
 /// What [`spread_loops`] may use.
@@ -64,13 +53,13 @@ pub struct SpreadOptions {
 /// by a bit. It leaves repeated and dead ops for a simplification to remove.
 pub fn spread_loops(m: &mut Module, root: Op, options: &SpreadOptions) -> Result<()> {
     if options.lanes {
-        choose_lanes(m, root);
+        choose_lanes(m, root)?;
     }
     if options.threads {
-        spread_over_threads(m, root);
+        spread_over_threads(m, root)?;
     }
     if options.lanes {
-        widen_loops(m, root);
+        widen_loops(m, root)?;
     }
     Ok(())
 }

@@ -17,13 +17,14 @@ use super::variation::is_repeatable;
 const MAX_TERMS: usize = 16;
 
 /// Narrows each loop over the threads of a workgroup whose only effects are under one guard.
-pub fn narrow_loops(m: &mut Module, root: Op) {
+pub fn narrow_loops(m: &mut Module, root: Op) -> Result<()> {
     for op in m.find_all::<scf::For>(root) {
         let counts_threads = rt::is_lockstep(m, op.0) && m.results(op).is_empty() && m.ty(op.step(m)) == Type::INDEX;
         if let Some(guard) = sole_guard(m, op).filter(|_| counts_threads && m.constant_int(op.step(m)) == Some(1)) {
             narrow(&mut Builder::before(m, op), op, guard);
         }
     }
+    Ok(())
 }
 
 fn sole_guard(m: &Module, op: scf::For) -> Option<scf::If> {

@@ -8,7 +8,7 @@ use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::func::FuncBuild;
 use spirula_dialects::memref::{self, MemRefBuild};
-use spirula_dialects::{func, gpu, rt, scf};
+use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 use super::cost::scalar_time;
@@ -24,15 +24,15 @@ const SHORT_LOOP_TIME: f64 = 2000.0;
 const MAX_ESTIMATE_DEPTH: usize = 4;
 
 /// Spreads each outermost independent loop that may have enough work.
-pub fn spread_over_threads(m: &mut Module, root: Op) {
+pub fn spread_over_threads(m: &mut Module, root: Op) -> Result<()> {
     if !m.may_contain(scf::For::KIND) {
-        return;
+        return Ok(());
     }
     let mut outermost = Vec::new();
     let mut walk = m.descendants(root);
     while let Some(op) = walk.next() {
-        if m.is::<gpu::GpuModule>(op) || m.cast(op).is_some_and(|op| can_spread(m, op)) {
-            outermost.extend(m.cast::<scf::For>(op));
+        if let Some(op) = m.cast(op).filter(|&op| can_spread(m, op)) {
+            outermost.push(op);
             walk.skip_regions();
         }
     }
@@ -40,6 +40,7 @@ pub fn spread_over_threads(m: &mut Module, root: Op) {
     for op in outermost {
         spread(&mut Builder::before(m, op), op, &mut symbols);
     }
+    Ok(())
 }
 
 fn can_spread(m: &Module, op: scf::For) -> bool {

@@ -79,6 +79,13 @@ fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     let has_barriers = b.descendants(kernel).any(|op| b.is::<gpu::Barrier>(op));
     // What a kernel prints comes in the order of its threads.
     let is_parallel = !b.descendants(kernel).any(|op| b.is::<gpu::Printf>(op) || b.is::<vector::Print>(op));
+    for own_loop in b.find_all::<scf::For>(kernel.0) {
+        if rt::is_independent(b, own_loop) {
+            // What a workgroup does stays on one thread, as its atomics count on that.
+            rt::clear_loop_marks(b, own_loop.0);
+            rt::mark_lockstep(b, own_loop.0);
+        }
+    }
     let buffers = memory::LocalBuffers::of(b, kernel)?;
     let layout = if known_block == Some([1; 3]) {
         Layout::SingleThreads

@@ -13,7 +13,7 @@ const SUBGROUP_SIZE: i64 = 32;
 
 /// Replaces the subgroup ops of each kernel, and the ops that ask about subgroups. A subgroup is 32
 /// consecutive threads. The barriers that this adds may be under divergent control flow.
-pub fn expand_subgroup_ops(m: &mut Module, root: Op) {
+pub fn expand_subgroup_ops(m: &mut Module, root: Op) -> Result<()> {
     for kernel in m.find_all::<gpu::Func>(root) {
         let mut exchange = Exchange { kernel, buffers: FxHashMap::default() };
         m.walk(kernel, |m, op| {
@@ -23,6 +23,7 @@ pub fn expand_subgroup_ops(m: &mut Module, root: Op) {
             }
         });
     }
+    Ok(())
 }
 
 struct Exchange {

@@ -29,7 +29,7 @@ use super::variation::{Variation, Variations, is_repeatable};
 const TAIL_LANES: i64 = 4;
 
 /// Widens each loop that has an `rt.lanes` attribute. The scalar loop stays for the last iterations.
-pub fn widen_loops(m: &mut Module, root: Op) {
+pub fn widen_loops(m: &mut Module, root: Op) -> Result<()> {
     let mut scratch = Scratch::default();
     for source in m.find_all::<scf::For>(root) {
         let Some(lanes) = rt::lanes(m, source.0) else { continue };
@@ -46,6 +46,7 @@ pub fn widen_loops(m: &mut Module, root: Op) {
             m.replace(source, &source.init_args(m));
         }
     }
+    Ok(())
 }
 
 /// Builds a loop over as many whole vectors as fit, and starts `source` where that one ends.
