@@ -1,1 +1,26 @@
-//! spirv.
+//! SPIR-V binaries: written from the `spirv` dialect, and read back into it.
+//!
+//! Most ops are one instruction, and go both ways by what rspirv's grammar says about its operands.
+//! Types, constants, symbols and control flow have code of their own.
+
+mod operands;
+mod write;
+
+use rspirv::binary::Disassemble;
+use spirula_ir::Error;
+
+pub use self::write::{SerializeOptions, serialize};
+
+const GLSL_SET: &str = "GLSL.std.450";
+const OPENCL_SET: &str = "OpenCL.std";
+
+/// A binary's bytes, little-endian, as a `.spv` file has them.
+pub fn to_bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// The assembly text of a binary that [`serialize`] wrote.
+pub fn disassemble(words: &[u32]) -> Result<String, Error> {
+    let module = rspirv::dr::load_words(words).map_err(|error| Error::new(format!("cannot disassemble: {error}")))?;
+    Ok(module.disassemble() + "\n")
+}

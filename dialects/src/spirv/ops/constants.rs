@@ -22,7 +22,7 @@ ops! {
     /// A composite of specialization constants.
     SpecConstantComposite = "spirv.SpecConstantComposite" ()
         attrs(sym_name: SymbolNameAttr, ty = "type": TypeAttr, constituents: ArrayOf<FlatSymbolRefAttr>)
-        { traits: SYMBOL, parse: syntax::parse_spec_composite, print: syntax::print_spec_composite,
+        { traits: SYMBOL | NO_ATTR_DICT, parse: syntax::parse_spec_composite, print: syntax::print_spec_composite,
           verify: verify_in_module, verify_symbols: verify_spec_composite }
 
     /// A composite with one specialization constant in every place.
@@ -65,7 +65,7 @@ pub fn spec_constant_type(m: &Module, symbol: Op) -> Option<Type> {
 }
 
 pub(in crate::spirv) fn build_constant(b: &mut Builder, value: Attr, ty: Type) -> Option<Value> {
-    (is_spirv_type(b, ty) && describes(b, value, ty)).then(|| Constant::build(b, value, ty).constant(b))
+    (is_spirv_type(b, ty) && is_value_of(b, value, ty)).then(|| Constant::build(b, value, ty).constant(b))
 }
 
 fn name_constant(m: &Module, op: Constant, hints: &mut NameHints) {
@@ -92,7 +92,7 @@ fn flattened(m: &Module, ty: Type) -> Option<(Type, i64)> {
 }
 
 /// Whether an attribute is a value of a type.
-fn describes(m: &Module, value: Attr, ty: Type) -> bool {
+pub fn is_value_of(m: &Module, value: Attr, ty: Type) -> bool {
     match m.attr_data(value) {
         AttrData::Integer { ty: own, .. } | AttrData::Float { ty: own, .. } => *own == ty,
         AttrData::Dense(DenseElements { ty: own, .. }) | AttrData::Sparse { ty: own, .. } => {
@@ -106,7 +106,7 @@ fn describes(m: &Module, value: Attr, ty: Type) -> bool {
         }
         AttrData::Array(elements) => m.type_as::<ArrayType>(ty).is_some_and(|array| {
             elements.len() == array.count as usize
-                && elements.iter().all(|&element| describes(m, element, array.element))
+                && elements.iter().all(|&element| is_value_of(m, element, array.element))
         }),
         _ => false,
     }
@@ -114,7 +114,7 @@ fn describes(m: &Module, value: Attr, ty: Type) -> bool {
 
 fn verify_constant(m: &Module, op: Constant) -> Result<()> {
     let ty = m.ty(op.constant(m));
-    ensure!(m, op, describes(m, op.value(m), ty), "result type ({}) does not match the value", m.show(ty));
+    ensure!(m, op, is_value_of(m, op.value(m), ty), "result type ({}) does not match the value", m.show(ty));
     Ok(())
 }
 
@@ -123,7 +123,7 @@ fn verify_replicate(m: &Module, op: ExtConstantCompositeReplicate) -> Result<()>
     ensure!(
         m,
         op,
-        components.any(|ty| describes(m, op.value(m), ty)),
+        components.any(|ty| is_value_of(m, op.value(m), ty)),
         "expected a value of the type of the result's components"
     );
     Ok(())
@@ -132,7 +132,8 @@ fn verify_replicate(m: &Module, op: ExtConstantCompositeReplicate) -> Result<()>
 fn verify_spec_constant(m: &Module, op: SpecConstant) -> Result<()> {
     let is_negative = m.attr(op, key!("spec_id")).and_then(|id| m.as_int(id)).is_some_and(|id| id < 0);
     ensure!(m, op, !is_negative, "SpecId cannot be negative");
-    let fits = spec_constant_type(m, op.0).is_some_and(|ty| is_scalar(m, ty) && describes(m, op.default_value(m), ty));
+    let fits =
+        spec_constant_type(m, op.0).is_some_and(|ty| is_scalar(m, ty) && is_value_of(m, op.default_value(m), ty));
     ensure!(m, op, fits, "default value can only be a bool, or an integer or float of a width that SPIR-V has");
     verify_in_module(m, op.0)
 }

@@ -31,8 +31,8 @@ ops! {
     /// Goes to one of two blocks.
     BranchConditional = "spirv.BranchConditional" (condition: I1, true_operands[*]: VALUE, false_operands[*]: VALUE)
         optional(branch_weights: ArrayOf<I32Attr>) successors(true_target, false_target)
-        { traits: PURE | TERMINATOR, branch: spirula_ir::Branch::TRAILING_OPERANDS, verify: verify_conditional,
-          syntax: "$condition ($branch_weights^)? `,` $true_target (`(` $true_operands^ `:` type($true_operands) `)`)? \
+        { traits: PURE | TERMINATOR, branch: spirula_ir::Branch::TRAILING_OPERANDS, verify: verify_conditional, directives: &[syntax::WEIGHTS],
+          syntax: "$condition `` custom<Weights>($branch_weights) `,` $true_target (`(` $true_operands^ `:` type($true_operands) `)`)? \
                    `,` $false_target (`(` $false_operands^ `:` type($false_operands) `)`)? attr-dict" }
 
     /// Goes to the block whose literal equals the selector, or else to the default.

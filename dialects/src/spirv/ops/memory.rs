@@ -1,4 +1,7 @@
 //! Variables, pointers, loads and stores.
+//!
+//! An access may be volatile, or go to a coherent variable, so it declares no effects and no pass
+//! merges or drops it.
 
 use super::*;
 
@@ -21,18 +24,18 @@ instructions! {
 
     /// Reads through a pointer.
     [(ptr: POINTER) => (value: VALUE) optional(memory_access: AccessAttr, alignment: Alignment)]
-    { traits: READS, relations: POINTEE, parse: syntax::parse_load, print: syntax::print_load, verify: verify_access }
+    { relations: POINTEE, parse: syntax::parse_load, print: syntax::print_load, verify: verify_access }
     { Load = "spirv.Load" }
 
     /// Writes through a pointer.
     [(ptr: POINTER, value: VALUE) optional(memory_access: AccessAttr, alignment: Alignment)]
-    { traits: WRITES, relations: POINTEE, parse: syntax::parse_store, print: syntax::print_store, verify: verify_access }
+    { relations: POINTEE, parse: syntax::parse_store, print: syntax::print_store, verify: verify_access }
     { Store = "spirv.Store" }
 
     /// Copies one object.
     [(target: POINTER, source: POINTER)
      optional(memory_access: AccessAttr, alignment: Alignment, source_memory_access: AccessAttr, source_alignment: Alignment)]
-    { traits: READS | WRITES, parse: syntax::parse_copy, print: syntax::print_copy, verify: verify_copy }
+    { parse: syntax::parse_copy, print: syntax::print_copy, verify: verify_copy }
     { CopyMemory = "spirv.CopyMemory" }
 
     /// A pointer to a component of what `base_ptr` points to. An index into a struct is a constant.

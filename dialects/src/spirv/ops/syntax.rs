@@ -247,7 +247,7 @@ pub(super) fn print_spec_composite(p: &mut Printer, op: SpecConstantComposite) {
 
 pub(super) fn parse_spec_operation(p: &mut Parser, state: &mut OpState) -> Result<()> {
     p.expect("wraps")?;
-    let (body, results) = (p.region(&[])?, p.types()?);
+    let (body, results) = p.wrapped_op(Yield::DEF)?;
     state.add_region("body", body);
     state.add_types("result", results);
     p.attr_dict(state)
@@ -279,6 +279,23 @@ pub(super) fn print_construct<Control: Enumerant>(p: &mut Printer, op: Op) {
     p.write(" ");
     p.region(m.region(op, 0), RegionStyle::NO_ARGUMENTS);
 }
+
+/// ` [1, 2]`, or nothing.
+pub(super) const WEIGHTS: Directive = Directive {
+    name: "Weights",
+    parse: |p, state, parts| {
+        if p.at("[") {
+            let weights = p.list("[", "]", |p| p.attr_of::<I32Attr>())?;
+            state.set_attr(parts[0], ArrayOf::<I32Attr>::make(p, weights));
+        }
+        Ok(())
+    },
+    print: |p, op, _| {
+        if let Some(weights) = BranchConditional(op).branch_weights(p.module()) {
+            p.list(" [", "]", weights, |p, weight| write!(p, "{weight}"));
+        }
+    },
+};
 
 /// Reads `: ^block(%a, %b : i32, f32)`, and returns how many values it passes.
 fn parse_case(p: &mut Parser, state: &mut OpState, operands: &'static str) -> Result<i64> {
