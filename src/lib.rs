@@ -29,3 +29,7 @@ pub fn parse(source: impl Into<Source>) -> Result<Module> {
 pub fn passes() -> PassRegistry {
     lowering::passes().with(backend::gpu_binary::PASSES)
 }
+
+#[cfg(all(doctest, feature = "jit"))]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;

@@ -24,6 +24,7 @@ pub struct Options {
     pub(crate) device: Arc<dyn Device>,
     pub(crate) optimization: u8,
     checked: bool,
+    trusts_spirv: bool,
     pub(crate) fast_math: bool,
     pub(crate) threads: Option<usize>,
     pub(crate) memory_limit: Option<usize>,
@@ -39,6 +40,7 @@ impl Default for Options {
             device: Arc::new(device::Cpu),
             optimization: 2,
             checked: true,
+            trusts_spirv: false,
             fast_math: false,
             threads: None,
             memory_limit: None,
@@ -108,9 +110,23 @@ impl Options {
     /// # Safety
     ///
     /// No program run with these options may have undefined behaviour, such as an access out of
-    /// bounds or a division by zero, and any SPIR-V among them must be valid.
+    /// bounds or a division by zero. This implies [`Self::trust_spirv`].
     pub unsafe fn unchecked(self) -> Self {
-        Self { checked: false, ..self }
+        Self { checked: false, trusts_spirv: true, ..self }
+    }
+
+    /// Lets a driver run SPIR-V that spirula has not compiled, and so cannot check.
+    ///
+    /// # Safety
+    ///
+    /// That SPIR-V must be valid, and free of undefined behaviour for the arguments that it gets.
+    pub unsafe fn trust_spirv(self) -> Self {
+        Self { trusts_spirv: true, ..self }
+    }
+
+    /// Whether a device may hand foreign SPIR-V to a driver.
+    pub fn trusts_spirv(&self) -> bool {
+        self.trusts_spirv
     }
 
     pub(crate) fn checked(&self) -> bool {

@@ -84,8 +84,8 @@ impl Execution {
             Some(Stage::Asm) => options.emit(Emit::Assembly),
             None => options,
         };
-        // SAFETY: the process runs nothing but the program, for which the flag vouches.
-        Ok(if self.unchecked { unsafe { options.unchecked() } } else { options })
+        // SAFETY: the process runs nothing but the program, which its user chose to run this way.
+        Ok(unsafe { if self.unchecked { options.unchecked() } else { options.trust_spirv() } })
     }
 }
 

@@ -143,6 +143,13 @@ impl Translator<'_> {
     /// An instruction whose result has the type of its first operand.
     pub(super) fn instruction(&mut self, opcode: Opcode, inputs: &[ir::Value]) -> ir::Value {
         let ty = self.type_of(inputs[0]);
+        // The x86 backend has no minimum or maximum of 128 bits.
+        if ty == types::I128
+            && let Some(condition) = first_wins(opcode)
+        {
+            let is_first = self.ins().icmp(condition, inputs[0], inputs[1]);
+            return self.ins().select(is_first, inputs[0], inputs[1]);
+        }
         let (inst, dfg) = match *inputs {
             [x] => self.ins().Unary(opcode, ty, x),
             [x, y] => self.ins().Binary(opcode, ty, x, y),
@@ -239,6 +246,17 @@ impl Translator<'_> {
                 if self.type_of(x).is_vector() { self.ins().bnot(opposite) } else { self.ins().bxor_imm_u(opposite, 1) }
             }
         }
+    }
+}
+
+/// When an integer minimum or maximum is its first operand.
+fn first_wins(opcode: Opcode) -> Option<IntCC> {
+    match opcode {
+        Opcode::Smin => Some(IntCC::SignedLessThan),
+        Opcode::Umin => Some(IntCC::UnsignedLessThan),
+        Opcode::Smax => Some(IntCC::SignedGreaterThan),
+        Opcode::Umax => Some(IntCC::UnsignedGreaterThan),
+        _ => None,
     }
 }
 

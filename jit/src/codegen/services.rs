@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use spirula_dialects::abi::ScalarType;
-use spirula_dialects::{gpu, vector};
+use spirula_dialects::{gpu, rt, vector};
 use spirula_ir::{FunctionType, Module, Op, Result, Signedness, Type, Types, Value};
 
 use super::arithmetic::Sign;
@@ -154,6 +154,10 @@ impl Translator<'_> {
             sizes.push(self.resize_integer(size, WORD, Sign::Signed));
         }
         self.ask_with_values(op.0, Service::Launch { kernel }, &sizes, &op.kernel_operands(m));
+    }
+
+    pub(super) fn host_access(&mut self, op: rt::HostAccess) {
+        self.ask_with_values(op.0, Service::HostAccess { writes: op.writes(self.m) }, &[], &[op.buffer(self.m)]);
     }
 
     /// Launches run in order, and host code waits for the buffers that it touches. So a wait shows

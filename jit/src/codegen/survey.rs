@@ -109,6 +109,9 @@ impl Survey<'_> {
         // How often the ops of each enclosing op may run, innermost last.
         let mut nest = vec![(function, if has_cycle(m, function) { f32::INFINITY } else { 1.0 })];
         for op in m.descendants(function) {
+            if m.is::<arith::Constant>(op) && !m.has_used_results(op) {
+                continue;
+            }
             let parent = m.parent_op(op);
             while nest.pop_if(|enclosing| Some(enclosing.0) != parent).is_some() {}
             let runs = nest.last().map_or(1.0, |enclosing| enclosing.1);

@@ -152,6 +152,7 @@ impl<'a> Translator<'a> {
             gpu::Printf::KIND => self.printf(gpu::Printf(op))?,
             gpu::LaunchFunc::KIND => self.launch(gpu::LaunchFunc(op)),
             gpu::Wait::KIND => self.wait(op),
+            rt::HostAccess::KIND => self.host_access(rt::HostAccess(op)),
             gpu::SetDefaultDevice::KIND => {}
 
             _ if self.involves_vectors(op) => self.vector_op(op)?,

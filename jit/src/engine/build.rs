@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use spirula_dialects::{func, gpu, rt};
 use spirula_ir::{Diagnostic, Module, Name, Op, SymbolTable};
 use spirula_lowering::kernels::{self, Learn};
-use spirula_lowering::{expand, pipeline};
+use spirula_lowering::{expand, pipeline, transform};
 
 use crate::Result;
 use crate::codegen::{self, Request};
@@ -71,7 +71,7 @@ fn keep_reachable(m: &mut Module, entries: &[Name]) -> Result<(), Diagnostic> {
             None => {}
         }
     }
-    Ok(())
+    transform::symbol_dce(m, root)
 }
 
 /// Gives each declaration that a C function defines a body that follows C's conventions.

@@ -1,0 +1,7 @@
+//! Tests of the library, as its users see it.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[cfg(feature = "jit")]
+mod engine;
