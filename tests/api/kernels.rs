@@ -86,7 +86,10 @@ fn a_fault_names_the_block_and_the_thread() {
         let error = scale.launch(2, (&[0; 8], &mut [0; 7], 1)).unwrap_err();
         assert_eq!(error.position().unwrap().line, 9);
         let text = error.to_string();
-        assert!(["index 7", "size 7", "block (1, 0, 0)", "thread (3, 0, 0)"].iter().all(|part| text.contains(part)), "{text}");
+        assert!(
+            ["index 7", "size 7", "block (1, 0, 0)", "thread (3, 0, 0)"].iter().all(|part| text.contains(part)),
+            "{text}"
+        );
         scale.launch(2, (&[0; 8], &mut [0; 8], 1)).unwrap();
     }
 }
@@ -95,7 +98,12 @@ fn a_fault_names_the_block_and_the_thread() {
 fn kernels_print_to_the_output() {
     for device in devices() {
         let printed = Captured::new();
-        kernels(&Options::new().device(device).output(printed.clone())).get("greet").unwrap().block(1).launch(1, (7,)).unwrap();
+        kernels(&Options::new().device(device).output(printed.clone()))
+            .get("greet")
+            .unwrap()
+            .block(1)
+            .launch(1, (7,))
+            .unwrap();
         assert_eq!(printed.take(), "hello 7\n");
     }
 }

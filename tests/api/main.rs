@@ -5,3 +5,5 @@ mod support;
 
 #[cfg(feature = "jit")]
 mod engine;
+#[cfg(feature = "jit")]
+mod kernels;

@@ -150,12 +150,26 @@ impl Translator<'_> {
             let is_first = self.ins().icmp(condition, inputs[0], inputs[1]);
             return self.ins().select(is_first, inputs[0], inputs[1]);
         }
+        if ty == types::I8X16 && opcode == Opcode::Imul {
+            return self.multiply_bytes(inputs[0], inputs[1]);
+        }
         let (inst, dfg) = match *inputs {
             [x] => self.ins().Unary(opcode, ty, x),
             [x, y] => self.ins().Binary(opcode, ty, x, y),
             _ => self.ins().Ternary(opcode, ty, inputs[0], inputs[1], inputs[2]),
         };
         dfg.first_result(inst)
+    }
+
+    /// The x86 backend multiplies no lanes narrower than 16 bits, so the even and the odd bytes
+    /// take turns.
+    fn multiply_bytes(&mut self, x: ir::Value, y: ir::Value) -> ir::Value {
+        let (x, y) = (self.reinterpret(x, types::I16X8), self.reinterpret(y, types::I16X8));
+        let odd_bytes = self.constant(types::I16X8, 0xff00);
+        let (odd_x, odd_y) = (self.ins().band(x, odd_bytes), self.ins().ushr_imm_u(y, 8));
+        let (even, odd) = (self.ins().imul(x, y), self.ins().imul(odd_x, odd_y));
+        let product = self.ins().bitselect(odd_bytes, odd, even);
+        self.reinterpret(product, types::I8X16)
     }
 
     pub(super) fn binary(&mut self, opcode: Opcode, x: ir::Value, y: ir::Value) -> ir::Value {
