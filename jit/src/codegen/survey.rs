@@ -224,11 +224,14 @@ impl Survey<'_> {
         }
         let m = self.m;
         let op = memref::Global(global);
-        let initial = op.initial_value(m).ok_or_else(|| m.op_error(op, "is external, and nothing defines it"))?;
+        let initial = op.initial_value(m);
+        if initial.is_none() && m.visibility(op) == "public" {
+            return Err(m.op_error(op, "is external, and nothing defines it"));
+        }
         let ty = op.ty(m);
         let element = register_types(m, m.element_type(ty)).map_or(0, |(element, _)| element.bytes());
         let bytes = m.element_count(ty).unwrap_or(0) as u128 * u128::from(element);
-        let pattern = m.as_dense(initial).map_or(&[][..], |dense| dense.bytes());
+        let pattern = initial.and_then(|initial| m.as_dense(initial)).map_or(&[][..], |dense| dense.bytes());
         let alignment = super::memory::requested_alignment(m, global);
         let placed = self.globals.place(bytes, alignment, pattern, self.request.options.memory_limit);
         let target = Target::Address(placed.map_err(|reason| Diagnostic::error(m.loc(op), reason))?);

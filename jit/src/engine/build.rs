@@ -1,7 +1,7 @@
 //! From a module to its code: the host half through Cranelift, and the kernels through the device.
 
 use rustc_hash::FxHashSet;
-use spirula_dialects::{func, gpu, rt};
+use spirula_dialects::{func, gpu, memref, rt};
 use spirula_ir::{Diagnostic, Module, Name, Op, SymbolTable};
 use spirula_lowering::kernels::{self, Learn};
 use spirula_lowering::{expand, pipeline, transform};
@@ -67,6 +67,8 @@ fn keep_reachable(m: &mut Module, entries: &[Name]) -> Result<(), Diagnostic> {
                     m.remove_attr(op, spirula_ir::SYM_VISIBILITY);
                 }
             }
+            // Visibility is all that tells an external global from an uninitialized one.
+            Some(_) if m.cast::<memref::Global>(op).is_some_and(|global| global.initial_value(m).is_none()) => {}
             Some(_) => m.set_private(op),
             None => {}
         }
