@@ -134,7 +134,12 @@ impl Options {
     }
 
     pub(crate) fn for_lowering(&self) -> HostOptions {
-        HostOptions { optimize: self.optimization, checks: self.checked, threads: self.threads != Some(1) }
+        HostOptions {
+            optimize: self.optimization,
+            checks: self.checked,
+            threads: self.threads != Some(1),
+            ..HostOptions::default()
+        }
     }
 
     pub(crate) fn thread_count(&self) -> usize {

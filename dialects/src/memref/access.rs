@@ -3,6 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::*;
+use crate::affine::{InstrOrData, ReadOrWrite};
 use crate::arith::AtomicRmwKind;
 use crate::rt;
 
@@ -20,13 +21,13 @@ ops! {
 
     /// Reads one element.
     Load = "memref.load" (memref: MEMREF, indices[*]: INDEX) => (result: ANY)
-        optional(alignment: Alignment) defaults(nontemporal: BoolAttr = false)
+        optional(alignment: Alignment) implied(nontemporal: BoolAttr = false)
         { traits: READS, relations: &[ELEMENT_RESULT], syntax: "$memref `[` $indices `]` attr-dict `:` type($memref)",
           verify: verify_access, fold: fold_casts }
 
     /// Writes one element.
     Store = "memref.store" (value: ANY, memref: MEMREF, indices[*]: INDEX)
-        optional(alignment: Alignment) defaults(nontemporal: BoolAttr = false)
+        optional(alignment: Alignment) implied(nontemporal: BoolAttr = false)
         { traits: WRITES, relations: &[ELEMENT_VALUE], verify: verify_access, fold: fold_cast_of_target,
           syntax: "$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)" }
 
@@ -51,8 +52,10 @@ ops! {
 
     /// Hints that an element is about to be used. Locality runs from 0, none, to 3.
     Prefetch = "memref.prefetch" (memref: MEMREF, indices[*]: INDEX)
-        attrs(is_write = "isWrite": BoolAttr, locality_hint = "localityHint": I32Attr, is_data_cache = "isDataCache": BoolAttr)
-        { traits: WRITES, parse: parse_prefetch, print: print_prefetch, verify: verify_prefetch, fold: fold_casts }
+        attrs(is_write = "isWrite": ReadOrWrite, locality_hint = "localityHint": I32Attr, is_data_cache = "isDataCache": InstrOrData)
+        { traits: WRITES, verify: verify_prefetch, fold: fold_casts,
+          syntax: "$memref `[` $indices `]` `,` $is_write `,` `locality` `<` $locality_hint `>` `,` $is_data_cache
+                   attr-dict `:` type($memref)" }
 
     /// Copies every element into a memref of the same shape. The layouts may differ.
     Copy = "memref.copy" (source: ANY_MEMREF, target: ANY_MEMREF)
@@ -139,15 +142,10 @@ fn erase_needless_copy(b: &mut Builder, copy: Copy) -> bool {
     is_needless
 }
 
-fn parse_element(p: &mut Parser, state: &mut OpState) -> Result<()> {
-    let (memref, indices) = parse_subscript(p)?;
+fn parse_generic_atomic(p: &mut Parser, state: &mut OpState) -> Result<()> {
+    let (memref, indices) = (p.operand()?, p.list::<_, Vec<_>>("[", "]", Parser::operand)?);
     state.add_operand("memref", memref);
     state.add_operands("indices", indices);
-    Ok(())
-}
-
-fn parse_generic_atomic(p: &mut Parser, state: &mut OpState) -> Result<()> {
-    parse_element(p, state)?;
     state.add_type("memref", p.colon_type()?);
     state.add_region("atomic_body", p.region(&[])?);
     p.attr_dict(state)
@@ -162,54 +160,4 @@ fn print_generic_atomic(p: &mut Printer, op: GenericAtomicRmw) {
     p.write(" ");
     p.region(op.atomic_body(m), RegionStyle::WHOLE);
     p.attr_dict(op, &[]);
-}
-
-/// Reads a comma and one of two keywords, as whether it is the second.
-fn parse_switch(p: &mut Parser, [off, on]: [&str; 2]) -> Result<Attr> {
-    p.expect(",")?;
-    let is_on = p.eat(on);
-    if !is_on && !p.eat(off) {
-        return Err(p.expected(&format!("'{off}' or '{on}'")));
-    }
-    Ok(BoolAttr::make(p, is_on))
-}
-
-const IS_WRITE: Key = Key::new("isWrite");
-const LOCALITY: Key = Key::new("localityHint");
-const IS_DATA_CACHE: Key = Key::new("isDataCache");
-const DIRECTIONS: [&str; 2] = ["read", "write"];
-const CACHES: [&str; 2] = ["instr", "data"];
-
-fn parse_prefetch(p: &mut Parser, state: &mut OpState) -> Result<()> {
-    parse_element(p, state)?;
-    parse_prefetch_hints(p, state)
-}
-
-/// Reads all of a prefetch that follows its subscripts.
-pub(crate) fn parse_prefetch_hints(p: &mut Parser, state: &mut OpState) -> Result<()> {
-    state.set_attr(IS_WRITE, parse_switch(p, DIRECTIONS)?);
-    p.expect(",")?;
-    p.expect("locality")?;
-    state.set_attr(LOCALITY, p.within("<", ">", |p| p.typed_attr(Type::I32))?);
-    state.set_attr(IS_DATA_CACHE, parse_switch(p, CACHES)?);
-    p.attr_dict(state)?;
-    state.add_type("memref", p.colon_type()?);
-    Ok(())
-}
-
-fn print_prefetch(p: &mut Printer, op: Prefetch) {
-    p.write(" ");
-    print_subscript(p, op.memref(p.module()), &op.indices(p.module()));
-    print_prefetch_hints(p, op.0, &[]);
-}
-
-/// Writes what [`parse_prefetch_hints`] reads, and leaves out the `elided` attributes too.
-pub(crate) fn print_prefetch_hints(p: &mut Printer, op: Op, elided: &[Key]) {
-    let m = p.module();
-    let switch = |key| usize::from(m.attr(op, key) == Some(Attr::TRUE));
-    let locality = m.attr_value::<I32Attr>(op, LOCALITY).unwrap_or_default();
-    write!(p, ", {}, locality<{locality}>, {}", DIRECTIONS[switch(IS_WRITE)], CACHES[switch(IS_DATA_CACHE)]);
-    p.attr_dict(op, &[elided, &[IS_WRITE, LOCALITY, IS_DATA_CACHE]].concat());
-    p.write(" : ");
-    p.ty(m.ty(m.operand(op, 0)));
 }

@@ -138,11 +138,6 @@ macro_rules! named {
 }
 use named;
 
-/// Reads `%memref[%i, %j]`.
-fn parse_subscript(p: &mut Parser) -> Result<(Operand, Vec<Operand>)> {
-    Ok((p.operand()?, p.list("[", "]", Parser::operand)?))
-}
-
 /// Writes `%memref[%i, %j]`.
 fn print_subscript(p: &mut Printer, memref: Value, indices: &[Value]) {
     p.value(memref);

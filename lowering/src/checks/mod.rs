@@ -8,18 +8,25 @@ mod accesses;
 mod divisions;
 mod layouts;
 mod refusals;
+mod removal;
 
 use spirula_dialects::{gpu, memref, rt, vector};
 use spirula_ir::prelude::*;
 
 pub use self::refusals::refuse_runtime_ops;
+pub use self::removal::{remove_implied, remove_proven, version_loops};
 use crate::expand;
 
 /// The passes of this folder.
-pub static PASSES: &[PassDef] =
-    &[PassDef::new("add-checks", "Adds run-time checks of bounds, divisions and allocations", |m, root, _| {
-        add(m, root)
-    })];
+pub static PASSES: &[PassDef] = &[
+    PassDef::new("add-checks", "Adds run-time checks of bounds, divisions and allocations", |m, root, _| add(m, root)),
+    PassDef::new("remove-proven-checks", "Removes the checks that cannot fail", |m, root, _| remove_proven(m, root)),
+    PassDef::new(
+        "version-checked-loops",
+        "Tests once before a loop, and runs a copy with fewer checks",
+        |m, root, _| version_loops(m, root),
+    ),
+];
 
 /// Adds the checks inside `root`, and refuses what no check can make safe. `affine` must be lowered.
 ///

@@ -8,11 +8,11 @@
 //! time by [`retype`]: memrefs become flat, vectors are split, and numbers are emulated.
 
 pub mod affine;
+mod control;
 pub mod gpu;
 pub mod math;
 pub mod memory;
 pub mod numbers;
-mod parallel;
 mod retype;
 mod support;
 pub mod vector;
@@ -20,6 +20,7 @@ pub mod vector;
 use spirula_ir::prelude::*;
 
 pub use self::affine::lower_affine;
+pub use self::control::lower_control;
 pub use self::math::MathSupport;
 pub use self::memory::{MemorySupport, bind_to_c};
 pub use self::numbers::NumberSupport;
@@ -49,7 +50,7 @@ fn rules(kind: OpKind) -> impl Iterator<Item = Rule> {
         gpu::rule(kind),
         vector::rule(kind),
         memory::rule(kind),
-        parallel::rule(kind),
+        control::rule(kind),
     ]
     .into_iter()
     .flatten()

@@ -3,7 +3,8 @@
 use spirula_ir::prelude::*;
 
 use crate::expand::{self, Support};
-use crate::{checks, cpu};
+use crate::transform::{self, Inlining};
+use crate::{checks, cpu, residency};
 
 /// How to lower host code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -15,11 +16,13 @@ pub struct HostOptions {
     pub checks: bool,
     /// Whether independent loops are spread over threads.
     pub threads: bool,
+    /// Whether kernels run on a device with its own memory, which must hear when the host touches a buffer.
+    pub device_memory: bool,
 }
 
 impl Default for HostOptions {
     fn default() -> HostOptions {
-        HostOptions { optimize: 2, checks: true, threads: true }
+        HostOptions { optimize: 2, checks: true, threads: true, device_memory: false }
     }
 }
 
@@ -30,10 +33,23 @@ pub fn lower(m: &mut Module, root: Op, options: &HostOptions) -> Result<()> {
 
 /// The passes of [`lower`].
 pub fn pipeline(options: &HostOptions) -> Pipeline {
+    let (simplifies, optimizes) = (options.optimize >= 1, options.optimize >= 2);
     let spread = cpu::SpreadOptions { lanes: true, threads: options.threads };
     Pipeline::new()
         .pass("lower-affine", expand::lower_affine)
         .pass_if(options.checks, "add-checks", checks::add)
+        .pass("lower-control", expand::lower_control)
+        .pass_if(optimizes, "inline", |m, root| transform::inline(m, root, Inlining::Profitable))
+        .pass("lift-cf-to-scf", transform::lift_cf_to_scf)
+        .pass_if(simplifies, "mem2reg", transform::mem2reg)
+        .pass_if(simplifies, "simplify", transform::simplify)
+        .pass_if(optimizes, "licm", transform::licm)
+        .pass_if(options.optimize == 1, "remove-implied-checks", checks::remove_implied)
+        .pass_if(optimizes, "version-checked-loops", checks::version_loops)
         .pass("expand-to-core", |m, root| expand::expand(m, root, &Support::cpu()))
-        .pass_if(options.optimize >= 2, "spread-loops", move |m, root| cpu::spread_loops(m, root, &spread))
+        .pass_if(simplifies, "simplify", transform::simplify)
+        .pass_if(optimizes, "licm", transform::licm)
+        .pass_if(options.device_memory, "mark-host-accesses", residency::mark_host_accesses)
+        .pass_if(optimizes, "spread-loops", move |m, root| cpu::spread_loops(m, root, &spread))
+        .pass_if(optimizes, "simplify", transform::simplify)
 }

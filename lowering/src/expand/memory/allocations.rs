@@ -25,10 +25,7 @@ fn whole_type(m: &mut Module, ty: Type) -> Type {
 /// Defines a static, row-major memref as a whole buffer.
 fn define_whole(cx: &mut Retyper, memref: Value, buffer: Value) {
     let length = cx.element_count(cx.ty(buffer)).expect("the buffer is static");
-    let ty = cx.ty(buffer);
-    let (any_length, _) = flat_type(cx, ty, DYNAMIC);
-    let parts = [cx.memref_cast(buffer, any_length), cx.const_index(length)];
-    cx.define(memref, &parts);
+    cx.define_memref(memref, &Descriptor::row_major(buffer, length.into(), 1, MixedList::new()));
 }
 
 /// Builds a copy of an op whose first result has another type.

@@ -17,8 +17,10 @@ pub fn flatten(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     let launches = kernels::Launches::of(m, root);
     allocations::flatten_globals(m, root)?;
     retype(m, root, &Flatten(support.memory))?;
-    launches.drop_lengths(m);
-    kernels::drop_length_parameters(m, root);
+    if support.memory.lengths {
+        launches.drop_lengths(m);
+        kernels::drop_length_parameters(m, root);
+    }
     // Elements that are vectors have become vector accesses, which the target may lack.
     let has_vector_elements = m.all_types().any(|ty| m.is_memref(ty) && m.as_vector(m.element_type(ty)).is_some());
     if has_vector_elements { expand_ops(m, root, support) } else { Ok(()) }
@@ -29,7 +31,8 @@ struct Flatten(MemorySupport);
 impl Retyping for Flatten {
     fn part_types(&self, m: &mut Module, ty: Type) -> Option<Types> {
         m.is_memref(ty).then(|| {
-            let mut types = Types::from_elem(Type::INDEX, shapes::parts(m, ty).len());
+            let mut types =
+                Types::from_elem(Type::INDEX, shapes::kernel_parts(m, ty).len() + usize::from(self.0.lengths));
             types[0] = flat_type(m, ty, DYNAMIC).0;
             types
         })
@@ -118,8 +121,8 @@ impl Retyper<'_> {
 
     pub(super) fn define_memref(&mut self, memref: Value, descriptor: &Descriptor) {
         let ty = self.ty(memref);
-        let parts = descriptor.to_parts(self, ty);
-        self.define(memref, &parts);
+        let (parts, wanted) = (descriptor.to_parts(self, ty), self.part_types(ty).len());
+        self.define(memref, &parts[..wanted]);
     }
 }
 

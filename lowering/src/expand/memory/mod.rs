@@ -32,6 +32,8 @@ pub struct MemorySupport {
     pub all_atomics: bool,
     /// The largest size that a view may give a dimension.
     pub largest_size: i64,
+    /// Whether a buffer travels with its length, which only checks need.
+    pub lengths: bool,
 }
 
 impl MemorySupport {
@@ -39,8 +41,13 @@ impl MemorySupport {
     pub const CPU: MemorySupport =
         MemorySupport { bulk_copy: true, largest_size: shapes::MAX_SIZE, ..MemorySupport::DEVICE };
     /// Any GPU.
-    pub const DEVICE: MemorySupport =
-        MemorySupport { bulk_copy: false, float_atomic_add: false, all_atomics: false, largest_size: i32::MAX as i64 };
+    pub const DEVICE: MemorySupport = MemorySupport {
+        bulk_copy: false,
+        float_atomic_add: false,
+        all_atomics: false,
+        largest_size: i32::MAX as i64,
+        lengths: true,
+    };
 }
 
 pub(super) fn rule(kind: OpKind) -> Option<Rule> {

@@ -1,0 +1,125 @@
+//! Sums of multiples of values.
+
+use std::ops::{Add, Mul, Sub};
+
+use smallvec::SmallVec;
+use spirula_dialects::memref::MemRefBuild;
+use spirula_ir::prelude::*;
+
+/// A signed integer that is not taken apart any further.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Atom {
+    /// A value of at most 64 bits.
+    Value(Value),
+    /// The size of a memref's dimension, whether or not an op asks for it.
+    Size(Value, usize),
+}
+
+impl Atom {
+    /// The value that must be defined for the atom to be known.
+    pub fn value(self) -> Value {
+        let (Atom::Value(value) | Atom::Size(value, _)) = self;
+        value
+    }
+
+    /// The atom as a value of its own type.
+    pub fn build(self, b: &mut Builder) -> Value {
+        match self {
+            Atom::Value(value) => value,
+            Atom::Size(memref, dim) => b.dim(memref, dim),
+        }
+    }
+}
+
+/// `constant + factor * atom + ...`, as a true integer. No factor is zero, and no atom comes twice.
+///
+/// The numbers are wide enough for the few bounded steps that an analysis takes, as long as each
+/// step multiplies by at most [`Linear::LARGEST_FACTOR`].
+#[derive(Clone, Default, Debug)]
+pub struct Linear {
+    /// The part that is a number.
+    pub constant: i128,
+    /// Each atom with its factor.
+    pub terms: SmallVec<[(Atom, i128); 2]>,
+}
+
+impl Linear {
+    /// A sum with a larger factor is given up on.
+    pub const LARGEST_FACTOR: i128 = 1 << 24;
+
+    /// The number, if there is no atom.
+    pub fn as_constant(&self) -> Option<i128> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    /// An atom's factor; 0 if it is absent.
+    pub fn factor(&self, atom: Atom) -> i128 {
+        self.terms.iter().find(|term| term.0 == atom).map_or(0, |term| term.1)
+    }
+
+    /// The sum without an atom's term.
+    pub fn without(&self, atom: Atom) -> Linear {
+        Linear { constant: self.constant, terms: self.terms.iter().copied().filter(|term| term.0 != atom).collect() }
+    }
+
+    /// The sum with `by` in an atom's place.
+    pub fn replaced(&self, atom: Atom, by: Linear) -> Linear {
+        self.without(atom) + by * self.factor(atom)
+    }
+
+    /// Whether it is small enough to work with.
+    pub fn is_tame(&self) -> bool {
+        let is_small = |term: &(Atom, i128)| term.1.abs() <= Linear::LARGEST_FACTOR;
+        self.terms.len() <= 8 && self.terms.iter().all(is_small) && self.constant.abs() < 1 << 96
+    }
+}
+
+impl PartialEq for Linear {
+    fn eq(&self, other: &Linear) -> bool {
+        (self.constant, self.terms.len()) == (other.constant, other.terms.len())
+            && self.terms.iter().all(|&(atom, factor)| other.factor(atom) == factor)
+    }
+}
+
+impl From<Atom> for Linear {
+    fn from(atom: Atom) -> Linear {
+        Linear { constant: 0, terms: SmallVec::from_elem((atom, 1), 1) }
+    }
+}
+
+impl From<i128> for Linear {
+    fn from(constant: i128) -> Linear {
+        Linear { constant, terms: SmallVec::new() }
+    }
+}
+
+impl<T: Into<Linear>> Add<T> for Linear {
+    type Output = Linear;
+    fn add(mut self, other: T) -> Linear {
+        let other = other.into();
+        self.constant += other.constant;
+        for (atom, factor) in other.terms {
+            match self.terms.iter_mut().find(|term| term.0 == atom) {
+                Some(term) => term.1 += factor,
+                None => self.terms.push((atom, factor)),
+            }
+        }
+        self.terms.retain(|term| term.1 != 0);
+        self
+    }
+}
+
+impl<T: Into<Linear>> Sub<T> for Linear {
+    type Output = Linear;
+    fn sub(self, other: T) -> Linear {
+        self.add(other.into().mul(-1))
+    }
+}
+
+impl Mul<i128> for Linear {
+    type Output = Linear;
+    fn mul(self, by: i128) -> Linear {
+        let terms = self.terms.into_iter().map(|(atom, factor)| (atom, factor * by)).filter(|term| term.1 != 0);
+        Linear { constant: self.constant * by, terms: terms.collect() }
+    }
+}
