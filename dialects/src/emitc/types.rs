@@ -119,7 +119,12 @@ impl DialectAttr for OpaqueAttr {
     const NAME: &'static str = "emitc.opaque";
 
     fn parse(p: &mut Parser) -> Result<Self> {
-        p.within("<", ">", Parser::string).map(OpaqueAttr)
+        let spelling = p.within("<", ">", Parser::string)?;
+        // A type may follow, and means nothing.
+        if p.eat(":") {
+            p.ty()?;
+        }
+        Ok(OpaqueAttr(spelling))
     }
 
     fn print(&self, p: &mut Printer) {

@@ -12,13 +12,13 @@ ops! {
 
     /// Reads the box of the vector's shape that starts at `indices`.
     Load = "vector.load" (base: MEMREF, indices[*]: INDEX) -> (result: ANY_VECTOR)
-        optional(alignment: Alignment) defaults(nontemporal: BoolAttr = false)
+        optional(alignment: Alignment) implied(nontemporal: BoolAttr = false)
         { traits: READS, syntax: "$base `[` $indices `]` attr-dict `:` type($base) `,` type($result)",
           verify: verify_load, fold: memref::fold_casts }
 
     /// Writes a vector to the box that starts at `indices`.
     Store = "vector.store" (value_to_store: ANY_VECTOR, base: MEMREF, indices[*]: INDEX)
-        optional(alignment: Alignment) defaults(nontemporal: BoolAttr = false)
+        optional(alignment: Alignment) implied(nontemporal: BoolAttr = false)
         { traits: WRITES, verify: verify_store, fold: memref::fold_casts,
           syntax: "$value_to_store `,` $base `[` $indices `]` attr-dict `:` type($base) `,` type($value_to_store)" }
 

@@ -1,10 +1,42 @@
 //! Builds a scalar or a 1-D vector from lanes of others, with as few ops as it can.
 
-use spirula_dialects::vector::{self, Lane, VectorBuild, lane_count};
+use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::vector::{self, Lane, LaneMap, POISON_INDEX, VectorBuild, lane_count};
 use spirula_ir::prelude::*;
 
-/// The value of type `ty` that has these lanes, each of a scalar or a 1-D vector.
-pub(super) fn assemble(b: &mut Builder, lanes: &[Lane], ty: Type) -> Value {
+use super::Support;
+
+/// Turns an op that moves lanes between vectors that stay whole into those that the core has.
+pub(super) fn move_lanes(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
+    let stays_whole = |value| b.as_vector(b.ty(value)).is_none_or(|vector| support.vectors.has_shape(&vector.shape));
+    if is_core(b, op) || !b.operands(op).iter().copied().chain(b.results(op)).all(stays_whole) {
+        return Ok(false);
+    }
+    let results = b.results(op);
+    let assemble_result = |result| {
+        let (map, ty) = (LaneMap::of(b, result)?, b.ty(result));
+        let origins: Vec<_> = (0..lane_count(b, ty)).map(|lane| map.origin(lane)).collect();
+        Some(assemble(b, &origins, ty))
+    };
+    let results = results.map(assemble_result).collect::<Option<Values>>();
+    Ok(results.inspect(|results| b.replace(op, results)).is_some())
+}
+
+/// Whether an op moves one scalar into or out of a 1-D vector.
+fn is_core(m: &Module, op: Op) -> bool {
+    match m.kind(op) {
+        vector::Broadcast::KIND => m.as_vector(m.ty(m.operand(op, 0))).is_none(),
+        vector::Extract::KIND => matches!(*vector::Extract(op).static_position(m), [at] if at != POISON_INDEX),
+        vector::Insert::KIND => matches!(*vector::Insert(op).static_position(m), [at] if at != POISON_INDEX),
+        _ => false,
+    }
+}
+
+/// The value of type `ty` that has these lanes, each of a scalar or a 1-D vector, or else poison.
+pub(super) fn assemble(b: &mut Builder, origins: &[Option<Lane>], ty: Type) -> Value {
+    // A lane that is poison may be anything.
+    let Some(&any) = origins.iter().flatten().next() else { return b.const_zero(ty) };
+    let lanes: &[Lane] = &origins.iter().map(|lane| lane.unwrap_or(any)).collect::<Vec<_>>();
     let first = lanes[0];
     let in_place = |value| lanes.iter().enumerate().filter(|&(index, lane)| *lane == Lane::new(value, index)).count();
     if b.ty(first.value) == ty && in_place(first.value) == lanes.len() {

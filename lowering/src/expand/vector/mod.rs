@@ -63,6 +63,14 @@ pub(super) fn rule(kind: OpKind) -> Option<Rule> {
         vector::ConstantMask::KIND => masks::constant_mask,
         vector::Extract::KIND => positions::extract,
         vector::Insert::KIND => positions::insert,
+        vector::Broadcast::KIND
+        | vector::Deinterleave::KIND
+        | vector::ExtractStridedSlice::KIND
+        | vector::InsertStridedSlice::KIND
+        | vector::Interleave::KIND
+        | vector::ShapeCast::KIND
+        | vector::ToElements::KIND
+        | vector::Transpose::KIND => assemble::move_lanes,
         vector::BitCast::KIND => bits::bitcast,
         vector::Print::KIND => print::print,
         vector::Fma::KIND => fma,

@@ -5,6 +5,7 @@ use spirula_dialects::shapes::{self, Mixed};
 use spirula_dialects::vector::{self, VectorBuild, shape_of};
 use spirula_ir::prelude::*;
 
+use super::assemble::move_lanes;
 use super::rows::{stack, with_type};
 use super::{Support, VectorSupport, replaced};
 
@@ -18,7 +19,7 @@ pub(super) fn extract(b: &mut Builder, op: Op, support: &Support) -> Result<bool
     let (source, position) = (extract.source(b), extract.static_position(b));
     let is_wrapped = position.len() == shape_of(b, source).len() && b.as_vector(b.ty(extract.result(b))).is_some();
     if !is_wrapped && !is_rich(b, source, &position, support) {
-        return Ok(false);
+        return move_lanes(b, op, support);
     }
     let position = shapes::mixed(&position, &extract.dynamic_position(b));
     let value = position.iter().fold(source, |source, &at| row_at(b, source, at, support.vectors));
@@ -30,7 +31,7 @@ pub(super) fn insert(b: &mut Builder, op: Op, support: &Support) -> Result<bool>
     let insert = vector::Insert(op);
     let (dest, position) = (insert.dest(b), insert.static_position(b));
     if !is_rich(b, dest, &position, support) {
-        return Ok(false);
+        return move_lanes(b, op, support);
     }
     let position = shapes::mixed(&position, &insert.dynamic_position(b));
     let mut outer = Values::from_elem(dest, 1);

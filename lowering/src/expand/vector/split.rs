@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spirula_dialects::arith::{self, ArithBuild};
+use spirula_dialects::arith;
 use spirula_dialects::gpu;
 use spirula_dialects::vector::{Lane, LaneMap, lane_count};
 use spirula_ir::prelude::*;
@@ -118,14 +118,8 @@ impl Split {
         let (mut pieces, mut previous) = (Values::new(), Vec::new());
         for (lanes, ty) in self.cut_of(cx, result).pieces().zip(part_types(cx, result)) {
             let origins: Vec<Option<Lane>> = lanes.map(|lane| map.origin(lane).map(in_piece)).collect();
-            let piece = match (origins.iter().flatten().next(), pieces.last()) {
-                (_, Some(&last)) if origins == previous => last,
-                // A lane that is poison may be anything.
-                (Some(&any), _) => {
-                    assemble(cx, &origins.iter().map(|lane| lane.unwrap_or(any)).collect::<Vec<_>>(), ty)
-                }
-                (None, _) => cx.const_zero(ty),
-            };
+            let piece =
+                pieces.last().copied().filter(|_| origins == previous).unwrap_or_else(|| assemble(cx, &origins, ty));
             pieces.push(piece);
             previous = origins;
         }
