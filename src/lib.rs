@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 pub mod cli;
+mod compile;
 
 pub use spirula_backend as backend;
 pub use spirula_dialects as dialects;
@@ -14,6 +15,8 @@ pub use spirula_jit::{
     Array, Buffer, CancelToken, Captured, Engine, Kernels, Options, Runner, Symbols, View, ViewMut, device,
 };
 pub use spirula_lowering as lowering;
+
+pub use self::compile::{CompileOptions, Spirv, Target, compile, compile_module};
 
 use spirula_ir::{ParseOptions, PassRegistry};
 

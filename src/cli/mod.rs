@@ -3,6 +3,7 @@
 //! Unlike the rest of the library, this module prints, and exits on wrong usage.
 
 mod arguments;
+mod compile;
 #[cfg(feature = "jit")]
 mod devices;
 #[cfg(feature = "jit")]
@@ -33,6 +34,7 @@ enum Command {
     Run(run::Run),
     #[cfg(feature = "jit")]
     Launch(launch::Launch),
+    Compile(compile::Compile),
     Opt(opt::Opt),
     Translate(translate::Translate),
     #[cfg(feature = "jit")]
@@ -63,6 +65,7 @@ pub fn main() -> ExitCode {
         Command::Launch(command) => command.run(),
         #[cfg(feature = "jit")]
         Command::Devices(command) => command.run(),
+        Command::Compile(command) => command.run(),
         Command::Opt(command) => command.run(&crate::dialects::registry(), &passes),
         Command::Translate(command) => command.run(),
     })

@@ -1,6 +1,20 @@
 //! Where the parameters of a compiled kernel travel on a GPU.
 
 use super::{Access, Binding, KernelAbi, Parameter, ScalarType, Status, ValueType};
+use crate::spirv::{Capability, Extension, Version};
+
+/// Everything that a program needs to know to use a SPIR-V module.
+#[derive(Clone, Debug)]
+pub struct Reflection {
+    /// The SPIR-V version.
+    pub version: Version,
+    /// The capabilities that the device must have.
+    pub capabilities: Vec<Capability>,
+    /// The SPIR-V extensions that the device must have.
+    pub extensions: Vec<Extension>,
+    /// One for each kernel.
+    pub entry_points: Vec<EntryPoint>,
+}
 
 /// How scalars travel when no attribute says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use spirula_ir::{DYNAMIC, Module, Op, Result, Type};
 
 use super::{Access, Binding, Buffer, Parameter, Quantity, Role, Scalar, ValueType};
-use crate::{gpu, shapes};
+use crate::{gpu, shapes, spirv};
 
 /// The parameters of a kernel once its memrefs are flat.
 ///
@@ -27,7 +27,8 @@ impl KernelAbi {
         let mut abi = Self { name, workgroup_size: workgroup_size(m, kernel), parameters: Vec::new() };
         let arguments = &m.arguments(m.body(kernel))[..m.signature(kernel).inputs.len()];
         for (position, &argument) in arguments.iter().enumerate() {
-            let binding = None;
+            let binding = spirv::interface_var_abi(m, kernel, position)
+                .map(|asked| Binding { set: asked.descriptor_set, binding: asked.binding });
             let ty = m.ty(argument);
             let access = if m.is_memref(ty) { Access::of(m, argument) } else { Access::default() };
             abi.add(m, kernel, position, ty, access, binding)?;
@@ -111,7 +112,11 @@ impl KernelAbi {
 
 /// The workgroup size that a kernel's attributes fix.
 pub fn workgroup_size(m: &Module, kernel: Op) -> Option<[u32; 3]> {
-    let size = m.cast::<gpu::Func>(kernel)?.block_size(m)?;
+    let declared = spirv::entry_point_abi(m, kernel).and_then(|abi| abi.workgroup_size.clone());
+    let size = match declared {
+        Some(size) => [0, 1, 2].map(|axis| size.get(axis).map_or(1, |&threads| threads.into())),
+        None => m.cast::<gpu::Func>(kernel)?.block_size(m)?,
+    };
     let [x, y, z] = size.map(|threads| u32::try_from(threads).ok().filter(|&threads| threads > 0));
     Some([x?, y?, z?])
 }

@@ -10,7 +10,7 @@ mod kernel;
 mod parameter;
 mod status;
 
-pub use entry_point::{BoundBuffer, Convention, EntryPoint, Member, Place, ScalarBlock};
+pub use entry_point::{BoundBuffer, Convention, EntryPoint, Member, Place, Reflection, ScalarBlock};
 pub use kernel::{KernelAbi, workgroup_size};
 pub use parameter::{Access, Binding, Buffer, Parameter, Quantity, Role, Scalar, ScalarType, ValueType};
 pub use status::{Event, Report, Site, Status};

@@ -187,9 +187,11 @@ impl<C: TypeConverter> Conversion<'_, C> {
     }
 
     fn is_sure_to_convert(&mut self, op: Op) -> bool {
-        match self.treatment(op).legality {
-            Legality::Illegal => !self.is::<Cast>(op),
-            Legality::Unknown => self.is_full && !self.is::<Cast>(op),
+        let legality = self.treatment(op).legality;
+        match legality {
+            _ if self.is_excluded(op) => false,
+            Legality::Illegal => true,
+            Legality::Unknown => self.is_full,
             Legality::Legal | Legality::LegalIf(_) => false,
         }
     }
@@ -237,7 +239,13 @@ impl<'a, C: TypeConverter> Conversion<'a, C> {
         self.treatments.entry(def.kind).or_insert_with(treatment)
     }
 
-    pub(super) fn is_own_cast(&self, op: Op) -> bool {
+    /// Whether the conversion leaves the op alone, whatever its kind.
+    #[inline]
+    pub(super) fn is_excluded(&self, op: Op) -> bool {
+        self.is_own_cast(op) || self.converter.target.excludes(self, op)
+    }
+
+    fn is_own_cast(&self, op: Op) -> bool {
         // Handles grow in order of creation.
         self.is::<Cast>(op) && self.casts.binary_search(&op).is_ok()
     }

@@ -94,7 +94,7 @@ impl<C: TypeConverter> Driver<'_, C> {
         let must_go = match legality {
             Legality::Legal => return Ok(false),
             Legality::LegalIf(is_legal) if is_legal(cx, op) => return Ok(false),
-            _ if cx.is_own_cast(op) => return Ok(false),
+            _ if cx.is_excluded(op) => return Ok(false),
             Legality::Unknown => cx.is_full(),
             Legality::Illegal | Legality::LegalIf(_) => true,
         };

@@ -30,6 +30,7 @@ pub(super) enum Legality<'a> {
 pub struct Target<'a> {
     ops: FxHashMap<OpKind, Rule<'a>>,
     dialects: Vec<(&'a str, Rule<'a>)>,
+    scope: Option<Box<Test<'a>>>,
 }
 
 impl<'a> Target<'a> {
@@ -66,9 +67,19 @@ impl<'a> Target<'a> {
         self.with_rule::<T>(Rule::LegalIf(Box::new(move |m, op| test(m, T::assume(op)))))
     }
 
+    /// Lets every op that fails `test` remain, whatever the other rules say.
+    pub fn only_where(self, test: impl Fn(&Module, Op) -> bool + 'a) -> Self {
+        Self { scope: Some(Box::new(test)), ..self }
+    }
+
     fn with_rule<T: OpView>(mut self, rule: Rule<'a>) -> Self {
         self.ops.insert(T::def().kind, rule);
         self
+    }
+
+    #[inline]
+    pub(super) fn excludes(&self, m: &Module, op: Op) -> bool {
+        self.scope.as_ref().is_some_and(|includes| !includes(m, op))
     }
 
     pub(super) fn legality(&self, def: &OpDef) -> Legality<'_> {

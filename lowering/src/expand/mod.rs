@@ -67,15 +67,18 @@ pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
 
 /// Applies the rules inside `root` until none is left to apply. No type changes.
 pub fn expand_ops(m: &mut Module, root: Op, support: &Support) -> Result<()> {
-    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
-        for rule in rules(b.kind(op)) {
-            b.go_before(op);
-            if rule(b, op, support)? {
-                return Ok(true);
-            }
+    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| expand_op(b, op, support))
+}
+
+/// Applies the first rule that takes the op, and says whether one did.
+pub(crate) fn expand_op(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
+    for rule in rules(b.kind(op)) {
+        b.go_before(op);
+        if rule(b, op, support)? {
+            return Ok(true);
         }
-        Ok(false)
-    })
+    }
+    Ok(false)
 }
 
 /// Offers each op inside `root` to `rewrite`, outer ones first, and then whatever that put before it.

@@ -1,1 +1,188 @@
-//! The pipeline for spirv.
+//! From a program to one `spirv.module` that holds its kernels.
+
+use std::str::FromStr;
+
+use spirula_dialects::abi::{self, Convention, Reflection};
+use spirula_dialects::gpu;
+use spirula_dialects::spirv::{Capability, TargetEnv, Vce, Version};
+use spirula_ir::prelude::*;
+
+use crate::kernels::{self, Learn};
+use crate::to_spirv::{self, AbiOptions, Environment, KernelOptions};
+
+/// The bytes of push constants that every Vulkan device has.
+const PUSH_CONSTANT_BYTES: u32 = 128;
+
+/// What kernels are compiled for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Target {
+    /// The target that the program declares, or else Vulkan 1.1.
+    #[default]
+    Declared,
+    /// Vulkan 1.1, with SPIR-V 1.3.
+    Vulkan11,
+    /// Vulkan 1.2, with SPIR-V 1.5.
+    Vulkan12,
+    /// Vulkan 1.3, with SPIR-V 1.6.
+    Vulkan13,
+    /// WebGPU: only 32-bit types, no push constants, and a fixed workgroup size.
+    WebGpu,
+    /// OpenCL's flavour of SPIR-V, with 64-bit addresses.
+    OpenCl,
+    /// A Vulkan device that has exactly these features. Narrow types are emulated unless the target
+    /// that the program declares, if any, has them too.
+    Device(Box<TargetEnv>),
+}
+
+impl Target {
+    /// Each target that has a name, with that name.
+    pub const NAMED: [(&str, Target); 5] = [
+        ("vulkan1.1", Target::Vulkan11),
+        ("vulkan1.2", Target::Vulkan12),
+        ("vulkan1.3", Target::Vulkan13),
+        ("webgpu", Target::WebGpu),
+        ("opencl", Target::OpenCl),
+    ];
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let unknown = || {
+            Error::new(format!("unknown target '{name}'"))
+                .help(format!("use one of {}", Self::NAMED.map(|it| it.0).join(", ")))
+        };
+        Self::NAMED.into_iter().find(|(known, _)| *known == name).map(|(_, target)| target).ok_or_else(unknown)
+    }
+}
+
+/// How to compile kernels to SPIR-V.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// What to compile for.
+    pub target: Target,
+    /// The one kernel to compile, as `kernel` or `module::kernel`. By default, all.
+    pub kernel: Option<String>,
+    /// Whether a bad access or division is skipped and reported in a status buffer.
+    pub checks: bool,
+    /// Whether every float op may be fused, reordered and approximated.
+    pub fast_math: bool,
+    /// The workgroup size of the kernels that declare none. A kernel that declares another is an error.
+    pub workgroup_size: Option<[u32; 3]>,
+    /// The size of `gpu.dynamic_shared_memory`. By default, all that the target has left.
+    pub dynamic_shared_bytes: Option<u32>,
+    /// Whether two buffers of a launch may overlap.
+    pub aliased: bool,
+    /// Whether `index` has 64 bits. By default it has on OpenCL, and on a device that has 64-bit
+    /// integers if a kernel takes a buffer of indices.
+    pub wide_index: bool,
+}
+
+/// Kernels in the `spirv` dialect, ready to be serialized.
+#[derive(Debug)]
+pub struct Lowered {
+    /// What owns the ops.
+    pub module: Module,
+    /// The `spirv.module`, which is also the root of `module`.
+    pub spirv_module: Op,
+    /// How to launch each kernel.
+    pub reflection: Reflection,
+}
+
+/// Compiles the kernels of a verified program, and drops its host code.
+pub fn lower(mut module: Module, options: &Options) -> Result<Lowered, Error> {
+    match lower_in_place(&mut module, options) {
+        Ok(reflection) => Ok(Lowered { spirv_module: module.root(), module, reflection }),
+        Err(diagnostic) => Err(module.report(diagnostic)),
+    }
+}
+
+fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
+    let root = m.root();
+    kernels::outline(m, root)?;
+    if options.workgroup_size.is_none() {
+        kernels::learn_from_launches(m, root, Learn::WorkgroupSizes)?;
+    }
+    match &options.kernel {
+        Some(name) => kernels::keep_kernel(m, root, kernels::find(m, root, name)?),
+        None => kernels::keep_kernels(m, root),
+    }
+    let kernels = kernels::list(m, root);
+    if kernels.is_empty() {
+        return Err(Diagnostic::error(m.loc(root), "there is no kernel to compile")
+            .help("add a gpu.launch, or a gpu.func marked 'kernel'"));
+    }
+    kernels.iter().try_for_each(|&kernel| fix_workgroup_size(m, kernel, options))?;
+
+    let environment = environment(m, &kernels, options)?;
+    // A named target gets its own version of SPIR-V, and any other the least that will do.
+    let is_named = !matches!(options.target, Target::Declared | Target::Device(_));
+    let least_version = if is_named { environment.target().version() } else { Version::V1_0 };
+    let convention = Convention::PushConstants(if options.target == Target::WebGpu { 0 } else { PUSH_CONSTANT_BYTES });
+    let &Options { checks, fast_math, dynamic_shared_bytes, aliased, .. } = options;
+    let kernel_options = KernelOptions { environment, convention, checks, fast_math, dynamic_shared_bytes };
+
+    let (module, entry_points) = to_spirv::convert_kernels(m, root, &kernel_options)?;
+    m.set_root(module);
+    to_spirv::lower_abi_attrs(m, module, AbiOptions { aliased, fast_math })?;
+    let Vce { version, capabilities, extensions } = to_spirv::update_vce(m, module, least_version)?;
+    Ok(Reflection { version, capabilities, extensions, entry_points })
+}
+
+fn fix_workgroup_size(m: &mut Module, kernel: gpu::Func, options: &Options) -> Result<()> {
+    match (abi::workgroup_size(m, kernel.0), options.workgroup_size) {
+        (Some(own), Some(given)) => {
+            ensure!(m, kernel, own == given, "has workgroups of {own:?} threads, and not of {given:?}")
+        }
+        (None, Some(given)) => {
+            ensure!(
+                m,
+                kernel,
+                given.iter().all(|threads| (1..=i32::MAX as u32).contains(threads)),
+                "cannot have workgroups of {given:?} threads"
+            );
+            kernels::promise_size(m, kernel, gpu::KNOWN_BLOCK_SIZE, given.map(i64::from));
+        }
+        (None, None) if options.target == Target::WebGpu => {
+            return Err(m
+                .op_error(kernel, "has no workgroup size, which WebGPU needs")
+                .help("set 'known_block_size', or give one with --block"));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn environment(m: &Module, kernels: &[gpu::Func], options: &Options) -> Result<Environment> {
+    let environment = match &options.target {
+        Target::Declared => declared_environment(m, kernels)?,
+        Target::Vulkan11 => Environment::vulkan(Version::V1_3),
+        Target::Vulkan12 => Environment::vulkan(Version::V1_5),
+        Target::Vulkan13 => Environment::vulkan(Version::V1_6),
+        Target::WebGpu => Environment::webgpu(),
+        Target::OpenCl => Environment::opencl(),
+        Target::Device(target) => {
+            let declared = kernels.iter().filter_map(|kernel| Environment::declared(m, kernel.0));
+            declared.fold(Environment::new(TargetEnv::clone(target)), |device, declared| device.narrowed_to(&declared))
+        }
+    };
+    // Nothing could tell at launch whether the indices in a buffer fit 32 bits.
+    let holds_indices = |&ty: &Type| m.is_memref(ty) && m.element_type(m.element_type(ty)) == Type::INDEX;
+    let needs_wide_index = matches!(options.target, Target::Device(_))
+        && environment.allows(Capability::Int64)
+        && kernels.iter().any(|kernel| m.signature(*kernel).inputs.iter().any(holds_indices));
+    Ok(if options.wide_index || needs_wide_index { environment.with_wide_index() } else { environment })
+}
+
+/// One environment that allows what each kernel's does.
+fn declared_environment(m: &Module, kernels: &[gpu::Func]) -> Result<Environment> {
+    let mut modules = kernels.chunk_by(|&a, &b| m.parent_op(a) == m.parent_op(b)).map(|siblings| siblings[0]);
+    let first = Environment::of(m, modules.next().map_or(m.root(), Op::from));
+    modules.try_fold(first, |joined, kernel| {
+        joined.joined_with(&Environment::of(m, kernel.0)).ok_or_else(|| {
+            m.op_error(kernel, "is for another flavour of SPIR-V than the kernels before it")
+                .help("choose with --kernel or --target")
+        })
+    })
+}

@@ -1,6 +1,35 @@
-//! to_spirv.
+//! Conversion to the `spirv` dialect.
+//!
+//! It has three stages, each of which leaves IR that prints and parses:
+//!
+//! 1. [`convert_kernels`] expands kernels into the core and maps that by [`patterns`]. Entry
+//!    functions keep their arguments, and get ABI attributes.
+//! 2. [`lower_abi_attrs`] turns those into global variables and entry points.
+//! 3. [`update_vce`] states the least version, capabilities and extensions.
+//!
+//! To convert a dialect of your own, add its patterns to [`patterns`] and run a
+//! [`Converter`](spirula_ir::convert::Converter) with a [`BasicTypeConverter`]. Its functions go
+//! through [`lower_function`] or [`lower_as_entry_function`].
 
-use spirula_ir::PassDef;
+mod abi_attrs;
+mod attach;
+mod builtins;
+mod environment;
+mod interface;
+mod kernels;
+mod passes;
+mod patterns;
+mod prepare;
+mod signature;
+mod types;
 
-/// The passes of this folder.
-pub static PASSES: &[PassDef] = &[];
+pub use self::abi_attrs::{AbiOptions, lower_abi_attrs, update_vce};
+pub use self::attach::attach_target;
+pub use self::builtins::{builtin_component, builtin_value};
+pub use self::environment::Environment;
+pub use self::kernels::convert_kernels;
+pub use self::passes::{PASSES, convert_gpu_to_spirv};
+pub use self::patterns::{Lowering, SpirvPatterns, patterns};
+pub use self::prepare::KernelOptions;
+pub use self::signature::{EntryArgument, SignatureConverter, lower_as_entry_function, lower_function};
+pub use self::types::{BasicTypeConverter, storage_class};

@@ -49,7 +49,7 @@ impl NumberSupport {
         lacks: |operation, number| match operation {
             Operation::Int(IntOp::RemS | IntOp::TrailingZeros) => true,
             Operation::Int(IntOp::LeadingZeros | IntOp::CountOnes) => number.width() != 32,
-            Operation::Float(FloatOp::Maximum | FloatOp::Minimum) => true,
+            Operation::Float(FloatOp::Maximum | FloatOp::Minimum | FloatOp::CopySign) => true,
             _ => false,
         },
     };

@@ -24,7 +24,7 @@ use spirula_ir::prelude::*;
 
 pub(crate) use self::access::lower_accesses;
 pub use self::limits::{MAX_LANES, MAX_PRODUCTS};
-pub(super) use self::split::split;
+pub(crate) use self::split::split;
 use super::{Rule, Support};
 
 /// The vectors that a target has.

@@ -12,7 +12,7 @@ use super::{VectorSupport, constant, scalarize};
 use crate::expand::{Retyper, Retyping, Rewritten, retype};
 
 /// Leaves only the vectors and vector accesses that the target has. Buffers must be flat by now.
-pub(in crate::expand) fn split(m: &mut Module, root: Op, support: &VectorSupport) -> Result<()> {
+pub(crate) fn split(m: &mut Module, root: Op, support: &VectorSupport) -> Result<()> {
     if *support != VectorSupport::AnyLength {
         scalarize::scalarize_accesses(m, root);
     }

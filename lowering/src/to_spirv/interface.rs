@@ -1,0 +1,128 @@
+//! Turns the arguments of a shader's entry function into global variables.
+
+use spirula_dialects::abi::Access;
+use spirula_dialects::spirv::{self, InterfaceVarAbi, StorageClass};
+use spirula_ir::prelude::*;
+
+use super::patterns::constant;
+
+/// What decides how a function's buffers are decorated.
+#[derive(Clone, Copy)]
+pub(super) struct Sharing {
+    /// Threads may wait for each other's writes.
+    pub has_barrier: bool,
+    /// Two bindings may be the same memory.
+    pub is_aliased: bool,
+}
+
+/// Declares a variable before `function` for each pointer argument, and one for each set of other
+/// arguments that share a binding, or that are push constants. Those are laid out in order.
+pub(super) fn bind_arguments(
+    m: &mut Module,
+    function: spirv::Func,
+    symbols: &mut SymbolTable,
+    sharing: Sharing,
+) -> Result<()> {
+    let entry = m.body(function);
+    let b = &mut Builder::new(m, m.start_of(entry), m.loc(function));
+    let mut blocks: Vec<(InterfaceVarAbi, usize, Values)> = Vec::new();
+    for (position, argument) in Values::from_slice(b.arguments(entry)).into_iter().enumerate() {
+        let abi = spirv::interface_var_abi(b, function, position);
+        let abi = abi
+            .ok_or_else(|| b.op_error(function, format!("needs a 'spirv.interface_var_abi' on argument {position}")))?;
+        let Some(pointer) = spirv::as_pointer(b, b.ty(argument)) else {
+            match blocks.iter_mut().find(|(other, ..)| shares_block(*other, abi)) {
+                Some((.., members)) => members.push(argument),
+                None => blocks.push((abi, position, Values::from_elem(argument, 1))),
+            }
+            continue;
+        };
+        let (variable, address) = declare(b, function, symbols, position, abi, pointer.pointee, pointer.storage)?;
+        if pointer.storage == StorageClass::StorageBuffer {
+            let access = access_through(b, argument);
+            decorate(b, variable, access, sharing);
+        }
+        b.replace_all_uses(argument, address);
+    }
+    for (abi, position, members) in blocks {
+        let (types, storage) = (b.types_of(&members), abi.storage_class.unwrap_or(StorageClass::StorageBuffer));
+        let block = spirv::struct_of(b, &types);
+        let (variable, address) = declare(b, function, symbols, position, abi, block, storage)?;
+        if storage == StorageClass::StorageBuffer {
+            b.set_attr(variable, key!("non_writable"), Attr::UNIT);
+        }
+        for (index, member) in (0..).zip(members) {
+            if b.is_used(member) {
+                let index = constant(b, Type::I32, index);
+                let pointer = spirv::AccessChain::build(b, address, &[index]).component_ptr(b);
+                let value = spirv::Load::build(b, pointer).value(b);
+                b.replace_all_uses(member, value);
+            }
+        }
+    }
+    b.retain_arguments(entry, |_| false);
+    b.remove_attr(function, function::ARG_ATTRS);
+    b.set_signature(function, &[], &[]);
+    Ok(())
+}
+
+fn shares_block(a: InterfaceVarAbi, b: InterfaceVarAbi) -> bool {
+    a == b || [a, b].iter().all(|abi| abi.storage_class == Some(StorageClass::PushConstant))
+}
+
+/// Declares the variable for the argument at `position`, and builds its address.
+fn declare(
+    b: &mut Builder,
+    function: spirv::Func,
+    symbols: &mut SymbolTable,
+    position: usize,
+    abi: InterfaceVarAbi,
+    contents: Type,
+    storage: StorageClass,
+) -> Result<(spirv::GlobalVariable, Value)> {
+    let laid_out = spirv::with_layout(b, contents).filter(|&ty| b.type_as::<spirv::StructType>(ty).is_some());
+    let no_layout =
+        || b.op_error(function, format!("needs argument {position} to be a number, or point to a struct of numbers"));
+    let laid_out = laid_out.ok_or_else(no_layout)?;
+    let ty = spirv::pointer_to(b, laid_out, storage);
+    let wanted = format!("{}_arg_{position}", b.str(function.sym_name(b)));
+    let wanted = b.name(wanted);
+    let variable = b.at(Point::Before(function.0), |b| spirv::GlobalVariable::build(b, wanted, ty));
+    let name = symbols.insert(b, variable);
+    if storage != StorageClass::PushConstant {
+        for (key, number) in [(key!("descriptor_set"), abi.descriptor_set), (key!("binding"), abi.binding)] {
+            let number = b.int_attr(Type::I32, number);
+            b.set_attr(variable, key, number);
+        }
+    }
+    Ok((variable, spirv::AddressOf::build(b, name, ty).pointer(b)))
+}
+
+/// What is done through a pointer, and through those to its parts.
+fn access_through(m: &Module, pointer: Value) -> Access {
+    let (mut access, mut pointers) = (Access::default(), vec![pointer]);
+    while let Some(pointer) = pointers.pop() {
+        for user in m.users(pointer) {
+            match m.kind(user) {
+                spirv::AccessChain::KIND => pointers.push(m.result(user, 0)),
+                spirv::Load::KIND => access.read = true,
+                spirv::Store::KIND => access.write = true,
+                _ => return Access::READ_WRITE,
+            }
+        }
+    }
+    access
+}
+
+/// A barrier makes writes visible to other threads only in a `Coherent` buffer, and a driver may
+/// reorder the accesses to two buffers unless they are `Aliased`.
+fn decorate(m: &mut Module, variable: spirv::GlobalVariable, access: Access, sharing: Sharing) {
+    let decorations = [
+        (key!("non_writable"), !access.write && !sharing.is_aliased),
+        (key!("coherent"), sharing.has_barrier && (access.write || sharing.is_aliased)),
+        (key!("aliased"), sharing.is_aliased),
+    ];
+    for (key, _) in decorations.into_iter().filter(|&(_, applies)| applies) {
+        m.set_attr(variable, key, Attr::UNIT);
+    }
+}

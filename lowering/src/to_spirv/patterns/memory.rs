@@ -1,0 +1,150 @@
+//! Variables, loads, stores and atomics.
+
+use spirula_dialects::arith::AtomicRmwKind;
+use spirula_dialects::spirv::{self, MemorySemantics, PointerType, Scope, StorageClass};
+use spirula_dialects::{memref, rt, shapes};
+use spirula_ir::prelude::*;
+
+use super::{Lowering, SpirvPatterns, binary, constant, finish};
+use crate::to_spirv::storage_class;
+use crate::to_spirv::types::WHOLE_KERNELS;
+
+/// The dense elements that an allocation starts with, on one that stands for a constant global.
+pub(in crate::to_spirv) const INITIAL_VALUE: Key = Key::new("initial_value");
+
+pub(super) fn add(patterns: &mut SpirvPatterns) {
+    patterns.add_for(memref::Alloc::KIND, allocate).add_for(memref::Alloca::KIND, allocate);
+    patterns.add(deallocate).add(load).add(store).add(atomic_rmw).add(compare_exchange);
+}
+
+fn allocate(cx: &mut Lowering, op: Op) -> Result<()> {
+    let ty = cx.ty(cx.result(op, 0));
+    let storage = match storage_class(cx, cx.memory_space(ty), false) {
+        Some(StorageClass::Workgroup) => StorageClass::Workgroup,
+        _ => StorageClass::Function,
+    };
+    let types = cx.types;
+    let pointer = types.convert_memref(cx, ty, storage).map_err(|why| why.at(cx, op, ty))?;
+    let function = cx.ancestors(op).find(|&outer| cx.has(outer, Traits::FUNCTION));
+    let function = function.ok_or_else(|| cx.op_error(op, "must be inside a function"))?;
+    let variable = match storage {
+        StorageClass::Workgroup => workgroup_variable(cx, function, pointer),
+        _ => {
+            let (array, values) = (spirv::pointee(cx, pointer), cx.attr(op, INITIAL_VALUE));
+            let start = cx.start_of(cx.body(function));
+            cx.at(start, |b| {
+                let initializer =
+                    values.zip(array).map(|(values, array)| spirv::Constant::build(b, values, array).constant(b));
+                spirv::Variable::build(b, initializer, storage, pointer).pointer(b)
+            })
+        }
+    };
+    finish(cx, op, variable)
+}
+
+/// Declares a variable directly before `function`, numbered after those that it has there so far.
+fn workgroup_variable(b: &mut Builder, function: Op, pointer: Type) -> Value {
+    let preceding = std::iter::successors(b.prev_op(function), |&op| b.prev_op(op));
+    let variables = preceding.map_while(|op| b.cast::<spirv::GlobalVariable>(op));
+    let number = variables.filter(|variable| variable.pointer(b).storage == StorageClass::Workgroup).count();
+    let name = format!("__workgroup__{}_{number}", b.symbol_name(function).map_or("", |name| b.str(name)));
+    let name = b.name(name);
+    b.at(Point::Before(function), |b| spirv::GlobalVariable::build(b, name, pointer));
+    spirv::AddressOf::build(b, name, pointer).pointer(b)
+}
+
+/// Variables end with their function or their launch.
+fn deallocate(cx: &mut Lowering, op: memref::Dealloc) -> Result<()> {
+    cx.erase(op);
+    Ok(())
+}
+
+/// A pointer to an element of the op's operand at `position`, whose indices are the operands after it.
+fn element_pointer(cx: &mut Lowering, op: Op, position: usize) -> Result<(Value, PointerType)> {
+    let buffer = cx.operand(op, position);
+    let (buffer_ty, base) = (cx.original_type(buffer), cx.converted(buffer)?);
+    let pointer = spirv::as_pointer(cx, cx.ty(base)).ok_or_else(|| cx.op_error(op, "needs a ranked memref"))?;
+    let index = linear_index(cx, op, position, buffer_ty)?;
+    let member = |m: &Module, composite| spirv::component_type(m, composite, 0).unwrap_or(composite);
+    let (def, element, indices) = if cx.type_as::<spirv::StructType>(pointer.pointee).is_some() {
+        let first = constant(cx, Type::I32, 0);
+        (spirv::AccessChain::DEF, member(cx, member(cx, pointer.pointee)), &[base, first, index][..])
+    } else if cx.type_as::<spirv::ArrayType>(pointer.pointee).is_some() {
+        (spirv::AccessChain::DEF, member(cx, pointer.pointee), &[base, index][..])
+    } else {
+        (spirv::InBoundsPtrAccessChain::DEF, pointer.pointee, &[base, index][..])
+    };
+    let ty = spirv::pointer_to(cx, element, pointer.storage);
+    Ok((cx.create_value(def, indices, ty), PointerType { pointee: element, storage: pointer.storage }))
+}
+
+/// The position of an element in its buffer. In a kernel, expansion has made that the only index.
+fn linear_index(cx: &mut Lowering, op: Op, position: usize, buffer_ty: Type) -> Result<Value> {
+    if let (&[index], Some(MemRefType { layout: None, .. })) =
+        (&cx.operands(op)[position + 1..], cx.as_memref(buffer_ty))
+    {
+        return cx.converted(index);
+    }
+    let layout = shapes::strides(cx, buffer_ty).filter(|it| it.offset != DYNAMIC && !it.strides.contains(&DYNAMIC));
+    let layout =
+        layout.ok_or_else(|| cx.op_error(op, "needs static strides and a static offset").help(WHOLE_KERNELS))?;
+    let ty = cx.convert_type(Type::INDEX)?;
+    let mut sum = (layout.offset != 0).then(|| constant(cx, ty, layout.offset));
+    for (&index, stride) in cx.converted_operands(op)?[position + 1..].iter().zip(layout.strides) {
+        let factor = (stride != 1).then(|| constant(cx, ty, stride));
+        let term = factor.map_or(index, |factor| binary::<spirv::IMul>(cx, index, factor));
+        sum = Some(sum.map_or(term, |sum| binary::<spirv::IAdd>(cx, sum, term)));
+    }
+    Ok(sum.unwrap_or_else(|| constant(cx, ty, 0)))
+}
+
+fn load(cx: &mut Lowering, op: memref::Load) -> Result<()> {
+    let (pointer, ty) = element_pointer(cx, op.0, 0)?;
+    let value = cx.create_value(spirv::Load::DEF, &[pointer], ty.pointee);
+    finish(cx, op, value)
+}
+
+fn store(cx: &mut Lowering, op: memref::Store) -> Result<()> {
+    let value = op.value(cx);
+    let (value, (pointer, _)) = (cx.converted(value)?, element_pointer(cx, op.0, 1)?);
+    cx.create(spirv::Store::DEF, &[pointer, value], &[]);
+    cx.erase(op);
+    Ok(())
+}
+
+/// The threads that can reach the memory. Atomics are relaxed: they order nothing else.
+fn scope_of(pointer: PointerType) -> Scope {
+    if pointer.storage == StorageClass::Workgroup { Scope::Workgroup } else { Scope::Device }
+}
+
+fn atomic_rmw(cx: &mut Lowering, op: memref::AtomicRmw) -> Result<()> {
+    use AtomicRmwKind::*;
+    macro_rules! instruction {
+        ($($kind:ident => $to:ident),*) => {
+            match op.kind(cx) {
+                $($kind => |b: &mut Builder, pointer, value, scope| spirv::$to::build(b, pointer, value, scope, MemorySemantics::RELAXED).0,)*
+                other => return Err(cx.op_error(op, format!("has no instruction for '{}'", other.keyword())).help(WHOLE_KERNELS)),
+            }
+        };
+    }
+    let build = instruction!(
+        AddI => AtomicIAdd, AndI => AtomicAnd, OrI => AtomicOr, XOrI => AtomicXor, Assign => AtomicExchange,
+        MinS => AtomicSMin, MaxS => AtomicSMax, MinU => AtomicUMin, MaxU => AtomicUMax, AddF => ExtAtomicFAdd
+    );
+    let value = op.value(cx);
+    let (value, (pointer, ty)) = (cx.converted(value)?, element_pointer(cx, op.0, 1)?);
+    let atomic = build(cx, pointer, value, scope_of(ty));
+    let old = cx.result(atomic, 0);
+    finish(cx, op, old)
+}
+
+fn compare_exchange(cx: &mut Lowering, op: rt::CompareExchange) -> Result<()> {
+    let (expected, desired) = (op.expected(cx), op.desired(cx));
+    ensure!(cx, op, !cx.is_float(cx.ty(expected)), "compares floats, and SPIR-V's atomics compare only integers");
+    let (expected, desired) = (cx.converted(expected)?, cx.converted(desired)?);
+    let (pointer, ty) = element_pointer(cx, op.0, 2)?;
+    let relaxed = MemorySemantics::RELAXED;
+    let old =
+        spirv::AtomicCompareExchange::build(cx, pointer, desired, expected, scope_of(ty), relaxed, relaxed).result(cx);
+    finish(cx, op, old)
+}

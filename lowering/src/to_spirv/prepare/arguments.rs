@@ -1,0 +1,100 @@
+//! Makes a kernel take its arguments as its [`EntryPoint`] says.
+
+use spirula_dialects::abi::{Binding, EntryPoint, Parameter, Place, ValueType};
+use spirula_dialects::gpu;
+use spirula_dialects::spirv::{self, EntryPointAbi, InterfaceVarAbi, StorageClass};
+use spirula_dialects::vector::VectorBuild;
+use spirula_ir::prelude::*;
+
+use super::accesses::from_bits;
+use crate::to_spirv::signature::set_interface;
+
+/// More lanes than this belong in a buffer.
+const MOST_LANES: u32 = 4096;
+
+/// Refuses attributes that put a buffer where something else is.
+pub(super) fn verify_bindings(m: &Module, kernel: gpu::Func, entry: &EntryPoint) -> Result<()> {
+    let mut bindings: Vec<Binding> = entry.bindings().collect();
+    bindings.sort_unstable();
+    match bindings.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some([Binding { set, binding }, _]) => {
+            Err(m.op_error(kernel, format!("has two arguments at binding {binding} of descriptor set {set}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Replaces each vector argument with its lanes, and each narrow number with the word that holds it.
+pub(super) fn pass_as_words(m: &mut Module, kernel: gpu::Func) -> Result<()> {
+    let (entry, parameters) = (m.body(kernel), kernel.parameters(m));
+    let is_passed_as_it_is = |m: &Module, ty| m.is_memref(ty) || slot_type(m, ty) == Some(ty);
+    if parameters.iter().all(|&parameter| is_passed_as_it_is(m, m.ty(parameter))) {
+        return Ok(());
+    }
+    let b = &mut Builder::new(m, m.start_of(entry), m.loc(kernel));
+    let mut inputs = Types::new();
+    for parameter in parameters {
+        let (ty, loc) = (b.ty(parameter), b.value_loc(parameter));
+        if is_passed_as_it_is(b, ty) {
+            inputs.push(ty);
+            continue;
+        }
+        let (element, lanes) = (b.element_type(ty), ValueType::of(b, ty).map_or(1, |ty| ty.lanes));
+        let slot = slot_type(b, element).filter(|_| lanes <= MOST_LANES);
+        let slot = slot.ok_or_else(|| {
+            b.op_error(kernel, format!("cannot take {} by value", b.show(ty))).help("pass it in a memref")
+        })?;
+        let mut values = Values::new();
+        for _ in 0..lanes {
+            let word = b.insert_argument(entry, inputs.len(), slot, loc);
+            values.push(from_bits(b, word, element));
+            inputs.push(slot);
+        }
+        let whole = if ty == element { values[0] } else { b.from_elements(&values, ty) };
+        b.replace_all_uses(parameter, whole);
+        b.retain_arguments(entry, |position| position != inputs.len());
+    }
+    b.remove_attr(kernel, function::ARG_ATTRS);
+    b.set_signature(kernel, &inputs, &[]);
+    Ok(())
+}
+
+/// The type in which a number travels.
+fn slot_type(m: &Module, ty: Type) -> Option<Type> {
+    match ty {
+        Type::INDEX | Type::F32 | Type::F64 => Some(ty),
+        _ if !m.is_scalar(ty) => None,
+        _ => match m.bit_width(ty)? {
+            ..=32 => Some(Type::I32),
+            ..=64 => Some(Type::I64),
+            _ => None,
+        },
+    }
+}
+
+/// States the workgroup size, and the place of each flat argument, through ABI attributes.
+pub(super) fn state_abi(m: &mut Module, kernel: gpu::Func, entry: &EntryPoint) {
+    let at = |Binding { set, binding }, storage_class| InterfaceVarAbi { descriptor_set: set, binding, storage_class };
+    let mut places = vec![None; entry.abi.parameters.len()];
+    for buffer in &entry.buffers {
+        places[buffer.parameter] = Some(at(buffer.binding, None));
+    }
+    for block in &entry.blocks {
+        let abi = match block.place {
+            Place::PushConstants => at(Binding::default(), Some(StorageClass::PushConstant)),
+            Place::Buffer(binding) => at(binding, Some(StorageClass::StorageBuffer)),
+            Place::Arguments => continue,
+        };
+        block.members.iter().for_each(|member| places[member.parameter] = Some(abi));
+    }
+    let each_slot = entry.abi.parameters.iter().zip(places).flat_map(|(parameter, place)| match parameter {
+        Parameter::Buffer(_) => std::iter::repeat_n(place, 1),
+        Parameter::Scalar(scalar) => std::iter::repeat_n(place, scalar.ty.lanes as usize),
+    });
+    set_interface(m, kernel.0, each_slot.chain(entry.status.iter().map(|status| Some(at(status.binding, None)))));
+
+    let workgroup_size =
+        entry.abi.workgroup_size.and_then(|size| EntryPointAbi::with_workgroup_size(size).workgroup_size);
+    let declared = spirv::entry_point_abi(m, kernel.0).cloned().unwrap_or_default();
+    spirv::set_entry_point_abi(m, kernel.0, EntryPointAbi { workgroup_size, ..declared });
+}

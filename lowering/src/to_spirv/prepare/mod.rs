@@ -1,0 +1,123 @@
+//! Brings kernels into the part of the core that SPIR-V has instructions for.
+//!
+//! Every step rewrites core ops into core ops, so that the patterns stay one to one. Afterwards a
+//! kernel is one function with structured control flow, which takes only 32- and 64-bit scalars
+//! and buffers, and each access names its variable or argument directly.
+
+mod accesses;
+mod arguments;
+mod pointers;
+mod status;
+mod storage;
+mod subgroups;
+mod variables;
+
+use spirula_dialects::abi::{Convention, EntryPoint, KernelAbi};
+use spirula_dialects::arith::FastMath;
+use spirula_dialects::{func, gpu};
+use spirula_ir::prelude::*;
+
+use super::Environment;
+use crate::transform::{self, Inlining};
+use crate::{checks, expand, kernels};
+
+/// How to compile kernels.
+#[derive(Clone, Debug)]
+pub struct KernelOptions {
+    /// What they are compiled for.
+    pub environment: Environment,
+    /// How their scalar arguments travel, unless this is OpenCL.
+    pub convention: Convention,
+    /// Whether a bad access or division is skipped and reported in a status buffer.
+    pub checks: bool,
+    /// Whether every float op may be fused, reordered and approximated.
+    pub fast_math: bool,
+    /// The size of `gpu.dynamic_shared_memory`; by default, all that the target has left.
+    pub dynamic_shared_bytes: Option<u32>,
+}
+
+impl KernelOptions {
+    /// The options for exact floats and no checks.
+    pub fn new(environment: Environment, convention: Convention) -> Self {
+        Self { environment, convention, checks: false, fast_math: false, dynamic_shared_bytes: None }
+    }
+}
+
+/// Prepares the kernels inside `root`, which holds nothing that they do not reach.
+pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Result<Vec<(gpu::Func, EntryPoint)>> {
+    let environment = &options.environment;
+    let support = environment.support();
+    expand::lower_affine(m, root)?;
+    if options.checks {
+        checks::add(m, root)?;
+    }
+    structure(m, root)?;
+    if options.fast_math {
+        m.walk(root, |m, op| FastMath::FAST.set(m, op));
+    }
+    let convention = if environment.is_opencl() { Convention::Arguments } else { options.convention };
+    let mut kernels = Vec::new();
+    for kernel in kernels::list(m, root) {
+        let entry = EntryPoint::new(KernelAbi::of(m, kernel)?, convention, environment.index_bits());
+        arguments::verify_bindings(m, kernel, &entry)?;
+        if let Some(size) = entry.abi.workgroup_size {
+            kernels::promise_size(m, kernel, gpu::KNOWN_BLOCK_SIZE, size.map(i64::from));
+        }
+        kernels.push((kernel, entry));
+    }
+    if options.checks {
+        transform::simplify(m, root)?;
+        checks::remove_proven(m, root)?;
+    }
+    for (kernel, entry) in &mut kernels {
+        status::report_through_buffer(m, *kernel, entry)?;
+        arguments::pass_as_words(m, *kernel)?;
+    }
+
+    expand::vector::lower_accesses(m, root)?;
+    expand::expand_ops(m, root, &support)?;
+    if subgroups::exchange_words(m, root) {
+        expand::expand_ops(m, root, &support)?;
+    }
+    expand::memory::flatten(m, root, &support)?;
+    expand::vector::split(m, root, &support.vectors)?;
+    let (mut symbols, mut has_rewritten_accesses) = (SymbolTables::new(), false);
+    for (kernel, entry) in &mut kernels {
+        let variables = variables::hoist(m, *kernel, &mut symbols, options)?;
+        pointers::resolve(m, *kernel)?;
+        has_rewritten_accesses |= storage::lay_out(m, *kernel, &variables, environment)?;
+        entry.workgroup_bytes = variables::workgroup_bytes(m, &variables, environment);
+    }
+    if has_rewritten_accesses {
+        expand::expand_ops(m, root, &support)?;
+    }
+    expand::numbers::emulate(m, root, &support)?;
+    for (kernel, entry) in &kernels {
+        arguments::state_abi(m, *kernel, entry);
+    }
+    Ok(kernels)
+}
+
+/// Leaves each kernel as one block that calls nothing.
+fn structure(m: &mut Module, root: Op) -> Result<()> {
+    transform::inline(m, root, Inlining::All)?;
+    transform::lift_cf_to_scf(m, root)?;
+    for kernel in kernels::list(m, root) {
+        if let Some(&call) = m.find_all::<func::Call>(kernel.0).first() {
+            return Err(call_error(m, call));
+        }
+        ensure!(m, kernel, m.only_block(m.region(kernel, 0)).is_some(), "has control flow that cannot be structured");
+    }
+    Ok(())
+}
+
+fn call_error(m: &Module, call: func::Call) -> Diagnostic {
+    let (name, callee) = (m.str(call.callee(m)), SymbolTables::new().lookup(m, call, &[call.callee(m)]));
+    if callee.is_some_and(|callee| m.entry_block(m.region(callee, 0)).is_none()) {
+        return m
+            .op_error(call, format!("calls '{name}', which has no body"))
+            .help("define it in the kernel's gpu.module");
+    }
+    m.op_error(call, format!("calls '{name}', which is recursive, and SPIR-V has no recursion"))
+        .help("write it as a loop, or run it on the cpu device")
+}

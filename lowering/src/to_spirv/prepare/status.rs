@@ -1,0 +1,187 @@
+//! Turns checks, assertions and `gpu.printf` into writes to a kernel's [`Status`] buffer.
+//!
+//! A thread cannot stop, as the others may wait for it at a barrier. So it skips the access that
+//! failed its check, takes zero for what it would have read, and goes on.
+
+use spirula_dialects::abi::{EntryPoint, Event, ScalarType, Site, Status};
+use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
+use spirula_dialects::eval::IntOp;
+use spirula_dialects::gpu::{self, Dimension, GpuBuild};
+use spirula_dialects::memref::{self, MemRefBuild};
+use spirula_dialects::scf::ScfBuild;
+use spirula_dialects::{cf, rt};
+use spirula_ir::prelude::*;
+
+use super::accesses::{split_words, to_bits};
+
+/// Rewrites what a kernel has to report. If there is any, the buffer becomes its last argument.
+pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &mut EntryPoint) -> Result<()> {
+    const REPORTING: [OpKind; 3] = [rt::Check::KIND, cf::Assert::KIND, gpu::Printf::KIND];
+    if !REPORTING.iter().any(|&kind| m.may_contain(kind)) {
+        return Ok(());
+    }
+    let ops: Vec<Op> = m.descendants(kernel).filter(|&op| REPORTING.contains(&m.kind(op))).collect();
+    if ops.is_empty() {
+        return Ok(());
+    }
+    let mut reporter = Reporter { buffer: add_buffer(m, kernel), sites: Vec::new(), index_bits: entry.index_bits };
+    for op in ops {
+        if m.is_erased(op) {
+            continue;
+        }
+        let b = &mut Builder::before(m, op);
+        match b.kind(op) {
+            gpu::Printf::KIND => reporter.print(b, gpu::Printf(op))?,
+            cf::Assert::KIND => reporter.assert(b, cf::Assert(op)),
+            _ => reporter.check(b, rt::Check(op)),
+        }
+    }
+    entry.status = Some(Status { binding: entry.free_binding(), sites: reporter.sites });
+    Ok(())
+}
+
+fn add_buffer(m: &mut Module, kernel: gpu::Func) -> Value {
+    // Any static length will do: it spares the buffer a size argument, and is gone once it is flat.
+    let ty = m.memref_type(&[i32::MAX.into()], Type::I32, None, None);
+    let mut inputs = m.signature(kernel).inputs.clone();
+    let buffer = m.insert_argument(m.body(kernel), inputs.len(), ty, m.loc(kernel));
+    inputs.push(ty);
+    m.remove_attr(kernel, function::ARG_ATTRS);
+    m.set_signature(kernel, &inputs, &[]);
+    buffer
+}
+
+/// The checks from `first` up to the next op with effects, and that op if they guard it. A bad
+/// division gives some value and harms nothing, so only an access to memory needs to be skipped.
+fn group(m: &Module, first: rt::Check) -> (Vec<rt::Check>, Option<Op>) {
+    let mut checks = vec![first];
+    let mut rest = std::iter::successors(m.next_op(first), |&op| m.next_op(op));
+    let end = rest.find(|&op| {
+        checks.extend(m.cast::<rt::Check>(op));
+        !m.is::<rt::Check>(op) && !m.has(op, Traits::NO_EFFECTS)
+    });
+    let is_access = |&op: &Op| m.has(op, Traits::READS) || m.has(op, Traits::WRITES);
+    let guarded = end.filter(is_access).filter(|_| checks.iter().any(|check| check.fault(m).guards_next_op()));
+    (checks, guarded)
+}
+
+struct Reporter {
+    buffer: Value,
+    sites: Vec<Site>,
+    index_bits: u32,
+}
+
+impl Reporter {
+    /// The number of a new site at the builder's location.
+    fn site(&mut self, b: &mut Builder, event: Event) -> Value {
+        self.sites.push(Site { event, loc: b.loc });
+        b.const_int(Type::I32, self.sites.len() as i64)
+    }
+
+    fn assert(&mut self, b: &mut Builder, op: cf::Assert) {
+        let (ok, message) = (op.arg(b), b.str(op.msg(b)).to_owned());
+        let (failed, site) = (b.not(ok), self.site(b, Event::Assertion(message)));
+        b.if_then(failed, |b| self.record_fault(b, site, &[]));
+        b.erase(op);
+    }
+
+    /// Rewrites a check, with the others of its [`group`].
+    fn check(&mut self, b: &mut Builder, first: rt::Check) {
+        let (checks, guarded) = group(b, first);
+        b.go_before(guarded.unwrap_or(checks[checks.len() - 1].0));
+        let conditions: Values = checks.iter().map(|check| check.ok(b)).collect();
+        let ok = conditions[1..].iter().fold(conditions[0], |all, &next| b.andi(all, next));
+        match guarded {
+            Some(op) => {
+                let (types, results) = (b.result_types(op), b.results(op));
+                let uses: Vec<Vec<Use>> = results.map(|result| b.uses(result).collect()).collect();
+                b.point = b.after(op);
+                let run = |b: &mut Builder| {
+                    b.insert(op);
+                    results.to_values()
+                };
+                let merged = b.if_else(ok, &types, run, |b| {
+                    self.record_first_failure(b, &checks);
+                    types.iter().map(|&ty| b.const_zero(ty)).collect()
+                });
+                for (uses, value) in uses.into_iter().zip(merged) {
+                    uses.into_iter().for_each(|at| b.set_use(at, value));
+                }
+            }
+            None => {
+                let failed = b.not(ok);
+                b.if_then(failed, |b| self.record_first_failure(b, &checks));
+            }
+        }
+        checks.into_iter().for_each(|check| b.erase(check));
+    }
+
+    fn record_first_failure(&mut self, b: &mut Builder, checks: &[rt::Check]) {
+        let mut record = Values::new();
+        for check in checks.iter().rev() {
+            b.loc = b.loc(*check);
+            let (site, ok) = (self.site(b, Event::Fault(check.fault(b))), check.ok(b));
+            let mut own: Values = check.details(b).into_iter().map(|detail| b.index_cast(detail, Type::I32)).collect();
+            own.insert(0, site);
+            for (word, &later) in own.iter_mut().zip(&record) {
+                *word = b.select(ok, later, *word);
+            }
+            own.extend(record.into_iter().skip(own.len()));
+            record = own;
+        }
+        self.record_fault(b, record[0], &record[1..]);
+    }
+
+    fn record_fault(&self, b: &mut Builder, site: Value, details: &[Value]) {
+        let (none, word) = (b.const_zero(Type::I32), b.const_index(Status::FAULT as i64));
+        let earlier = rt::CompareExchange::build(b, none, site, self.buffer, &[word]).result(b);
+        let is_first = b.cmpi(CmpIPredicate::Eq, earlier, none);
+        b.if_then(is_first, |b| {
+            let thread = [Dimension::X, Dimension::Y, Dimension::Z].map(|axis| {
+                let id = b.global_id(axis);
+                b.index_cast(id, Type::I32)
+            });
+            for (start, words) in [(Status::DETAILS, details), (Status::THREAD, &thread)] {
+                let start = b.const_index(start as i64);
+                self.store_words(b, start, words);
+            }
+        });
+    }
+
+    fn print(&mut self, b: &mut Builder, op: gpu::Printf) -> Result<()> {
+        let (mut words, mut arguments) = (Values::new(), Vec::new());
+        for argument in op.args(b) {
+            let ty = ScalarType::of(b, b.ty(argument)).filter(|ty| ty.bits(64) <= 64);
+            let ty = ty.ok_or_else(|| b.op_error(op, format!("cannot print {}", b.show(b.ty(argument)))))?;
+            match ty.bits(64) {
+                ..=32 => words.push(to_bits(b, argument, Type::I32)),
+                _ => words.extend(split_words(b, argument, self.index_bits)),
+            }
+            arguments.push(ty);
+        }
+        let format = b.str(op.format(b)).to_owned();
+        words.insert(0, self.site(b, Event::Print { format, arguments }));
+        let (cursor, length) = (b.const_index(Status::CURSOR as i64), b.const_int(Type::I32, words.len() as i64));
+        // Claims stop once the buffer is past full, so that the cursor never wraps around.
+        let claimed = b.load(self.buffer, &[cursor]);
+        let may_claim = b.with_const(CmpIPredicate::Ult, claimed, 2 * Status::CAPACITY as i64);
+        b.if_then(may_claim, |b| {
+            let start = memref::AtomicRmw::build(b, length, self.buffer, &[cursor], AtomicRmwKind::AddI).result(b);
+            let has_room = b.with_const(CmpIPredicate::Ult, start, Status::CAPACITY as i64);
+            b.if_then(has_room, |b| {
+                let start = b.with_const(IntOp::Add, start, Status::RECORDS as i64);
+                let start = b.index_cast(start, Type::INDEX);
+                self.store_words(b, start, &words);
+            });
+        });
+        b.erase(op);
+        Ok(())
+    }
+
+    fn store_words(&self, b: &mut Builder, start: Value, words: &[Value]) {
+        for (offset, &word) in (0..).zip(words) {
+            let at = b.add_const(start, offset);
+            b.store(word, self.buffer, &[at]);
+        }
+    }
+}
