@@ -186,16 +186,19 @@ impl Translator<'_> {
         self.loop_depth += 1;
         let top = self.block_defining(m.arguments(m.body(op)).iter().copied());
         let bounds = m.constant_int(op.lower_bound(m)).zip(m.constant_int(op.upper_bound(m)));
-        if bounds.is_some_and(|(lower, upper)| (0..upper).contains(&lower)) {
-            self.ins().jump(top, &first);
-        } else {
+        if !bounds.is_some_and(|(lower, upper)| (0..upper).contains(&lower)) {
             let runs = self.ins().icmp(less, lower, upper);
             // Invariants are hoisted to here, where a loop of no trips does not pay for them.
             let preheader = self.new_block();
             self.ins().brif(runs, preheader, &[], exit, &initial);
             self.enter(preheader);
-            self.ins().jump(top, &first);
         }
+        if self.options.checked() && m.constant_int(op.step(m)).is_none_or(|step| step <= 0) {
+            let (zero, step) = (self.constant(ty, 0), self.scalar(op.step(m)));
+            let advances = self.ins().icmp(less, zero, step);
+            self.stop_if_zero(advances, op.0, Stop::Step);
+        }
+        self.ins().jump(top, &first);
         self.enter(top);
         (latch, top)
     }

@@ -1,5 +1,6 @@
 //! Flat buffers: addresses, accesses, atomics and allocation.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, LibCall, MemFlagsData};
 use spirula_dialects::arith::{self, AtomicRmwKind};
 use spirula_dialects::{gpu, memref, rt};
@@ -7,7 +8,7 @@ use spirula_ir::{Key, Module, Op, Result, Type, Value};
 
 use super::survey::Target;
 use super::translator::Translator;
-use crate::runtime::{Lifetime, Service};
+use crate::runtime::{Lifetime, Service, Stop};
 
 /// Checks have made the access safe. Nothing is promised of its alignment: a view may start at
 /// any byte.
@@ -160,7 +161,7 @@ impl Translator<'_> {
             AtomicRmwKind::MaxU => AtomicRmwOp::Umax,
             _ => return Err(self.unsupported(op.0)),
         };
-        let pointer = self.element_pointer(op.memref(m), op.indices(m)[0]);
+        let pointer = self.atomic_pointer(op.0, op.memref(m), op.indices(m)[0]);
         let operand = self.bits_of(op.value(m));
         let ty = self.type_of(operand);
         let old = self.ins().atomic_rmw(ty, UNALIGNED, operation, pointer, operand);
@@ -170,10 +171,22 @@ impl Translator<'_> {
 
     pub(super) fn compare_exchange(&mut self, op: rt::CompareExchange) {
         let m = self.m;
-        let pointer = self.element_pointer(op.memref(m), op.indices(m)[0]);
+        let pointer = self.atomic_pointer(op.0, op.memref(m), op.indices(m)[0]);
         let (expected, desired) = (self.bits_of(op.expected(m)), self.bits_of(op.desired(m)));
         let old = self.ins().atomic_cas(UNALIGNED, pointer, expected, desired);
         self.define_from_bits(m.result(op, 0), old);
+    }
+
+    /// Processors trap on a misaligned atomic, which only a view can bring about.
+    fn atomic_pointer(&mut self, op: Op, buffer: Value, index: Value) -> ir::Value {
+        let pointer = self.element_pointer(buffer, index);
+        if self.options.checked() && self.m.may_contain(memref::View::KIND) {
+            let excess = self.element_type(self.m.ty(buffer)).bytes() - 1;
+            let excess = self.ins().band_imm_u(pointer, i64::from(excess));
+            let is_aligned = self.ins().icmp_imm_u(IntCC::Equal, excess, 0);
+            self.stop_if_zero(is_aligned, op, Stop::MisalignedAtomic);
+        }
+        pointer
     }
 
     /// A scalar as an integer of its own width.

@@ -12,6 +12,8 @@ pub(crate) enum Stop {
     Assertion,
     Unreachable,
     PoisonCalled,
+    Step,
+    MisalignedAtomic,
     StackOverflow,
     Cancelled,
     /// The runtime left an error in the context.
@@ -19,16 +21,11 @@ pub(crate) enum Stop {
 }
 
 impl Stop {
-    const BITS: u32 = 3;
-    const ALL: [Self; 7] = [
-        Self::Check,
-        Self::Assertion,
-        Self::Unreachable,
-        Self::PoisonCalled,
-        Self::StackOverflow,
-        Self::Cancelled,
-        Self::Service,
-    ];
+    const BITS: u32 = 4;
+    const ALL: &[Self] = {
+        use Stop::*;
+        &[Check, Assertion, Unreachable, PoisonCalled, Step, MisalignedAtomic, StackOverflow, Cancelled, Service]
+    };
 
     /// The status for a stop at `op`.
     pub(crate) fn at(self, op: Op) -> u64 {
@@ -53,6 +50,8 @@ impl Fault {
             Stop::Assertion => format!("assertion failed: {}", m.str(cf::Assert(op).msg(m))),
             Stop::Unreachable => "the program reached an op that is marked as unreachable".into(),
             Stop::PoisonCalled => "the called function is a poison value".into(),
+            Stop::Step => "the step of this loop is not positive".into(),
+            Stop::MisalignedAtomic => "the element of an atomic op is not aligned to its size".into(),
             Stop::StackOverflow => "stack overflow: the recursion is too deep".into(),
             Stop::Cancelled => "the call was cancelled".into(),
             Stop::Service => match self.error {
