@@ -13,6 +13,7 @@ mod codegen;
 mod data;
 pub mod device;
 mod engine;
+mod interpreter;
 mod launch;
 mod options;
 mod prepare;

@@ -1,5 +1,6 @@
 //! Runs a whole program: the library form of `spirula run`.
 
+use std::any::Any;
 use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use spirula_ir::{Diagnostic, Loc, Module, Op};
 use crate::Result;
 use crate::data::{self, Signature};
 use crate::engine::{Job, Lowering};
+use crate::interpreter::{self, Interpreter};
 use crate::options::Options;
 use crate::runtime::host::Symbols;
 use crate::runtime::{Call, Code, Launcher};
@@ -127,20 +129,36 @@ impl<'a> Runner<'a> {
         self.build(module).map(drop)
     }
 
+    /// Applies the transformer, and gives the entry point and the types of its results.
+    fn transform(&mut self, module: &mut Module) -> Result<(Op, Vec<ScalarType>)> {
+        self.transformer.take().map_or(Ok(()), |transform| transform(module, &self.entry))?;
+        module.verify().and_then(|()| self.entry.find(module)).map_err(|error| module.report(error))
+    }
+
     /// Gives the code, and the types of the entry point's results.
-    fn build(self, mut module: Module) -> Result<(Code, Vec<ScalarType>)> {
-        let Self { options, entry, transformer, lowering } = self;
-        transformer.map_or(Ok(()), |transform| transform(&mut module, &entry))?;
-        module.verify().map_err(|error| module.report(error))?;
-        let (function, types) = entry.find(&module).map_err(|error| module.report(error))?;
+    fn build(mut self, mut module: Module) -> Result<(Code, Vec<ScalarType>)> {
+        let (function, types) = self.transform(&mut module)?;
+        let Self { options, lowering, .. } = self;
         let name = module.symbol_name(function).expect("found by it");
         let code = Job { entries: &[name], runs_once: true, lowering, options: &options }.compile(module)?;
         Ok((code, types))
     }
 
-    /// Runs the program.
+    fn interpret(mut self, mut module: Module, start: Instant) -> Result<Outcome> {
+        let (function, types) = self.transform(&mut module)?;
+        let compile_time = start.elapsed();
+        let (bits, kernel_time) = interpreter::run(&module, function, &self.options)?;
+        let results: Vec<_> = types.into_iter().zip(bits).map(|(ty, bits)| data::printed(ty, bits)).collect();
+        print_results(&results, &self.options)?;
+        Ok(Outcome { results, compile_time, run_time: start.elapsed() - compile_time, kernel_time })
+    }
+
+    /// Runs the program. The [`Interpreter`] runs its host code too, unless that has a lowering of its own.
     pub fn run(self, module: Module) -> Result<Outcome> {
         let start = Instant::now();
+        if (&*self.options.device as &dyn Any).is::<Interpreter>() && self.lowering.is_none() {
+            return self.interpret(module, start);
+        }
         let (code, types) = self.build(module)?;
         let compile_time = start.elapsed();
         let compiled = &code.entries[0];

@@ -72,7 +72,7 @@ ops! {
 
     /// Compares two indices.
     Cmp = "index.cmp" (lhs: INDEX, rhs: INDEX) => (result: I1) attrs(pred: CmpPredicate)
-        { traits: PURE, syntax: "`` $pred `(` $lhs `,` $rhs `)` attr-dict", fold: fold }
+        { traits: PURE, syntax: "$pred `(` $lhs `,` $rhs `)` attr-dict", fold: fold }
 
     /// The number of bits that the target gives `index`.
     SizeOf = "index.sizeof" () => (result: INDEX) { traits: PURE, syntax: "attr-dict" }

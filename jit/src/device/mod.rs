@@ -17,11 +17,12 @@ use spirula_ir::{Diagnostic, Error, Module, Op};
 pub use self::cpu::Cpu;
 pub(crate) use self::host_memory::HostMemory;
 use crate::Result;
+pub use crate::interpreter::Interpreter;
 use crate::options::Options;
 
 type Opener = fn() -> Result<Arc<dyn Device>>;
 
-const DEVICES: &[(&str, Opener)] = &[("cpu", || Ok(Arc::new(Cpu)))];
+const DEVICES: &[(&str, Opener)] = &[("cpu", || Ok(Arc::new(Cpu))), ("interpreter", || Ok(Arc::new(Interpreter)))];
 
 /// The names that [`open`] knows.
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -1,0 +1,117 @@
+//! Constants, poison, and the ops that work lane by lane.
+
+use spirula_dialects::eval::{Evaluator, NoValue, Number, Operation};
+use spirula_dialects::{arith, index, rt, ub, vector};
+use spirula_ir::prelude::*;
+
+use super::datum::{Datum, Scalar};
+use super::machine::{Handler, Machine};
+
+pub(super) fn handler(kind: OpKind) -> Option<Handler> {
+    Some(match kind {
+        arith::Constant::KIND => |machine, op| {
+            let lanes = machine.elements(op, arith::Constant(op).value(machine.m))?;
+            machine.finish_lanes(op, &lanes.into_iter().map(Scalar::new).collect::<Vec<_>>())
+        },
+        ub::Poison::KIND => |machine, op| {
+            let lanes = vec![
+                machine.poison(op, "this op");
+                vector::lane_count(machine.m, machine.m.ty(machine.m.result(op, 0)))
+            ];
+            machine.finish_lanes(op, &lanes)
+        },
+        index::SizeOf::KIND => |machine, op| machine.finish(op, Scalar::index(64)),
+        builtin::UnrealizedConversionCast::KIND => same_bits,
+        arith::Select::KIND => select,
+        arith::CmpI::KIND | arith::CmpF::KIND => on_lanes,
+        _ => Operation::of_kind(kind, 0).map(|_| on_lanes)?,
+    })
+}
+
+impl Machine<'_> {
+    /// One lane of an elementwise op. Operands that the operation lacks must be the default.
+    #[inline]
+    pub(super) fn evaluate(&mut self, op: Op, evaluator: &Evaluator, operands: [Scalar; 3]) -> Result<Scalar> {
+        let [a, b, c] = operands;
+        if let Some(poison) = a.poison.or(b.poison).or(c.poison) {
+            match evaluator.operation {
+                Operation::Select if a.poison.is_none() => return Ok(if a.bits == 0 { c } else { b }),
+                Operation::Int(int) if int.divides() && self.defined(op, b, "a divisor")? == 0 => {}
+                _ => return Ok(Scalar { bits: 0, poison: Some(poison) }),
+            }
+        }
+        match evaluator.apply([a.bits, b.bits, c.bits]) {
+            Ok(bits) => Ok(Scalar::new(bits)),
+            Err(NoValue::Poison(cause)) => Ok(self.poison(op, cause)),
+            Err(NoValue::DivisionOverflow) => Err(self.fault(op, rt::Fault::DivisionOverflow.describe(&[]))),
+            Err(undefined) => Err(self.fault(op, undefined)),
+        }
+    }
+
+    /// `operation` on scalars of the type of `like`'s lanes.
+    pub(super) fn combine(&mut self, op: Op, operation: Operation, like: Value, operands: &[Scalar]) -> Result<Scalar> {
+        let number = self.number(op, like)?;
+        let operands = std::array::from_fn(|at| operands.get(at).copied().unwrap_or_default());
+        self.evaluate(op, &Evaluator::new(operation, number, number), operands)
+    }
+
+    /// The type of a value's lanes, or of a memref's scalars.
+    pub(super) fn number(&self, op: Op, value: Value) -> Result<Number> {
+        let lane = self.m.element_type(self.m.element_type(self.m.ty(value)));
+        Number::of(self.m, lane)
+            .ok_or_else(|| self.m.op_error(op, format!("cannot be interpreted on {}", self.m.show(lane))))
+    }
+
+    /// The bits of each element of a constant vector or tensor.
+    pub(super) fn elements(&self, op: Op, constant: Attr) -> Result<Vec<u128>> {
+        let m = self.m;
+        let count = m.attr_type(constant).and_then(|ty| m.element_count(ty).filter(|_| Number::of(m, ty).is_some()));
+        let dense = m.as_dense(constant).cloned().or_else(|| m.clone().densify(constant, 1 << 30));
+        let (count, dense) =
+            count.zip(dense).ok_or_else(|| m.op_error(op, "has a constant that cannot be interpreted"))?;
+        Ok((0..count as usize).map(|position| dense.bits(position)).collect())
+    }
+}
+
+fn on_lanes(machine: &mut Machine, op: Op) -> Result<()> {
+    let m = machine.m;
+    let operands = machine.get_all(m.operands(op));
+    for (position, result) in m.results(op).enumerate() {
+        let evaluator =
+            Evaluator::of(m, op, position).ok_or_else(|| m.op_error(op, "cannot be interpreted on these types"))?;
+        let lane = |lane: usize| {
+            let of = |operand: &Datum| operand.lanes().get(lane).copied().unwrap_or(operand.scalar());
+            machine.evaluate(op, &evaluator, std::array::from_fn(|at| operands.get(at).map(of).unwrap_or_default()))
+        };
+        let lanes: Vec<_> = (0..vector::lane_count(m, m.ty(result))).map(lane).collect::<Result<_>>()?;
+        machine.set_lanes(result, &lanes);
+    }
+    Ok(())
+}
+
+fn select(machine: &mut Machine, op: Op) -> Result<()> {
+    let m = machine.m;
+    if m.as_vector(m.ty(m.result(op, 0))).is_some() {
+        return on_lanes(machine, op);
+    }
+    let condition = machine.get(m.operand(op, 0)).scalar();
+    let chosen = machine.get(m.operand(op, if condition.bits == 0 { 2 } else { 1 })).clone();
+    machine.finish(op, if condition.poison.is_some() { condition.into() } else { chosen })
+}
+
+/// A cast that only renames a type: between equal ones, or integers of one width.
+fn same_bits(machine: &mut Machine, op: Op) -> Result<()> {
+    let m = machine.m;
+    let (from, to) = (m.operand_types(op), m.result_types(op));
+    let agree = |(&from, &to): (&Type, &Type)| {
+        from == to || m.int_width(from).is_some_and(|width| m.int_width(to) == Some(width))
+    };
+    ensure!(
+        m,
+        op,
+        from.len() == to.len() && from.iter().zip(&to).all(agree),
+        "cannot be interpreted between these types"
+    );
+    machine.set_all(m.results(op), machine.get_all(m.operands(op)));
+    Ok(())
+}

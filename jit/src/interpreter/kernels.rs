@@ -1,0 +1,228 @@
+//! Launches: one workgroup after another, and in each, every thread in turn until it has to wait.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
+use spirula_ir::prelude::*;
+
+use super::allocation::Owner;
+use super::collectives::SUBGROUP_SIZE;
+use super::datum::{Datum, Scalar};
+use super::machine::{Handler, Machine, Thread};
+use super::views::View;
+
+/// A launch that is running.
+pub(super) struct Grid {
+    groups: [u64; 3],
+    block: [u64; 3],
+    shared_bytes: u64,
+    /// The number of the workgroup that is running, counted along x first.
+    pub group: u64,
+    /// The clock at the start of each workgroup so far.
+    pub start_times: Vec<u32>,
+    /// The workgroup's memory, by what declares it: an op, and for an attribution its argument.
+    shared: FxHashMap<(Op, Option<Value>), Rc<View>>,
+}
+
+fn coordinates(number: u64, [x, y, _]: [u64; 3]) -> [u64; 3] {
+    [number % x, number / x % y, number / x / y]
+}
+
+impl Grid {
+    pub fn new(groups: [u64; 3], block: [u64; 3], shared_bytes: u64) -> Self {
+        Self { groups, block, shared_bytes, group: 0, start_times: Vec::new(), shared: FxHashMap::default() }
+    }
+
+    pub fn name_thread(&self, group: u64, thread: u32) -> String {
+        let ([a, b, c], [x, y, z]) = (coordinates(group, self.groups), coordinates(thread.into(), self.block));
+        format!("thread ({x}, {y}, {z}) of block ({a}, {b}, {c})")
+    }
+
+    fn threads(&self) -> u64 {
+        self.block.into_iter().fold(1, u64::saturating_mul)
+    }
+}
+
+pub(super) fn handler(kind: OpKind) -> Option<Handler> {
+    Some(match kind {
+        gpu::LaunchFunc::KIND => launch_function,
+        gpu::Launch::KIND => launch_region,
+        gpu::DynamicSharedMemory::KIND => |machine, op| {
+            let bytes = machine.running_grid(op)?.shared_bytes as i64;
+            let view = machine.workgroup_memory(
+                machine.thread.frames[0].op,
+                None,
+                machine.m.ty(machine.m.result(op, 0)),
+                &[bytes],
+            )?;
+            machine.finish(op, Datum::MemRef(view))
+        },
+        gpu::ThreadId::KIND
+        | gpu::BlockId::KIND
+        | gpu::GlobalId::KIND
+        | gpu::BlockDim::KIND
+        | gpu::GridDim::KIND
+        | gpu::ClusterId::KIND
+        | gpu::ClusterDim::KIND
+        | gpu::ClusterBlockId::KIND
+        | gpu::ClusterDimBlocks::KIND
+        | gpu::LaneId::KIND
+        | gpu::SubgroupId::KIND
+        | gpu::NumSubgroups::KIND
+        | gpu::SubgroupSize::KIND => identify,
+        _ => return None,
+    })
+}
+
+impl Machine<'_> {
+    pub(super) fn running_grid(&mut self, op: Op) -> Result<&mut Grid> {
+        self.grid.as_mut().ok_or_else(|| self.m.op_error(op, "can run only in a kernel"))
+    }
+
+    /// The memory that `op`, or its `attribution`, gives all threads of the workgroup.
+    pub(super) fn workgroup_memory(
+        &mut self,
+        op: Op,
+        attribution: Option<Value>,
+        ty: Type,
+        dynamics: &[i64],
+    ) -> Result<Rc<View>> {
+        if let Some(view) = self.running_grid(op)?.shared.get(&(op, attribution)) {
+            return Ok(view.clone());
+        }
+        let view = self.allocate(op, ty, dynamics, Owner::Workgroup)?;
+        self.running_grid(op)?.shared.insert((op, attribution), view.clone());
+        Ok(view)
+    }
+
+    /// Runs a whole launch for `op`. `start` takes the current thread, which is new, to the start of the kernel.
+    fn launch(&mut self, op: Op, grid: Grid, start: impl Fn(&mut Self, &Thread) -> Result<()>) -> Result<()> {
+        ensure!(self.m, op, self.grid.is_none(), "cannot launch a kernel from a kernel");
+        let (groups, threads) = (grid.groups.into_iter().fold(1, u64::saturating_mul), grid.threads());
+        if groups == 0 || threads == 0 {
+            return Ok(());
+        } else if threads > MAX_WORKGROUP_THREADS as u64 {
+            return Err(
+                self.fault(op, format!("a block has {threads} threads, where the limit is {MAX_WORKGROUP_THREADS}"))
+            );
+        }
+        let (host, launched) = (std::mem::replace(&mut self.thread, Thread::new(op)), Instant::now());
+        self.grid = Some(grid);
+        for group in 0..groups {
+            let now = self.tick(op)?;
+            let grid = self.running_grid(op)?;
+            grid.group = group;
+            grid.start_times.push(now);
+            grid.shared.clear();
+            let started = |number| {
+                self.thread.number = number;
+                start(self, &host).map(|()| std::mem::replace(&mut self.thread, Thread::new(op)))
+            };
+            let mut threads: Vec<Thread> = (0..threads as u32).map(started).collect::<Result<_>>()?;
+            self.run_workgroup(&mut threads)?;
+        }
+        (self.thread, self.grid) = (host, None);
+        self.kernel_time += launched.elapsed();
+        Ok(())
+    }
+
+    /// Starts a stretch of time whose accesses are ordered after the workgroup's earlier ones.
+    pub(super) fn tick(&mut self, op: Op) -> Result<u32> {
+        self.clock = self
+            .clock
+            .checked_add(1)
+            .ok_or_else(|| self.m.op_error(op, "runs more blocks and barriers than can be interpreted"))?;
+        Ok(self.clock)
+    }
+
+    /// Gives the current thread the workgroup and private memory of `kernel`.
+    fn attribute(&mut self, kernel: Op, shared: &[Value], private: &[Value]) -> Result<()> {
+        for &buffer in shared.iter().chain(private) {
+            let view = match shared.contains(&buffer) {
+                true => self.workgroup_memory(kernel, Some(buffer), self.m.ty(buffer), &[])?,
+                false => self.allocate(kernel, self.m.ty(buffer), &[], Owner::Stack)?,
+            };
+            self.set(buffer, Datum::MemRef(view));
+        }
+        Ok(())
+    }
+
+    /// Has `op` run `kernel` on `grid`.
+    pub(super) fn run_kernel(&mut self, op: Op, kernel: gpu::Func, grid: Grid, arguments: &[Datum]) -> Result<()> {
+        let (shared, private) = (kernel.workgroup_attributions(self.m), kernel.private_attributions(self.m));
+        for (what, known, given) in
+            [("grid", kernel.grid_size(self.m), grid.groups), ("block", kernel.block_size(self.m), grid.block)]
+        {
+            if let Some(known) = known.filter(|known| known.map(i64::cast_unsigned) != given) {
+                return Err(self.fault(
+                    op,
+                    format!("the kernel is declared with the {what} size {known:?}, but launched with {given:?}"),
+                ));
+            }
+        }
+        self.launch(op, grid, |machine, _| {
+            machine.call(op, kernel.0, arguments.to_vec())?;
+            machine.attribute(kernel.0, &shared, &private)
+        })
+    }
+
+    fn grid_of(&self, op: Op, groups: [Value; 3], block: [Value; 3], shared_bytes: Option<Value>) -> Result<Grid> {
+        let (groups, block) = (self.indices(op, &groups)?, self.indices(op, &block)?);
+        if let Some(size) = groups.iter().chain(&block).find(|&&size| size < 0) {
+            return Err(self.fault(op, format!("cannot launch with a size of {size}")));
+        }
+        let [groups, block] = [groups, block].map(|sizes| [0, 1, 2].map(|axis| sizes[axis] as u64));
+        Ok(Grid::new(groups, block, shared_bytes.map_or(Ok(0), |bytes| self.index(op, bytes))? as u64))
+    }
+}
+
+fn launch_function(machine: &mut Machine, op: Op) -> Result<()> {
+    let (m, launch) = (machine.m, gpu::LaunchFunc(op));
+    let kernel = machine.symbols.lookup(m, op, &launch.kernel(m)).and_then(|kernel| m.cast::<gpu::Func>(kernel));
+    let kernel = kernel.ok_or_else(|| m.op_error(op, "can be interpreted only if its kernel is a gpu.func"))?;
+    let grid = machine.grid_of(op, launch.grid_size(m), launch.block_size(m), launch.dynamic_shared_memory_size(m))?;
+    machine.run_kernel(op, kernel, grid, &machine.get_all(&launch.kernel_operands(m)))
+}
+
+fn launch_region(machine: &mut Machine, op: Op) -> Result<()> {
+    let (m, launch) = (machine.m, gpu::Launch(op));
+    let grid = machine.grid_of(op, launch.grid_size(m), launch.block_size(m), launch.dynamic_shared_memory_size(m))?;
+    let (shared, private) = (launch.workgroup_attributions(m), launch.private_attributions(m));
+    machine.launch(op, grid, |machine, host| {
+        machine.thread.values = host.values[host.base..].to_vec();
+        let (number, grid) = (machine.thread.number.into(), machine.running_grid(op)?);
+        let group = coordinates(grid.group, grid.groups);
+        // Each cluster is one workgroup.
+        let ids = [group, coordinates(number, grid.block), grid.groups, grid.block, group, [1; 3]];
+        let ids = ids.into_iter().flatten().take(launch.id_argument_count(m));
+        machine.enter(op, launch.body(m), ids.map(|id| Scalar::new(id).into()))?;
+        machine.attribute(op, &shared, &private)
+    })
+}
+
+fn identify(machine: &mut Machine, op: Op) -> Result<()> {
+    let (m, number) = (machine.m, u64::from(machine.thread.number));
+    let (grid, axis) = (machine.running_grid(op)?, gpu::axis(m, op).map_or(0, |axis| axis as usize));
+    let (group, thread) = (coordinates(grid.group, grid.groups)[axis], coordinates(number, grid.block)[axis]);
+    let cluster = || {
+        m.enclosing::<gpu::Func>(op).and_then(|it| it.known_cluster_size(m)).map_or(1, |size| size[axis].max(1) as u64)
+    };
+    let answer = match m.kind(op) {
+        gpu::ThreadId::KIND => thread,
+        gpu::BlockId::KIND => group,
+        gpu::GlobalId::KIND => group * grid.block[axis] + thread,
+        gpu::BlockDim::KIND => grid.block[axis],
+        gpu::GridDim::KIND => grid.groups[axis],
+        gpu::ClusterId::KIND => group / cluster(),
+        gpu::ClusterDim::KIND => grid.groups[axis] / cluster(),
+        gpu::ClusterBlockId::KIND => group % cluster(),
+        gpu::ClusterDimBlocks::KIND => cluster(),
+        gpu::LaneId::KIND => number % SUBGROUP_SIZE as u64,
+        gpu::SubgroupId::KIND => number / SUBGROUP_SIZE as u64,
+        gpu::NumSubgroups::KIND => grid.threads().div_ceil(SUBGROUP_SIZE as u64),
+        _ => SUBGROUP_SIZE as u64,
+    };
+    machine.finish(op, Scalar::new(answer))
+}

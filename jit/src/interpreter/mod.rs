@@ -1,0 +1,48 @@
+//! The `interpreter` device: runs a program op by op, host code and kernels alike, before lowering or after any pass.
+//!
+//! It is the reference that the other devices are tested against, so it shares none of their lowering. It also finds
+//! what they cannot: data races, barriers that not all threads reach, reads of uninitialized memory, uses after free,
+//! double frees, and poison that reaches a branch, an address or the output.
+
+mod accesses;
+mod affine;
+mod allocation;
+mod collectives;
+mod control;
+mod datum;
+mod device;
+mod elementwise;
+mod host;
+mod kernels;
+mod machine;
+mod memrefs;
+mod parallel;
+mod races;
+mod vector_accesses;
+mod vectors;
+mod views;
+
+use std::time::Duration;
+
+use spirula_ir::{Module, Op, Result};
+
+pub use self::device::Interpreter;
+use self::machine::{Machine, Thread};
+use crate::options::Options;
+
+/// Calls `entry`, a function of a verified module that takes no arguments, and gives the bits of its results, and
+/// the time that went to kernels.
+pub(crate) fn run(m: &Module, entry: Op, options: &Options) -> crate::Result<(Vec<u128>, Duration)> {
+    let mut machine = Machine::new(m, options);
+    let results = call(&mut machine, entry).map_err(|error| m.report(error));
+    let flushed = machine.environment.flush();
+    Ok((results?, flushed.map(|()| machine.kernel_time)?))
+}
+
+fn call(machine: &mut Machine, entry: Op) -> Result<Vec<u128>> {
+    machine.thread = Thread::new(entry);
+    machine.call(entry, entry, Vec::new())?;
+    machine.run()?;
+    let results = std::mem::take(&mut machine.thread.handed_out);
+    results.iter().map(|result| machine.defined(entry, result.scalar(), "the program's result")).collect()
+}

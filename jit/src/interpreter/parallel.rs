@@ -1,0 +1,120 @@
+//! Parallel loops, which run in row-major order. Their results hold the reductions so far.
+
+use spirula_dialects::affine;
+use spirula_dialects::eval::Number;
+use spirula_dialects::scf::{self, Steps};
+use spirula_dialects::shapes::Mixed;
+use spirula_ir::prelude::*;
+
+use super::datum::{Datum, Scalar};
+use super::machine::{Handler, Machine};
+
+pub(super) fn handler(kind: OpKind) -> Option<Handler> {
+    Some(match kind {
+        scf::Parallel::KIND | scf::Forall::KIND | affine::Parallel::KIND => start,
+        scf::InParallel::KIND => advance,
+        scf::Reduce::KIND => |machine, op| reduce_from(machine, op, 0),
+        scf::ReduceReturn::KIND => end_of_reduction,
+        _ => return None,
+    })
+}
+
+fn dimensions(machine: &Machine, op: Op) -> Result<Vec<Steps<i64>>> {
+    let m = machine.m;
+    let known = |[lower, upper, step]: [Mixed; 3]| {
+        machine.numbers(op, &[lower, upper, step]).map(|it| Steps { lower: it[0], upper: it[1], step: it[2] })
+    };
+    match m.kind(op) {
+        scf::Parallel::KIND => scf::Parallel(op)
+            .dimensions(m)
+            .iter()
+            .map(|it| known([it.lower, it.upper, it.step].map(Mixed::from)))
+            .collect(),
+        scf::Forall::KIND => {
+            scf::Forall(op).dimensions(m).iter().map(|it| known([it.lower, it.upper, it.step])).collect()
+        }
+        _ => {
+            let (lower, upper) = (affine::Parallel(op).lower_bounds(m), affine::Parallel(op).upper_bounds(m));
+            let (starts, limits) = (machine.results_of(op, &lower.applied)?, machine.results_of(op, &upper.applied)?);
+            let ranges = lower.ranges().zip(upper.ranges()).zip(affine::Parallel(op).steps(m));
+            let steps = ranges.map(|((from, to), step)| Steps {
+                lower: starts[from].iter().fold(i64::MIN, |best, &start| best.max(start)),
+                upper: limits[to].iter().fold(i64::MAX, |best, &limit| best.min(limit)),
+                step,
+            });
+            Ok(steps.collect())
+        }
+    }
+}
+
+fn counters(values: impl IntoIterator<Item = i64>) -> impl Iterator<Item = Datum> {
+    values.into_iter().map(|value| Scalar::index(value).into())
+}
+
+fn start(machine: &mut Machine, op: Op) -> Result<()> {
+    let m = machine.m;
+    if let Some(parallel) = m.cast::<scf::Parallel>(op) {
+        machine.set_all(m.results(op), machine.get_all(&parallel.init_vals(m)));
+    } else if let Some(parallel) = m.cast::<affine::Parallel>(op) {
+        for (result, kind) in m.results(op).zip(parallel.reductions(m)) {
+            let neutral = kind
+                .operation()
+                .zip(Number::of(m, m.ty(result)))
+                .and_then(|(operation, number)| operation.neutral(number));
+            machine.set(
+                result,
+                Scalar::new(neutral.ok_or_else(|| m.op_error(op, "has a reduction with no neutral value"))?),
+            );
+        }
+    }
+    let dimensions = dimensions(machine, op)?;
+    if dimensions.iter().any(|it| it.lower >= it.upper) {
+        return Ok(());
+    } else if let Some(backward) = dimensions.iter().find(|it| it.step <= 0) {
+        return Err(machine.fault(op, format!("the loop's step is {}, and must be positive", backward.step)));
+    }
+    machine.enter(op, m.region(op, 0), counters(dimensions.iter().map(|it| it.lower)))
+}
+
+/// Goes on with the next point of the loop whose body ends with `end`, or after the loop.
+fn advance(machine: &mut Machine, end: Op) -> Result<()> {
+    let (m, op) = (machine.m, machine.frame().op);
+    let mut point = machine.indices(op, m.arguments(m.body(op)))?;
+    for (at, steps) in dimensions(machine, op)?.into_iter().enumerate().rev() {
+        let next = point[at].checked_add(steps.step).filter(|&next| next < steps.upper);
+        point[at] = next.unwrap_or(steps.lower);
+        if next.is_some() {
+            return machine.repeat(end, counters(point));
+        }
+    }
+    machine.leave(end, Vec::new());
+    Ok(())
+}
+
+/// Runs the regions of an `scf.reduce`, from the one at `position` on.
+fn reduce_from(machine: &mut Machine, reduce: Op, position: usize) -> Result<()> {
+    let (m, owner) = (machine.m, machine.frame().op);
+    let Some(&region) = m.regions(reduce).get(position) else { return advance(machine, reduce) };
+    let sides = machine.get_all(&[m.result(owner, position), m.operand(reduce, position)]);
+    machine.jump(m.entry_block(region).expect("the region has a block"), sides);
+    Ok(())
+}
+
+fn end_of_reduction(machine: &mut Machine, end: Op) -> Result<()> {
+    let (m, owner) = (machine.m, machine.frame().op);
+    let reduce = m.parent_op(end).expect("the op has its parent");
+    let position = m.regions(reduce).iter().take_while(|&&region| Some(region) != m.parent_region(end)).count();
+    machine.set(m.result(owner, position), machine.get(m.operand(end, 0)).clone());
+    reduce_from(machine, reduce, position + 1)
+}
+
+pub(super) fn end_of_affine_body(machine: &mut Machine, end: Op, owner: Op) -> Result<()> {
+    let m = machine.m;
+    for ((result, &yielded), kind) in m.results(owner).zip(m.operands(end)).zip(affine::Parallel(owner).reductions(m)) {
+        let sides = [result, yielded].map(|side| machine.get(side).scalar());
+        let combined =
+            kind.operation().map_or(Ok(sides[1]), |operation| machine.combine(end, operation, result, &sides))?;
+        machine.set(result, combined);
+    }
+    advance(machine, end)
+}

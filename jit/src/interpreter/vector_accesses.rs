@@ -1,0 +1,167 @@
+//! The ops that read or write a vector's lanes in memory.
+//!
+//! Each works out where every lane lies, if it takes part. Lanes are checked against the allocation, not the memref.
+
+use std::rc::Rc;
+
+use spirula_dialects::affine;
+use spirula_dialects::eval::signed;
+use spirula_dialects::vector::{self, MaskedAccess, positions, shape_of};
+use spirula_ir::prelude::*;
+
+use super::accesses::lane_offsets;
+use super::datum::Scalar;
+use super::machine::{Handler, Machine};
+use super::vectors::lane_at;
+use super::views::View;
+
+pub(super) fn handler(kind: OpKind) -> Option<Handler> {
+    Some(match kind {
+        vector::Load::KIND | affine::VectorLoad::KIND => |machine, op| {
+            let (view, places) = box_of(machine, op, 0, machine.m.result(op, 0))?;
+            machine.load_lanes(op, &view, &places, |_| Scalar::default())
+        },
+        vector::Store::KIND | affine::VectorStore::KIND => |machine, op| {
+            let (view, places) = box_of(machine, op, 1, machine.m.operand(op, 0))?;
+            machine.store_lanes(op, &view, &places, machine.m.operand(op, 0))
+        },
+        vector::MaskedLoad::KIND | vector::ExpandLoad::KIND | vector::Gather::KIND => masked,
+        vector::MaskedStore::KIND | vector::CompressStore::KIND | vector::Scatter::KIND => masked,
+        vector::TransferRead::KIND => transfer_read,
+        vector::TransferWrite::KIND => transfer_write,
+        _ => return None,
+    })
+}
+
+/// The position of each lane that takes part.
+type Places = Vec<Option<i64>>;
+
+impl Machine<'_> {
+    fn load_lanes(&mut self, op: Op, view: &View, places: &Places, absent: impl Fn(usize) -> Scalar) -> Result<()> {
+        let lane = |(lane, place): (usize, &Option<i64>)| {
+            place.map_or(Ok(absent(lane)), |position| self.load_lane(op, view, position))
+        };
+        let lanes: Vec<_> = places.iter().enumerate().map(lane).collect::<Result<_>>()?;
+        self.finish_lanes(op, &lanes)
+    }
+
+    fn store_lanes(&self, op: Op, view: &View, places: &Places, value: Value) -> Result<()> {
+        let mut lanes = places.iter().zip(self.get(value).lanes());
+        lanes.try_for_each(|(place, &lane)| place.map_or(Ok(()), |position| self.store(op, view, position, lane)))
+    }
+}
+
+/// Where the lanes of `value` lie if they fill a box of elements that starts at the position `first`.
+fn box_places(m: &Module, base: Value, view: &View, first: i64, value: Value) -> Places {
+    let shape = shape_of(m, value);
+    if m.as_vector(m.element_type(m.ty(base))).is_some() {
+        return lane_offsets(m, m.ty(value)).into_iter().map(|offset| Some(first.wrapping_add(offset))).collect();
+    }
+    let outer_strides = view.strides.iter().rev().skip(1).copied();
+    let strides: Ints = [1].into_iter().chain(outer_strides).chain(std::iter::repeat(0)).take(shape.len()).collect();
+    let step = |sum: i64, (&at, &stride): (&i64, &i64)| sum.wrapping_add(at.wrapping_mul(stride));
+    positions(&shape).map(|lane| Some(lane.iter().rev().zip(&strides).fold(first, step))).collect()
+}
+
+/// The memref that is operand `at` of a plain load or store, and the places of the lanes of `value`.
+fn box_of(machine: &Machine, op: Op, at: usize, value: Value) -> Result<(Rc<View>, Places)> {
+    let (view, indices) = machine.subscripts(op, at)?;
+    let places = box_places(machine.m, machine.m.operand(op, at), &view, view.position(&indices), value);
+    Ok((view, places))
+}
+
+fn masked(machine: &mut Machine, op: Op) -> Result<()> {
+    let m = machine.m;
+    let MaskedAccess { base, start, distances, mask, lanes } = MaskedAccess::of(m, op);
+    let view = machine.view(op, base)?;
+    let first = view.position(&machine.indices(op, &start)?);
+    let (own, outer) = (machine.active_lanes(op, mask)?, machine.outer_mask(op)?);
+    let mut places = box_places(m, base, &view, first, lanes);
+    let mut packed = first..;
+    for (lane, place) in places.iter_mut().enumerate() {
+        *place = match (distances, m.kind(op)) {
+            _ if !own[lane] || outer.as_ref().is_some_and(|outer| !outer[lane]) => None,
+            (Some(distances), _) => {
+                let distance = machine.defined(op, machine.get(distances).lanes()[lane], "an address")?;
+                Some(first.wrapping_add(signed(distance, machine.number(op, distances)?.width()) as i64))
+            }
+            (_, vector::ExpandLoad::KIND | vector::CompressStore::KIND) => packed.next(),
+            _ => *place,
+        };
+    }
+    if m.results(op).is_empty() {
+        return machine.store_lanes(op, &view, &places, lanes);
+    }
+    let others = machine.get(lanes).clone();
+    machine.load_lanes(op, &view, &places, |lane| others.lanes()[lane])
+}
+
+/// What reading and writing transfers share.
+struct Transfer {
+    base: Value,
+    indices: Values,
+    map: AffineMap,
+    in_bounds: Vec<bool>,
+    mask: Option<Value>,
+    vector: Value,
+}
+
+impl Transfer {
+    /// The memref, the place of each lane, and for each whether the masks let it through.
+    fn places(&self, machine: &Machine, op: Op) -> Result<(Rc<View>, Places, Vec<bool>)> {
+        let m = machine.m;
+        let (view, start) = (machine.view(op, self.base)?, machine.indices(op, &self.indices)?);
+        let (shape, within) = (shape_of(m, self.vector), lane_offsets(m, m.element_type(m.ty(self.base))));
+        let masks = [self.mask.map(|mask| machine.active_lanes(op, mask)).transpose()?, machine.outer_mask(op)?];
+        // A mask has the vector's dimensions in the memref's order, without those that are broadcast.
+        let mut moving: Vec<(usize, usize)> =
+            self.map.results.iter().enumerate().filter_map(|(own, it)| Some((it.as_dim()? as usize, own))).collect();
+        moving.sort_unstable();
+        let mask_shape: Ints = moving.iter().map(|&(_, own)| shape[own]).collect();
+
+        let (mut places, mut active) = (Places::new(), Vec::new());
+        for point in positions(&shape[..self.map.results.len()]) {
+            let mut indices = start.clone();
+            moving.iter().for_each(|&(dim, own)| indices[dim] = indices[dim].wrapping_add(point[own]));
+            let is_inside =
+                moving.iter().all(|&(dim, own)| self.in_bounds[own] || (0..view.sizes[dim]).contains(&indices[dim]));
+            let bit = lane_at(&mask_shape, moving.iter().map(|&(_, own)| point[own]));
+            let is_active = masks.iter().flatten().all(|mask| mask[bit]);
+            places.extend(
+                within
+                    .iter()
+                    .map(|&offset| (is_inside && is_active).then(|| view.position(&indices).wrapping_add(offset))),
+            );
+            active.resize(places.len(), is_active);
+        }
+        Ok((view, places, active))
+    }
+}
+
+fn transfer_read(machine: &mut Machine, op: Op) -> Result<()> {
+    let (m, read) = (machine.m, vector::TransferRead(op));
+    let (map, in_bounds) = (read.permutation_map(m), read.in_bounds(m));
+    let transfer = Transfer {
+        base: read.base(m),
+        indices: read.indices(m),
+        map,
+        in_bounds,
+        mask: read.mask(m),
+        vector: read.vector(m),
+    };
+    let (view, places, active) = transfer.places(machine, op)?;
+    let (padding, passed) = (machine.get(read.padding(m)).clone(), machine.outer_passthru(op));
+    machine.load_lanes(op, &view, &places, |lane| match &passed {
+        Some(passed) if !active[lane] => passed.lanes()[lane],
+        _ => padding.lanes()[lane % padding.lanes().len()],
+    })
+}
+
+fn transfer_write(machine: &mut Machine, op: Op) -> Result<()> {
+    let (m, write) = (machine.m, vector::TransferWrite(op));
+    let (map, in_bounds, vector) = (write.permutation_map(m), write.in_bounds(m), write.value_to_store(m));
+    let transfer =
+        Transfer { base: write.base(m), indices: write.indices(m), map, in_bounds, mask: write.mask(m), vector };
+    let (view, places, _) = transfer.places(machine, op)?;
+    machine.store_lanes(op, &view, &places, vector)
+}
