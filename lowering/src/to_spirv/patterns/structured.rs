@@ -54,12 +54,13 @@ struct Frame {
 
 impl Frame {
     /// A loop that enters its header with `inits`, and has the blocks of `regions` before its latch.
-    fn build(b: &mut Builder, inits: &[Value], results: &[Type], regions: &[Region]) -> Self {
+    /// The latch is passed the next of each value but the first `counters`.
+    fn build(b: &mut Builder, inits: &[Value], counters: usize, results: &[Type], regions: &[Region]) -> Self {
         let op = spirv::Loop::build(b, LoopControl::NONE, results);
         let (body, types) = (op.body(b), b.types_of(inits));
         let (entry, header) = (b.append_block(body, &[]), b.append_block(body, &types));
         regions.iter().for_each(|&region| b.move_blocks(region, body, None));
-        let (latch, merge) = (b.append_block(body, &[]), b.append_block(body, &[]));
+        let (latch, merge) = (b.append_block(body, &types[counters..]), b.append_block(body, &[]));
         b.at(Point::End(entry), |b| spirv::Branch::build(b, inits, header));
         Self { op, header, latch, merge }
     }
@@ -72,7 +73,7 @@ fn lower_for(cx: &mut Lowering, op: scf::For) -> Result<()> {
     ensure!(cx, op, cx.ty(step) != Type::I1, "counts with i1, which is no integer in SPIR-V");
     let inits: Values = operands[..1].iter().chain(&operands[3..]).copied().collect();
     let (region, body) = (cx.region(op, 0), cx.body(op));
-    let Frame { op: lowered, header, latch, merge } = Frame::build(cx, &inits, &types, &[region]);
+    let Frame { op: lowered, header, latch, merge } = Frame::build(cx, &inits, 1, &types, &[region]);
     let carried = Values::from_slice(cx.arguments(header));
     take_arguments(cx, body, &carried);
     let counter = carried[0];
@@ -88,7 +89,8 @@ fn lower_for(cx: &mut Lowering, op: scf::For) -> Result<()> {
             let has_room = test::<spirv::ULessThan>(b, &[step, left]);
             next = select(b, has_room, next, upper);
         }
-        spirv::Branch::build(b, &[next], header);
+        let values: Values = [next].iter().chain(b.arguments(latch)).copied().collect();
+        spirv::Branch::build(b, &values, header);
     });
     cx.at(Point::End(merge), |b| spirv::Merge::build(b, &carried[1..]));
     replace(cx, op.0, lowered.0);
@@ -110,12 +112,11 @@ fn lower_while(cx: &mut Lowering, op: scf::While) -> Result<()> {
     carried_types(cx, op.0, operands)?;
     let (types, inits) = (carried_types(cx, op.0, results)?, cx.converted_operands(op)?);
     let (regions, before) = ([cx.region(op, 0), cx.region(op, 1)], cx.body(op));
-    let Frame { op: lowered, header, latch, merge } = Frame::build(cx, &inits, &types, &regions);
+    let Frame { op: lowered, header, latch, .. } = Frame::build(cx, &inits, 0, &types, &regions);
     let carried = Values::from_slice(cx.arguments(header));
     take_arguments(cx, before, &carried);
     cx.at(Point::End(header), |b| spirv::Branch::build(b, &[], before));
-    cx.at(Point::End(latch), |b| spirv::Branch::build(b, &[], header));
-    cx.at(Point::End(merge), |b| spirv::Merge::build(b, &[]));
+    cx.at(Point::End(latch), |b| spirv::Branch::build(b, &Values::from_slice(b.arguments(latch)), header));
     replace(cx, op.0, lowered.0);
     Ok(())
 }
@@ -125,7 +126,7 @@ fn lower_condition(cx: &mut Lowering, op: scf::Condition) -> Result<()> {
     let operands = cx.converted_operands(op)?;
     let after = cx.next_block(cx.block()).expect("the loop's second region follows its first");
     take_arguments(cx, after, &operands[1..]);
-    append_operands(cx, merge, &operands[1..]);
+    cx.at(Point::End(merge), |b| spirv::Merge::build(b, &operands[1..]));
     spirv::BranchConditional::build(cx, operands[0], &[], &[], after, merge);
     cx.erase(op);
     Ok(())
@@ -134,13 +135,8 @@ fn lower_condition(cx: &mut Lowering, op: scf::Condition) -> Result<()> {
 fn lower_yield(cx: &mut Lowering, op: scf::Yield) -> Result<()> {
     let (construct, merge) = enclosing_construct(cx, op.0)?;
     let operands = cx.converted_operands(op)?;
-    match cx.prev_block(merge).filter(|_| cx.is::<spirv::Loop>(construct)) {
-        Some(latch) => {
-            append_operands(cx, latch, &operands);
-            spirv::Branch::build(cx, &[], latch)
-        }
-        None => spirv::Branch::build(cx, &operands, merge),
-    };
+    let latch = cx.prev_block(merge).filter(|_| cx.is::<spirv::Loop>(construct));
+    spirv::Branch::build(cx, &operands, latch.unwrap_or(merge));
     cx.erase(op);
     Ok(())
 }
@@ -159,12 +155,6 @@ fn take_arguments(cx: &mut Lowering, block: Block, values: &[Value]) {
         cx.substitute(argument, value);
     }
     cx.retain_arguments(block, |_| false);
-}
-
-fn append_operands(m: &mut Module, block: Block, values: &[Value]) {
-    let terminator = m.last_op(block).expect("the block was built with its terminator");
-    let operands: Values = m.operands(terminator).iter().chain(values).copied().collect();
-    m.set_operands(terminator, &operands);
 }
 
 fn replace(cx: &mut Lowering, op: Op, lowered: Op) {
