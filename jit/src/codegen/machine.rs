@@ -12,11 +12,13 @@ pub(super) enum Effort {
     /// No optimization, and a register allocator of one pass.
     Quick,
     Full,
+    /// The better register allocator alone, for code that is optimized already and keeps its order.
+    Ordered,
 }
 
 /// The compiler for this machine. It never changes, so all engines share it.
 pub(super) fn isa(effort: Effort) -> Result<&'static OwnedTargetIsa, Error> {
-    static ISAS: [OnceLock<Result<OwnedTargetIsa, String>>; 2] = [const { OnceLock::new() }; 2];
+    static ISAS: [OnceLock<Result<OwnedTargetIsa, String>>; 3] = [const { OnceLock::new() }; 3];
     let isa = ISAS[effort as usize].get_or_init(|| describe_host(effort));
     isa.as_ref().map_err(|reason| Error::new(format!("cannot generate code for this machine: {reason}")))
 }
@@ -25,7 +27,7 @@ fn describe_host(effort: Effort) -> Result<OwnedTargetIsa, String> {
     let is_quick = effort == Effort::Quick;
     let mut flags = settings::builder();
     for (name, value) in [
-        ("opt_level", if is_quick { "none" } else { "speed" }),
+        ("opt_level", if effort == Effort::Full { "speed" } else { "none" }),
         ("regalloc_algorithm", if is_quick { "single_pass" } else { "backtracking" }),
         ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
         ("unwind_info", "false"),

@@ -12,6 +12,7 @@ mod frame;
 mod link;
 mod machine;
 mod memory;
+mod schedule;
 mod services;
 mod survey;
 mod translator;
@@ -131,7 +132,8 @@ impl Compiler<'_> {
             Routine::Import { declaration, .. } => (declaration, false, "stub of "),
             Routine::Wrapper { function, .. } => (function, false, "wrapper of "),
         };
-        let isa = &**machine::isa(if is_hot && options.optimization > 0 { Effort::Full } else { Effort::Quick })?;
+        let is_optimized = is_hot && options.optimization > 0;
+        let isa = &**machine::isa(if is_optimized { Effort::Ordered } else { Effort::Quick })?;
         let context = &mut self.context;
         context.clear();
         context.want_disasm = options.emit == Some(Emit::Assembly);
@@ -141,6 +143,11 @@ impl Compiler<'_> {
         translator.routine(routine).map_err(|error| m.report(error))?;
         let services = translator.services;
 
+        let translated = context.func.dfg.num_insts();
+        // An error here comes up again below.
+        if is_optimized && context.optimize(&**machine::isa(Effort::Full)?, &mut ControlPlane::default()).is_ok() {
+            schedule::schedule(&mut context.func, translated);
+        }
         if let Err(error) = context.compile(isa, &mut ControlPlane::default()) {
             return Err(
                 m.report(m.op_error(function, format!("cannot be compiled for this machine: {:?}", error.inner)))

@@ -2,6 +2,7 @@
 //!
 //! The unit is one simple instruction. The estimates only have to rank a few alternatives.
 
+use rustc_hash::FxHashMap;
 use spirula_dialects::{arith, math, memref, rt, scf};
 use spirula_ir::prelude::*;
 
@@ -12,7 +13,7 @@ use super::variation::{Control, Variation, Variations, is_division, is_repeatabl
 
 /// The trips of a loop whose bounds are not constants.
 const ASSUMED_TRIPS: f64 = 32.0;
-/// The least time for an iteration that needs the float that the one before computed.
+/// How long after a float op starts its result can be used.
 const FLOAT_LATENCY: f64 = 10.0;
 /// A branch on data is often mispredicted.
 const MISPREDICTION: f64 = 12.0;
@@ -124,8 +125,25 @@ fn scalar_time_given(m: &Module, op: Op, inside: f64) -> f64 {
 }
 
 fn loop_time(m: &Module, op: Op, iteration: f64) -> f64 {
-    let carries_float = m.results(op).any(|result| m.is_float(m.ty(result)));
-    assumed_trips(m, op) * (iteration + 2.0).max(if carries_float { FLOAT_LATENCY } else { 0.0 })
+    assumed_trips(m, op) * (iteration + 2.0).max(carried_latency(m, op))
+}
+
+/// The longest chain of float ops from what an iteration gets to what it hands on. No number of
+/// lanes makes an iteration shorter than that.
+fn carried_latency(m: &Module, op: Op) -> f64 {
+    let mut chains = FxHashMap::default();
+    let mut longest = 0.0_f64;
+    for block in m.regions(op).iter().filter_map(|&region| m.entry_block(region)) {
+        chains.extend(m.arguments(block).iter().filter(|&&it| m.is_float(m.ty(it))).map(|&it| (it, 0.0)));
+        for op in m.ops(block) {
+            let Some(chain) = m.operands(op).iter().filter_map(|it| chains.get(it).copied()).reduce(f64::max) else {
+                continue;
+            };
+            chains.extend(m.results(op).map(|result| (result, chain + FLOAT_LATENCY)));
+            longest = if m.has(op, Traits::TERMINATOR) { longest.max(chain) } else { longest };
+        }
+    }
+    longest
 }
 
 /// A comparison of indices follows a pattern that the processor learns.

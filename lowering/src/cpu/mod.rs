@@ -6,6 +6,7 @@
 //! and the picked loops are widened. Every stage is IR that prints, parses and runs.
 
 mod cost;
+mod hoist;
 mod kernels;
 mod lanes;
 mod loops;
@@ -16,6 +17,7 @@ mod variation;
 use spirula_ir::prelude::*;
 
 pub use self::cost::choose_lanes;
+pub use self::hoist::hoist_checks;
 pub use self::kernels::{expand_subgroup_ops, kernels_to_functions, make_local_atomics_plain};
 pub use self::lanes::widen_loops;
 pub use self::narrow::narrow_loops;
@@ -33,6 +35,9 @@ pub static PASSES: &[PassDef] = &[
         kernels_to_functions(m, root)
     }),
     PassDef::new("cpu-narrow-loops", "Turns guards on thread ids into loop bounds", |m, root, _| narrow_loops(m, root)),
+    PassDef::new("cpu-hoist-checks", "Tests checks once before each loop over threads", |m, root, _| {
+        hoist_checks(m, root)
+    }),
     PassDef::new("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", |m, root, _| choose_lanes(m, root)),
     PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
         spread_over_threads(m, root)
