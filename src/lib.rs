@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 pub mod cli;
 mod compile;
+pub mod reduce;
 
 pub use spirula_backend as backend;
 pub use spirula_dialects as dialects;

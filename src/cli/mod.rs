@@ -15,6 +15,7 @@ mod launch;
 #[cfg(feature = "jit")]
 mod npy;
 mod opt;
+mod reduce;
 #[cfg(feature = "jit")]
 mod run;
 mod translate;
@@ -37,6 +38,7 @@ enum Command {
     Compile(compile::Compile),
     Opt(opt::Opt),
     Translate(translate::Translate),
+    Reduce(reduce::Reduce),
     #[cfg(feature = "jit")]
     Devices(devices::Devices),
 }
@@ -68,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Compile(command) => command.run(),
         Command::Opt(command) => command.run(&crate::dialects::registry(), &passes),
         Command::Translate(command) => command.run(),
+        Command::Reduce(command) => command.run(),
     })
 }
 

@@ -1,0 +1,110 @@
+//! Random programs that are well typed, free of undefined behaviour, and print what they compute.
+//!
+//! A program is written as text from a recipe: a seed for its buffers, and a seed and a size for each
+//! statement of `main`. Each statement rolls its own dice, so proptest shrinks a program by dropping
+//! statements and making them smaller, and what is left is as well defined as the whole.
+
+mod control;
+mod dice;
+mod graphs;
+mod kernels;
+mod memory;
+mod numbers;
+mod types;
+mod vectors;
+mod writer;
+
+use std::fmt;
+
+use proptest::prelude::*;
+
+use self::dice::Dice;
+use self::types::{I32, PORTABLE, Scalar, UNUSUAL};
+use self::writer::Writer;
+
+/// What a program may hold. The default is host code on the types that every device has.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Features {
+    /// Kernel launches, with barriers, atomics and subgroup ops.
+    pub kernels: bool,
+    /// Odd integer widths, `i128`, `f16`, `bf16`, arithmetic on all 64 bits of an `index`, and the float
+    /// operations that a GPU may round in its own way.
+    pub unusual_numbers: bool,
+    /// Vectors.
+    pub vectors: bool,
+    /// Indices that may be out of bounds, and divisors that may be zero.
+    pub faults: bool,
+}
+
+/// A module whose `main` takes nothing, and prints.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Program {
+    /// The MLIR.
+    pub text: String,
+    /// What it may hold.
+    pub features: Features,
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+const MOST_STATEMENTS: usize = 8;
+const LARGEST_STATEMENT: usize = 16;
+
+impl Program {
+    /// The program of a seed, which also chooses its features.
+    pub fn from_seed(seed: u64) -> Program {
+        let mut dice = Dice(seed);
+        let features = Features {
+            kernels: dice.one_in(2),
+            unusual_numbers: dice.one_in(3),
+            vectors: dice.one_in(2),
+            faults: dice.one_in(10),
+        };
+        let count = dice.within(2..MOST_STATEMENTS);
+        let statements: Vec<_> = (0..count).map(|_| (dice.bits(), dice.below(LARGEST_STATEMENT))).collect();
+        Program::from_recipe(features, dice.bits(), &statements)
+    }
+
+    fn from_recipe(features: Features, seed: u64, statements: &[(u64, usize)]) -> Program {
+        let mut dice = Dice(seed);
+        let mut palette = vec![Scalar::Int(32), dice.pick(PORTABLE), dice.pick(&PORTABLE[5..]), dice.pick(PORTABLE)];
+        if features.unusual_numbers {
+            palette.extend([dice.pick(UNUSUAL), dice.pick(UNUSUAL)]);
+        }
+        let mut w = Writer::new(dice, features, palette);
+        w.open("func.func @main() {");
+        w.allocate_buffers();
+        for &(seed, size) in statements {
+            (w.dice, w.budget) = (Dice(seed), size);
+            if features.kernels && !w.dice.one_in(3) {
+                w.launch();
+            } else {
+                w.statements(size + 1);
+            }
+            let digest = w.digest();
+            w.line(format!("vector.print {digest} : {I32}"));
+        }
+        w.print_and_free_buffers();
+        w.line("return");
+        w.close("}");
+        Program { text: w.finish(), features }
+    }
+}
+
+/// Programs with these features.
+pub fn programs(features: Features) -> impl Strategy<Value = Program> {
+    let seed = || any::<u64>().no_shrink();
+    let statements = prop::collection::vec((seed(), 0..LARGEST_STATEMENT), 1..MOST_STATEMENTS);
+    (seed(), statements).prop_map(move |(seed, statements)| Program::from_recipe(features, seed, &statements))
+}
+
+/// Programs with any features but [`faults`](Features::faults).
+pub fn sound_programs() -> impl Strategy<Value = Program> {
+    any::<[bool; 3]>().prop_flat_map(|[kernels, unusual_numbers, vectors]| {
+        programs(Features { kernels, unusual_numbers, vectors, faults: false })
+    })
+}

@@ -1,0 +1,54 @@
+//! The properties of devices: each prints what the interpreter does, bit for bit.
+
+use spirula::lowering::pipeline::host::{self, HostOptions};
+use spirula::{Options, device};
+
+use super::execute::Run;
+use super::passes::blame;
+use super::{Case, Finding, Harness};
+
+/// Each level of optimization, with a number of threads.
+const CPU_SETTINGS: &[(u8, usize)] = &[(0, 1), (1, 1), (2, 1), (2, 4), (3, 3)];
+
+impl Harness {
+    /// Adds a property for the `cpu` device at each level of optimization, and for each other device
+    /// that works on this machine.
+    pub fn with_devices(mut self) -> Harness {
+        for &(level, threads) in CPU_SETTINGS {
+            self = self
+                .with_property(&format!("cpu/O{level}-threads{threads}"), move |case| cpu_agrees(case, level, threads));
+        }
+        for name in ["spirv-cpu", "vulkan"] {
+            let Ok(device) = device::open(name) else { continue };
+            self = self.with_property(name, move |case| match &case.expected {
+                Some(expected) if case.features.kernels && !case.features.unusual_numbers => {
+                    Run::of(case.module.clone(), Options::new().device(device.clone())).prints(expected)
+                }
+                _ => Ok(()),
+            });
+        }
+        self
+    }
+}
+
+fn cpu_agrees(case: &Case, optimize: u8, threads: usize) -> Result<(), Finding> {
+    let run = |level, threads| Run::of(case.module.clone(), Options::new().optimization(level).threads(threads));
+    let Some(expected) = &case.expected else { return fails_alike(&run(optimize, threads), &run(0, 1)) };
+    run(optimize, threads).prints(expected).map_err(|finding| match case.features.kernels {
+        true => finding,
+        false => {
+            let pipeline = host::pipeline(&HostOptions { optimize, threads: threads > 1, ..HostOptions::default() });
+            blame(&case.module, &pipeline, expected, finding)
+        }
+    })
+}
+
+/// A faulty program stops at the same place, with the same message, as it does unoptimized.
+fn fails_alike(optimized: &Run, plain: &Run) -> Result<(), Finding> {
+    let [found, wanted] = [optimized, plain].map(|run| run.error.as_deref().unwrap_or("no error"));
+    match (plain.error.is_some(), found == wanted) {
+        (false, _) => Ok(()),
+        (true, true) => Run { error: None, ..optimized.clone() }.prints(&plain.output),
+        (true, false) => Err(Finding::new("fails in another way", format!("{found}\nin place of\n{wanted}"))),
+    }
+}

@@ -1,0 +1,52 @@
+//! The properties that other compilers check: host programs print the same through MLIR and through C++.
+
+use std::path::Path;
+
+use super::execute::Run;
+use super::tools::{find, output_of};
+use super::{Case, Finding, Harness};
+
+const UPSTREAM_PASSES: &[&str] = &[
+    "--scf-forall-to-for",
+    "--convert-vector-to-scf",
+    "--expand-strided-metadata",
+    "--lower-affine",
+    "--convert-scf-to-cf",
+    "--arith-expand",
+    "--convert-vector-to-llvm",
+    "--convert-to-llvm",
+    "--reconcile-unrealized-casts",
+];
+
+impl Harness {
+    /// Adds a property for MLIR 22's runner and for a C++ compiler, where they are installed.
+    pub fn with_peers(mut self) -> Harness {
+        if let Some((opt, runner)) = find("mlir-opt-22").zip(find("mlir-runner-22")) {
+            self = self.with_peer("mlir-runner", move |case| run_upstream(case, &opt, &runner));
+        }
+        self
+    }
+
+    fn with_peer(self, name: &str, run: impl Fn(&Case) -> Result<String, Finding> + Send + Sync + 'static) -> Harness {
+        self.with_property(name, move |case| match &case.expected {
+            Some(expected) if !case.features.kernels && !case.features.unusual_numbers => {
+                Run { output: run(case)?, error: None }.prints(expected)
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
+fn run_upstream(case: &Case, opt: &Path, runner: &Path) -> Result<String, Finding> {
+    let lowered = output_of(opt, UPSTREAM_PASSES, case.module.to_string().as_bytes())?;
+    let libraries = runner.ancestors().nth(2).and_then(|prefix| prefix.join("lib").read_dir().ok());
+    let is_runtime = |path: &std::path::PathBuf| path.to_string_lossy().contains("mlir_c_runner_utils.");
+    let runtime = libraries.into_iter().flatten().flatten().map(|entry| entry.path()).find(is_runtime);
+    let runtime =
+        runtime.ok_or_else(|| Finding::new("cannot start", "MLIR's library mlir_c_runner_utils is missing"))?;
+    output_of(
+        runner,
+        &["--entry-point-result=void", &format!("--shared-libs={}", runtime.display())],
+        lowered.as_bytes(),
+    )
+}
