@@ -19,6 +19,8 @@ mod options;
 mod prepare;
 mod runner;
 mod runtime;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 
 pub use self::data::{
     Argument, Arguments, Array, Element, Parameter, Parameters, Results, Returned, Scalar, Shaped, View, ViewMut,

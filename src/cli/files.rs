@@ -23,13 +23,15 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// A file's bytes as text: UTF-8, or what its byte order mark says.
-pub fn decode(path: &Path, bytes: &[u8]) -> Source {
-    Source::new(display_name(path), encoding_rs::UTF_8.decode(bytes).0)
+pub fn decode(path: &Path, bytes: Vec<u8>) -> Source {
+    // Valid UTF-8 is not copied; the parser steps over its byte order mark.
+    let text = String::from_utf8(bytes).unwrap_or_else(|other| encoding_rs::UTF_8.decode(other.as_bytes()).0.into());
+    Source::new(display_name(path), text)
 }
 
 /// Reads a text file, or standard input for `-`.
 pub fn read_source(path: &Path) -> Result<Source> {
-    read_bytes(path).map(|bytes| decode(path, &bytes))
+    read_bytes(path).map(|bytes| decode(path, bytes))
 }
 
 /// Writes a file whole or not at all, or standard output for `-`.

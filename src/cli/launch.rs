@@ -61,7 +61,7 @@ impl Launch {
         let bytes = files::read_bytes(&self.file)?;
         let start = Instant::now();
         let is_spirv = false;
-        let module = crate::parse(files::decode(&self.file, &bytes))?;
+        let module = crate::parse(files::decode(&self.file, bytes))?;
         let kernels = Kernels::new(module, &self.execution.options()?)?;
         let compile_time = start.elapsed();
         if self.execution.only_compiles() {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Block, Module, NestingData, Op, Region, Value, ValueRange};
 use crate::declare::{Arity, ValueDef};
-use crate::{AttrData, Key, Loc, OpDef, OpKind, OpView, Traits, Types, builtin};
+use crate::{AttrData, Key, Loc, OpDef, OpKind, OpView, Traits, Type, Types, builtin};
 
 impl Module {
     /// The op's declaration.
@@ -124,7 +124,7 @@ impl Module {
 
     pub(crate) fn segment_sizes(&self, op: Op) -> &[i64] {
         match self.slot(op, self.def(op).attrs.len()).map(|attr| self.attr_data(attr)) {
-            Some(AttrData::DenseArray { values, .. }) => values,
+            Some(AttrData::DenseArray { element: Type::I32, values }) => values,
             _ => &[],
         }
     }

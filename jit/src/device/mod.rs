@@ -22,7 +22,12 @@ use crate::options::Options;
 
 type Opener = fn() -> Result<Arc<dyn Device>>;
 
-const DEVICES: &[(&str, Opener)] = &[("cpu", || Ok(Arc::new(Cpu))), ("interpreter", || Ok(Arc::new(Interpreter)))];
+const DEVICES: &[(&str, Opener)] = &[
+    ("cpu", || Ok(Arc::new(Cpu))),
+    #[cfg(feature = "vulkan")]
+    ("vulkan", crate::vulkan::open),
+    ("interpreter", || Ok(Arc::new(Interpreter))),
+];
 
 /// The names that [`open`] knows.
 pub fn names() -> impl Iterator<Item = &'static str> {

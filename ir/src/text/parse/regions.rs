@@ -44,6 +44,14 @@ impl Argument {
     }
 }
 
+/// A value's name as a key. Most names are short, and hashing and comparing those as one word is a
+/// large part of parsing fast.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Spelling<'a> {
+    Short(u64),
+    Long(&'a [u8]),
+}
+
 #[derive(Default)]
 struct RegionScope<'a> {
     /// How many names were defined before the region began.
@@ -55,9 +63,9 @@ struct RegionScope<'a> {
 #[derive(Default)]
 pub(super) struct Scopes<'a> {
     /// The first value and the count of each name in scope.
-    values: FxHashMap<&'a str, (Value, u32)>,
+    values: FxHashMap<Spelling<'a>, (Value, u32)>,
     /// The names in scope, in order of definition.
-    names: Vec<&'a str>,
+    names: Vec<Spelling<'a>>,
     /// The stand-in for each value that was used before its definition.
     awaited: FxHashMap<(&'a str, u32), Value>,
     regions: Vec<RegionScope<'a>>,
@@ -122,6 +130,16 @@ impl<'a> Parser<'a> {
         &self.text[operand.start as usize..][..operand.length as usize]
     }
 
+    #[inline]
+    fn spelling(&self, operand: Operand) -> Spelling<'a> {
+        let (rest, length) = (&self.text.as_bytes()[operand.start as usize + 1..], operand.length as usize - 1);
+        match rest.first_chunk() {
+            _ if length > 8 => Spelling::Long(&rest[..length]),
+            Some(&word) => Spelling::Short(u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * length)),
+            None => Spelling::Short(rest[..length].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+        }
+    }
+
     /// Whether two operands name the same value.
     pub fn is_same_operand(&self, a: Operand, b: Operand) -> bool {
         a.member == b.member && self.operand_name(a) == self.operand_name(b)
@@ -130,8 +148,7 @@ impl<'a> Parser<'a> {
     /// The value that an operand names, which must have this type.
     #[inline]
     pub(super) fn resolve(&mut self, operand: Operand, ty: Type) -> Result<Value> {
-        let name = self.operand_name(operand);
-        let value = match self.scopes.values.get(name) {
+        let value = match self.scopes.values.get(&self.spelling(operand)) {
             Some(&(first, count)) if operand.member < count => {
                 Value::from_index(first.index() + operand.member as usize)
             }
@@ -162,18 +179,15 @@ impl<'a> Parser<'a> {
     /// Lets a name stand for `count` consecutive values.
     #[inline]
     pub(super) fn define(&mut self, operand: Operand, first: Value, count: u32) -> Result<()> {
-        let name = self.operand_name(operand);
-        match self.scopes.values.entry(name) {
-            Entry::Vacant(entry) if operand.member == 0 => entry.insert((first, count)),
-            Entry::Vacant(_) => {
-                return Err(Diagnostic::error(operand.loc(), "result number not allowed in argument list"));
-            }
+        let (name, spelling) = (self.operand_name(operand), self.spelling(operand));
+        match self.scopes.values.entry(spelling) {
+            Entry::Vacant(entry) => entry.insert((first, count)),
             Entry::Occupied(entry) => {
                 return Err(Diagnostic::error(operand.loc(), format!("redefinition of SSA value '{name}'"))
                     .label(self.module.value_loc(entry.get().0), "previously defined here"));
             }
         };
-        self.scopes.names.push(name);
+        self.scopes.names.push(spelling);
         if !self.scopes.awaited.is_empty() {
             for member in 0..count {
                 let Some(stand_in) = self.scopes.awaited.remove(&(name, member)) else { continue };
@@ -207,7 +221,7 @@ impl<'a> Parser<'a> {
             self.scopes.names.clear();
         }
         for name in self.scopes.names.drain(scope.outer_names..) {
-            self.scopes.values.remove(name);
+            self.scopes.values.remove(&name);
         }
         Ok(())
     }

@@ -45,7 +45,8 @@ impl Printer<'_> {
         if self.options.generic || would_lose_attrs || (def.print.is_none() && format.is_none()) {
             return self.generic_op(op);
         }
-        let short = def.name.strip_prefix(self.default_dialect).and_then(|rest| rest.strip_prefix('.'));
+        let is_default = !self.default_dialect.is_empty() && def.dialect() == self.default_dialect;
+        let short = is_default.then(|| &def.name[self.default_dialect.len() + 1..]);
         self.write(short.filter(|short| !short.contains('.')).unwrap_or(def.name));
         match (def.print, format) {
             (Some(print), _) => print(self, op),

@@ -1,0 +1,96 @@
+//! The `vulkan` device: kernels as SPIR-V on a Vulkan driver, which is opened at run time.
+//!
+//! Launches and copies are recorded into one command buffer, with barriers between them, and
+//! submitted when something needs their results.
+
+mod batch;
+mod buffer;
+mod context;
+mod features;
+mod limits;
+mod pipeline;
+mod program;
+mod queue;
+
+use std::sync::Arc;
+
+use ash::vk;
+use spirula_ir::{Error, Module};
+
+use self::buffer::DeviceMemory;
+use self::context::Context;
+use crate::Result;
+use crate::device::{Device, Memory, Program, Queue};
+use crate::options::Options;
+
+/// Opens the most capable Vulkan device that can compute.
+pub(crate) fn open() -> Result<Arc<dyn Device>> {
+    let context = Context::open().map_err(|error| error.help("`--device cpu` runs kernels with no driver"))?;
+    Ok(Arc::new(Vulkan::new(context)))
+}
+
+struct Vulkan {
+    context: Arc<Context>,
+    batches: Arc<batch::Batches>,
+}
+
+impl Vulkan {
+    fn new(context: Context) -> Vulkan {
+        let context = Arc::new(context);
+        Vulkan { batches: Arc::new(batch::Batches::new(context.clone())), context }
+    }
+}
+
+impl Device for Vulkan {
+    fn description(&self) -> String {
+        self.context.description()
+    }
+
+    fn load(&self, module: Module, options: &Options) -> Result<Box<dyn Program>> {
+        Ok(Box::new(program::Loaded(Arc::new(program::Kernels::load(self.batches.clone(), module, options)?))))
+    }
+
+    fn shares_host_memory(&self) -> bool {
+        false
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Arc<dyn Memory>> {
+        Ok(Arc::new(DeviceMemory::zeroed(&self.batches, bytes)?))
+    }
+
+    fn queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(queue::Commands::new(self.batches.clone())))
+    }
+}
+
+/// Says which step a Vulkan call failed at.
+trait Doing<T> {
+    fn doing(self, step: &str) -> Result<T>;
+}
+
+impl<T> Doing<T> for Result<T, vk::Result> {
+    fn doing(self, step: &str) -> Result<T> {
+        self.map_err(|code| Error::new(format!("Vulkan failed to {step}: {code} ({code:?})")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only discrete GPUs need staging, so this hides the mappable memory of whatever driver is here.
+    #[test]
+    fn data_survives_staging() {
+        let Ok(mut context) = Context::open() else {
+            assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "CI needs a Vulkan driver");
+            return eprintln!("skipped: there is no Vulkan driver");
+        };
+        context.has_unified_memory = false;
+        let written: Vec<u8> = (0..buffer::STAGING_BYTES + 1001).map(|index| (index % 251) as u8).collect();
+        let memory = Vulkan::new(context).allocate(written.len() + 10).unwrap();
+        memory.write(3, &written).unwrap();
+        let mut read = vec![1; written.len() + 10];
+        memory.read(0, &mut read).unwrap();
+        assert!(read == [&[0; 3], &written[..], &[0; 7]].concat());
+    }
+}

@@ -1,0 +1,138 @@
+//! A compiled kernel, with the layout of what it binds.
+
+use std::ffi::CString;
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+use spirula_dialects::abi::{Binding, EntryPoint, Place};
+use spirula_ir::Error;
+
+use super::buffer::Buffer;
+use super::context::Context;
+use super::{Doing, limits};
+use crate::Result;
+
+/// One buffer that a pipeline binds.
+pub(super) struct Descriptor {
+    pub binding: Binding,
+    pub kind: vk::DescriptorType,
+}
+
+pub(super) struct Pipeline {
+    context: Arc<Context>,
+    pub handle: vk::Pipeline,
+    pub layout: vk::PipelineLayout,
+    /// By set number, from 0.
+    pub set_layouts: Vec<vk::DescriptorSetLayout>,
+    /// The buffer arguments, then the blocks of scalars that are buffers, then the status buffer.
+    pub descriptors: Vec<Descriptor>,
+    pub entry: EntryPoint,
+    /// Allocating takes longer than a small launch, so the last one is kept.
+    spare_status: Mutex<Option<Arc<Buffer>>>,
+}
+
+fn descriptors_of(entry: &EntryPoint) -> Vec<Descriptor> {
+    let storage = |binding| Descriptor { binding, kind: vk::DescriptorType::STORAGE_BUFFER };
+    let blocks = entry
+        .blocks
+        .iter()
+        .filter_map(|block| if let Place::Buffer(binding) = block.place { Some(binding) } else { None });
+    let arguments = entry.buffers.iter().map(|buffer| buffer.binding);
+    arguments.chain(blocks).chain(entry.status.iter().map(|status| status.binding)).map(storage).collect()
+}
+
+impl Pipeline {
+    /// Hands a kernel to the driver, for workgroups of `block` threads.
+    ///
+    /// # Safety
+    ///
+    /// `words` must be valid SPIR-V for the device, which `entry` describes.
+    pub unsafe fn new(context: &Arc<Context>, words: &[u32], entry: EntryPoint, block: [u32; 3]) -> Result<Pipeline> {
+        let descriptors = descriptors_of(&entry);
+        let constants =
+            entry.blocks.iter().find(|block| block.place == Place::PushConstants).map_or(0, |block| block.bytes);
+        limits::check_kernel(context, &entry, &descriptors, constants)?;
+        let name =
+            CString::new(entry.name.as_str()).map_err(|_| Error::new("a kernel's name cannot hold a NUL byte"))?;
+        let sizes_are_free = entry.abi.workgroup_size.is_none();
+        let (handle, layout, set_layouts, spare_status) = Default::default();
+        let mut pipeline =
+            Pipeline { context: context.clone(), handle, layout, set_layouts, descriptors, entry, spare_status };
+        pipeline.create_layouts(constants)?;
+
+        let size_ids =
+            [0, 1, 2].map(|axis| vk::SpecializationMapEntry { constant_id: axis, offset: 4 * axis, size: 4 });
+        let sizes = vk::SpecializationInfo::default().map_entries(&size_ids).data(bytemuck::cast_slice(&block));
+        let device = &context.device;
+        // SAFETY: the caller's promise.
+        let shader = unsafe { device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) };
+        let shader = shader.doing("read a kernel")?;
+        let stage = vk::PipelineShaderStageCreateInfo::default()
+            .stage(vk::ShaderStageFlags::COMPUTE)
+            .module(shader)
+            .name(&name);
+        let stage = if sizes_are_free { stage.specialization_info(&sizes) } else { stage };
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(pipeline.layout);
+        // SAFETY: the layout covers what the kernel binds, which is within the device's limits. A
+        // pipeline needs its shader module only while it is created.
+        let created = unsafe {
+            let created = device.create_compute_pipelines(context.pipeline_cache, &[info], None);
+            device.destroy_shader_module(shader, None);
+            created
+        };
+        pipeline.handle = created.map_err(|(_, code)| code).doing("compile a kernel")?[0];
+        Ok(pipeline)
+    }
+
+    pub fn take_status_buffer(&self) -> Option<Arc<Buffer>> {
+        self.spare_status.lock().ok()?.take()
+    }
+
+    pub fn keep_status_buffer(&self, buffer: Arc<Buffer>) {
+        if let Ok(mut spare) = self.spare_status.lock() {
+            *spare = Some(buffer);
+        }
+    }
+
+    fn create_layouts(&mut self, constant_bytes: u32) -> Result<()> {
+        let (device, compute) = (&self.context.device, vk::ShaderStageFlags::COMPUTE);
+        for set in 0..self.descriptors.iter().map(|it| it.binding.set + 1).max().unwrap_or(0) {
+            let entry = |it: &Descriptor| {
+                let at = vk::DescriptorSetLayoutBinding::default().binding(it.binding.binding);
+                at.descriptor_type(it.kind).descriptor_count(1).stage_flags(compute)
+            };
+            let bindings: Vec<_> = self.descriptors.iter().filter(|it| it.binding.set == set).map(entry).collect();
+            // SAFETY: the bindings are distinct, and within the device's limits.
+            let layout = unsafe {
+                device.create_descriptor_set_layout(
+                    &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings),
+                    None,
+                )
+            };
+            self.set_layouts.push(layout.doing("describe a kernel's bindings")?);
+        }
+        let constants = (constant_bytes > 0).then(|| vk::PushConstantRange {
+            stage_flags: compute,
+            offset: 0,
+            size: constant_bytes.next_multiple_of(4),
+        });
+        let info = vk::PipelineLayoutCreateInfo::default()
+            .set_layouts(&self.set_layouts)
+            .push_constant_ranges(constants.as_slice());
+        // SAFETY: the set layouts are live, and they and the constants are within the device's limits.
+        self.layout = unsafe { device.create_pipeline_layout(&info, None) }.doing("describe a kernel's bindings")?;
+        Ok(())
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        let device = &self.context.device;
+        // SAFETY: a batch keeps each pipeline that it uses until it has run. Null handles may be destroyed.
+        unsafe {
+            device.destroy_pipeline(self.handle, None);
+            device.destroy_pipeline_layout(self.layout, None);
+            self.set_layouts.iter().for_each(|&layout| device.destroy_descriptor_set_layout(layout, None));
+        }
+    }
+}
