@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use spirula_backend::cpp::{CppOptions, write_cpp};
-use spirula_ir::ParseOptions;
+use spirula_backend::spirv::{self, DeserializeOptions, SerializeOptions};
+use spirula_dialects::spirv::SpirvModule;
+use spirula_ir::{Diagnostic, ParseOptions, PrintOptions};
 
 use super::files;
 use crate::{Module, Result};
@@ -24,6 +26,27 @@ pub struct Translate {
     /// Where to write the result
     #[arg(short, default_value = "-", value_name = "OUT")]
     output: PathBuf,
+    /// Write the file's spirv.module as a SPIR-V binary
+    #[arg(long, group = "translation")]
+    serialize_spirv: bool,
+    /// In SPIR-V, leave out the names of functions, variables and structs
+    #[arg(long)]
+    spirv_strip_names: bool,
+    /// In SPIR-V, record each op's place in its source
+    #[arg(long)]
+    spirv_debug_lines: bool,
+    /// Read a SPIR-V binary of either byte order, and write it in the spirv dialect
+    #[arg(long, group = "translation")]
+    deserialize_spirv: bool,
+    /// Read SPIR-V's selections and loops as plain blocks, rather than as regions
+    #[arg(long)]
+    spirv_unstructured: bool,
+    /// Print each op's location
+    #[arg(long)]
+    mlir_print_debuginfo: bool,
+    /// Print every op in the generic form
+    #[arg(long)]
+    mlir_print_op_generic: bool,
     /// Write emitc, func and cf ops as C++
     #[arg(long, group = "translation")]
     mlir_to_cpp: bool,
@@ -40,10 +63,42 @@ pub struct Translate {
 
 impl Translate {
     pub fn run(&self) -> Result<()> {
+        if self.deserialize_spirv {
+            return files::write_output(&self.output, self.read_spirv()?.as_bytes());
+        }
         let options = ParseOptions { no_implicit_module: self.no_implicit_module, ..ParseOptions::default() };
         let m = Module::parse(files::read_source(&self.file)?, crate::dialects::registry(), options)?;
+        let bytes = if self.serialize_spirv { self.write_spirv(&m) } else { self.write_cpp(&m) };
+        files::write_output(&self.output, &bytes.map_err(|error| m.report(error))?)
+    }
+
+    fn read_spirv(&self) -> Result<String> {
+        let name = files::display_name(&self.file);
+        let options = DeserializeOptions { name, unstructured: self.spirv_unstructured, freeze: false };
+        let m = spirv::deserialize(&spirv::to_words(&files::read_bytes(&self.file)?)?, &options)?;
+        let (generic, debug_info) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
+        Ok(m.print(PrintOptions { generic, debug_info, ..PrintOptions::default() }))
+    }
+
+    fn write_spirv(&self, m: &Module) -> Result<Vec<u8>, Diagnostic> {
+        let root = m.root();
+        let module = match m.find_all::<SpirvModule>(root)[..] {
+            _ if m.is::<SpirvModule>(root) => root,
+            [only] => only.0,
+            [] => {
+                return Err(m
+                    .op_error(root, "holds no 'spirv.module'")
+                    .help("`spirula compile` makes SPIR-V of kernels"));
+            }
+            [_, second, ..] => return Err(m.op_error(second, "is a second one, but a binary holds one module")),
+        };
+        let options = SerializeOptions { names: !self.spirv_strip_names, debug_lines: self.spirv_debug_lines };
+        Ok(spirv::to_bytes(&spirv::serialize(m, module, &options)?))
+    }
+
+    fn write_cpp(&self, m: &Module) -> Result<Vec<u8>, Diagnostic> {
         let options =
             CppOptions { declare_variables_at_top: self.declare_variables_at_top, file_id: self.file_id.clone() };
-        files::write_output(&self.output, write_cpp(&m, &options).map_err(|error| m.report(error))?.as_bytes())
+        Ok(write_cpp(m, &options)?.into_bytes())
     }
 }

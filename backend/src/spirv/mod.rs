@@ -4,20 +4,21 @@
 //! Types, constants, symbols and control flow have code of their own.
 
 mod operands;
+mod read;
+mod specialize;
+mod words;
 mod write;
 
 use rspirv::binary::Disassemble;
 use spirula_ir::Error;
 
+pub use self::read::{DeserializeOptions, deserialize};
+pub use self::specialize::specialize;
+pub use self::words::{is_binary, to_bytes, to_words};
 pub use self::write::{SerializeOptions, serialize};
 
 const GLSL_SET: &str = "GLSL.std.450";
 const OPENCL_SET: &str = "OpenCL.std";
-
-/// A binary's bytes, little-endian, as a `.spv` file has them.
-pub fn to_bytes(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
-}
 
 /// The assembly text of a binary that [`serialize`] wrote.
 pub fn disassemble(words: &[u32]) -> Result<String, Error> {

@@ -5,27 +5,27 @@ use super::*;
 instructions! {
     /// Integer arithmetic, modulo 2^width.
     [(operand1: INT_ELEMENTS, operand2: INT_ELEMENTS) => (result: INT_ELEMENTS)]
-    { traits: PURE | SAME_TYPE | COMMUTATIVE, syntax: OF_RESULT_TYPE }
+    { traits: PURE | SAME_TYPE | COMMUTATIVE, fold: fold_lanes, syntax: OF_RESULT_TYPE }
     { IAdd = "spirv.IAdd", IMul = "spirv.IMul" }
 
     /// The difference, modulo 2^width.
     [(operand1: INT_ELEMENTS, operand2: INT_ELEMENTS) => (result: INT_ELEMENTS)]
-    { traits: PURE | SAME_TYPE, syntax: OF_RESULT_TYPE }
+    { traits: PURE | SAME_TYPE, fold: fold_lanes, syntax: OF_RESULT_TYPE }
     { ISub = "spirv.ISub" }
 
     /// The quotient, rounded toward zero.
     [(operand1: INT_ELEMENTS, operand2: INT_ELEMENTS) => (result: INT_ELEMENTS)]
-    { traits: NO_EFFECTS | SAME_TYPE, syntax: OF_RESULT_TYPE }
+    { traits: NO_EFFECTS | SAME_TYPE, fold: fold_lanes, syntax: OF_RESULT_TYPE }
     { SDiv = "spirv.SDiv", UDiv = "spirv.UDiv" }
 
     /// The remainder: `Rem` has the sign of the dividend, and `Mod` that of the divisor.
     [(operand1: INTS, operand2: INTS) => (result: INTS)]
-    { traits: NO_EFFECTS | SAME_TYPE, syntax: OF_RESULT_TYPE }
+    { traits: NO_EFFECTS | SAME_TYPE, fold: fold_lanes, syntax: OF_RESULT_TYPE }
     { SMod = "spirv.SMod", SRem = "spirv.SRem", UMod = "spirv.UMod" }
 
     /// Zero minus the operand.
     [(operand: INT_ELEMENTS) => (result: INT_ELEMENTS)]
-    { traits: PURE | SAME_TYPE, syntax: OF_RESULT_TYPE }
+    { traits: PURE | SAME_TYPE, fold: fold_lanes, syntax: OF_RESULT_TYPE }
     { SNegate = "spirv.SNegate" }
 
     /// A struct of the result's low half, and of its carry or high half.
@@ -85,17 +85,17 @@ instructions! {
 
     /// Combines the operands bit by bit.
     [(operand1: INTS, operand2: INTS) => (result: INTS)]
-    { traits: PURE | SAME_TYPE | COMMUTATIVE, syntax: OF_RESULT_TYPE }
+    { traits: PURE | SAME_TYPE | COMMUTATIVE, fold: fold_lanes, syntax: OF_RESULT_TYPE }
     { BitwiseAnd = "spirv.BitwiseAnd", BitwiseOr = "spirv.BitwiseOr", BitwiseXor = "spirv.BitwiseXor" }
 
     /// A function of the operand's bits.
     [(operand: INTS) => (result: INTS)]
-    { traits: PURE | SAME_TYPE, syntax: UNARY }
+    { traits: PURE | SAME_TYPE, fold: fold_lanes, syntax: UNARY }
     { Not = "spirv.Not", BitCount = "spirv.BitCount", BitReverse = "spirv.BitReverse" }
 
     /// Shifts by an unsigned amount. The result is undefined from the width on.
     [(operand1: INTS, operand2: INTS) => (result: INTS)]
-    { traits: PURE | SAME_SHAPE, relations: &[Relation::Same(&["operand1", "result"])],
+    { traits: PURE | SAME_SHAPE, fold: fold_lanes, relations: &[Relation::Same(&["operand1", "result"])],
       syntax: "operands attr-dict `:` type($operand1) `,` type($operand2)" }
     { ShiftLeftLogical = "spirv.ShiftLeftLogical", ShiftRightArithmetic = "spirv.ShiftRightArithmetic",
       ShiftRightLogical = "spirv.ShiftRightLogical" }

@@ -10,7 +10,7 @@ instructions! {
 
     /// The component at a path of indices.
     [(composite: COMPOSITE) => (component: VALUE) attrs(indices: ArrayOf<I32Attr>)]
-    { traits: PURE, infer: infer_extract, parse: syntax::parse_extract, print: syntax::print_extract, verify: verify_extract }
+    { traits: PURE, fold: fold_extract, infer: infer_extract, parse: syntax::parse_extract, print: syntax::print_extract, verify: verify_extract }
     { CompositeExtract = "spirv.CompositeExtract" }
 
     /// The composite with another component at a path of indices.

@@ -5,7 +5,7 @@ use super::*;
 ops! {
     OPS;
 
-    /// A scalar, vector, array or matrix. A binary has it at module level.
+    /// A scalar, vector or array. A binary has it at module level.
     Constant = "spirv.Constant" () -> (constant: VALUE) attrs(value: AnyAttr)
         { traits: PURE | CONSTANT, parse: syntax::parse_constant, print: syntax::print_constant, names: name_constant,
           verify: verify_constant }
@@ -81,13 +81,13 @@ fn name_constant(m: &Module, op: Constant, hints: &mut NameHints) {
     hints.suggest(result, name);
 }
 
-/// The scalar type and the count of scalars in arrays, matrices and vectors, however nested.
+/// The scalar type and the count of scalars in arrays, however nested.
 fn flattened(m: &Module, ty: Type) -> Option<(Type, i64)> {
     if m.is_scalar(ty) {
         return Some((ty, 1));
     }
-    let count = component_count(m, ty).filter(|_| m.type_as::<StructType>(ty).is_none())?;
-    let (scalar, each) = flattened(m, component_type(m, ty, 0)?)?;
+    let &ArrayType { element, count, .. } = m.type_as(ty)?;
+    let (scalar, each) = flattened(m, element)?;
     Some((scalar, each.checked_mul(count.into())?))
 }
 
@@ -97,10 +97,10 @@ pub fn is_value_of(m: &Module, value: Attr, ty: Type) -> bool {
         AttrData::Integer { ty: own, .. } | AttrData::Float { ty: own, .. } => *own == ty,
         AttrData::Dense(DenseElements { ty: own, .. }) | AttrData::Sparse { ty: own, .. } => {
             let matrix = m.type_as::<CooperativeMatrixType>(ty).filter(|_| m.splat_bits(value).is_some());
-            let is_aggregate = m.type_as::<ArrayType>(ty).is_some() || m.type_as::<MatrixType>(ty).is_some();
+            let is_array = m.type_as::<ArrayType>(ty).is_some();
             *own == ty
                 || matrix.is_some_and(|matrix| matrix.element == m.element_type(*own))
-                || is_aggregate
+                || is_array
                     && m.element_count(*own)
                         .is_some_and(|count| flattened(m, ty) == Some((m.element_type(*own), count)))
         }
@@ -109,6 +109,19 @@ pub fn is_value_of(m: &Module, value: Attr, ty: Type) -> bool {
                 && elements.iter().all(|&element| is_value_of(m, element, array.element))
         }),
         _ => false,
+    }
+}
+
+/// One component of the value of a vector or array constant.
+pub fn component_of(m: &mut Module, value: Attr, ty: Type, index: u32) -> Option<Attr> {
+    let (component, index) = (component_type(m, ty, index)?, index as usize);
+    let Some(dense) = m.as_dense(value).cloned() else { return m.as_array(value)?.get(index).copied() };
+    match flattened(m, component)? {
+        (scalar, _) if scalar == component => Some(m.scalar_attr(scalar, dense.bits(index))),
+        (scalar, count) => {
+            let (part, stored) = (m.tensor_type(&[count], scalar), if dense.is_splat() { 1 } else { count as usize });
+            Some(m.dense_attr(part, (0..stored).map(|at| dense.bits(index * stored + at))))
+        }
     }
 }
 

@@ -5,12 +5,12 @@ use super::*;
 instructions! {
     /// Compares integers.
     [(operand1: INTS, operand2: INTS) => (result: BOOLS)]
-    { traits: PURE | SAME_OPERAND_TYPES | COMMUTATIVE, relations: VERDICT, syntax: COMPARISON }
+    { traits: PURE | SAME_OPERAND_TYPES | COMMUTATIVE, fold: fold_lanes, relations: VERDICT, syntax: COMPARISON }
     { IEqual = "spirv.IEqual", INotEqual = "spirv.INotEqual" }
 
     /// Orders integers, read as signed or as unsigned.
     [(operand1: INTS, operand2: INTS) => (result: BOOLS)]
-    { traits: PURE | SAME_OPERAND_TYPES, relations: VERDICT, syntax: COMPARISON }
+    { traits: PURE | SAME_OPERAND_TYPES, fold: fold_lanes, relations: VERDICT, syntax: COMPARISON }
     { SLessThan = "spirv.SLessThan", SLessThanEqual = "spirv.SLessThanEqual",
       SGreaterThan = "spirv.SGreaterThan", SGreaterThanEqual = "spirv.SGreaterThanEqual",
       ULessThan = "spirv.ULessThan", ULessThanEqual = "spirv.ULessThanEqual",
@@ -37,13 +37,13 @@ instructions! {
 
     /// Combines bools.
     [(operand1: BOOLS, operand2: BOOLS) => (result: BOOLS)]
-    { traits: PURE | SAME_TYPE | COMMUTATIVE, syntax: COMPARISON }
+    { traits: PURE | SAME_TYPE | COMMUTATIVE, fold: fold_lanes, syntax: COMPARISON }
     { LogicalAnd = "spirv.LogicalAnd", LogicalOr = "spirv.LogicalOr", LogicalEqual = "spirv.LogicalEqual",
       LogicalNotEqual = "spirv.LogicalNotEqual" }
 
     /// The opposite.
     [(operand: BOOLS) => (result: BOOLS)]
-    { traits: PURE | SAME_TYPE, syntax: UNARY }
+    { traits: PURE | SAME_TYPE, fold: fold_lanes, canonicalize: invert_equality, syntax: UNARY }
     { LogicalNot = "spirv.LogicalNot" }
 
     /// Combines the lanes of a vector of bools. MLIR 22 lacks this op.
@@ -53,7 +53,7 @@ instructions! {
 
     /// One of two values, as a whole or lane by lane.
     [(condition: BOOLS, true_value: VALUE, false_value: VALUE) => (result: VALUE)]
-    { traits: PURE, relations: &[Relation::Same(&["true_value", "false_value", "result"])],
+    { traits: PURE, fold: fold_lanes, relations: &[Relation::Same(&["true_value", "false_value", "result"])],
       syntax: "operands attr-dict `:` type($condition) `,` type($result)", verify: verify_select }
     { Select = "spirv.Select" }
 

@@ -40,7 +40,7 @@ instructions! {
 
     /// A pointer to a component of what `base_ptr` points to. An index into a struct is a constant.
     [(base_ptr: POINTER, indices[*]: INT) => (component_ptr: POINTER)]
-    { traits: PURE, infer: infer_chain, verify: verify_chain,
+    { traits: PURE, canonicalize: join_access_chains, infer: infer_chain, verify: verify_chain,
       syntax: "$base_ptr `[` $indices `]` attr-dict `:` type($base_ptr) `,` type($indices) `->` type(results)" }
     { AccessChain = "spirv.AccessChain" }
 

@@ -1,0 +1,71 @@
+//! Sets specialization constants in a binary.
+
+use rustc_hash::FxHashMap;
+use spirula_dialects::spirv::{Decoration, Opcode};
+use spirula_ir::{Error, FloatKind, Result};
+
+use super::words::{self, Inst};
+
+/// Makes `values` the defaults of the specialization constants with those ids. Each is `true`,
+/// `false` or a number, as the constant's type asks.
+pub fn specialize(binary: &mut [u32], values: &[(u32, &str)]) -> Result<(), Error> {
+    let original = binary.to_vec();
+    let (mut spec_ids, mut types, mut known) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+    for inst in words::instructions(&original).map_err(words::report)? {
+        match (inst.opcode, inst.rest) {
+            (Opcode::Decorate, &[id, decoration, spec_id]) if decoration == Decoration::SpecId as u32 => {
+                spec_ids.insert(id, spec_id);
+            }
+            (Opcode::TypeBool | Opcode::TypeInt | Opcode::TypeFloat, &[id, ..]) => {
+                types.insert(id, inst);
+            }
+            (Opcode::SpecConstant | Opcode::SpecConstantTrue | Opcode::SpecConstantFalse, [ty, id, literal @ ..]) => {
+                let Some((&spec_id, ty)) = spec_ids.get(id).zip(types.get(ty)) else { continue };
+                known.push(spec_id);
+                let Some((_, text)) = values.iter().rfind(|value| value.0 == spec_id) else { continue };
+                let bits = parse(ty, text).map_err(|wanted| {
+                    Error::new(format!("specialization constant {spec_id} takes {wanted}, not '{text}'"))
+                })?;
+                let encoded = &mut binary[words::offset_of(inst.loc)..];
+                if ty.opcode == Opcode::TypeBool {
+                    let opcode = if bits == 0 { Opcode::SpecConstantFalse } else { Opcode::SpecConstantTrue };
+                    encoded[0] = encoded[0] & !0xFFFF | opcode as u32;
+                }
+                encoded[3..][..literal.len()]
+                    .iter_mut()
+                    .zip([bits as u32, (bits >> 32) as u32])
+                    .for_each(|(to, word)| *to = word);
+            }
+            _ => {}
+        }
+    }
+    match values.iter().find(|value| !known.contains(&value.0)) {
+        Some((id, _)) => Err(Error::new(format!("the shader has no specialization constant {id}; it has {known:?}"))),
+        None => Ok(()),
+    }
+}
+
+/// The bits of a value of the type that an instruction declares, or else what it should have been.
+fn parse(ty: &Inst, text: &str) -> Result<u64, String> {
+    match (ty.opcode, ty.rest) {
+        (Opcode::TypeInt, &[_, width @ 1..=64, signed]) => {
+            let range = if signed == 0 { 0..1 << width } else { -1 << (width - 1)..1 << (width - 1) };
+            let value = text.parse::<i128>().ok().filter(|value| range.contains(value));
+            value.map(|value| value as u64).ok_or(format!("an integer from {} to {}", range.start, range.end - 1))
+        }
+        (Opcode::TypeFloat, &[_, width, ref encoding @ ..]) => {
+            let kind = match width {
+                16 if encoding.is_empty() => FloatKind::F16,
+                16 => FloatKind::BF16,
+                32 => FloatKind::F32,
+                _ => FloatKind::F64,
+            };
+            text.parse().map(|value| kind.round(value) as u64).map_err(|_| "a number".into())
+        }
+        _ => ["false", "true", "0", "1"]
+            .iter()
+            .position(|&it| it == text)
+            .map(|at| at as u64 % 2)
+            .ok_or("true or false".into()),
+    }
+}
