@@ -41,7 +41,11 @@ impl Job<'_> {
         bind_c_functions(m, options).map_err(|error| m.report(error))?;
         match lowering {
             Some(lowering) => lowering(m).and_then(|()| m.verify().map_err(|error| m.report(error)))?,
-            None => pipeline::host::lower(m, root, &options.for_lowering()).map_err(|error| m.report(error))?,
+            None => {
+                let device_memory = launcher.is_some() && !options.device.shares_host_memory();
+                let options = pipeline::host::HostOptions { device_memory, ..options.for_lowering() };
+                pipeline::host::lower(m, root, &options).map_err(|error| m.report(error))?
+            }
         }
         let symbols = SymbolTable::new(m, m.root());
         let find = |&name: &Name| {

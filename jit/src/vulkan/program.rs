@@ -42,8 +42,10 @@ impl Kernels {
     pub fn load(batches: Arc<Batches>, mut module: Module, options: &Options) -> Result<Kernels> {
         let root = module.root();
         kernels::keep_kernels(&mut module, root);
-        let infos: Result<_, _> =
-            kernels::list(&module, root).into_iter().map(|kernel| KernelInfo::of(&module, kernel)).collect();
+        let functions = kernels::list(&module, root);
+        // With the launches gone, a private kernel would count as dead.
+        functions.iter().for_each(|&kernel| module.remove_attr(kernel, spirula_ir::SYM_VISIBILITY));
+        let infos: Result<_, _> = functions.into_iter().map(|kernel| KernelInfo::of(&module, kernel)).collect();
         let infos = infos.map_err(|error| module.report(error))?;
         let kernels = Kernels { batches, infos, module, options: options.clone(), pipelines: Mutex::default() };
         (0..kernels.infos.len()).try_for_each(|kernel| kernels.prepare(kernel))?;
