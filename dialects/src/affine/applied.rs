@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 use spirula_ir::prelude::*;
 
-use super::normal_form::normalized;
-use super::{Apply, is_valid_dim, is_valid_symbol};
+use super::normal_form::{coefficients, normalized};
+use super::{Apply, For, is_valid_dim, is_valid_symbol};
 
 /// Composing stops at expressions of this many leaves, as each step of a chain could double them.
 const MAX_LEAVES: usize = 48;
@@ -39,6 +39,13 @@ impl Inputs {
         let map = AffineMap::new(self.dims.len() as u32, self.symbols.len() as u32, results);
         Applied { map, operands: self.dims.into_iter().chain(self.symbols).collect() }
     }
+}
+
+/// The least and the greatest value of the counter of an `affine.for` with constant bounds.
+fn counter_range(m: &Module, value: Value) -> Option<[i64; 2]> {
+    let Definition::Argument(block, 0) = m.definition(value) else { return None };
+    let counted = m.cast::<For>(m.block_op(block)?)?;
+    Some([counted.lower_bound_map(m).as_constant()?, counted.upper_bound_map(m).as_constant()?.checked_sub(1)?])
 }
 
 fn leaves(expr: &AffineExpr) -> usize {
@@ -125,25 +132,27 @@ impl Applied {
                 inputs.leaf(value, is_valid_symbol(m, value, user) || (was_symbol && !is_valid_dim(m, value, user)))
             }
         };
-        let mut replacement = |position: usize, value: Value| {
-            let was_symbol = position >= self.map.dims as usize;
-            let Some(inner) = m.defined_by::<Apply>(value).filter(|&it| composes && it.0 != user) else {
-                return plain(value, was_symbol);
-            };
-            let inner = inner.applied(m);
-            let is_symbol = |at| was_symbol || at >= inner.map.dims as usize;
-            let replacements: SmallVec<[_; 4]> =
-                inner.operands.iter().enumerate().map(|(at, &it)| plain(it, is_symbol(at))).collect();
+        let producer = |value| m.defined_by::<Apply>(value).filter(|&it| composes && it.0 != user);
+        let operands = || self.operands.iter().enumerate().map(|(at, &value)| (value, at >= self.map.dims as usize));
+        // The operands that stay come before those that composing brings in.
+        let staying = operands().map(|(value, was_symbol)| producer(value).is_none().then(|| plain(value, was_symbol)));
+        let staying: SmallVec<[_; 4]> = staying.collect();
+        let mut composed = |inner: Applied, was_symbol: bool| {
+            let leaf = |(at, &value): (usize, &Value)| plain(value, was_symbol || at >= inner.map.dims as usize);
+            let replacements: SmallVec<[_; 4]> = inner.operands.iter().enumerate().map(leaf).collect();
             inner.substituted(&inner.map.results[0], &replacements)
         };
-        let replacements: SmallVec<[_; 4]> =
-            self.operands.iter().enumerate().map(|(at, &it)| replacement(at, it)).collect();
+        let replacement = |(leaf, (value, was_symbol)): (Option<AffineExpr>, _)| {
+            leaf.or_else(|| Some(composed(producer(value)?.applied(m), was_symbol)))
+        };
+        let replacements: SmallVec<[_; 4]> = staying.into_iter().zip(operands()).filter_map(replacement).collect();
+        let ranges: SmallVec<[_; 4]> = inputs.dims.iter().map(|&dim| counter_range(m, dim)).collect();
         let mut results = SmallVec::<[_; 4]>::new();
         for result in &*self.map.results {
             if composes && leaves(result) > MAX_LEAVES {
                 return None;
             }
-            let replaced = normalized(&self.substituted(result, &replacements));
+            let replaced = normalized(&self.substituted(result, &replacements), &ranges);
             results.push(Some(replaced).filter(|it| is_affine(it) && (!composes || leaves(it) <= MAX_LEAVES))?);
         }
         Some(inputs.finish(results).without_unused())
@@ -194,6 +203,14 @@ impl Applied {
         let mut seen = rustc_hash::FxHashSet::default();
         let candidates = results.iter().filter(|result| result.as_constant().is_none_or(|it| Some(it) == best));
         self.with_results(candidates.filter(|&result| seen.insert(result)).cloned())
+    }
+
+    /// With the results in the order of their coefficients, if all are linear.
+    pub(super) fn sorted(self) -> Applied {
+        let keyed = self.map.results.iter().map(|result| Some((coefficients(result, &self.map)?, result.clone())));
+        let Some(mut keyed) = keyed.collect::<Option<Vec<_>>>() else { return self };
+        keyed.sort_by(|a, b| a.0.cmp(&b.0));
+        self.with_results(keyed.into_iter().map(|(_, result)| result))
     }
 
     /// Makes these the op's attribute `key` and its operands `group`, and says whether that changed them.

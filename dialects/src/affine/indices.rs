@@ -92,7 +92,7 @@ fn simplify_extremum(b: &mut Builder, op: Op) -> bool {
         inner.filter(|inner| inner.map.results.len() <= 16).unwrap_or_else(|| outer.with_results([result.clone()]))
     };
     let merged = Applied::joined(&outer.map.results.iter().map(part).collect::<Vec<_>>());
-    let simple = merged.simplified(b, op).deciding_results(b.is::<Min>(op));
+    let simple = merged.simplified(b, op).deciding_results(b.is::<Min>(op)).sorted();
     let misuses_dim =
         simple.symbols().iter().any(|&symbol| !is_valid_symbol(b, symbol, op) && is_valid_dim(b, symbol, op));
     if simple.map.results.len() > 1 || misuses_dim {

@@ -63,6 +63,10 @@ fn round(format: FloatKind, value: f64, mode: RoundingMode) -> u128 {
     let (value, mode) =
         if format == FloatKind::F8E8M0FNU { (value.abs(), RoundingMode::TowardZero) } else { (value, mode) };
     let nearest = format.round(value);
+    if value.is_nan() && !is_nan(format, nearest) {
+        // The largest number stands in for NaN, whose sign is not to be relied on.
+        return format.round(f64::INFINITY);
+    }
     if mode == RoundingMode::ToNearestEven || !value.is_finite() || format.to_f64(nearest) == value {
         return nearest;
     }
@@ -138,6 +142,10 @@ pub(super) fn apply(op: FloatOp, format: FloatKind, [a, b, c]: [u128; 3]) -> Res
         _ if is_wide(format) => wide::apply(op, format, [a, b, c])?,
         _ => match rounded(op, format, [format.to_f64(a), format.to_f64(b), format.to_f64(c)])? {
             result if result.is_nan() => chosen_nan(format, &[a, b, c]),
+            // Rounding twice toward zero does matter, and targets compute in f32.
+            result if format == FloatKind::F8E8M0FNU && op != FloatOp::Fma => {
+                round(format, (result as f32).into(), RoundingMode::TowardZero)
+            }
             result => round(format, result, RoundingMode::ToNearestEven),
         },
     })

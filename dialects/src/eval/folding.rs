@@ -11,7 +11,7 @@ use crate::ub::PoisonAttr;
 /// The most elements that are folded one by one, so that a huge constant cannot stall a pass.
 const MAX_ELEMENTS: i64 = 1 << 14;
 
-/// The fold hook of the elementwise ops. An op that would be undefined or poison is left as it is.
+/// The fold hook of the elementwise ops. One whose result would differ between targets is left as it is.
 pub fn fold(m: &mut Module, op: Op) -> Option<Folded> {
     let operands: SmallVec<[Value; 3]> = SmallVec::from_slice(m.operands(op));
     let fold_result = |m: &mut Module, at: usize| {
@@ -31,7 +31,7 @@ pub fn simplify(m: &mut Module, operation: Operation, operands: &[Value], ty: Ty
     simplify_with(m, operation, operands, ty, None)
 }
 
-/// The flags are those of `op`, and are read only if they matter.
+/// The rounding mode is that of `op`.
 fn simplify_with(
     m: &mut Module,
     operation: Operation,
@@ -52,7 +52,8 @@ fn simplify_with(
         if constants.iter().all(Option::is_some)
             && let Some(typed) = Evaluator::for_values(m, operation, operands, ty)
         {
-            let flags = op.map_or(Flags::default(), |op| Flags::of(m, op));
+            // Without its promises, an op gives what targets compute, which is one thing that poison may be.
+            let flags = Flags { rounding: op.and_then(|op| Flags::of(m, op).rounding), ..Flags::default() };
             if let Some(result) = evaluate(m, Evaluator { flags, ..typed }, constants, ty) {
                 return Some(result.into());
             }

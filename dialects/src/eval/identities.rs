@@ -38,6 +38,8 @@ pub(super) fn identity(
         (_, &[lhs, rhs]) => {
             let (operation, lhs, rhs, constant) = match (operation, constants[0], constants[1]) {
                 (Operation::CmpI(predicate), first @ Some(_), None) => (predicate.swapped().into(), rhs, lhs, first),
+                // Only NaN decides a comparison of floats, and on either side.
+                (Operation::CmpF(_), first @ Some(_), None) => (operation, rhs, lhs, first),
                 (_, first @ Some(_), None) if operation.is_commutative() => (operation, rhs, lhs, first),
                 (_, _, second) => (operation, lhs, rhs, second),
             };

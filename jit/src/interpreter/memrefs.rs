@@ -139,9 +139,14 @@ fn get_global(machine: &mut Machine, op: Op) -> Result<()> {
     } else if is_shared(machine, ty) {
         machine.workgroup_memory(global, None, ty, &[])?
     } else {
-        let initial = initial.ok_or_else(|| machine.fault(op, "the global is declared, but nothing defines it"))?;
+        ensure!(
+            m,
+            global,
+            initial.is_some() || m.visibility(global) != "public",
+            "is external, and nothing defines it"
+        );
         let view = machine.allocate(global, ty, &[], Owner::Nobody)?;
-        if initial != Attr::UNIT {
+        if let Some(initial) = initial.filter(|&initial| initial != Attr::UNIT) {
             // No thread of a kernel makes these writes, even if it is the first to ask for the global.
             let (elements, grid) = (machine.elements(global, initial)?, machine.grid.take());
             let written = view

@@ -73,6 +73,8 @@ fn dma(b: &mut Builder, op: Op) -> Result<()> {
     let affine::DmaOperands { places, counts } = affine::DmaOperands::of(b, op).expect("the op verifies");
     let mut operands = Values::new();
     for (position, (memref, subscripts)) in places.iter().enumerate() {
+        let rank = b.shape(b.ty(*memref)).map(<[i64]>::len);
+        ensure!(b, op, rank == Some(subscripts.map.results.len()), "needs a subscript for each dimension");
         // A copy has its length before its tag.
         operands.extend((position == 2).then_some(counts[0]));
         operands.push(*memref);

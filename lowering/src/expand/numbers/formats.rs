@@ -87,7 +87,13 @@ pub(super) fn encode(x: Term, format: FloatKind, mode: RoundingMode) -> Term {
     let overflow = magnitude.like(format.round(f64::INFINITY));
     let limit = away.map_or(overflow, |away| overflow.unless(!away & size.below(f64::INFINITY), largest(format)));
     let magnitude = magnitude.binary(IntOp::MinU, limit).resize(32, false).unless(x.is_nan(), format.round(f64::NAN));
-    let signed = if has_negative_zero(format) { negative } else { negative & magnitude.differs(0) };
+    let signed = if !has_negative_zero(format) {
+        negative & magnitude.differs(0)
+    } else if largest(format) == format.round(f64::NAN) {
+        negative & !x.is_nan()
+    } else {
+        negative
+    };
     magnitude.unless(signed, magnitude | (1u128 << (format.width() - 1)))
 }
 
