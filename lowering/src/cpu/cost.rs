@@ -20,7 +20,7 @@ const MISPREDICTION: f64 = 12.0;
 /// A lane of an access that is not contiguous: its address, the access, and moving it in or out.
 const SCATTERED_LANE: f64 = 3.0;
 /// Beyond these sizes in ops a body gets half the lanes, a quarter, and none.
-const BODY_LIMITS: [usize; 3] = [160, 600, 4000];
+const BODY_LIMITS: [usize; 3] = [400, 1200, 4000];
 /// Each level of nesting may keep a scalar copy of what it holds.
 const MAX_NESTING: usize = 10;
 /// How many ops of a module are widened at most, since code generation pays for each several times.
@@ -54,24 +54,40 @@ struct Estimate {
     time: f64,
     ops: usize,
     nesting: usize,
+    /// Whether it is or holds a loop over the threads of a workgroup, which is then the place for lanes.
+    has_threads: bool,
 }
 
 fn plan(m: &Module, op: Op, chosen: &mut Vec<Choice>) -> Estimate {
     let (inner_choices, mut inside) = (chosen.len(), Estimate::default());
-    for child in m.children(op) {
-        let Estimate { time, ops, nesting } = plan(m, child, chosen);
-        inside = Estimate { time: inside.time + time, ops: inside.ops + ops, nesting: inside.nesting.max(nesting) };
+    for child in usual_children(m, op) {
+        let Estimate { time, ops, nesting, has_threads } = plan(m, child, chosen);
+        inside = Estimate {
+            time: inside.time + time,
+            ops: inside.ops + ops,
+            nesting: inside.nesting.max(nesting),
+            has_threads: inside.has_threads || has_threads,
+        };
     }
     let mut time = scalar_time_given(m, op, inside.time);
-    let candidate = m.cast::<scf::For>(op).filter(|_| rt::may_run_in_lockstep(m, op) && inside.nesting <= MAX_NESTING);
+    let is_threads = m.is::<scf::For>(op) && rt::is_lockstep(m, op);
+    let may_have_lanes = is_threads || m.is::<scf::For>(op) && rt::may_run_in_lockstep(m, op) && !inside.has_threads;
+    // An outer loop's accesses are further apart than the estimate knows.
+    let margin = if chosen.len() > inner_choices { 0.8 } else { 1.0 };
+    let candidate = m.cast::<scf::For>(op).filter(|_| may_have_lanes && inside.nesting <= MAX_NESTING);
     if let Some((candidate, (lanes, wide_time))) = candidate.and_then(|it| Some((it, best_width(m, it, inside.ops)?)))
-        && wide_time < time
+        && wide_time < time * margin
     {
         time = wide_time;
         chosen.truncate(inner_choices);
         chosen.push(Choice { op: candidate, lanes, ops: inside.ops });
     }
-    Estimate { time, ops: inside.ops + 1, nesting: inside.nesting + usize::from(!m.regions(op).is_empty()) }
+    Estimate {
+        time,
+        ops: inside.ops + 1,
+        nesting: inside.nesting + usize::from(!m.regions(op).is_empty()),
+        has_threads: is_threads || inside.has_threads,
+    }
 }
 
 fn best_width(m: &Module, op: scf::For, ops: usize) -> Option<(i64, f64)> {
@@ -108,7 +124,17 @@ fn assumed_trips(m: &Module, op: Op) -> f64 {
 
 /// An op that holds no loop with lanes.
 pub(super) fn scalar_time(m: &Module, op: Op) -> f64 {
-    scalar_time_given(m, op, m.children(op).map(|child| scalar_time(m, child)).sum())
+    scalar_time_given(m, op, usual_children(m, op).map(|child| scalar_time(m, child)).sum())
+}
+
+/// The blocks of an op, but for one that rarely runs.
+fn usual_blocks(m: &Module, op: Op) -> impl Iterator<Item = Block> {
+    let count = if m.is::<scf::If>(op) && rt::is_likely(m, op) { 1 } else { usize::MAX };
+    m.regions(op).iter().take(count).flat_map(|&region| m.blocks(region))
+}
+
+fn usual_children(m: &Module, op: Op) -> impl Iterator<Item = Op> {
+    usual_blocks(m, op).flat_map(|block| m.ops(block))
 }
 
 fn scalar_time_given(m: &Module, op: Op, inside: f64) -> f64 {
@@ -185,7 +211,7 @@ impl Wide<'_> {
             rt::Check::KIND => 2.0,
             _ if is_repeatable(m, op) && !m.results(op).any(is_varying) => {
                 let is_guess = m.results(op).any(|result| self.variations.of(result).is_guess());
-                scalar_time(m, op) * if is_guess { 2.5 } else { 1.0 }
+                scalar_time(m, op) * if is_guess { 1.5 } else { 0.7 }
             }
             memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND => self.access(op, masked)?,
             _ if is_lanewise(m, op) => self.lanewise(op)?,
@@ -240,7 +266,11 @@ impl Wide<'_> {
             return Some(self.serial(op));
         }
         let mut inside = 0.0;
-        for block in m.regions(op).iter().filter_map(|&region| m.entry_block(region)) {
+        let is_masked = control == Control::Masked;
+        let rare =
+            m.regions(op).get(1).and_then(|&arm| m.entry_block(arm)).filter(|_| is_masked && rt::is_likely(m, op));
+        rare.map_or(Some(0.0), |arm| self.block(arm, true))?;
+        for block in usual_blocks(m, op) {
             inside += self.block(block, masked || control == Control::Masked)?;
             if control == Control::Masked && !can_flatten(m, block) {
                 inside += self.lanes() / 2.0;

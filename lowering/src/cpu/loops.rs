@@ -79,6 +79,14 @@ pub(super) fn constant_trip_count(m: &Module, op: scf::For) -> Option<i64> {
     op.trip_count(m)?.try_into().ok()
 }
 
+/// A loop's counter after `done` of its `trips`; or its upper bound after all of them, since the
+/// first value that the counter does not take may be past the largest integer.
+pub(super) fn counter_after(b: &mut Builder, op: scf::For, done: Value, trips: Value) -> Value {
+    let distance = b.muli(done, op.step(b));
+    let (counter, is_inside) = (b.addi(op.lower_bound(b), distance), b.cmpi(CmpIPredicate::Ult, done, trips));
+    b.select(is_inside, counter, op.upper_bound(b))
+}
+
 /// How often a loop with a positive step runs, as an unsigned number of the bounds' type.
 pub(super) fn trip_count(b: &mut Builder, lower: Value, upper: Value, step: Value) -> Value {
     let end = b.maxsi(lower, upper);

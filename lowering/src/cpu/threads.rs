@@ -4,7 +4,7 @@
 //! run. The function keeps the nest as it is, and clips each loop to the part that it is given.
 
 use smallvec::SmallVec;
-use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
+use spirula_dialects::arith::{ArithBuild, AtomicRmwKind};
 use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::func::FuncBuild;
 use spirula_dialects::memref::{self, MemRefBuild};
@@ -100,16 +100,13 @@ impl Level {
 
     /// Limits the loop to the units from `first` up to `end`.
     fn clip(&self, b: &mut Builder, first: Value, end: Value) {
-        let (lower, upper, step) = (self.op.lower_bound(b), self.op.upper_bound(b), self.op.step(b));
-        for (position, unit) in [first, end].into_iter().enumerate() {
-            let trips = b.muli(unit, self.trips_per_unit);
-            let is_inside = b.cmpi(CmpIPredicate::Ult, trips, self.trips);
-            let trips = b.resize(trips, b.ty(step), false);
-            let distance = b.muli(trips, step);
-            let counter = b.addi(lower, distance);
-            let bound = b.select(is_inside, counter, upper);
-            b.set_operand(self.op, position, bound);
-        }
+        let bounds = [first, end].map(|unit| {
+            let done = b.muli(unit, self.trips_per_unit);
+            let done = b.minui(done, self.trips);
+            let [done, trips] = [done, self.trips].map(|count| b.resize(count, b.ty(self.op.step(b)), false));
+            loops::counter_after(b, self.op, done, trips)
+        });
+        (0..2).for_each(|position| b.set_operand(self.op, position, bounds[position]));
     }
 }
 

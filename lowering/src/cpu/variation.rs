@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirula_dialects::arith::{self, CmpIPredicate};
-use spirula_dialects::{gpu, memref, scf};
+use spirula_dialects::{gpu, memref, rt, scf};
 use spirula_ir::prelude::*;
 
 /// Larger strides gain nothing from being constants, and their multiples could overflow.
@@ -139,7 +139,7 @@ impl Variations {
     pub fn control(&self, m: &Module, op: Op) -> Control {
         match m.kind(op) {
             scf::If::KIND => match self.of(m.operand(op, 0)) {
-                Variation::UNIFORM => Control::Uniform,
+                Variation::UNIFORM if !rt::is_likely(m, op) => Control::Uniform,
                 Variation::Stepping(_) => Control::Agreeing,
                 Variation::Varying => Control::Masked,
             },

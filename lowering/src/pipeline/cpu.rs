@@ -32,9 +32,10 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("lower-control", expand::lower_control)
         .pass("inline", |m, root| transform::inline(m, root, Inlining::All))
         .pass("lift-cf-to-scf", transform::lift_cf_to_scf)
-        .pass_if(simplifies, "mem2reg", transform::mem2reg)
         .pass_if(simplifies, "simplify", transform::simplify)
         .pass_if(simplifies, "remove-implied-checks", checks::remove_implied)
+        .pass_if(spreads, "unroll", unroll)
+        .pass_if(simplifies, "mem2reg", transform::mem2reg)
         .pass("expand-collectives", expand_collectives)
         .pass("expand-to-core", |m, root| expand::expand(m, root, &keeping_atomics()))
         .pass_if(simplifies, "simplify", transform::simplify)
@@ -46,6 +47,11 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("spread-loops", move |m, root| cpu::spread_loops(m, root, &spread))
         .pass("expand-atomics", expand_atomics)
         .pass_if(spreads, "simplify", transform::simplify)
+}
+
+/// Leaves constant indices behind, so that small private arrays can become values.
+fn unroll(m: &mut Module, root: Op) -> Result<()> {
+    if cpu::unroll_short_loops(m, root) { transform::simplify(m, root) } else { Ok(()) }
 }
 
 /// Atomics stay whole until lanes are settled, since those on workgroup memory then need no loop.

@@ -1,5 +1,7 @@
 //! Ops that treat each lane alike.
 
+use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::ir::{self, InstBuilder, Opcode};
 use smallvec::SmallVec;
 use spirula_dialects::{arith, math};
 use spirula_ir::{Op, Result, Value};
@@ -25,6 +27,9 @@ impl Translator<'_> {
     fn by_register(&mut self, op: Op) -> Option<Registers> {
         let m = self.m;
         let (kind, operands) = (m.kind(op), m.operands(op));
+        if matches!(kind, arith::MaximumF::KIND | arith::MinimumF::KIND) {
+            return Some(self.map_registers(operands, |t, xy| t.extremum(kind == arith::MaximumF::KIND, xy[0], xy[1])));
+        }
         if let Some(opcode) = lanewise_opcode(kind) {
             return Some(self.map_registers(operands, |t, inputs| t.instruction(opcode, inputs)));
         }
@@ -44,11 +49,24 @@ impl Translator<'_> {
         })
     }
 
+    /// Shorter than Cranelift's sequence, and it gives the NaN that the scalar instruction gives.
+    fn extremum(&mut self, is_maximum: bool, x: ir::Value, y: ir::Value) -> ir::Value {
+        // Each of these is one instruction on x86. They differ only for zeros and NaNs.
+        let [one_way, other_way] = [[x, y], [y, x]].map(|[first, second]| {
+            let (low, high) = if is_maximum { (first, second) } else { (second, first) };
+            let is_second = self.ins().fcmp(FloatCC::LessThan, low, high);
+            self.blend(is_second, second, first)
+        });
+        let number = self.binary(if is_maximum { Opcode::Band } else { Opcode::Bor }, one_way, other_way);
+        let (has_nan, nan) = (self.ins().fcmp(FloatCC::Unordered, x, y), self.ins().fadd(x, y));
+        self.blend(has_nan, nan, number)
+    }
+
     /// Applies `make` to the first registers of the operands, then to the second, and so on.
     fn map_registers(
         &mut self,
         operands: &[Value],
-        mut make: impl FnMut(&mut Self, &[cranelift_codegen::ir::Value]) -> cranelift_codegen::ir::Value,
+        mut make: impl FnMut(&mut Self, &[ir::Value]) -> ir::Value,
     ) -> Registers {
         let shape = self.common_shape(operands);
         let inputs: SmallVec<[Registers; 3]> = operands.iter().map(|&operand| self.vector_as(operand, shape)).collect();

@@ -77,9 +77,6 @@ impl Widener<'_> {
         let types = self.carried_types(b, &results);
         let copy = super::copy_with(b, op, &wide_operands);
         b.reset_results(copy, &types);
-        if rt::is_likely(b, op) {
-            rt::mark_likely(b, copy);
-        }
         for index in 0..b.regions(op).len() {
             let Some(block) = b.entry_block(b.region(op, index)) else { continue };
             let arguments = Values::from(b.arguments(block));
@@ -115,6 +112,9 @@ impl Widener<'_> {
             test.inspect(|&test| this.assume(b, test));
             this.arm(b, op, 0)
         };
+        if rt::is_likely(b, op) {
+            return self.unless_surprised(b, Some(all_take), op, taken);
+        }
         let not_all =
             |this: &mut Self, b: &mut Builder| this.unless_surprised(b, test, op, |this, b| this.arm(b, op, 1));
         let branch = self.branch(b, all_take, op, taken, not_all);

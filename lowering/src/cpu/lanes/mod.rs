@@ -9,78 +9,19 @@ mod control;
 mod guesses;
 mod memory;
 mod serial;
+mod strips;
 mod values;
 
 use rustc_hash::FxHashMap;
-use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::scf::{self, ScfBuild};
-use spirula_dialects::vector::VectorBuild;
-use spirula_dialects::{memref, rt};
+use spirula_dialects::{memref, rt, scf};
 use spirula_ir::prelude::*;
 
 pub(super) use self::control::can_flatten;
 pub(super) use self::memory::{Access, combines_lanes};
 use self::serial::Scratch;
+pub use self::strips::widen_loops;
 use self::values::Stepped;
-use super::loops::{self, Reduction};
 use super::variation::{Variation, Variations, is_repeatable};
-
-/// What is left after the widest loop runs in one register per value, if that is narrower.
-const TAIL_LANES: i64 = 4;
-
-/// Widens each loop that has an `rt.lanes` attribute. The scalar loop stays for the last iterations.
-pub fn widen_loops(m: &mut Module, root: Op) -> Result<()> {
-    let mut scratch = Scratch::default();
-    for source in m.find_all::<scf::For>(root) {
-        let Some(lanes) = rt::lanes(m, source.0) else { continue };
-        rt::clear_loop_marks(m, source.0);
-        let Some(reductions) = loops::reductions(m, source) else { continue };
-        let mut left = loops::constant_trip_count(m, source);
-        for lanes in [lanes].into_iter().chain((lanes > TAIL_LANES).then_some(TAIL_LANES)) {
-            if left.is_none_or(|left| left >= lanes) && super::cost::can_widen(m, source, lanes) {
-                peel_wide_loop(&mut Builder::before(m, source), source, lanes, &reductions, &mut scratch);
-                left = left.map(|left| left % lanes);
-            }
-        }
-        if left == Some(0) {
-            m.replace(source, &source.init_args(m));
-        }
-    }
-    Ok(())
-}
-
-/// Builds a loop over as many whole vectors as fit, and starts `source` where that one ends.
-fn peel_wide_loop(b: &mut Builder, source: scf::For, lanes: i64, reductions: &[Reduction], scratch: &mut Scratch) {
-    let variations = Variations::across_iterations(b, source, lanes);
-    let (lower, upper, step) = (source.lower_bound(b), source.upper_bound(b), source.step(b));
-    let ty = b.ty(lower);
-    let trips = loops::trip_count(b, lower, upper, step);
-    let (width, whole) = (b.const_int(ty, lanes), b.const_int(ty, -lanes));
-    let wide_trips = b.andi(trips, whole);
-    let distance = b.muli(wide_trips, step);
-    let mut end = b.addi(lower, distance);
-    if b.constant_int(step) != Some(1) {
-        // The first value that the counter does not take may be past the largest integer.
-        let is_done = b.cmpi(CmpIPredicate::Eq, wide_trips, trips);
-        end = b.select(is_done, upper, end);
-    }
-    let wide_step = b.muli(width, step);
-    let mut widener = Widener::new(&variations, scratch);
-    let results = b.for_loop(lower, end, wide_step, &source.init_args(b), |b, counter, carried| {
-        widener.bind(&[source.induction_var(b)], &[counter]);
-        for op in body_ops(b, b.body(source)) {
-            if reductions.iter().all(|reduction| reduction.op != op) {
-                widener.op(b, op);
-            }
-        }
-        let reduce = |(reduction, &so_far): (&Reduction, &Value)| {
-            let terms = widener.vector(b, reduction.term);
-            b.reduction(reduction.kind, terms, Some(so_far))
-        };
-        reductions.iter().zip(carried).map(reduce).collect()
-    });
-    b.set_operands(source, &[&[end, upper, step], &results[..]].concat());
-}
 
 /// The ops of a block, but for its terminator.
 fn body_ops(m: &Module, block: Block) -> Vec<Op> {

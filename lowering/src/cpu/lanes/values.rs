@@ -88,11 +88,13 @@ impl Widener<'_> {
         if let Some(&vector) = self.vectors.get(&value) {
             return vector;
         }
+        let expand = |this: &mut Self, b: &mut Builder| smallvec![this.expand_steps(b, value)];
         let vector = match self.pending_test(value).zip(b.defining_op(value)) {
             None => self.expand_steps(b, value),
-            // Vectors have no division, so the guess is worth a branch.
-            Some((test, op)) if is_division(b, op) => {
-                self.unless_surprised(b, Some(test), op, |this, b| smallvec![this.expand_steps(b, value)])[0]
+            // Vectors have no division, and 64-bit lanes are slow, so there the guess is worth a branch.
+            Some((test, op)) if is_division(b, op) => self.unless_surprised(b, Some(test), op, expand)[0],
+            Some((test, op)) if b.int_width(b.ty(b.operand(op, 0))) > b.int_width(b.ty(value)).max(Some(32)) => {
+                self.if_likely(b, Some(test), op, expand, |this, b| this.lanewise(b, op))[0]
             }
             Some((_, op)) => self.lanewise(b, op)[0],
         };
