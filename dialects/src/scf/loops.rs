@@ -1,6 +1,7 @@
 //! The loops whose trips run one after another.
 
 use spirula_ir::prelude::*;
+use spirula_ir::rewrite::Endless;
 
 use super::canonicalize::{canonicalize_for, canonicalize_while};
 use super::{Steps, Yield, add_assigned, parse_body, print_body, terminator, verify_yields_results};
@@ -23,7 +24,7 @@ ops! {
 
     /// Runs its regions in turn, until the first ends with a false condition.
     While = "scf.while" (inits[*]: ANY) -> (results[*]: ANY) regions(before: SINGLE_BLOCK, after: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS, interfaces: &[&RegionFlow::While],
+        { traits: RECURSIVE_EFFECTS, interfaces: &[&RegionFlow::While, &Endless(always_repeats)],
           parse: parse_while, print: print_while, verify: verify_while, canonicalize: canonicalize_while }
 
     /// Ends the first region of a [`While`]. Its other operands go to the second region if the
@@ -141,6 +142,10 @@ impl While {
     pub fn condition_op(self, m: &Module) -> Condition {
         Condition(m.last_op(self.before_block(m)).expect("the block has a terminator"))
     }
+}
+
+fn always_repeats(m: &Module, op: Op) -> bool {
+    m.constant(While(op).condition_op(m).condition(m)) == Some(Attr::TRUE)
 }
 
 fn parse_while(p: &mut Parser, state: &mut OpState) -> Result<()> {

@@ -4,6 +4,7 @@ mod devices;
 mod execute;
 mod passes;
 mod peers;
+mod spirv;
 mod tools;
 
 use std::fmt::{self, Display};
@@ -107,7 +108,7 @@ impl Harness {
 
     /// All of spirula's own properties that this machine has the devices and tools for.
     pub fn everything() -> Harness {
-        Harness::new().with_own_passes().with_devices().with_peers()
+        Harness::new().with_own_passes().with_devices().with_spirv().with_peers()
     }
 
     /// Adds a property. A panic in it counts as a failure, and so does taking more than a minute.

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use spirula::backend::cpp::{CppOptions, write_cpp};
+use spirula::lowering::to_emitc::convert_to_emitc;
+
 use super::execute::Run;
 use super::tools::{find, output_of};
 use super::{Case, Finding, Harness};
@@ -23,6 +26,9 @@ impl Harness {
     pub fn with_peers(mut self) -> Harness {
         if let Some((opt, runner)) = find("mlir-opt-22").zip(find("mlir-runner-22")) {
             self = self.with_peer("mlir-runner", move |case| run_upstream(case, &opt, &runner));
+        }
+        if let Some(compiler) = ["c++", "g++", "clang++"].into_iter().find_map(find) {
+            self = self.with_peer("c++", move |case| run_as_cpp(case, &compiler));
         }
         self
     }
@@ -49,4 +55,15 @@ fn run_upstream(case: &Case, opt: &Path, runner: &Path) -> Result<String, Findin
         &["--entry-point-result=void", &format!("--shared-libs={}", runtime.display())],
         lowered.as_bytes(),
     )
+}
+
+fn run_as_cpp(case: &Case, compiler: &Path) -> Result<String, Finding> {
+    let mut m = case.module.clone();
+    let source = convert_to_emitc(&mut m, case.module.root()).and_then(|()| write_cpp(&m, &CppOptions::default()));
+    let source = source.map_err(|error| Finding::of_error("is refused", m.report(error)))?;
+    let folder = tempfile::tempdir().map_err(|cause| Finding::of_error("cannot start", cause))?;
+    let program = folder.path().join("program");
+    let arguments = ["-std=c++17", "-ffp-contract=off", "-x", "c++", "-", "-o", &program.to_string_lossy()];
+    output_of(compiler, &arguments, source.as_bytes())?;
+    output_of(&program, &[], &[])
 }

@@ -31,6 +31,10 @@ impl Effects {
     }
 }
 
+/// An interface for a loop: tells whether it is known never to end. That counts as an effect, as what
+/// follows the loop must not run.
+pub struct Endless(pub fn(&Module, Op) -> bool);
+
 impl Module {
     /// Whether an op, or one that it runs, may have any of `effects`.
     #[inline]
@@ -38,11 +42,12 @@ impl Module {
         let op = op.into();
         let traits = self.def(op).traits;
         Effects::of_traits(traits).intersects(effects)
-            || traits.contains(Traits::RECURSIVE_EFFECTS) && self.any_child_may_have(op, effects)
+            || traits.contains(Traits::RECURSIVE_EFFECTS) && self.regions_may_have(op, effects)
     }
 
-    fn any_child_may_have(&self, op: Op, effects: Effects) -> bool {
-        self.children(op).any(|child| self.may_have(child, effects))
+    fn regions_may_have(&self, op: Op, effects: Effects) -> bool {
+        let is_endless = || self.def(op).interface().is_some_and(|Endless(holds)| holds(self, op));
+        effects.contains(Effects::WRITE) && is_endless() || self.children(op).any(|child| self.may_have(child, effects))
     }
 
     /// Whether nothing would miss the op if its results were unused.

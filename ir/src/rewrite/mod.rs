@@ -33,7 +33,7 @@ mod regions;
 mod worklist;
 
 pub use self::constants::ConstantPool;
-pub use self::effects::Effects;
+pub use self::effects::{Effects, Endless};
 pub use self::fold::Folding;
 pub use self::greedy::{Greedy, Outcome};
 pub use self::pattern::{Pattern, Patterns};
