@@ -109,7 +109,7 @@ impl Translator<'_> {
         let (x, sign) = (inputs[0], Sign::of(kind));
         let result = match kind {
             arith::CmpI::KIND | arith::CmpF::KIND => self.compare(op, x, inputs[1]),
-            arith::Select::KIND => self.ins().select(x, inputs[1], inputs[2]),
+            arith::Select::KIND => self.select_scalar(x, inputs[1], inputs[2]),
             arith::MulSIExtended::KIND | arith::MulUIExtended::KIND => {
                 return Ok(smallvec![self.ins().imul(x, inputs[1]), self.high_product(x, inputs[1], sign)]);
             }
@@ -148,7 +148,7 @@ impl Translator<'_> {
             && let Some(condition) = first_wins(opcode)
         {
             let is_first = self.ins().icmp(condition, inputs[0], inputs[1]);
-            return self.ins().select(is_first, inputs[0], inputs[1]);
+            return self.select_scalar(is_first, inputs[0], inputs[1]);
         }
         if ty == types::I8X16 && opcode == Opcode::Imul {
             return self.multiply_bytes(inputs[0], inputs[1]);
@@ -159,6 +159,16 @@ impl Translator<'_> {
             _ => self.ins().Ternary(opcode, ty, inputs[0], inputs[1], inputs[2]),
         };
         dfg.first_result(inst)
+    }
+
+    /// Selects 128 bits by halves, or the optimizer would make a minimum or maximum of it.
+    fn select_scalar(&mut self, condition: ir::Value, x: ir::Value, y: ir::Value) -> ir::Value {
+        if self.type_of(x) != types::I128 {
+            return self.ins().select(condition, x, y);
+        }
+        let (x, y) = (self.ins().isplit(x), self.ins().isplit(y));
+        let (low, high) = (self.ins().select(condition, x.0, y.0), self.ins().select(condition, x.1, y.1));
+        self.ins().iconcat(low, high)
     }
 
     /// The x86 backend multiplies no lanes narrower than 16 bits, so the even and the odd bytes

@@ -39,11 +39,18 @@ pub(super) fn word_signature(count: usize, convention: CallConv) -> Signature {
 pub(super) const WRAPPER_PARAMETERS: usize = 4;
 
 impl Routine {
+    /// The function that it is made from.
+    pub(super) fn origin(&self) -> Op {
+        match *self {
+            Self::Function(ref function) => function.op,
+            Self::Import { declaration: function, .. } | Self::Wrapper { function, .. } => function,
+        }
+    }
+
     pub(super) fn signature(&self, m: &Module, convention: CallConv) -> Signature {
         match *self {
-            Self::Function(ref function) => signature(m, function_type(m, function.op), convention),
-            Self::Import { declaration, .. } => signature(m, function_type(m, declaration), convention),
             Self::Wrapper { .. } => word_signature(WRAPPER_PARAMETERS, convention),
+            _ => signature(m, function_type(m, self.origin()), convention),
         }
     }
 }

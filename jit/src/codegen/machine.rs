@@ -4,23 +4,25 @@ use std::sync::OnceLock;
 
 use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use spirula_ir::Error;
+use spirula_ir::{Diagnostic, Loc};
 
 /// How hard Cranelift works on a routine.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Effort {
     /// No optimization, and a register allocator of one pass.
     Quick,
+    /// The optimizer.
     Full,
     /// The better register allocator alone, for code that is optimized already and keeps its order.
     Ordered,
 }
 
 /// The compiler for this machine. It never changes, so all engines share it.
-pub(super) fn isa(effort: Effort) -> Result<&'static OwnedTargetIsa, Error> {
+pub(super) fn isa(effort: Effort) -> Result<&'static OwnedTargetIsa, Diagnostic> {
     static ISAS: [OnceLock<Result<OwnedTargetIsa, String>>; 3] = [const { OnceLock::new() }; 3];
     let isa = ISAS[effort as usize].get_or_init(|| describe_host(effort));
-    isa.as_ref().map_err(|reason| Error::new(format!("cannot generate code for this machine: {reason}")))
+    isa.as_ref()
+        .map_err(|reason| Diagnostic::error(Loc::UNKNOWN, format!("cannot generate code for this machine: {reason}")))
 }
 
 fn describe_host(effort: Effort) -> Result<OwnedTargetIsa, String> {

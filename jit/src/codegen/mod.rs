@@ -22,10 +22,11 @@ mod vector;
 use std::fmt::Write;
 use std::sync::Mutex;
 
+use cranelift_codegen::CodegenError;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::UserFuncName;
 use cranelift_module::{FuncId, ModuleReloc};
-use spirula_ir::{Error, Module, Op};
+use spirula_ir::{Diagnostic, Error, Module, Op};
 
 pub(crate) use self::link::Image;
 use self::link::Object;
@@ -88,6 +89,11 @@ pub(crate) fn compile(module: Module, request: Request) -> Result<Code, Error> {
     })
 }
 
+enum Failure {
+    Program(Diagnostic),
+    Cranelift(CodegenError),
+}
+
 struct Compiled {
     object: Object,
     #[allow(clippy::vec_box, reason = "the code holds their addresses")]
@@ -127,36 +133,45 @@ impl Compiler<'_> {
     fn compile(&mut self, position: usize) -> Result<Compiled, Error> {
         let Unit { m, plan, options } = self.unit;
         let routine = &plan.routines[position];
-        let (function, is_hot, role) = match *routine {
-            Routine::Function(ref function) => (function.op, function.is_hot, ""),
-            Routine::Import { declaration, .. } => (declaration, false, "stub of "),
-            Routine::Wrapper { function, .. } => (function, false, "wrapper of "),
+        let optimize = options.optimization > 0 && matches!(routine, Routine::Function(function) if function.is_hot);
+        let compiled = match self.attempt(position, optimize) {
+            // The optimizer can arrive at an instruction that the backend lacks.
+            Err(Failure::Cranelift(CodegenError::Unsupported(_))) if optimize => self.attempt(position, false),
+            compiled => compiled,
         };
-        let is_optimized = is_hot && options.optimization > 0;
-        let isa = &**machine::isa(if is_optimized { Effort::Ordered } else { Effort::Quick })?;
+        compiled.map_err(|failure| match failure {
+            Failure::Program(error) => m.report(error),
+            Failure::Cranelift(error) => {
+                m.report(m.op_error(routine.origin(), format!("cannot be compiled for this machine: {error:?}")))
+            }
+        })
+    }
+
+    fn attempt(&mut self, position: usize, optimize: bool) -> Result<Compiled, Failure> {
+        let Unit { m, plan, options } = self.unit;
+        let routine = &plan.routines[position];
+        let isa = |effort| machine::isa(effort).map(|isa| &**isa).map_err(Failure::Program);
+        let target = isa(if optimize { Effort::Ordered } else { Effort::Quick })?;
         let context = &mut self.context;
         context.clear();
         context.want_disasm = options.emit == Some(Emit::Assembly);
         context.func.name = UserFuncName::user(0, position as u32);
-        context.func.signature = routine.signature(m, isa.default_call_conv());
-        let mut translator = Translator::new(self.unit, isa, &mut context.func, &mut self.values);
-        translator.routine(routine).map_err(|error| m.report(error))?;
+        context.func.signature = routine.signature(m, target.default_call_conv());
+        let mut translator = Translator::new(self.unit, target, &mut context.func, &mut self.values);
+        translator.routine(routine).map_err(Failure::Program)?;
         let services = translator.services;
 
-        let translated = context.func.dfg.num_insts();
-        // An error here comes up again below.
-        if is_optimized && context.optimize(&**machine::isa(Effort::Full)?, &mut ControlPlane::default()).is_ok() {
+        if optimize {
+            let translated = context.func.dfg.num_insts();
+            context.optimize(isa(Effort::Full)?, &mut ControlPlane::default()).map_err(Failure::Cranelift)?;
             schedule::schedule(&mut context.func, translated);
         }
-        if let Err(error) = context.compile(isa, &mut ControlPlane::default()) {
-            return Err(
-                m.report(m.op_error(function, format!("cannot be compiled for this machine: {:?}", error.inner)))
-            );
-        }
+        context.compile(target, &mut ControlPlane::default()).map_err(|error| Failure::Cranelift(error.inner))?;
         let code = context.compiled_code().expect("just compiled");
         let mut listing = String::new();
         if let Some(Emit::Clif | Emit::Assembly) = options.emit {
-            let name = m.symbol_name(function).map_or("", |name| m.str(name));
+            let role = if let Routine::Function(_) = routine { "" } else { "a wrapper of " };
+            let name = m.symbol_name(routine.origin()).map_or("", |name| m.str(name));
             let text = code.vcode.clone().unwrap_or_else(|| context.func.to_string());
             _ = writeln!(listing, "; u0:{position} is {role}@{name}\n{text}");
         }

@@ -35,6 +35,29 @@ pub(super) fn position() -> usize {
 
 #[cfg(any(target_os = "linux", target_os = "android"))]
 fn system_bounds() -> Option<Range<usize>> {
+    main_thread_bounds().or_else(thread_bounds)
+}
+
+/// For the main thread, the C library would read a file under `/proc`, which takes longer than a
+/// small program runs. The kernel puts the executable's name at the top of that stack.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn main_thread_bounds() -> Option<Range<usize>> {
+    const LONGEST_NAME: usize = libc::PATH_MAX as usize + 16;
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: these calls only read the process's state, and write to a local.
+    let (is_main, name) = unsafe {
+        libc::getrlimit(libc::RLIMIT_STACK, &mut limit);
+        (
+            libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()),
+            libc::getauxval(libc::AT_EXECFN) as usize,
+        )
+    };
+    let bounds = (name + LONGEST_NAME).checked_sub(limit.rlim_cur as usize)?..name;
+    (is_main && bounds.contains(&position())).then_some(bounds)
+}
+
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn thread_bounds() -> Option<Range<usize>> {
     let mut attributes = std::mem::MaybeUninit::uninit();
     let (mut low, mut size, mut guard) = (std::ptr::null_mut(), 0, 0);
     // SAFETY: the attributes are read and destroyed only after they were filled in, and every
