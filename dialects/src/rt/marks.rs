@@ -2,9 +2,13 @@
 
 use spirula_ir::prelude::*;
 
-/// On an `scf.for`: its iterations may run in any order, or at once. It carries no values but
-/// reductions. Ignoring the mark is always right.
+/// On an `scf.for`: no iteration touches memory that another writes, so they may run in any order
+/// or at once, as far as the values that the loop carries allow. Ignoring the mark is always right.
 pub const INDEPENDENT: Key = Key::new("rt.independent");
+
+/// On an [`INDEPENDENT`] loop that was written as an ordinary one: if checks in it fail, the error
+/// is that of the earliest iteration. Threads see to that, and lanes do not.
+pub const KEEPS_FAULT_ORDER: Key = Key::new("rt.keeps_fault_order");
 
 /// On a function: the type that it had before lowering changed it.
 pub const SIGNATURE: Key = Key::new("rt.signature");
@@ -18,6 +22,11 @@ pub const TRUSTED: Key = Key::new("rt.trusted");
 /// Whether a loop is marked [`INDEPENDENT`].
 pub fn is_independent(m: &Module, op: impl Into<Op>) -> bool {
     m.attr(op, INDEPENDENT).is_some()
+}
+
+/// Whether a loop is marked [`KEEPS_FAULT_ORDER`].
+pub fn keeps_fault_order(m: &Module, op: impl Into<Op>) -> bool {
+    m.attr(op, KEEPS_FAULT_ORDER).is_some()
 }
 
 /// Marks a loop as [`INDEPENDENT`].

@@ -1,15 +1,38 @@
 //! When a loop may be copied, and the copy that stands by for rare inputs.
 
 use spirula_dialects::rt;
-use spirula_dialects::scf::{self, ScfBuild};
+use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 use crate::ranges::Ranges;
 
 /// A nest whose innermost body runs less often than this is left as it is written.
-const FEWEST_HOT_TRIPS: i128 = 400;
+const FEWEST_HOT_TRIPS: i128 = 512;
 /// A loop with more ops is not copied, which keeps compile time linear.
 const MOST_COPIED_OPS: usize = 1500;
+
+/// A loop with at most this many iterations is better unrolled than spread.
+const MOST_SHORT_TRIPS: u64 = 7;
+
+pub(super) fn is_short(m: &Module, each: scf::For) -> bool {
+    each.trip_count(m).is_some_and(|trips| trips <= MOST_SHORT_TRIPS)
+}
+
+pub(super) fn has_unit_step(m: &Module, each: scf::For) -> bool {
+    m.ty(each.step(m)) == Type::INDEX && m.constant_int(each.step(m)) == Some(1) && !each.unsigned_cmp(m)
+}
+
+/// Whether an op lies in a copy that stands by for rare inputs.
+pub(super) fn is_rare(m: &Module, op: Op) -> bool {
+    let is_unlikely_arm = |inner: Op| {
+        m.parent_op(inner).is_some_and(|it| rt::is_likely(m, it) && m.parent_region(inner) == Some(m.region(it, 1)))
+    };
+    std::iter::once(op).chain(m.ancestors(op)).any(is_unlikely_arm)
+}
+
+pub(super) fn is_hot(m: &Module, ranges: &mut Ranges, function: Op) -> bool {
+    busiest(m, ranges, function) >= FEWEST_HOT_TRIPS
+}
 
 /// The most iterations that a loop may have.
 pub(super) fn most_trips(m: &Module, ranges: &mut Ranges, each: scf::For) -> i128 {
@@ -49,22 +72,28 @@ pub(crate) fn is_worth_copying(m: &Module, ranges: &mut Ranges, each: scf::For) 
 }
 
 /// Lets a loop run only if `passes` holds, and otherwise a plain copy of it, which is taken to be rare.
-pub(crate) fn version(m: &mut Module, each: scf::For, passes: Value) {
+/// Returns the copy.
+pub(crate) fn version(m: &mut Module, each: scf::For, passes: Value) -> Op {
     let b = &mut Builder::before(m, each);
-    let (types, results) = (b.result_types(each), b.results(each).to_values());
-    let copy = |b: &mut Builder| {
-        let copy = b.clone_op(each, &mut Mapping::new());
-        for op in std::iter::once(copy).chain(b.descendants(copy)).collect::<Vec<_>>() {
-            rt::clear_loop_marks(b, op);
-        }
-        b.results(copy).to_values()
-    };
-    let merged = b.if_else(passes, &types, |_| results.clone(), copy);
-    let branch = scf::If(b.prev_op(each).expect("the branch stands before the loop"));
-    let then_end = b.last_op(branch.then_block(b)).expect("the branch yields");
-    for (result, merged) in results.into_iter().zip(merged) {
-        b.replace_uses_if(result, merged, |m, at| m.user(at) != then_end);
+    let (copy, results) = (b.clone_op(each, &mut Mapping::new()), b.results(each).to_values());
+    clear_marks(b, copy);
+    let types = b.result_types(each);
+    let branch = scf::If::build(b, passes, &types);
+    for (&result, merged) in results.iter().zip(b.results(branch)) {
+        b.replace_all_uses(result, merged);
     }
-    b.move_op(each, Point::Before(then_end));
+    for (region, op) in [(branch.then_region(b), each.0), (branch.else_region(b), copy)] {
+        b.fill_region(region, &[], |b, _| {
+            b.insert(op);
+            scf::Yield::build(b, &b.results(op).to_values());
+        });
+    }
     rt::mark_likely(b, branch.0);
+    copy
+}
+
+/// Makes a loop and those inside it ordinary ones, so that they stay small.
+pub(super) fn clear_marks(m: &mut Module, each: Op) {
+    rt::clear_loop_marks(m, each);
+    m.walk(each, rt::clear_loop_marks);
 }

@@ -4,7 +4,7 @@ use spirula_ir::prelude::*;
 
 use crate::expand::{self, Support};
 use crate::transform::{self, Inlining};
-use crate::{checks, cpu, residency};
+use crate::{checks, cpu, loops, residency};
 
 /// How to lower host code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -43,9 +43,8 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("lift-cf-to-scf", transform::lift_cf_to_scf)
         .pass_if(simplifies, "mem2reg", transform::mem2reg)
         .pass_if(simplifies, "simplify", transform::simplify)
-        .pass_if(optimizes, "licm", transform::licm)
-        .pass_if(options.optimize == 1, "remove-implied-checks", checks::remove_implied)
-        .pass_if(optimizes, "version-checked-loops", checks::version_loops)
+        .pass_if(simplifies, "remove-implied-checks", checks::remove_implied)
+        .pass_if(optimizes, "optimize-hot-loops", loops::optimize)
         .pass("expand-to-core", |m, root| expand::expand(m, root, &Support::cpu()))
         .pass_if(simplifies, "simplify", transform::simplify)
         .pass_if(optimizes, "licm", transform::licm)

@@ -15,7 +15,7 @@ pub(super) type Goals = SmallVec<[Linear; 2]>;
 
 /// A comparison of two integers, turned so that it says `lesser < greater` or `lesser <= greater`.
 #[derive(Clone, Copy)]
-pub(super) struct Order {
+pub(crate) struct Order {
     pub lesser: Value,
     pub greater: Value,
     pub is_strict: bool,

@@ -27,8 +27,8 @@ pub struct Hoisting {
     conditions: Vec<Value>,
     /// The sums that those conditions keep from being negative.
     required: Vec<Linear>,
-    /// Each atom that the test has read, as an index, with what is known of it if the test passes.
-    inputs: Vec<(Atom, Value, Interval)>,
+    /// Each atom that the test has read, with what is known of it if the test passes.
+    inputs: Vec<(Atom, Interval)>,
     fuel: u32,
 }
 
@@ -279,7 +279,7 @@ impl Hoisting {
         if let Some(constant) = m.constant_int(value) {
             return i128::from(constant).into();
         }
-        self.inputs.push((Atom::Value(value), value, interval));
+        self.inputs.push((Atom::Value(value), interval));
         Atom::Value(value).into()
     }
 
@@ -288,32 +288,26 @@ impl Hoisting {
         let constant = Interval::new(sum.constant, sum.constant);
         sum.terms
             .iter()
-            .fold(constant, |total, &(atom, factor)| total.plus(self.read_atom(b, facts, atom).1.times(factor)))
+            .fold(constant, |total, &(atom, factor)| total.plus(self.read_atom(b, facts, atom).times(factor)))
     }
 
-    fn read_atom(&mut self, b: &mut Builder, facts: &mut Facts, atom: Atom) -> (Value, Interval) {
-        if let Some(&(_, value, interval)) = self.inputs.iter().find(|input| input.0 == atom) {
-            return (value, interval);
+    fn read_atom(&mut self, b: &mut Builder, facts: &mut Facts, atom: Atom) -> Interval {
+        if let Some(&(_, interval)) = self.inputs.iter().find(|input| input.0 == atom) {
+            return interval;
         }
-        let (known, value) = (facts.ranges.atom_interval(b, atom), atom.build(b));
-        let value = b.resize(value, Type::INDEX, true);
+        let known = facts.ranges.atom_interval(b, atom);
         let interval = Interval::new(known.low.clamp(-MODERATE, MODERATE), known.high.clamp(-MODERATE, MODERATE));
         if interval != known {
-            let above_least = b.add_const(value, -interval.low as i64);
+            let above_least = (Linear::from(atom) - interval.low).build(b);
             self.conditions.push(b.with_const(CmpIPredicate::Ule, above_least, (interval.high - interval.low) as i64));
         }
-        self.inputs.push((atom, value, interval));
-        (value, interval)
+        self.inputs.push((atom, interval));
+        interval
     }
 
     /// Computes an invariant sum as an index, unless that might overflow.
     fn build(&mut self, b: &mut Builder, facts: &mut Facts, sum: &Linear) -> Option<(Value, Interval)> {
         let interval = Some(self.read(b, facts, sum)).filter(|interval| interval.is_within(Interval::of_width(64)))?;
-        let total = sum.terms.iter().fold(b.const_index(sum.constant as i64), |total, &(atom, factor)| {
-            let (value, _) = self.read_atom(b, facts, atom);
-            let term = b.mul_const(value, factor as i64);
-            b.addi(term, total)
-        });
-        Some((total, interval))
+        Some((sum.build(b), interval))
     }
 }

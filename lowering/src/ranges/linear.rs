@@ -3,6 +3,7 @@
 use std::ops::{Add, Mul, Sub};
 
 use smallvec::SmallVec;
+use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::memref::MemRefBuild;
 use spirula_ir::prelude::*;
 
@@ -22,10 +23,10 @@ impl Atom {
         value
     }
 
-    /// The atom as a value of its own type.
+    /// The atom as an index.
     pub fn build(self, b: &mut Builder) -> Value {
         match self {
-            Atom::Value(value) => value,
+            Atom::Value(value) => b.resize(value, Type::INDEX, true),
             Atom::Size(memref, dim) => b.dim(memref, dim),
         }
     }
@@ -65,6 +66,15 @@ impl Linear {
     /// The sum with `by` in an atom's place.
     pub fn replaced(&self, atom: Atom, by: Linear) -> Linear {
         self.without(atom) + by * self.factor(atom)
+    }
+
+    /// Computes the sum as an index, which wraps.
+    pub fn build(&self, b: &mut Builder) -> Value {
+        self.terms.iter().fold(b.const_index(self.constant as i64), |total, &(atom, factor)| {
+            let value = atom.build(b);
+            let term = b.mul_const(value, factor as i64);
+            b.addi(term, total)
+        })
     }
 
     /// Whether it is small enough to work with.

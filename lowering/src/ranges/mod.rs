@@ -17,6 +17,7 @@ mod values;
 mod walk;
 
 pub use self::facts::{Facts, Mark};
+pub(crate) use self::goals::Order;
 pub use self::hoisting::Hoisting;
 pub use self::interval::Interval;
 pub use self::linear::{Atom, Linear};

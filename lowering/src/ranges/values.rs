@@ -172,7 +172,8 @@ impl Ranges {
         }
     }
 
-    pub(super) fn mixed_sum(&mut self, m: &Module, index: Mixed) -> Linear {
+    /// The sum that a static or dynamic index is equal to.
+    pub fn mixed_sum(&mut self, m: &Module, index: Mixed) -> Linear {
         match index {
             Mixed::Static(number) => i128::from(number).into(),
             Mixed::Dynamic(value) => self.sum(m, value),

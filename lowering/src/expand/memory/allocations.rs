@@ -136,6 +136,10 @@ pub(super) fn flatten_globals(m: &mut Module, root: Op) -> Result<()> {
                 .ok_or_else(|| m.op_error(global, "has an initial value whose numbers are missing or too many"))?;
             m.set_attr(global, key!("initial_value"), value);
         }
+        if global.initial_value(m).is_none() && m.visibility(global) == "private" {
+            // Nothing outside can define it.
+            m.set_attr(global, key!("initial_value"), Attr::UNIT);
+        }
         let flat = m.type_attr(flat);
         m.set_attr(global, key!("type"), flat);
     }

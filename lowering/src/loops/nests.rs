@@ -1,0 +1,107 @@
+//! The optimizations that need to know all that a nest of loops reads and writes.
+//!
+//! One test before the nest shows that its memrefs do not overlap. Under it, elements stay in
+//! registers, independent loops are marked for threads and lanes, and reductions are interleaved.
+
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::rt;
+use spirula_dialects::scf::{self, ScfBuild};
+use spirula_ir::prelude::*;
+
+use super::accesses::{Access, find_accesses, find_subscripts};
+use super::aliasing::require_disjoint;
+use super::copying::{has_unit_step, is_rare, is_worth_copying, version};
+use super::dependence::{Dependences, Independence};
+use super::{jam, promote};
+use crate::ranges::{Descend, Facts, Hoisting, Linear, walk_with_facts};
+
+/// Optimizes each largest hot nest inside `root` that has no effects but loads, stores and checks.
+pub fn optimize_nests(m: &mut Module, root: Op) -> Result<()> {
+    walk_with_facts(m, root, &mut Facts::default(), &mut |m, facts, op| match m.cast::<scf::For>(op) {
+        Some(_) if is_rare(m, op) => Descend::No,
+        Some(nest) if is_worth_copying(m, &mut facts.ranges, nest) && optimize_nest(m, facts, nest).is_some() => {
+            Descend::No
+        }
+        _ => Descend::Yes,
+    });
+    Ok(())
+}
+
+fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()> {
+    let (mut accesses, mut test) = (find_accesses(m, nest)?, Hoisting::new(nest));
+    find_subscripts(m, facts, &mut test, nest, &mut accesses);
+    require_disjoint(m, &mut test, nest, &accesses)?;
+    if let Some(passes) = test.finish(m) {
+        // What the user has marked as parallel stays so, however its memrefs overlap.
+        let marked = rt::is_independent(m, nest);
+        let copy = version(m, nest, passes);
+        if marked {
+            rt::mark_independent(m, copy);
+        }
+    }
+    let loops: Vec<scf::For> =
+        [nest].into_iter().chain(m.find_all(nest.0)).filter(|each| !is_rare(m, each.0)).collect();
+    for &each in loops.iter().rev() {
+        promote::keep_in_registers(m, facts, each, &mut accesses);
+    }
+    let mut plans = Vec::new();
+    for &each in &loops {
+        let inside = accesses_in(m, each, &accesses);
+        let needs = (!rt::is_independent(m, each)).then(|| Dependences { m, facts, each }.independence(&inside));
+        plans.extend(needs.flatten().map(|needs| (each, needs)));
+    }
+    plans.into_iter().for_each(|(each, needs)| make_independent(m, each, needs));
+    for each in loops {
+        if !m.is_erased(each) {
+            let inside = accesses_in(m, each, &accesses);
+            jam::interleave_reductions(m, facts, each, &inside);
+        }
+    }
+    Some(())
+}
+
+fn accesses_in<'a>(m: &Module, each: scf::For, accesses: &'a [Access]) -> Vec<&'a Access> {
+    accesses.iter().filter(|access| m.contains(each, access.op)).collect()
+}
+
+fn make_independent(m: &mut Module, each: scf::For, Independence { differences, exception }: Independence) {
+    if exception.is_some() && !(has_unit_step(m, each) && m.results(each).is_empty()) {
+        return;
+    }
+    let b = &mut Builder::before(m, each);
+    let is_not_zero = |difference: &Linear| {
+        let difference = difference.build(b);
+        b.with_const(CmpIPredicate::Ne, difference, 0)
+    };
+    let conditions: Values = differences.iter().map(is_not_zero).collect();
+    if let Some(all_differ) = conditions.into_iter().reduce(|all, condition| b.andi(all, condition)) {
+        version(b, each, all_differ);
+    }
+    if let Some(count) = exception {
+        b.go_before(each);
+        run_in_three_stretches(b, each, &count);
+    }
+    rt::mark_independent(m, each);
+    if m.descendants(each).any(|op| m.is::<rt::Check>(op)) {
+        m.set_attr(each, rt::KEEPS_FAULT_ORDER, Attr::UNIT);
+    }
+}
+
+/// Runs a loop up to a count, then for that count alone, and then for the rest, with no code copied.
+fn run_in_three_stretches(b: &mut Builder, each: scf::For, count: &Linear) {
+    let (lower, upper, count) = (each.lower_bound(b), each.upper_bound(b), count.build(b));
+    let before_end = b.minsi(count, upper);
+    let alone = b.maxsi(before_end, lower);
+    let (exists, next) = (b.cmpi(CmpIPredicate::Slt, alone, upper), b.add_const(alone, 1));
+    let ends = [lower, alone, b.select(exists, next, alone), upper];
+    let [zero, one, three] = [0, 1, 3].map(|number| b.const_index(number));
+    b.for_each(zero, three, one, |b, stretch| {
+        let [is_first, is_second] = [zero, one].map(|number| b.cmpi(CmpIPredicate::Eq, stretch, number));
+        for bound in 0..2 {
+            let later = b.select(is_second, ends[bound + 1], ends[bound + 2]);
+            let end = b.select(is_first, ends[bound], later);
+            b.set_operand(each, bound, end);
+        }
+        b.insert(each);
+    });
+}
