@@ -12,7 +12,6 @@ mod lanes;
 mod loops;
 mod narrow;
 mod threads;
-mod unroll;
 mod variation;
 
 use spirula_ir::prelude::*;
@@ -23,8 +22,6 @@ pub use self::kernels::{expand_subgroup_ops, kernels_to_functions, make_local_at
 pub use self::lanes::widen_loops;
 pub use self::narrow::narrow_loops;
 pub use self::threads::spread_over_threads;
-pub use self::unroll::unroll_short_loops;
-use crate::transform;
 
 /// The most iterations that run side by side: four registers of 32-bit lanes.
 const MAX_LANES: i64 = 16;
@@ -61,10 +58,6 @@ pub struct SpreadOptions {
 /// by a bit. It leaves repeated and dead ops for a simplification to remove.
 pub fn spread_loops(m: &mut Module, root: Op, options: &SpreadOptions) -> Result<()> {
     if options.lanes {
-        if unroll_short_loops(m, root) {
-            transform::simplify(m, root)?;
-            transform::licm(m, root)?;
-        }
         choose_lanes(m, root)?;
     }
     if options.threads {

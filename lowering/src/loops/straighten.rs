@@ -3,7 +3,7 @@
 use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::interfaces::is_speculatable;
-use spirula_dialects::{rt, scf};
+use spirula_dialects::{gpu, rt, scf};
 use spirula_ir::prelude::*;
 
 use super::copying::{is_rare, is_short};
@@ -13,17 +13,21 @@ const MOST_UNROLLED_OPS: u64 = 256;
 /// Both arms and the selects together may cost this much, which is well below a misprediction.
 const MOST_SPECULATED_OPS: usize = 8;
 
-/// Unrolls the short loops inside the independent loops of `root`. Their indices then become
+/// Unrolls the short loops inside the kernels and independent loops of `root`. Their indices then become
 /// constants, and what does not depend on the outer counter can move out.
 pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
     m.walk(root, |m, op| {
         let Some(each) = m.cast::<scf::For>(op).filter(|&each| is_short(m, each)) else { return };
         let long = m.ancestors(op).filter_map(|outer| m.cast::<scf::For>(outer)).find(|&outer| !is_short(m, outer));
-        let is_plain =
-            |inner| !m.is::<scf::For>(inner) && !m.is::<scf::While>(inner) && !m.has(inner, Traits::ALLOCATES);
+        let is_plain = |inner| {
+            !matches!(m.kind(inner), scf::For::KIND | scf::While::KIND | gpu::Barrier::KIND)
+                && !m.has(inner, Traits::ALLOCATES)
+        };
+        let is_for_lanes =
+            long.is_some_and(|long| rt::is_independent(m, long)) || m.enclosing::<gpu::Func>(op).is_some();
         let trips = each.trip_count(m).unwrap_or(0);
         let is_small = || m.descendants(op).nth((MOST_UNROLLED_OPS / trips.max(1)) as usize).is_none();
-        if long.is_some_and(|long| rt::is_independent(m, long)) && is_small() && m.descendants(op).all(is_plain) {
+        if is_for_lanes && is_small() && m.descendants(op).all(is_plain) {
             unroll(&mut Builder::before(m, op), each, trips);
         }
     });

@@ -6,7 +6,7 @@ use spirula_ir::prelude::*;
 use super::host::HostOptions;
 use crate::expand::{self, Support};
 use crate::transform::{self, Inlining};
-use crate::{checks, cpu, kernels};
+use crate::{checks, cpu, kernels, loops};
 
 /// Lowers the kernels inside `root`, which holds no host code. Returns the function that runs each
 /// one's whole grid, in the order of the kernels; see [`cpu::kernels_to_functions`].
@@ -34,8 +34,10 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("lift-cf-to-scf", transform::lift_cf_to_scf)
         .pass_if(simplifies, "simplify", transform::simplify)
         .pass_if(simplifies, "remove-implied-checks", checks::remove_implied)
-        .pass_if(spreads, "unroll", unroll)
+        .pass_if(spreads, "unroll-short-loops", loops::unroll_short_loops)
+        .pass_if(spreads, "simplify", transform::simplify)
         .pass_if(simplifies, "mem2reg", transform::mem2reg)
+        .pass_if(spreads, "convert-cheap-branches", loops::convert_branches)
         .pass("expand-collectives", expand_collectives)
         .pass("expand-to-core", |m, root| expand::expand(m, root, &keeping_atomics()))
         .pass_if(simplifies, "simplify", transform::simplify)
@@ -47,11 +49,6 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("spread-loops", move |m, root| cpu::spread_loops(m, root, &spread))
         .pass("expand-atomics", expand_atomics)
         .pass_if(spreads, "simplify", transform::simplify)
-}
-
-/// Leaves constant indices behind, so that small private arrays can become values.
-fn unroll(m: &mut Module, root: Op) -> Result<()> {
-    if cpu::unroll_short_loops(m, root) { transform::simplify(m, root) } else { Ok(()) }
 }
 
 /// Atomics stay whole until lanes are settled, since those on workgroup memory then need no loop.
