@@ -148,7 +148,7 @@ impl<'a> Runner<'a> {
         let (function, types) = self.transform(&mut module)?;
         let compile_time = start.elapsed();
         let (bits, kernel_time) = interpreter::run(&module, function, &self.options)?;
-        let results: Vec<_> = types.into_iter().zip(bits).map(|(ty, bits)| data::printed(ty, bits)).collect();
+        let results: Vec<_> = types.into_iter().zip(bits).map(|(ty, bits)| Printed::of(ty, bits)).collect();
         print_results(&results, &self.options)?;
         Ok(Outcome { results, compile_time, run_time: start.elapsed() - compile_time, kernel_time })
     }
@@ -168,7 +168,7 @@ impl<'a> Runner<'a> {
         let run_time = start.elapsed() - compile_time;
 
         let mut words = &words[..];
-        let results: Vec<_> = types.iter().map(|&ty| data::printed(ty, data::take_bits(&mut words, ty))).collect();
+        let results: Vec<_> = types.iter().map(|&ty| Printed::of(ty, data::take_bits(&mut words, ty))).collect();
         print_results(&results, &code.options)?;
         let kernel_time = code.launcher.as_ref().map_or(Duration::ZERO, Launcher::busy_time);
         Ok(Outcome { results, compile_time, run_time, kernel_time })

@@ -4,6 +4,10 @@ use std::fmt::Write;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use spirula_ir::FloatKind;
+
+use crate::abi::ScalarType;
+
 /// Keeps a careless `%999999999d` from exhausting memory.
 const WIDEST: usize = 4096;
 
@@ -22,6 +26,19 @@ pub enum Printed {
 }
 
 impl Printed {
+    /// The number of type `ty` that the low bits of `bits` stand for.
+    pub fn of(ty: ScalarType, bits: u128) -> Self {
+        let width = ty.bits(64).clamp(1, 128);
+        let bits = bits & u128::MAX >> (128 - width);
+        match ty {
+            ScalarType::F16 => Self::Float(FloatKind::F16.to_f64(bits)),
+            ScalarType::Bf16 => Self::Float(FloatKind::BF16.to_f64(bits)),
+            ScalarType::F32 => Self::Float(FloatKind::F32.to_f64(bits)),
+            ScalarType::F64 => Self::Float(FloatKind::F64.to_f64(bits)),
+            ScalarType::Bool | ScalarType::Int(_) | ScalarType::Index => Self::Int { bits, width },
+        }
+    }
+
     fn signed(self) -> i128 {
         match self {
             Self::Int { bits, width: 1 } => bits as i128,
@@ -71,6 +88,15 @@ pub fn printf(out: &mut String, format: &str, arguments: &[Printed]) {
 /// Appends `value` as `%g` does, which is how `vector.print` shows every float.
 pub fn print_float(out: &mut String, value: f64) {
     printf(out, "%g", &[Printed::Float(value)]);
+}
+
+/// Names a kernel's thread in a message, from its global id and the size of a block.
+pub fn describe_thread(global_id: [u64; 3], block: [u64; 3]) -> String {
+    let [group, thread] = [u64::checked_div, u64::checked_rem].map(|part| {
+        let [x, y, z] = [0, 1, 2].map(|axis| part(global_id[axis], block[axis]).unwrap_or(0));
+        format!("({x}, {y}, {z})")
+    });
+    format!("in block {group}, thread {thread}")
 }
 
 #[derive(Default)]

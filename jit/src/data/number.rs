@@ -1,8 +1,6 @@
 //! Rust's numbers, and the MLIR types that they stand for.
 
 use spirula_dialects::abi::ScalarType;
-use spirula_dialects::rt::Printed;
-use spirula_ir::FloatKind;
 
 /// A Rust number that programs take and give.
 ///
@@ -94,21 +92,4 @@ pub(crate) fn take_bits(words: &mut &[u64], ty: ScalarType) -> u128 {
     let own;
     (own, *words) = words.split_at(if width > 64 { 2 } else { 1 });
     own.iter().rev().fold(0, |bits, &word| bits << 64 | u128::from(word)) & u128::MAX >> (128 - width)
-}
-
-/// The value of these bits, if `ty` is a float type.
-pub(crate) fn float_value(ty: ScalarType, bits: u128) -> Option<f64> {
-    match ty {
-        ScalarType::F16 => Some(FloatKind::F16.to_f64(bits)),
-        ScalarType::Bf16 => Some(FloatKind::BF16.to_f64(bits)),
-        ScalarType::F32 => Some(f32::from_bits(bits as u32).into()),
-        ScalarType::F64 => Some(f64::from_bits(bits as u64)),
-        ScalarType::Bool | ScalarType::Int(_) | ScalarType::Index => None,
-    }
-}
-
-/// A scalar as an argument of `printf`.
-pub(crate) fn printed(ty: ScalarType, bits: u128) -> Printed {
-    let width = ty.bits(64);
-    float_value(ty, bits).map_or(Printed::Int { bits: bits & u128::MAX >> (128 - width), width }, Printed::Float)
 }

@@ -66,10 +66,6 @@ impl Fault {
         let (details, rest) = self.details.split_at(check.details(m).len());
         let message = check.fault(m).describe(details);
         let Some(block) = block.filter(|_| check.invocation(m).len() == 3) else { return message };
-        let [group, thread] = [std::ops::Div::div, std::ops::Rem::rem].map(|part: fn(u64, u64) -> u64| {
-            let [x, y, z] = [0, 1, 2].map(|axis| part(rest[axis] as u64, block[axis]));
-            format!("({x}, {y}, {z})")
-        });
-        format!("{message}, in block {group}, thread {thread}")
+        format!("{message}, {}", rt::describe_thread([0, 1, 2].map(|axis| rest[axis] as u64), block))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use spirula_dialects::abi::ScalarType;
-use spirula_dialects::rt;
+use spirula_dialects::rt::{self, Printed};
 use spirula_ir::Error;
 
 use super::Session;
@@ -110,7 +110,7 @@ impl<'a> Call<'a> {
             Service::Printf { ref format, ref types } => {
                 let mut words = &*words;
                 let values: SmallVec<[_; 4]> =
-                    types.iter().map(|&ty| data::printed(ty, take_bits(&mut words, ty))).collect();
+                    types.iter().map(|&ty| Printed::of(ty, take_bits(&mut words, ty))).collect();
                 let mut text = String::new();
                 rt::printf(&mut text, format, &values);
                 state.print(text.as_bytes())?;

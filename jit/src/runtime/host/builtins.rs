@@ -13,7 +13,7 @@ use spirula_ir::Error;
 use super::random::Generator;
 use super::{Bits, Environment, libm, memrefs};
 use crate::Result;
-use crate::data::{self, HostValue, Kind, Lent, Signature};
+use crate::data::{HostValue, Kind, Lent, Signature};
 use crate::runtime::Block;
 
 pub(super) struct Builtin {
@@ -49,7 +49,7 @@ enum Slot {
 
 impl Slot {
     fn accepts(self, kind: &Kind) -> bool {
-        let is_float = kind.scalar().map(|scalar| data::float_value(scalar, 0).is_some());
+        let is_float = kind.scalar().map(|scalar| matches!(Printed::of(scalar, 0), Printed::Float(_)));
         match self {
             Self::Integer => is_float == Some(false),
             Self::Float => is_float == Some(true),
@@ -188,7 +188,7 @@ impl<'a> Invocation<'a> {
     }
 
     fn number(&self, position: usize) -> Printed {
-        data::printed(self.kinds[position].scalar().expect("the signature was checked"), self.bits(position))
+        Printed::of(self.kinds[position].scalar().expect("the signature was checked"), self.bits(position))
     }
 
     fn formatted(&self, format: &str) -> String {

@@ -9,7 +9,7 @@ use spirula_ir::Error;
 
 use super::builtins::Invocation;
 use crate::Result;
-use crate::data::{self, Lent};
+use crate::data::Lent;
 
 /// How much text is gathered before it is passed on.
 const CHUNK_BYTES: usize = 1 << 16;
@@ -40,7 +40,7 @@ fn write_scalar(text: &mut String, ty: ScalarType, bits: u128) {
         ScalarType::Bool | ScalarType::Int(_) => "%d",
         ScalarType::F16 | ScalarType::Bf16 | ScalarType::F32 | ScalarType::F64 => "%g",
     };
-    rt::printf(text, format, &[data::printed(ty, bits)]);
+    rt::printf(text, format, &[Printed::of(ty, bits)]);
 }
 
 fn write_element(text: &mut String, memref: Lent, position: usize) {
@@ -116,9 +116,9 @@ pub(super) fn verify(call: &mut Invocation) -> Result<u128> {
     for position in actual.layout.positions().take_while(|_| actual.layout == expected.layout) {
         call.environment.go_on()?;
         let (got, wanted) = (actual.get(position), expected.get(position));
-        let agrees = match data::float_value(ty, got).zip(data::float_value(ty, wanted)) {
-            Some((got, wanted)) => is_close(ty, got, wanted),
-            None => got == wanted,
+        let agrees = match [got, wanted].map(|bits| Printed::of(ty, bits)) {
+            [Printed::Float(got), Printed::Float(wanted)] => is_close(ty, got, wanted),
+            _ => got == wanted,
         };
         if !agrees && differences < SHOWN_DIFFERENCES {
             write_scalar(&mut report, ty, got);
@@ -184,7 +184,7 @@ pub(super) fn sort(call: &mut Invocation) -> Result<u128> {
         return Err(Error::new(format!("cannot sort {count} elements of a memref that has {available}")));
     }
     let mut elements: Vec<u128> = target.layout.positions().take(count).map(|position| target.get(position)).collect();
-    elements.sort_by_cached_key(|&bits| match data::printed(target.element.scalar, bits) {
+    elements.sort_by_cached_key(|&bits| match Printed::of(target.element.scalar, bits) {
         Printed::Int { bits, width } => (bits << (128 - width)) as i128,
         // Sign and magnitude as one number with the same order.
         Printed::Float(value) => i128::from(value.abs().to_bits()) * if value.is_sign_negative() { -1 } else { 1 },
