@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cpp;
 #[cfg(feature = "jit")]
 mod engine;
 #[cfg(feature = "jit")]

@@ -178,8 +178,8 @@ fn verify_type_cast(m: &Module, op: TypeCast) -> Result<()> {
     ensure!(m, op, m.memory_space(types[0]) == m.memory_space(types[1]), "cannot change the memory space");
     let [from, to] = types.map(|ty| {
         let element = m.element_type(ty);
-        let shapes = [ty, element].map(|ty| m.shape(ty).unwrap_or(&[]));
-        (shapes.concat(), m.element_type(element))
+        let (outer, vector) = (m.shape(ty).unwrap_or(&[]), m.as_vector(element));
+        vector.map_or((outer.to_vec(), element), |vector| ([outer, &vector.shape].concat(), vector.element))
     });
     ensure!(m, op, from.1 == to.1, "cannot change the scalar type");
     ensure!(m, op, from.0 == to.0, "must keep the sizes of the memref and its elements, taken together");

@@ -17,7 +17,7 @@ ops! {
     /// Picks lanes, or rows of the leading dimension, from two vectors laid end to end.
     Shuffle = "vector.shuffle" (v1: FIXED_VECTOR, v2: FIXED_VECTOR) => (vector: VECTOR) attrs(mask: DenseI64ArrayAttr)
         { traits: PURE, infer: infer_shuffle, syntax: "operands $mask attr-dict `:` type(operands)",
-          verify: verify_shuffle, fold: fold::rearrangement, canonicalize: fold::keep_splat }
+          verify: verify_shuffle, fold: fold::rearrangement, canonicalize: fold::make_broadcast }
 
     /// Alternates the lanes of two vectors along the last dimension.
     Interleave = "vector.interleave" (lhs: ANY_VECTOR, rhs: ANY_VECTOR) => (result: VECTOR)
@@ -32,12 +32,12 @@ ops! {
     /// Reorders the dimensions: the result's n-th is the operand's `permutation[n]`.
     Transpose = "vector.transpose" (vector: ANY_VECTOR) -> (result: ANY_VECTOR) attrs(permutation: DenseI64ArrayAttr)
         { traits: PURE, syntax: "$vector `,` $permutation attr-dict `:` type($vector) `to` type($result)",
-          verify: verify_transpose, fold: fold::transpose, canonicalize: fold::keep_splat }
+          verify: verify_transpose, fold: fold::transpose, canonicalize: fold::make_broadcast }
 
     /// The same lanes in the same row-major order, in another shape.
     ShapeCast = "vector.shape_cast" (source: ANY_VECTOR) -> (result: ANY_VECTOR)
         { traits: PURE, syntax: "$source attr-dict `:` type($source) `to` type($result)",
-          verify: verify_shape_cast, fold: fold::shape_cast, canonicalize: fold::keep_splat }
+          verify: verify_shape_cast, fold: fold::shape_cast, canonicalize: fold::make_broadcast }
 
     /// The bits of each row, read as lanes of another type. Lower lanes hold lower bits.
     BitCast = "vector.bitcast" (source: ANY_VECTOR) -> (result: ANY_VECTOR)
@@ -50,9 +50,7 @@ fn verify_broadcast(m: &Module, op: Broadcast) -> Result<()> {
     same_elements(m, op, &[source, result])?;
     let is_lane = m.ty(source) == element_of(m, result);
     ensure!(m, op, is_lane || is_vector(m, source), "takes a scalar or a vector, not {}", m.show(m.ty(source)));
-    let (from, to) = (dims(m, source), dims(m, result));
-    ensure!(m, op, from.len() <= to.len(), "cannot lower the rank from {} to {}", from.len(), to.len());
-    let stretches = from.iter().rev().zip(to.iter().rev()).all(|(from, to)| from == to || *from == (1, false));
+    let stretches = can_stretch(&dims(m, source), &dims(m, result));
     ensure!(m, op, stretches, "cannot stretch {} to {}", m.show(m.ty(source)), m.show(m.ty(result)));
     Ok(())
 }

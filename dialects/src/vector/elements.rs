@@ -18,7 +18,7 @@ ops! {
         { traits: PURE, directives: &[DYNAMIC_INDEX_LIST], verify: verify_extract,
           syntax: "$source `` custom<DynamicIndexList>($dynamic_position, $static_position) attr-dict
                    `:` type($result) `from` type($source)",
-          fold: fold::extract, canonicalize: fold::keep_splat }
+          fold: fold::extract, canonicalize: fold::make_broadcast }
 
     /// A vector with the lane or the sub-vector at a position replaced.
     Insert = "vector.insert" (value_to_store: ANY, dest: ANY_VECTOR, dynamic_position[*]: INDEX) => (result: ANY_VECTOR)
@@ -31,7 +31,7 @@ ops! {
     /// The vector whose lanes, in row-major order, are the operands.
     FromElements = "vector.from_elements" (elements[*]: ANY) -> (dest: FIXED_VECTOR)
         { traits: PURE, relations: &[Relation::DerivedList("dest", "elements", lane_types)],
-          syntax: "$elements attr-dict `:` type($dest)", fold: fold::rearrangement, canonicalize: fold::keep_splat }
+          syntax: "$elements attr-dict `:` type($dest)", fold: fold::rearrangement, canonicalize: fold::make_broadcast }
 
     /// Every lane of a vector, in row-major order.
     ToElements = "vector.to_elements" (source: ANY_VECTOR) => (elements[*]: ANY)

@@ -74,13 +74,32 @@ pub(super) fn rearrangement(m: &mut Module, op: Op) -> Option<Folded> {
     Some(if m.is_scalar(ty) { m.scalar_attr(ty, bits[0]) } else { m.dense_attr(ty, bits) }.into())
 }
 
-/// Turns an op whose lanes all come from one scalar into a broadcast of it.
-pub(super) fn keep_splat(b: &mut Builder, op: Op) -> bool {
-    let Some(scalar) = common(lane_sources(b, op), |source| splat_source(b, source)) else { return false };
+/// Turns an op whose lanes repeat one scalar or one vector into a broadcast of that.
+pub(super) fn make_broadcast(b: &mut Builder, op: Op) -> bool {
+    let scalar = common(lane_sources(b, op), |source| splat_source(b, source));
+    let Some(source) = scalar.or_else(|| repeated_vector(b, op)) else { return false };
     let ty = b.ty(b.result(op, 0));
-    let splat = b.broadcast(scalar, ty);
-    b.replace(op, &[splat]);
+    let repeated = b.broadcast(source, ty);
+    b.replace(op, &[repeated]);
     true
+}
+
+/// What an op's result is a broadcast of, if the op rearranges a broadcast or inserts every lane.
+fn repeated_vector(m: &Module, op: Op) -> Option<Value> {
+    let (result, first) = (m.result(op, 0), m.operand(op, 0));
+    let earlier = m.defined_by::<Broadcast>(first).filter(|_| !m.is::<Insert>(op));
+    let source = earlier.map(|earlier| earlier.source(m)).or(m.is::<Insert>(op).then_some(first))?;
+    let (shape, count) = (shape_of(m, result), lane_count(m, m.ty(result)));
+    if count > MAX_FOLDED_LANES || !is_vector(m, result) || !can_stretch(&dims(m, source), &dims(m, result)) {
+        return None;
+    }
+    let (map, wanted) = (LaneMap::of(m, result)?, LaneMap::broadcast(m, source, shape));
+    let through = earlier.map_or(Some(None), |_| LaneMap::of(m, first).map(Some))?;
+    let origin = |index| match (map.origin(index)?, &through) {
+        (lane, Some(through)) if lane.value == first => through.origin(lane.index),
+        (lane, _) => Some(lane),
+    };
+    (0..count).all(|index| origin(index) == wanted.origin(index)).then_some(source)
 }
 
 /// Folds an op of one operand that two in a row do as one.
@@ -209,7 +228,7 @@ pub(super) fn collect_inserts(b: &mut Builder, op: Insert) -> bool {
     let (ty, strides) = (b.ty(result), row_major_strides(&shape_of(b, result)));
     let continues = b.has_one_use(result) && b.users(result).all(|user| b.is::<Insert>(user));
     if continues || lane_count(b, ty) > MAX_FOLDED_LANES || !(FIXED_VECTOR.accepts)(b, ty) {
-        return keep_splat(b, op.0);
+        return make_broadcast(b, op.0);
     }
     let mut lanes = vec![None; lane_count(b, ty)];
     let earlier = |link: &Insert| b.defined_by::<Insert>(link.dest(b)).filter(|_| b.has_one_use(link.dest(b)));
@@ -221,7 +240,7 @@ pub(super) fn collect_inserts(b: &mut Builder, op: Insert) -> bool {
         let lane: i64 = position.iter().zip(&strides).map(|(at, stride)| at * stride).sum();
         lanes[lane as usize].get_or_insert(link.value_to_store(b));
     }
-    let Some(elements) = lanes.into_iter().collect::<Option<Values>>() else { return keep_splat(b, op.0) };
+    let Some(elements) = lanes.into_iter().collect::<Option<Values>>() else { return make_broadcast(b, op.0) };
     let vector = b.from_elements(&elements, ty);
     b.replace(op, &[vector]);
     true

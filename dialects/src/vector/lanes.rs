@@ -3,6 +3,8 @@
 //! Folding and the splitting of vectors both read a [`LaneMap`], so the meaning of these ops is
 //! written only here.
 
+use std::ops::Range;
+
 use spirula_ir::prelude::*;
 
 use super::shape::{position_of, shape_of};
@@ -69,6 +71,25 @@ impl LaneMap {
         form.then(|| Form::of(m, op, number as i64, shape_of(m, value)))?.map(LaneMap)
     }
 
+    /// The map that repeats `source` to fill `shape`.
+    pub(super) fn broadcast(m: &Module, source: Value, shape: Shape) -> LaneMap {
+        let sizes = shape_of(m, source);
+        let mut strides = Ints::from_elem(0, shape.len() - sizes.len());
+        strides.extend(
+            sizes.iter().zip(row_major_strides(&sizes)).map(|(&size, stride)| if size == 1 { 0 } else { stride }),
+        );
+        LaneMap(Form::Strided { source, shape, strides, offset: 0 })
+    }
+
+    /// If the result is a vector with a patch in it, that vector, and a range that spans the patch.
+    pub fn patched_lanes(&self) -> Option<(Value, Range<usize>)> {
+        let Form::Patched { dest, shape, sizes, offsets, .. } = &self.0 else { return None };
+        let strides = row_major_strides(shape);
+        let first = dot(offsets, &strides);
+        let last = first + dot(sizes, &strides) - strides.iter().sum::<i64>();
+        Some((*dest, first as usize..last as usize + 1))
+    }
+
     /// What the result's lane `index` copies; `None` if it is poison.
     pub fn origin(&self, index: usize) -> Option<Lane> {
         Some(match &self.0 {
@@ -112,12 +133,7 @@ impl Form {
                 position if position.contains(&DYNAMIC) => return None,
                 position => run(dot(&position, &source_strides()), 1),
             },
-            Broadcast::KIND => {
-                let kept = shape_of(m, source).into_iter().zip(source_strides());
-                let mut strides = Ints::from_elem(0, shape.len() - kept.len());
-                strides.extend(kept.map(|(size, stride)| if size == 1 { 0 } else { stride }));
-                Form::Strided { source, shape, strides, offset: 0 }
-            }
+            Broadcast::KIND => LaneMap::broadcast(m, source, shape).0,
             Transpose::KIND => {
                 let strides = source_strides();
                 let strides = Transpose(op).permutation(m).iter().map(|&dim| strides[dim as usize]).collect();

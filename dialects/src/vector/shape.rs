@@ -60,6 +60,11 @@ pub(super) fn vector_or_scalar(m: &mut Module, dims: &[Dim], element: Type) -> T
     if dims.is_empty() { element } else { vector_of(m, dims, element) }
 }
 
+/// Whether a broadcast can turn the dimensions `from` into `to`.
+pub(super) fn can_stretch(from: &[Dim], to: &[Dim]) -> bool {
+    from.len() <= to.len() && from.iter().rev().zip(to.iter().rev()).all(|(from, to)| from == to || *from == (1, false))
+}
+
 pub(super) fn element_of(m: &Module, value: Value) -> Type {
     m.element_type(m.ty(value))
 }

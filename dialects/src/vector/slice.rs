@@ -12,14 +12,14 @@ ops! {
     ExtractStridedSlice = "vector.extract_strided_slice" (source: VECTOR) -> (result: VECTOR)
         attrs(offsets: ArrayOf<I64Attr>, sizes: ArrayOf<I64Attr>, strides: ArrayOf<I64Attr>)
         { traits: PURE, syntax: "$source attr-dict `:` type($source) `to` type($result)",
-          verify: verify_extract, fold: fold::rearrangement, canonicalize: fold::keep_splat }
+          verify: verify_extract, fold: fold::rearrangement, canonicalize: fold::make_broadcast }
 
     /// A vector with the box at `offsets` replaced.
     InsertStridedSlice = "vector.insert_strided_slice" (value_to_store: VECTOR, dest: VECTOR) => (result: VECTOR)
         attrs(offsets: ArrayOf<I64Attr>, strides: ArrayOf<I64Attr>)
         { traits: PURE, relations: &[Relation::Same(&["dest", "result"])],
           syntax: "$value_to_store `,` $dest attr-dict `:` type($value_to_store) `into` type($dest)",
-          verify: verify_insert, fold: fold::rearrangement, canonicalize: fold::keep_splat }
+          verify: verify_insert, fold: fold::rearrangement, canonicalize: fold::make_broadcast }
 
     /// The lanes of a scalable vector from `pos` on.
     ScalableExtract = "vector.scalable.extract" (source: SCALABLE_ROW) -> (result: ROW) attrs(pos: I64Attr)

@@ -22,7 +22,7 @@ ops! {
     TransferWrite = "vector.transfer_write" (value_to_store: ANY_VECTOR, base: BUFFER, indices[*]: INDEX, mask[?]: MASK)
         -> (result[?]: RANKED_TENSOR) attrs(permutation_map: AffineMapAttr, in_bounds: ArrayOf<BoolAttr>)
         { traits: WRITES, parse: parse_write, print: print_transfer, verify: verify_transfer, fold: fold_transfer,
-          canonicalize: drop_unread_tensor }
+          canonicalize: drop_dead_write }
 }
 
 const PERMUTATION_MAP: Key = Key::new("permutation_map");
@@ -228,21 +228,29 @@ fn fold_transfer(m: &mut Module, op: Op) -> Option<Folded> {
     Some(Folded::InPlace)
 }
 
-/// A read of what was just written to a tensor is the vector that was written.
-fn fold_read(m: &mut Module, op: TransferRead) -> Option<Folded> {
-    let written = m.defined_by::<TransferWrite>(op.base(m)).filter(|_| !is_masked(m, op.0)).and_then(|write| {
-        let (read, write) = (Transfer::of(m, op.0), Transfer::of(m, write.0));
-        let is_whole =
-            read.mask.is_none() && !read.in_bounds.contains(&false) && m.ty(read.vector) == m.ty(write.vector);
-        (is_whole && write == Transfer { base: write.base, vector: write.vector, ..read }).then_some(write.vector)
-    });
-    written.map(Folded::from).or_else(|| fold_transfer(m, op.0))
+/// The write to a tensor that gives a transfer its base, if both cover the same elements alike.
+fn write_before(m: &Module, op: Op) -> Option<TransferWrite> {
+    let later = Transfer::of(m, op);
+    let write = m.defined_by::<TransferWrite>(later.base).filter(|_| !is_masked(m, op))?;
+    let earlier = Transfer::of(m, write.0);
+    let is_alike = m.ty(later.vector) == m.ty(earlier.vector);
+    (is_alike && earlier == Transfer { base: earlier.base, vector: earlier.vector, ..later }).then_some(write)
 }
 
-fn drop_unread_tensor(b: &mut Builder, op: TransferWrite) -> bool {
-    let is_unread = op.result(b).is_some_and(|tensor| !b.is_used(tensor));
-    if is_unread {
+/// A read of what was just written to a tensor is the vector that was written.
+fn fold_read(m: &mut Module, op: TransferRead) -> Option<Folded> {
+    let written = write_before(m, op.0).filter(|_| op.mask(m).is_none() && !op.in_bounds(m).contains(&false));
+    written.map(|write| write.value_to_store(m).into()).or_else(|| fold_transfer(m, op.0))
+}
+
+/// Drops a write to a tensor that nothing reads, and steps over one that is overwritten.
+fn drop_dead_write(b: &mut Builder, op: TransferWrite) -> bool {
+    if op.result(b).is_some_and(|tensor| !b.is_used(tensor)) {
         b.erase(op);
+    } else if let Some(overwritten) = write_before(b, op.0) {
+        b.set_operand(op, 1, overwritten.base(b));
+    } else {
+        return false;
     }
-    is_unread
+    true
 }

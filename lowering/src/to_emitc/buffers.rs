@@ -7,6 +7,7 @@ use spirula_dialects::{rt, shapes};
 use spirula_ir::prelude::*;
 
 use super::converter::Converter;
+use super::functions::is_defined;
 use super::library;
 use super::term::Term;
 
@@ -110,7 +111,7 @@ impl Converter<'_> {
     fn pointer_op(&mut self, op: Op, ty: Option<Type>) -> Result<Option<Value>> {
         let operands = self.plain_operands(op);
         let terms: Vec<Term> = operands.iter().map(|&operand| Term::of(self, operand)).collect();
-        let at = |buffer: &Term, index: &Term| buffer.clone().infix(emitc::Add::DEF, index.clone());
+        let at = |buffer: &Term, index: &Term| buffer.clone().infix(emitc::Add::DEF, index.clone().cast(Type::I64));
         let Some(ty) = ty else {
             let (callee, operands) = match (self.kind(op), &*terms) {
                 (memref::Dealloc::KIND, _) => (library::FREE, operands),
@@ -148,16 +149,16 @@ impl Converter<'_> {
     pub(super) fn global(&mut self, op: memref::Global, is_visible: bool) -> Result<()> {
         let buffer = op.ty(self);
         let (name, ty) = (self.names[&op.sym_name(self)], self.array_type(op.0, buffer, self.element_type(buffer))?);
-        let (global, value) = (emitc::Global::build(self, name, ty), op.initial_value(self));
+        let (global, value) = (emitc::Global::build(self, name, ty), op.initial_value(self).unwrap_or(Attr::UNIT));
         // A `const` global is hidden unless it is declared `extern` too.
-        let is_extern = value.is_none() || is_visible && op.constant(self);
+        let is_extern = !is_defined(self, op.0) || is_visible && op.constant(self);
         let flags = [
             (key!("extern_specifier"), is_extern),
             (key!("static_specifier"), !is_visible),
             (key!("const_specifier"), op.constant(self)),
         ];
         flags.into_iter().filter(|flag| flag.1).for_each(|(key, _)| self.set_attr(global, key, Attr::UNIT));
-        if let Some(value) = value {
+        if is_defined(self, op.0) {
             let value = self.initializer(op.0, value, self.pointee(ty))?;
             self.set_attr(global, key!("initial_value"), value);
         }

@@ -42,20 +42,21 @@ impl DerefMut for Converter<'_> {
     }
 }
 
-pub(super) fn convert_module(m: &mut Module, module: Op) -> Result<()> {
-    for inner in m.children(module).filter(|&op| m.is::<ModuleOp>(op)).collect::<Vec<_>>() {
-        convert_module(m, inner)?;
-    }
-    if m.children(module).all(|op| m.is::<ModuleOp>(op)) {
-        return Ok(());
-    }
-    let (has_views, wide) = (!m.find_all::<memref::View>(module).is_empty(), OpaqueType::get(m, "__int128"));
-    let (builder, names, callees) = (Builder::before(m, module), FxHashMap::default(), BTreeSet::new());
+/// Converts a module and those inside it, which all become one file of C++.
+pub(super) fn convert_modules(m: &mut Module, root: Op) -> Result<()> {
+    let modules: Vec<Op> =
+        std::iter::once(root).chain(m.find_all::<ModuleOp>(root).into_iter().map(Op::from)).collect();
+    let (has_views, wide) = (!m.find_all::<memref::View>(root).is_empty(), OpaqueType::get(m, "__int128"));
+    let (builder, names, callees) = (Builder::before(m, root), FxHashMap::default(), BTreeSet::new());
     let mut converter = Converter { builder, names, runner_functions: FxHashMap::default(), callees, has_views, wide };
-    converter.symbols(module)?;
-    converter.block(converter.body(module), &[])?;
+    for module in modules {
+        converter.symbols(module)?;
+        let is_foreign = |&op: &Op| !converter.is::<ModuleOp>(op) && converter.def(op).dialect() != "emitc";
+        converter.children(module).find(is_foreign).map_or(Ok(()), |op| Err(converter.unsupported(op)))?;
+        converter.block(converter.body(module), &[])?;
+    }
     let callees = converter.callees;
-    library::add_library(m, module, &callees);
+    library::add_library(m, root, &callees);
     Ok(())
 }
 
@@ -119,7 +120,12 @@ impl Converter<'_> {
 
     fn regions_of(&mut self, op: Op) -> Result<()> {
         for region in self.regions(op).to_vec() {
-            dominance::definitions_first(self, region).into_iter().try_for_each(|block| self.block(block, &[]))?;
+            for block in dominance::definitions_first(self, region) {
+                let types = self.types_of(self.arguments(block));
+                let is_converted = self.cpp_types(op, &types)? == types;
+                ensure!(self, op, is_converted, "takes a value that only a 'func.func' can have converted");
+                self.block(block, &[])?;
+            }
         }
         Ok(())
     }
@@ -144,6 +150,7 @@ impl Converter<'_> {
                 let message = self.bytes(cf::Assert(op).msg(self)).to_vec();
                 self.require(self.operand(op, 0), &message)
             }
+            (ub::Unreachable::KIND, _) => self.unreachable(op)?,
             (cf::Br::KIND | cf::CondBr::KIND, _) => {
                 let operands = self.plain_operands(op);
                 operands.into_iter().enumerate().for_each(|(index, operand)| self.set_operand(op, index, operand));
@@ -170,6 +177,16 @@ impl Converter<'_> {
         let message = self.string(message);
         self.call(library::REQUIRE, &[condition, message], &[]);
         Values::new()
+    }
+
+    /// Ends the program, and then the function, as its block needs a terminator.
+    fn unreachable(&mut self, op: Op) -> Result<Values> {
+        let function = self.parent_op(op).and_then(|parent| self.cast::<emitc::Func>(parent));
+        let result = self.signature(function.ok_or_else(|| self.unsupported(op))?).results.first().copied();
+        let (never, value) = (self.text("false", Type::I1), result.map(|ty| self.text("{}", ty)));
+        self.require(never, b"reached 'ub.unreachable'");
+        emitc::Return::build(self, value);
+        Ok(Values::new())
     }
 
     pub(super) fn unsupported(&self, op: Op) -> Diagnostic {

@@ -23,9 +23,9 @@ fn entry_format(m: &Module, function: func::Func) -> Option<&'static str> {
     .filter(|_| is_entry)
 }
 
-fn is_defined(m: &Module, symbol: Op) -> bool {
+pub(super) fn is_defined(m: &Module, symbol: Op) -> bool {
     match m.cast::<memref::Global>(symbol) {
-        Some(global) => global.initial_value(m).is_some(),
+        Some(global) => global.initial_value(m).is_some() || m.visibility(global) != "public",
         None => m.regions(symbol).iter().any(|&body| m.entry_block(body).is_some()),
     }
 }
@@ -40,6 +40,7 @@ impl Converter<'_> {
         let entry =
             symbols.iter().filter_map(|&op| self.cast(op)).find_map(|main| Some((main, entry_format(self, main)?)));
         let is_visible = |m: &Module, op| !is_defined(m, op) || entry.is_none() && m.visibility(op) == "public";
+        self.runner_functions.clear();
         self.names = names::choose(&mut *self, &symbols, is_visible);
         let mut referenced = FxHashSet::default();
         self.descendants(module)

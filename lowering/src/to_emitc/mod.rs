@@ -50,7 +50,10 @@ const SUPPORT: Support = Support {
         },
         ..NumberSupport::CPU
     },
-    math: MathSupport { native: |function, _| function != Function::Rsqrt, ..MathSupport::CPU },
+    math: MathSupport {
+        native: |function, format| function != Function::Rsqrt && matches!(format, FloatKind::F32 | FloatKind::F64),
+        ..MathSupport::CPU
+    },
     memory: MemorySupport { lengths: false, ..MemorySupport::CPU },
     vectors: VectorSupport::SCALAR,
 };
@@ -67,5 +70,5 @@ pub fn convert_to_emitc(m: &mut Module, root: Op) -> Result<()> {
     expand::expand(m, root, &SUPPORT)?;
     buffers::expand_atomics(m, root);
     transform::simplify(m, root)?;
-    converter::convert_module(m, root)
+    converter::convert_modules(m, root)
 }

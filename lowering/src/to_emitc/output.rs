@@ -44,11 +44,12 @@ impl Converter<'_> {
         }
     }
 
-    /// Prints a value, if given. The format must take a `double`, or a `long long` of either sign.
+    /// Prints a value, if given. The format must start with `%g`, `%e`, `%lld` or `%llu`.
     pub(super) fn printf(&mut self, format: &[u8], value: Option<Value>) {
         let mut operands = Values::from_elem(self.string(format), 1);
         if let Some(value) = value {
-            let ty = if self.is_float(self.ty(value)) { Type::F64 } else { OpaqueType::get(self, "long long") };
+            let integer = if format.starts_with(b"%llu") { "unsigned long long" } else { "long long" };
+            let ty = if self.is_float(self.ty(value)) { Type::F64 } else { OpaqueType::get(self, integer) };
             operands.push(self.build(&Term::of(self, value).cast(ty)));
         }
         self.call(library::PRINTF, &operands, &[]);

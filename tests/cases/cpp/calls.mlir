@@ -1,4 +1,6 @@
 // RUN: translate --mlir-to-cpp
+// RUN: opt | translate --mlir-to-cpp
+// RUN: opt --mlir-print-op-generic | translate --mlir-to-cpp
 emitc.declare_func @twice
 emitc.func private @elsewhere(i32, !emitc.array<3xf32>) -> i1 attributes {specifiers = ["extern"]}
 emitc.func @twice(%a: i32) -> i32 attributes {specifiers = ["static", "inline"]} {

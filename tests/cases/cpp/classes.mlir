@@ -1,4 +1,6 @@
 // RUN: translate --mlir-to-cpp
+// RUN: opt | translate --mlir-to-cpp
+// RUN: opt --mlir-print-op-generic | translate --mlir-to-cpp
 emitc.class final @Counter {
   emitc.field @count : i32 = 3
   emitc.field @history : !emitc.array<2xf32> = dense<[1.0, 2.0]>

@@ -1,4 +1,6 @@
 // RUN: translate --mlir-to-cpp
+// RUN: opt | translate --mlir-to-cpp
+// RUN: opt --mlir-print-op-generic | translate --mlir-to-cpp
 func.func @constants() {
   %0 = "emitc.constant"() <{value = -7 : i8}> : () -> i8
   %1 = "emitc.constant"() <{value = 255 : ui8}> : () -> ui8

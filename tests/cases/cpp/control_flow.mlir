@@ -1,4 +1,6 @@
 // RUN: translate --mlir-to-cpp
+// RUN: opt | translate --mlir-to-cpp
+// RUN: opt --mlir-print-op-generic | translate --mlir-to-cpp
 emitc.func @loops(%low: index, %high: index, %step: index, %n: i32, %c: i1) {
   for %i = %low to %high step %step {
     %a = call_opaque "f"(%i) : (index) -> i32

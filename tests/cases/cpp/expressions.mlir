@@ -1,4 +1,6 @@
 // RUN: translate --mlir-to-cpp
+// RUN: opt | translate --mlir-to-cpp
+// RUN: opt --mlir-print-op-generic | translate --mlir-to-cpp
 emitc.func @precedence(%a: i32, %b: i32, %c: i32) -> i1 {
   %r = expression %a, %b, %c : (i32, i32, i32) -> i1 {
     %0 = add %a, %b : (i32, i32) -> i32

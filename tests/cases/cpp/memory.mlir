@@ -1,4 +1,6 @@
 // RUN: translate --mlir-to-cpp
+// RUN: opt | translate --mlir-to-cpp
+// RUN: opt --mlir-print-op-generic | translate --mlir-to-cpp
 emitc.include <"cstdint">
 emitc.include "local.h"
 emitc.global extern @outside : i32

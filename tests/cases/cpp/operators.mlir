@@ -1,4 +1,6 @@
 // RUN: translate --mlir-to-cpp
+// RUN: opt | translate --mlir-to-cpp
+// RUN: opt --mlir-print-op-generic | translate --mlir-to-cpp
 emitc.func @arithmetic(%a: i32, %b: ui8, %x: f32, %p: !emitc.ptr<f32>) -> i32 {
   %sum = add %a, %b : (i32, ui8) -> i32
   %difference = sub %sum, %a : (i32, i32) -> i32

@@ -1,4 +1,6 @@
 // RUN: run
+// RUN: run --device interpreter
+// RUN: opt --canonicalize --cse | run
 func.func @swap(%a: vector<2x2xi64>, %b: vector<i64>) -> (vector<i64>, vector<2x2xi64>) {
   return %b, %a : vector<i64>, vector<2x2xi64>
 }

@@ -1,4 +1,6 @@
 // RUN: run
+// RUN: run --device interpreter
+// RUN: opt --canonicalize --cse | run
 memref.global "private" @line : memref<8xi32> = dense<[0, 10, 20, 30, 40, 50, 60, 70]>
 
 func.func @access(%m: memref<8xi32>, %mask: vector<4xi1>, %places: vector<2x2xi32>) {

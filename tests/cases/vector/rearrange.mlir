@@ -1,4 +1,6 @@
 // RUN: run
+// RUN: run --device interpreter
+// RUN: opt --canonicalize --cse | run
 func.func @numbers() -> vector<2x3x2xi32> {
   %all = arith.constant dense<[[[0, 1], [2, 3], [4, 5]], [[6, 7], [8, 9], [10, 11]]]> : vector<2x3x2xi32>
   return %all : vector<2x3x2xi32>

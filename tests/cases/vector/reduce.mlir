@@ -1,4 +1,6 @@
 // RUN: run
+// RUN: run --device interpreter
+// RUN: opt --canonicalize --cse | run
 #matmul = {
   indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>],
   iterator_types = ["parallel", "parallel", "reduction"]

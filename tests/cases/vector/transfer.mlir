@@ -1,4 +1,6 @@
 // RUN: run
+// RUN: run --device interpreter
+// RUN: opt --canonicalize --cse | run
 memref.global "private" @grid : memref<3x4xi32> = dense<[[0, 1, 2, 3], [10, 11, 12, 13], [20, 21, 22, 23]]>
 
 func.func @show(%m: memref<?x?xi32>) {

@@ -9,6 +9,9 @@ pub const MAX_LANES: i64 = 16_384;
 /// The most products that one `vector.contract` may form.
 pub const MAX_PRODUCTS: i64 = 1 << 20;
 
+/// The most pieces that splitting may cut the vectors of one module into.
+pub const MAX_PIECES: usize = 1 << 22;
+
 const SCALABLE: &str = "scalable vectors are not supported";
 const USE_FIXED: &str = "use vectors of a fixed length, such as vector<4xf32> for vector<[4]xf32>";
 

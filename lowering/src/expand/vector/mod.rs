@@ -23,7 +23,7 @@ use spirula_dialects::{arith, math, vector};
 use spirula_ir::prelude::*;
 
 pub(crate) use self::access::lower_accesses;
-pub use self::limits::{MAX_LANES, MAX_PRODUCTS};
+pub use self::limits::{MAX_LANES, MAX_PIECES, MAX_PRODUCTS};
 pub(crate) use self::split::split;
 use super::{Rule, Support};
 

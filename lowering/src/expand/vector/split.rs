@@ -1,5 +1,6 @@
 //! Cuts vectors into pieces that the target has: rows, parts of rows, or single lanes.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use spirula_dialects::arith;
@@ -8,7 +9,7 @@ use spirula_dialects::vector::{Lane, LaneMap, lane_count};
 use spirula_ir::prelude::*;
 
 use super::assemble::assemble;
-use super::{VectorSupport, constant, scalarize};
+use super::{MAX_PIECES, VectorSupport, constant, scalarize};
 use crate::expand::{Retyper, Retyping, Rewritten, retype};
 
 /// Leaves only the vectors and vector accesses that the target has. Buffers must be flat by now.
@@ -16,7 +17,7 @@ pub(crate) fn split(m: &mut Module, root: Op, support: &VectorSupport) -> Result
     if *support != VectorSupport::AnyLength {
         scalarize::scalarize_accesses(m, root);
     }
-    let split = Split { support: *support };
+    let split = Split { support: *support, pieces: Cell::new(0) };
     if m.all_types().any(|ty| split.cut(m, ty).is_some()) { retype(m, root, &split) } else { Ok(()) }
 }
 
@@ -36,6 +37,10 @@ impl Cut {
         })
     }
 
+    fn count(self) -> usize {
+        self.find(self.lanes).0
+    }
+
     /// The piece that holds a lane, and the lane's number in it.
     fn find(self, lane: usize) -> (usize, usize) {
         let (row, column) = (lane / self.row, lane % self.row);
@@ -45,6 +50,8 @@ impl Cut {
 
 struct Split {
     support: VectorSupport,
+    /// How many pieces the results so far have.
+    pieces: Cell<usize>,
 }
 
 impl Retyping for Split {
@@ -57,6 +64,12 @@ impl Retyping for Split {
     }
 
     fn rewrite(&self, cx: &mut Retyper, op: Op) -> Result<Rewritten> {
+        self.pieces
+            .set(self.pieces.get() + cx.results(op).map(|result| self.cut_of(cx, result).count()).sum::<usize>());
+        if self.pieces.get() > MAX_PIECES {
+            let message = format!("takes the module's vectors past {MAX_PIECES} pieces on this target");
+            return Err(cx.op_error(op, message).help("loop over smaller vectors"));
+        }
         if cx.has(op, Traits::ELEMENTWISE) || is_lanewise(cx.kind(op)) {
             repeat_for_pieces(cx, op);
         } else if let Some(constant) = cx.cast::<arith::Constant>(op) {
@@ -115,12 +128,19 @@ impl Split {
                 Lane::new(parts[piece], index)
             })
         };
+        let patched = map.patched_lanes().map(|(dest, lanes)| (cx.parts(dest), lanes));
         let (mut pieces, mut previous) = (Values::new(), Vec::new());
         for (lanes, ty) in self.cut_of(cx, result).pieces().zip(part_types(cx, result)) {
+            // A chain of inserts costs little if the lanes of untouched pieces are never looked at.
+            if let Some((old, patch)) = &patched
+                && (lanes.end <= patch.start || lanes.start >= patch.end)
+            {
+                pieces.push(old[pieces.len()]);
+                continue;
+            }
             let origins: Vec<Option<Lane>> = lanes.map(|lane| map.origin(lane).map(in_piece)).collect();
-            let piece =
-                pieces.last().copied().filter(|_| origins == previous).unwrap_or_else(|| assemble(cx, &origins, ty));
-            pieces.push(piece);
+            let repeated = pieces.last().copied().filter(|_| origins == previous);
+            pieces.push(repeated.unwrap_or_else(|| assemble(cx, &origins, ty)));
             previous = origins;
         }
         cx.define(result, &pieces);

@@ -1,0 +1,4 @@
+// RUN: ! translate --mlir-to-cpp
+emitc.func @"f() { injected(); } void g"() {
+  return
+}
