@@ -8,3 +8,6 @@ mod cpp;
 mod engine;
 #[cfg(feature = "jit")]
 mod kernels;
+#[cfg(all(unix, feature = "cli"))]
+mod reduce;
+mod rewrite;

@@ -23,6 +23,38 @@ impl Jump {
     pub fn of(m: &Module, branch: impl Into<Op> + Copy, index: usize) -> Jump {
         Jump::new(m.successors(branch)[index], m.successor_operands(branch, index))
     }
+
+    /// The jumps of a branch to all its successors. For a switch, this is much quicker than one by one.
+    pub fn all(m: &Module, branch: Op) -> Vec<Jump> {
+        match m.cast::<Switch>(branch) {
+            Some(switch) => {
+                m.successors(branch).iter().zip(switch.passed(m)).map(|(&to, passed)| Jump::new(to, passed)).collect()
+            }
+            None => (0..m.successors(branch).len()).map(|index| Jump::of(m, branch, index)).collect(),
+        }
+    }
+}
+
+/// Replaces the jumps of a branch for which `change` gives another, and returns whether there were any.
+pub fn redirect(b: &mut Builder, branch: Op, mut change: impl FnMut(&mut Builder, &Jump) -> Option<Jump>) -> bool {
+    let (mut jumps, mut changed) = (Jump::all(b, branch), false);
+    for (index, jump) in jumps.iter_mut().enumerate() {
+        if let Some(other) = change(b, jump) {
+            b.set_successor(branch, index, other.target);
+            (*jump, changed) = (other, true);
+        }
+    }
+    if changed {
+        match b.cast::<Switch>(branch) {
+            Some(switch) => switch.set_passed(b, &jumps[0], jumps[1..].iter()),
+            None => jumps
+                .iter()
+                .enumerate()
+                .for_each(|(index, jump)| b.set_successor_operands(branch, index, &jump.arguments)),
+        }
+        b.modified(branch);
+    }
+    changed
 }
 
 /// Builds the ops of `cf`.
@@ -45,11 +77,9 @@ impl CfBuild for Builder<'_> {
     }
 
     fn switch(&mut self, flag: Value, default: &Jump, cases: &[(u128, Jump)]) -> Switch {
-        let jumps = || cases.iter().map(|(_, jump)| jump);
-        let passed: Vec<Value> = jumps().flat_map(|jump| &jump.arguments).copied().collect();
-        let counts = jumps().map(|jump| jump.arguments.len() as i64).collect();
-        let targets: Vec<Block> = jumps().map(|jump| jump.target).collect();
-        let op = Switch::build(self, flag, &default.arguments, &passed, counts, default.target, &targets);
+        let targets: Vec<Block> = cases.iter().map(|(_, jump)| jump.target).collect();
+        let op = Switch::build(self, flag, &[], &[], Ints::new(), default.target, &targets);
+        op.set_passed(self, default, cases.iter().map(|(_, jump)| jump));
         let ty = self.ty(flag);
         if let Some(values) = super::switch::case_values(self, ty, cases.iter().map(|&(bits, _)| bits).collect()) {
             self.set_attr(op, super::switch::CASE_VALUES, values);
@@ -58,11 +88,11 @@ impl CfBuild for Builder<'_> {
     }
 }
 
-/// Replaces `op` with the blocks of `region`, which get `arguments`. What they return or yield
+/// Replaces `op` with the blocks of `region`, whose entry has no arguments. What they yield
 /// stands for the op's results. The region around the op must allow several blocks.
 ///
 /// This moves the ops that follow `op`, so replace the ops of a block from last to first.
-pub fn inline_region(b: &mut Builder, region: Region, op: Op, arguments: &[Value]) {
+pub fn inline_region(b: &mut Builder, region: Region, op: Op) {
     let (before, outer) = (b.parent_block(op), b.parent_region(op));
     let (before, outer) = before.zip(outer).expect("the op is in a region");
     let (after, loc) = (b.split_block(op), b.loc(op));
@@ -77,6 +107,6 @@ pub fn inline_region(b: &mut Builder, region: Region, op: Op, arguments: &[Value
         b.move_block(block, outer, Some(after));
     }
     (b.point, b.loc) = (Point::End(before), loc);
-    b.br(&Jump::new(entry, arguments));
+    b.br(&Jump::new(entry, &[]));
     b.replace(op, &results);
 }

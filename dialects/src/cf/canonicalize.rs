@@ -2,7 +2,7 @@
 
 use spirula_ir::prelude::*;
 
-use super::{Assert, Br, CfBuild, CondBr, Jump, Switch};
+use super::{Assert, Br, CfBuild, CondBr, Jump, Switch, redirect};
 use crate::arith::ArithBuild;
 
 pub(super) fn canonicalize_assert(b: &mut Builder, op: Assert) -> bool {
@@ -50,16 +50,7 @@ fn shortcut(m: &Module, jump: &Jump) -> Option<Jump> {
 
 /// Redirects a branch's successors past the blocks that only pass control on.
 fn take_shortcuts(b: &mut Builder, branch: Op) -> bool {
-    let mut changed = false;
-    for index in 0..b.successors(branch).len() {
-        if let Some(jump) = shortcut(b, &Jump::of(b, branch, index)) {
-            b.set_successor(branch, index, jump.target);
-            b.set_successor_operands(branch, index, &jump.arguments);
-            b.modified(branch);
-            changed = true;
-        }
-    }
-    changed
+    redirect(b, branch, |b, jump| shortcut(b, jump))
 }
 
 pub(super) fn canonicalize_br(b: &mut Builder, op: Br) -> bool {

@@ -7,7 +7,7 @@ mod switch;
 
 use spirula_ir::prelude::*;
 
-pub use self::build::{CfBuild, Jump, inline_region};
+pub use self::build::{CfBuild, Jump, inline_region, redirect};
 pub use self::ops::{Assert, Br, CondBr};
 pub use self::switch::Switch;
 

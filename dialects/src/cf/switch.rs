@@ -17,7 +17,7 @@ ops! {
     Switch = "cf.switch" (flag: INTEGER, default_operands[*]: ANY, case_operands[*]: ANY)
         attrs(case_operand_segments: DenseI32ArrayAttr) optional(case_values: ElementsAttr)
         successors(default_destination, case_destinations[*])
-        { traits: PURE | TERMINATOR, branch: Branch { operands: passed_range, set_operands: set_passed },
+        { traits: PURE | TERMINATOR, branch: Branch { operands: passed_range, set_operands: set_passed_to },
           parse: parse, print: print, verify: verify, canonicalize: canonicalize_switch }
 }
 
@@ -30,7 +30,22 @@ impl Switch {
 
     /// The bits of each case's value, and where it goes.
     pub fn cases(self, m: &Module) -> Vec<(u128, Jump)> {
-        self.case_bits(m).zip(1..).map(|(bits, successor)| (bits, Jump::of(m, self, successor))).collect()
+        self.case_bits(m).zip(Jump::all(m, self.0).into_iter().skip(1)).collect()
+    }
+
+    /// What goes to each successor.
+    pub(super) fn passed(self, m: &Module) -> impl Iterator<Item = &[Value]> {
+        let mut rest = m.operand_group(self.0, 2);
+        let cases = segments(m, self.0).iter().map_while(move |&count| rest.split_off(..count as usize));
+        std::iter::once(m.operand_group(self.0, 1)).chain(cases)
+    }
+
+    /// Sets what goes to each successor.
+    pub(super) fn set_passed<'j>(self, m: &mut Module, default: &Jump, cases: impl Iterator<Item = &'j Jump> + Clone) {
+        let passed: Vec<Value> = cases.clone().flat_map(|jump| &jump.arguments).copied().collect();
+        let counts = DenseI32ArrayAttr::make(m, cases.map(|jump| jump.arguments.len() as i64).collect());
+        m.set_attr(self, CASE_OPERAND_SEGMENTS, counts);
+        m.set_operand_groups(self, &[&[self.flag(m)], &default.arguments, &passed]);
     }
 }
 
@@ -57,19 +72,14 @@ fn passed_range(m: &Module, op: Op, successor: usize) -> Range<usize> {
     position(skipped)..position(skipped + count)
 }
 
-fn set_passed(m: &mut Module, op: Op, successor: usize, values: &[Value]) {
+fn set_passed_to(m: &mut Module, op: Op, successor: usize, values: &[Value]) {
     let range = passed_range(m, op, successor);
     if range.len() == values.len() {
         return range.zip(values).for_each(|(index, &value)| m.set_operand(op, index, value));
     }
-    let Some(case) = successor.checked_sub(1) else { return m.set_operand_group(op, "default_operands", values) };
-    let (mut counts, mut passed) = (Ints::from(segments(m, op)), Switch(op).case_operands(m).to_vec());
-    let start = counts[..case].iter().sum::<i64>() as usize;
-    passed.splice(start..start + range.len(), values.iter().copied());
-    counts[case] = values.len() as i64;
-    let counts = DenseI32ArrayAttr::make(m, counts);
-    m.set_attr(op, CASE_OPERAND_SEGMENTS, counts);
-    m.set_operand_group(op, "case_operands", &passed);
+    let mut jumps = Jump::all(m, op);
+    jumps[successor].arguments = values.into();
+    Switch(op).set_passed(m, &jumps[0], jumps[1..].iter());
 }
 
 fn verify(m: &Module, op: Switch) -> Result<()> {
@@ -137,10 +147,11 @@ fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
 
 fn print(p: &mut Printer, op: Switch) {
     let m = p.module();
+    let passed: Vec<&[Value]> = op.passed(m).collect();
     let print_jump = |p: &mut Printer, successor: usize| {
         p.write(": ");
         p.successor(m.successors(op)[successor]);
-        if let passed @ [_, ..] = m.successor_operands(op, successor) {
+        if let passed @ [_, ..] = passed[successor] {
             p.write("(");
             p.typed_values(passed);
             p.write(")");

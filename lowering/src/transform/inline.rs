@@ -264,6 +264,6 @@ fn copy_before(m: &mut Module, function: Op, call: Op) -> scf::ExecuteRegion {
 fn take_place_of(b: &mut Builder, wrapper: scf::ExecuteRegion, call: Op) {
     b.replace_with(call, wrapper);
     if !scf::inline_if_decided(b, wrapper.0) && wrapper.can_join_parent(b) {
-        cf::inline_region(b, wrapper.region(b), wrapper.0, &[]);
+        cf::inline_region(b, wrapper.region(b), wrapper.0);
     }
 }

@@ -28,7 +28,7 @@ pub fn scf_to_cf(m: &mut Module, root: Op) -> Result<()> {
             scf::For::KIND => |b, op| lower_for(b, scf::For(op)),
             scf::While::KIND => |b, op| lower_while(b, scf::While(op)),
             scf::If::KIND | scf::IndexSwitch::KIND => lower_choice,
-            scf::ExecuteRegion::KIND => |b, op| cf::inline_region(b, b.region(op, 0), op, &[]),
+            scf::ExecuteRegion::KIND => |b, op| cf::inline_region(b, b.region(op, 0), op),
             _ => continue,
         };
         ensure_room_for_blocks(m, op)?;

@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::{is_bare, replace_with_block};
 use crate::arith::{self, ArithBuild};
+use crate::cf;
 use crate::interfaces::{Wiring, remove_unused_carried, simplify_carried};
 use crate::scf::{ExecuteRegion, If, IndexSwitch, Yield, yielded};
 
@@ -92,10 +93,12 @@ fn propagate_condition(b: &mut Builder, op: If) -> bool {
 
 /// Two ifs in a row on one condition, or on it and its negation, become one.
 fn merge_into_previous(b: &mut Builder, op: If) -> bool {
+    // Each merge renews all results, which for thousands of ifs in a row would take quadratic time.
+    const MOST_RESULTS: usize = 64;
     let Some(first) = b.prev_op(op).and_then(|previous| b.cast::<If>(previous)) else { return false };
     let (earlier, later) = (first.condition(b), op.condition(b));
     let is_opposite = negated(b, later) == Some(earlier) || negated(b, earlier) == Some(later);
-    if earlier != later && !is_opposite {
+    if earlier != later && !is_opposite || first.results(b).len() > MOST_RESULTS {
         return false;
     }
     for result in first.results(b) {
@@ -171,7 +174,13 @@ pub(in crate::scf) fn canonicalize_execute_region(b: &mut Builder, op: ExecuteRe
     if take_only_block(b, op) {
         true
     } else if op.can_join_parent(b) && !op.no_inline(b) {
-        crate::cf::inline_region(b, op.region(b), op.0, &[]);
+        // Each splits the block, which takes linear time in all only if the last goes first.
+        let block = b.ops(b.block()).rev().filter_map(|sibling| b.cast::<ExecuteRegion>(sibling));
+        for sibling in block.filter(|sibling| !sibling.no_inline(b)).collect::<Vec<_>>() {
+            if !take_only_block(b, sibling) {
+                cf::inline_region(b, sibling.region(b), sibling.0);
+            }
+        }
         true
     } else {
         simplify_carried(b, op.0)

@@ -1,8 +1,10 @@
 //! Finding the loops of a control flow graph, and giving each a single entry.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_dialects::arith::ArithBuild;
-use spirula_dialects::cf::{CfBuild, Jump};
+use spirula_dialects::cf::{self, CfBuild, Jump};
 use spirula_dialects::ub;
 use spirula_ir::prelude::*;
 
@@ -97,20 +99,24 @@ fn single_entry(b: &mut Builder, region: Region, members: &[Block]) -> Block {
     let arguments = entries.iter().flat_map(|&entry| b.arguments(entry));
     let types: Types = std::iter::once(Type::I32).chain(b.types_of(arguments)).collect();
     let dispatcher = b.append_block(region, &types);
-    let (mut cases, mut first) = (Vec::new(), 1);
+    let (mut cases, mut shares, mut first) = (Vec::new(), FxHashMap::default(), 1);
     for (number, &entry) in (0..).zip(&entries) {
         let own = first..first + b.arguments(entry).len();
-        for Edge { branch, successor } in b.incoming(entry).to_vec() {
-            b.go_before(branch);
-            let mut passed = Values::from_elem(b.const_int(Type::I32, number), 1);
-            passed.extend(types[1..own.start].iter().map(|&ty| ub::Poison::build(b, ty).result(b)));
-            passed.extend_from_slice(b.successor_operands(branch, successor as usize));
-            passed.extend(types[own.end..].iter().map(|&ty| ub::Poison::build(b, ty).result(b)));
-            b.set_successor(branch, successor as usize, dispatcher);
-            b.set_successor_operands(branch, successor as usize, &passed);
-        }
         first = own.end;
-        cases.push((number as u128, Jump::new(entry, &b.arguments(dispatcher)[own])));
+        cases.push((number as u128, Jump::new(entry, &b.arguments(dispatcher)[own.clone()])));
+        shares.insert(entry, (number, own));
+    }
+    let branches: BTreeSet<Op> = entries.iter().flat_map(|&entry| b.incoming(entry)).map(|edge| edge.branch).collect();
+    for branch in branches {
+        b.go_before(branch);
+        cf::redirect(b, branch, |b, jump| {
+            let (number, own) = shares.get(&jump.target)?;
+            let mut arguments = Values::from_elem(b.const_int(Type::I32, *number), 1);
+            arguments.extend(types[1..own.start].iter().map(|&ty| ub::Poison::build(b, ty).result(b)));
+            arguments.extend_from_slice(&jump.arguments);
+            arguments.extend(types[own.end..].iter().map(|&ty| ub::Poison::build(b, ty).result(b)));
+            Some(Jump { target: dispatcher, arguments })
+        });
     }
     let ((_, last), selector) = (cases.pop().expect("a reachable cycle has an entry"), b.arguments(dispatcher)[0]);
     b.at(Point::End(dispatcher), |b| b.switch(selector, &last, &cases));

@@ -185,8 +185,7 @@ impl Structurer<'_> {
     #[inline(never)]
     fn replace_terminator(&mut self, b: &mut Builder, end: Op, arrivals: &mut Arrivals) -> Option<(Op, Vec<Start>)> {
         b.loc = b.loc(end);
-        let mut jumps: Vec<_> =
-            (0..b.successors(end).len()).map(|index| self.jump(b, Jump::of(b, end, index))).collect();
+        let mut jumps: Vec<_> = Jump::all(b, end).into_iter().map(|jump| self.jump(b, jump)).collect();
         let operands = Values::from(b.operands(end));
         let keys: Option<Vec<u128>> = b.cast::<cf::Switch>(end).map(|switch| switch.case_bits(b).collect());
         let (is_unreachable, test) = (b.is::<ub::Unreachable>(end), self.loop_test(b, end));

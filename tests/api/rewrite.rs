@@ -1,0 +1,129 @@
+//! Users' own patterns under both drivers, and the passes on inputs that break naive compilers.
+
+use std::fmt::Write;
+
+use spirula::dialects::arith::{self, ArithBuild};
+use spirula::dialects::func;
+use spirula::ir::rewrite::{Greedy, Pattern, Patterns};
+use spirula::ir::{Listener, Module, Op};
+use spirula::lowering::transform::{self, Inlining};
+
+fn quadruple() -> Module {
+    let text = "func.func @f(%x: i32) -> i32 {
+      %four = arith.constant 4 : i32
+      %y = arith.muli %x, %four : i32
+      return %y : i32
+    }";
+    spirula::parse(text).unwrap()
+}
+
+/// `x * 2n` becomes `(x + x) * n`.
+fn halve() -> Pattern {
+    Pattern::new(|b, op: arith::MulI| {
+        let Some(factor) = b.constant_int(op.rhs(b)).filter(|factor| factor % 2 == 0) else { return false };
+        let x = op.lhs(b);
+        let twice = b.addi(x, x);
+        let product = b.mul_const(twice, factor / 2);
+        b.replace(op, &[product]);
+        true
+    })
+}
+
+fn op_names(m: &Module) -> Vec<&str> {
+    m.descendants(m.root()).skip(1).map(|op| m.op_name(op)).collect()
+}
+
+#[test]
+fn the_greedy_driver_reaches_a_fixed_point_and_tells_its_listener() {
+    #[derive(Default)]
+    struct Erased(Vec<String>);
+    impl Listener for Erased {
+        fn erasing(&mut self, m: &Module, op: Op) {
+            self.0.push(m.op_name(op).into());
+        }
+    }
+    let (mut m, mut erased) = (quadruple(), Erased::default());
+    let root = m.root();
+    let outcome = Greedy::default().apply_with(&mut m, root, &Patterns::new().with(halve()), &mut erased);
+    assert!(outcome.changed && outcome.converged);
+    assert_eq!(op_names(&m), ["arith.addi", "arith.addi", "func.return"]);
+    assert_eq!(erased.0.iter().filter(|name| *name == "arith.muli").count(), 2);
+}
+
+#[test]
+fn the_walk_driver_visits_only_the_ops_that_were_there() {
+    let mut m = quadruple();
+    let root = m.root();
+    assert!(Patterns::new().with(halve()).apply_once(&mut m, root));
+    assert_eq!(op_names(&m), ["arith.constant", "arith.addi", "arith.constant", "arith.muli", "func.return"]);
+}
+
+#[test]
+fn the_pattern_with_the_higher_benefit_goes_first() {
+    let to_or = Pattern::any(|b, op| b.is::<arith::MulI>(op).then(|| b.set_def(op, arith::OrI::DEF)).is_some());
+    for (benefit, wanted) in [(0, "arith.addi"), (2, "arith.ori")] {
+        let mut m = quadruple();
+        let root = m.root();
+        [halve(), to_or.clone().benefit(benefit)].into_iter().collect::<Patterns>().apply_once(&mut m, root);
+        assert_eq!(op_names(&m)[1], wanted);
+    }
+}
+
+#[test]
+fn a_pattern_that_always_matches_does_not_hang() {
+    let restless = Pattern::new(|b, op: arith::MulI| {
+        b.modified(op);
+        true
+    });
+    let mut m = quadruple();
+    let root = m.root();
+    assert!(!Greedy::default().apply(&mut m, root, &Patterns::new().with(restless)).converged);
+}
+
+/// Functions that each call the next `calls` times.
+fn call_chain(length: usize, calls: usize) -> Module {
+    let mut text = format!("func.func private @f{length}(%x0: i32) -> i32 {{ return %x0 : i32 }}\n");
+    for index in 0..length {
+        write!(text, "func.func {} @f{index}(%x0: i32) -> i32 {{", if index == 0 { "" } else { "private" }).unwrap();
+        (0..calls)
+            .for_each(|call| writeln!(text, "%x{} = call @f{}(%x{call}) : (i32) -> i32", call + 1, index + 1).unwrap());
+        writeln!(text, "%y = arith.muli %x{calls}, %x0 : i32 return %y : i32 }}").unwrap();
+    }
+    spirula::parse(text.as_str()).unwrap()
+}
+
+#[test]
+fn inlining_a_long_chain_copies_each_op_once() {
+    let mut m = call_chain(5000, 1);
+    let (root, before) = (m.root(), m.ops_created());
+    transform::inline(&mut m, root, Inlining::All).unwrap();
+    assert_eq!(m.find_all::<func::Func>(root).len(), 1);
+    assert_eq!(m.find_all::<arith::MulI>(root).len(), 5000);
+    assert!(m.ops_created() < 3 * before);
+}
+
+#[test]
+fn inlining_stops_at_its_limit_on_growth() {
+    let mut m = call_chain(80, 2);
+    let root = m.root();
+    let error = transform::inline(&mut m.clone(), root, Inlining::All).unwrap_err();
+    assert!(error.message().contains("has to be inlined"), "{}", error.message());
+    transform::inline(&mut m, root, Inlining::Profitable).unwrap();
+    assert!(m.ops_created() < 20_000 && m.verify().is_ok());
+}
+
+#[test]
+fn a_long_chain_of_early_exits_does_not_nest_deeply() {
+    let mut text = String::from("func.func @f(%x0: i32, %c: i1) -> i32 { cf.br ^b0\n");
+    for index in 0..2000 {
+        let next = index + 1;
+        writeln!(text, "^b{index}: %x{next} = arith.muli %x{index}, %x0 : i32").unwrap();
+        writeln!(text, "cf.cond_br %c, ^end(%x{next} : i32), ^b{next}").unwrap();
+    }
+    text += "^b2000: return %x0 : i32 ^end(%y: i32): return %y : i32 }";
+    let mut m = spirula::parse(text.as_str()).unwrap();
+    let root = m.root();
+    transform::lift_cf_to_scf(&mut m, root).unwrap();
+    m.verify().unwrap();
+    assert!(m.descendants(root).all(|op| m.successors(op).is_empty() && m.ancestors(op).count() < 50));
+}
