@@ -1,5 +1,6 @@
 //! spirula compiles MLIR programs: their GPU kernels to SPIR-V, and whole programs to machine code.
 
+pub mod builder;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod compile;

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "jit")]
+mod builder;
 mod cpp;
 #[cfg(feature = "jit")]
 mod engine;

@@ -1,0 +1,118 @@
+//! The criterion benchmarks, in one binary: `cargo bench -p spirula-benches [-- FILTER]`.
+
+#![allow(missing_docs, reason = "criterion's macros declare public functions")]
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
+use spirula::backend::spirv::{SerializeOptions, deserialize, serialize};
+use spirula::builder::{ModuleBuilder, X};
+use spirula::lowering::pipeline::spirv::lower;
+use spirula::lowering::transform;
+use spirula::{CompileOptions, Engine, Kernels, Module, Options, Runner};
+use spirula_benches::{Twins, generated, programs};
+
+fn quiet() -> Options {
+    Options::new().output(std::io::sink())
+}
+
+/// Each stage from text to SPIR-V and back, in ops per second.
+fn stages(c: &mut Criterion) {
+    for ops in [100, 100_000] {
+        let mut group = c.benchmark_group(format!("stages/{ops}"));
+        group.throughput(Throughput::Elements(ops as u64));
+        let (text, options) = (generated("kernels", ops), CompileOptions::default());
+        let module = spirula::parse(&text).unwrap();
+        let lowered = lower(module.clone(), &options).unwrap();
+        let binary = spirula::compile(&text, &options).unwrap().words;
+        let mut on_copy = |name: &str, work: &dyn Fn(Module)| {
+            group.bench_function(name, |b| b.iter_batched(|| module.clone(), work, BatchSize::LargeInput));
+        };
+        on_copy("canonicalize and cse", &|mut m| {
+            let root = m.root();
+            transform::canonicalize(&mut m, root).and_then(|()| transform::cse(&mut m, root)).unwrap();
+        });
+        on_copy("lower to spirv", &|m| drop(lower(m, &options).unwrap()));
+        group.bench_function("parse and verify", |b| b.iter(|| spirula::parse(&text).unwrap()));
+        group.bench_function("print", |b| b.iter(|| module.to_string()));
+        group.bench_function("serialize", |b| {
+            b.iter(|| serialize(&lowered.module, lowered.spirv_module, &SerializeOptions::default()).unwrap());
+        });
+        group.bench_function("deserialize", |b| b.iter(|| deserialize(&binary, &Default::default()).unwrap()));
+        group.bench_function("text to words", |b| b.iter(|| spirula::compile(&text, &options).unwrap()));
+    }
+}
+
+/// The same 100-op kernel from text to SPIR-V words.
+fn beside_naga(c: &mut Criterion) {
+    use naga::valid::{Capabilities, ValidationFlags, Validator};
+    let (mut group, Twins { mlir, wgsl }) = (c.benchmark_group("beside naga"), Twins::with_ops(100));
+    group.bench_function("spirula", |b| b.iter(|| spirula::compile(&mlir, &CompileOptions::default()).unwrap().words));
+    group.bench_function("naga", |b| {
+        b.iter(|| {
+            let module = naga::front::wgsl::parse_str(&wgsl).unwrap();
+            let info = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module).unwrap();
+            naga::back::spv::write_vec(&module, &info, &Default::default(), None).unwrap()
+        });
+    });
+}
+
+/// From text to a program's first result, in ops per second.
+fn first_result(c: &mut Criterion) {
+    let mut group = c.benchmark_group("first result");
+    for (kind, ops) in [("functions", 100), ("functions", 100_000), ("one-function", 20_000)] {
+        let text = generated(kind, ops);
+        group.throughput(Throughput::Elements(ops as u64)).bench_function(format!("{kind}/{ops}"), |b| {
+            b.iter(|| Runner::new(quiet()).run(spirula::parse(&text).unwrap()).unwrap());
+        });
+    }
+}
+
+fn overhead(c: &mut Criterion) {
+    let mut group = c.benchmark_group("overhead");
+    let identity = spirula::parse("func.func @identity(%x: i64) -> i64 { return %x : i64 }").unwrap();
+    let engine = Engine::new(identity, &quiet()).unwrap();
+    let identity = engine.function::<(i64,), i64>("identity").unwrap();
+    group.bench_function("call", |b| b.iter(|| identity.call((black_box(1),)).unwrap()));
+
+    for name in ["cpu", "vulkan"] {
+        let Ok(device) = spirula::device::open(name).inspect_err(|error| eprintln!("skipping {name}: {error}")) else {
+            continue;
+        };
+        let module = ModuleBuilder::new().kernel("empty", [1, 1, 1], |_| ()).finish();
+        let kernels = Kernels::new(module, &quiet().device(device)).unwrap();
+        let empty = kernels.get("empty").unwrap();
+        group.bench_function(format!("empty launch on {name}"), |b| b.iter(|| empty.launch(1, ()).unwrap()));
+    }
+
+    group.bench_function("build 100 ops in Rust", |b| {
+        b.iter(|| {
+            ModuleBuilder::new().kernel("polynomial", [64, 1, 1], |k| {
+                let (data, index) = (k.buffer::<f32>(), k.global_id(X));
+                let x = data.get(index);
+                data.set(index, (0..32).fold(x, |sum, term| sum * x + term as f32));
+            })
+        });
+    });
+}
+
+/// The time that each program's kernels take on `cpu`, and the time until the program is ready to run.
+fn kernels(c: &mut Criterion) {
+    let mut group = c.benchmark_group("kernels");
+    for (name, text) in programs("gpu").unwrap() {
+        let module = || spirula::parse(&text).unwrap();
+        let once = || Runner::new(quiet()).run(module()).unwrap();
+        group.bench_function(format!("{name}/run"), |b| {
+            b.iter_custom(|runs| (0..runs).map(|_| once().kernel_time).sum())
+        });
+        group.bench_function(format!("{name}/compile"), |b| b.iter(|| Engine::new(module(), &quiet()).unwrap()));
+    }
+}
+
+criterion_group! {
+    name = all;
+    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
+    targets = stages, beside_naga, first_result, overhead, kernels
+}
+criterion_main!(all);

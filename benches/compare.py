@@ -1,0 +1,225 @@
+#!/usr/bin/env python3
+"""Prints spirula beside its peers, as Markdown tables. A ratio above 1 means that spirula is ahead.
+
+Run `benches/peers/install --pocl` once, and use a quiet machine. The commands of a row take turns,
+and each counts with its best round. A program that prints the wrong thing stops the comparison.
+"""
+
+import argparse
+import math
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+BENCHES = Path(__file__).resolve().parent
+PEERS = BENCHES / "peers"
+INSTALLED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "spirula-peers"
+UPSTREAM_TO_SPIRV = (
+    "--pass-pipeline=builtin.module("
+    "spirv-attach-target{ver=v1.3 caps=Shader exts=SPV_KHR_storage_buffer_storage_class},"
+    "convert-math-to-spirv,"
+    "test-convert-to-spirv{convert-gpu-modules=true nest-in-gpu-module=true "
+    "run-signature-conversion=false run-vector-unrolling=false},"
+    "gpu.module(spirv.module(spirv-lower-abi-attrs,spirv-update-vce)),gpu-module-to-binary)"
+)
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one process printed and took. `seconds` has "wall", and each "NAME-seconds: X" it reported."""
+
+    output: str
+    seconds: dict[str, float]
+    megabytes: float
+
+
+def run(command: Command) -> Run | None:
+    """None if the command fails."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        streams = [(os.POSIX_SPAWN_DUP2, file.fileno(), number) for number, file in ((1, output), (2, errors))]
+        start = time.perf_counter()
+        child = os.posix_spawnp(command[0], list(command), os.environ, file_actions=streams)
+        _, status, usage = os.wait4(child, 0)
+        seconds = {"wall": time.perf_counter() - start}
+        output.seek(0)
+        errors.seek(0)
+        seconds |= {name: float(value) for name, value in re.findall(r"(\w+)-seconds: (\S+)", errors.read())}
+        return None if status else Run(output.read(1 << 16), seconds, usage.ru_maxrss / 1024)
+
+
+def best_of(rounds: int, *commands: Command) -> list[Run | None]:
+    """For each command its least time of each kind, or None if it ever fails."""
+
+    def least(runs: Sequence[Run | None]) -> Run | None:
+        good = [one for one in runs if one]
+        if len(good) < len(runs):
+            return None
+        seconds = {kind: min(one.seconds[kind] for one in good) for kind in good[0].seconds}
+        return Run(good[0].output, seconds, good[0].megabytes)
+
+    laps = [[run(command) for command in commands] for _ in range(rounds)]
+    return [least(runs) for runs in zip(*laps, strict=True)]
+
+
+def working(result: Run | None, what: object) -> Run:
+    return result or sys.exit(f"{what} failed")
+
+
+def correct(result: Run | None, program: Path) -> Run:
+    """Floats may differ a little, as a GPU's math functions do."""
+    ran = working(result, program)
+    numbers = [re.findall(r"-?[\d.]+(?:e[-+]?\d+)?", text) for text in (ran.output, expected(program))]
+    if len(numbers[0]) != len(numbers[1]) or not all(
+        math.isclose(float(got), float(wanted), rel_tol=1e-3) for got, wanted in zip(*numbers, strict=True)
+    ):
+        sys.exit(f"{program} printed the wrong thing")
+    return ran
+
+
+def expected(program: Path) -> str:
+    return program.with_suffix(".expected").read_text()
+
+
+class Table:
+    """Prints rows as they come, and the geometric mean of each column of ratios at the end."""
+
+    def __init__(self, title: str, times: Sequence[str], ratios: Sequence[str]) -> None:
+        self.blanks = len(times)
+        self.ratios: list[list[float]] = [[] for _ in ratios]
+        print(f"\n| {title} | {' | '.join([*times, *ratios])} |\n|---|{'---:|' * (len(times) + len(ratios))}")
+
+    def row(self, name: str, seconds: Sequence[float], ratios: Sequence[float | None]) -> None:
+        for column, ratio in zip(self.ratios, ratios, strict=True):
+            column.extend([ratio] if ratio else [])
+        cells = [f"{it * 1e3:.1f} ms" for it in seconds] + [f"{it:.2f}" if it else "" for it in ratios]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+    def close(self) -> None:
+        means = [f"**{geometric_mean(column):.2f}**" if column else "" for column in self.ratios]
+        print(f"| **geometric mean** | {' | '.join([''] * self.blanks + means)} |")
+
+
+def ratio(theirs: Run | None, ours: Run, kind: str) -> float | None:
+    return theirs.seconds[kind] / ours.seconds[kind] if theirs else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    spirula: Path
+    scratch: Path
+    only: str
+    rounds: int
+
+    def programs(self, folder: str) -> list[Path]:
+        return sorted((BENCHES / "programs" / folder).glob(f"*{self.only}*.mlir"))
+
+    def compile(self) -> None:
+        table = Table("whole process", ["spirula", "MLIR"], ["speed", "memory"])
+        opt = ["mlir-opt-22", "--verify-each=false"]
+        jobs: dict[str, tuple[Command, Command]] = {
+            "to SPIR-V": (["compile", "-o", self.scratch / "out.spv"], [*opt, UPSTREAM_TO_SPIRV]),
+            "run": (["run"], [PEERS / "upstream-run", "--O0"]),
+            "parse and print": (["opt"], opt),
+            "canonicalize and cse": (["opt", "--canonicalize", "--cse"], [*opt, "--canonicalize", "--cse"]),
+        }
+        for job, kind, ops in (
+            ("to SPIR-V", "kernels", 100),
+            ("run", "functions", 100),
+            ("parse and print", "kernels", 100_000),
+            ("canonicalize and cse", "functions", 100_000),
+            ("to SPIR-V", "kernels", 100_000),
+            ("to SPIR-V", "one-kernel", 100_000),
+            ("run", "functions", 100_000),
+            ("run", "one-function", 20_000),
+        ):
+            source = self.scratch / "generated.mlir"
+            with source.open("w") as file:
+                subprocess.run([PEERS / "generate_module.py", kind, str(ops)], stdout=file, check=True)
+            rounds = self.rounds * (5 if ops < 1000 else 1)
+            results = best_of(rounds, [self.spirula, *jobs[job][0], source], [*jobs[job][1], source])
+            ours, theirs = (working(result, job) for result in results)
+            # A small process reports the memory of the Python that started it.
+            memory = theirs.megabytes / ours.megabytes if ops >= 100_000 else None
+            times = [ours.seconds["wall"], theirs.seconds["wall"]]
+            table.row(f"{job}: {ops:,} ops, {kind.replace('-', ' ')}", times, [ratio(theirs, ours, "wall"), memory])
+        table.close()
+
+    def kernels(self) -> None:
+        table = Table("kernels on `cpu`", ["compile", "run"], ["PoCL", "lavapipe", "unchecked"])
+        for program in self.programs("gpu"):
+            command: Command = [self.spirula, "run", "--time", program]
+            pocl: Command = [INSTALLED / "pocl/bin/python", "-B", PEERS / "pocl/run.py", program.stem]
+            result, *others = best_of(
+                self.rounds, command, pocl, [PEERS / "upstream-vulkan", program], [*command, "--unchecked"]
+            )
+            ours = correct(result, program)
+            times = [ours.seconds["compile"], ours.seconds["kernel"]]
+            table.row(program.stem, times, [ratio(other, ours, "kernel") for other in others])
+        table.close()
+
+    def vulkan(self) -> None:
+        table = Table("kernels on `vulkan`", ["run"], ["MLIR's SPIR-V", "unchecked"])
+        for program in self.programs("gpu"):
+            command: Command = [self.spirula, "run", "--time", "--device", "vulkan", program]
+            upstream: Command = [PEERS / "upstream-vulkan", program]
+            result, *others = best_of(self.rounds, command, upstream, [*command, "--unchecked"])
+            ours = correct(result, program)
+            table.row(program.stem, [ours.seconds["kernel"]], [ratio(other, ours, "kernel") for other in others])
+        table.close()
+
+    def host(self) -> None:
+        table = Table("host code", ["compile", "run"], ["LLVM -O3", "on one thread", "unchecked"])
+        for program in self.programs("host"):
+            # LLVM's compile time is that of a run which compiles the program and calls nothing in it.
+            idle = self.scratch / "idle.mlir"
+            idle.write_text(f"{program.read_text()}\nfunc.func @idle() {{ return }}\n")
+            command: Command = [self.spirula, "run", "--time", program]
+            *results, whole, compiling = best_of(
+                self.rounds,
+                command,
+                [*command, "--threads", "1"],
+                [*command, "--unchecked"],
+                [PEERS / "upstream-run", program],
+                [PEERS / "upstream-run", "-e", "idle", idle],
+            )
+            ours, single, unchecked = (correct(result, program) for result in results)
+            llvm = max(working(whole, program).seconds["wall"] - working(compiling, program).seconds["wall"], 1e-3)
+            ratios = [llvm / ours.seconds["run"], llvm / single.seconds["run"], ratio(unchecked, ours, "run")]
+            table.row(program.stem, [ours.seconds["compile"], ours.seconds["run"]], ratios)
+        table.close()
+
+
+TABLES: dict[str, Callable[[Comparison], None]] = {
+    table.__name__: table for table in (Comparison.compile, Comparison.kernels, Comparison.vulkan, Comparison.host)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--table", action="append", choices=TABLES, help="by default, all")
+    parser.add_argument("--only", default="", help="keep the programs whose name contains this")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--bin", type=Path, help="by default, a fresh release build")
+    arguments = parser.parse_args()
+    if not arguments.bin:
+        subprocess.run(["cargo", "build", "--release"], cwd=BENCHES.parent, check=True)
+    spirula = (arguments.bin or BENCHES.parent / "target/release/spirula").resolve()
+    lavapipe = INSTALLED / f"vulkan/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json"
+    os.environ.setdefault("VK_DRIVER_FILES", str(lavapipe))
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.table or TABLES:
+            TABLES[name](Comparison(spirula, Path(scratch), arguments.only, arguments.rounds))
+
+
+if __name__ == "__main__":
+    main()

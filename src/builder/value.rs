@@ -1,0 +1,243 @@
+//! A kernel's numbers, and what can be computed from them.
+
+use std::marker::PhantomData;
+use std::ops;
+
+use spirula_dialects::arith::{ArithBuild, CmpFPredicate, CmpIPredicate};
+use spirula_dialects::gpu::{self, AllReduceOperation};
+use spirula_dialects::math::MathBuild;
+use spirula_ir::{AttrKind, Builder, Type, Value, key};
+
+use super::Kernel;
+use super::numbers::{Bits, Class, Element, Float, Integer, Number, Signed};
+
+/// A `T` that the kernel computes.
+#[derive(Clone, Copy)]
+pub struct Val<'k, T> {
+    pub(super) kernel: &'k Kernel,
+    pub(super) value: Value,
+    element: PhantomData<T>,
+}
+
+/// A [`Val`], or a Rust number, which becomes a constant.
+pub trait IntoVal<'k, T>: Copy {
+    /// The value in `kernel`.
+    #[track_caller]
+    fn into_val(self, kernel: &'k Kernel) -> Val<'k, T>;
+}
+
+impl<'k, T: Element> IntoVal<'k, T> for Val<'k, T> {
+    fn into_val(self, kernel: &'k Kernel) -> Self {
+        assert!(std::ptr::eq(self.kernel, kernel), "this value belongs to another kernel");
+        self
+    }
+}
+
+impl<'k, T: Element> IntoVal<'k, T> for T {
+    fn into_val(self, kernel: &'k Kernel) -> Val<'k, T> {
+        kernel.value(|b| b.const_bits(T::TYPE, self.bits()))
+    }
+}
+
+/// Builds with the method for `T`'s class: signed, unsigned or float.
+macro_rules! by_class {
+    ($b:ident: $signed:ident $unsigned:ident $float:ident $arguments:tt) => {
+        match T::CLASS {
+            Class::Signed => $b.$signed $arguments,
+            Class::Unsigned => $b.$unsigned $arguments,
+            Class::Float => $b.$float $arguments,
+        }
+    };
+}
+
+impl<'k, T> Val<'k, T> {
+    pub(super) fn new(kernel: &'k Kernel, value: Value) -> Self {
+        Val { kernel, value, element: PhantomData }
+    }
+}
+
+impl<'k, T: Element> Val<'k, T> {
+    #[track_caller]
+    fn with<U>(
+        self,
+        other: impl IntoVal<'k, T>,
+        build: impl FnOnce(&mut Builder, Value, Value) -> Value,
+    ) -> Val<'k, U> {
+        let other = other.into_val(self.kernel);
+        self.kernel.value(|b| build(b, self.value, other.value))
+    }
+
+    /// Converts as Rust's `as` does, but a float that does not fit an integer gives any value.
+    #[track_caller]
+    pub fn cast<U: Number>(self) -> Val<'k, U> {
+        self.kernel.value(|b| convert(b, self.value, T::CLASS, U::TYPE, U::CLASS))
+    }
+}
+
+fn convert(b: &mut Builder, value: Value, from: Class, ty: Type, to: Class) -> Value {
+    // An index meets floats by way of 32 bits, which every device has.
+    let through_i32 = |b: &mut Builder, class| convert(b, value, from, Type::I32, class);
+    match (from, to) {
+        _ if b.ty(value) == ty => value,
+        (Class::Float, Class::Float) if ty == Type::F64 => b.extf(value, ty),
+        (Class::Float, Class::Float) => b.truncf(value, ty),
+        (Class::Float, _) if ty == Type::INDEX => {
+            let integer = through_i32(b, to);
+            b.resize(integer, ty, false)
+        }
+        (_, Class::Float) if b.ty(value) == Type::INDEX => {
+            let integer = through_i32(b, from);
+            b.uitofp(integer, ty)
+        }
+        (Class::Float, Class::Signed) => b.fptosi(value, ty),
+        (Class::Float, Class::Unsigned) => b.fptoui(value, ty),
+        (Class::Signed, Class::Float) => b.sitofp(value, ty),
+        (Class::Unsigned, Class::Float) => b.uitofp(value, ty),
+        _ => b.resize(value, ty, from == Class::Signed),
+    }
+}
+
+macro_rules! operators {
+    ($($bound:ident: $operator:ident $method:ident = $signed:ident $unsigned:ident $float:ident;)*) => {$(
+        impl<'k, T: $bound, Rhs: IntoVal<'k, T>> ops::$operator<Rhs> for Val<'k, T> {
+            type Output = Self;
+            #[track_caller]
+            fn $method(self, rhs: Rhs) -> Self {
+                self.with(rhs, |b, x, y| by_class!(b: $signed $unsigned $float (x, y)))
+            }
+        }
+    )*};
+}
+
+operators! {
+    Number: Add add = addi addi addf;
+    Number: Sub sub = subi subi subf;
+    Number: Mul mul = muli muli mulf;
+    Number: Div div = divsi divui divf;
+    Number: Rem rem = remsi remui remf;
+    Bits: BitAnd bitand = andi andi andi;
+    Bits: BitOr bitor = ori ori ori;
+    Bits: BitXor bitxor = xori xori xori;
+    Integer: Shl shl = shli shli shli;
+    Integer: Shr shr = shrsi shrui shrui;
+}
+
+/// Lets a Rust number stand on the left: `2.0 * x`.
+macro_rules! constant_on_the_left {
+    ($($ty:ty)*) => { $(constant_on_the_left!($ty: Add add, Sub sub, Mul mul, Div div, Rem rem);)* };
+    ($ty:ty: $($operator:ident $method:ident),*) => {$(
+        impl<'k> ops::$operator<Val<'k, $ty>> for $ty {
+            type Output = Val<'k, $ty>;
+            #[track_caller]
+            fn $method(self, rhs: Val<'k, $ty>) -> Val<'k, $ty> {
+                ops::$operator::$method(self.into_val(rhs.kernel), rhs)
+            }
+        }
+    )*};
+}
+
+constant_on_the_left!(u8 u16 u32 u64 usize i8 i16 i32 i64 f32 f64);
+
+impl<T: Bits> ops::Not for Val<'_, T> {
+    type Output = Self;
+    #[track_caller]
+    fn not(self) -> Self {
+        self.kernel.value(|b| b.not(self.value))
+    }
+}
+
+impl<T: Signed> ops::Neg for Val<'_, T> {
+    type Output = Self;
+    #[track_caller]
+    fn neg(self) -> Self {
+        self.kernel.value(|b| if T::CLASS == Class::Float { b.negf(self.value) } else { b.mul_const(self.value, -1) })
+    }
+}
+
+macro_rules! comparisons {
+    ($($method:ident $sign:literal = $signed:ident $unsigned:ident $float:ident;)*) => {$(
+        #[doc = concat!("`self ", $sign, " other`, as in Rust.")]
+        #[track_caller]
+        pub fn $method(self, other: impl IntoVal<'k, T>) -> Val<'k, bool> {
+            self.with(other, |b, x, y| match T::CLASS {
+                Class::Signed => b.cmpi(CmpIPredicate::$signed, x, y),
+                Class::Unsigned => b.cmpi(CmpIPredicate::$unsigned, x, y),
+                Class::Float => b.cmpf(CmpFPredicate::$float, x, y),
+            })
+        }
+    )*};
+}
+
+impl<'k, T: Element> Val<'k, T> {
+    comparisons! {
+        eq "==" = Eq Eq Oeq;
+        ne "!=" = Ne Ne Une;
+        lt "<" = Slt Ult Olt;
+        le "<=" = Sle Ule Ole;
+        gt ">" = Sgt Ugt Ogt;
+        ge ">=" = Sge Uge Oge;
+    }
+}
+
+impl<'k> Val<'k, bool> {
+    /// One of two values, which are both computed.
+    #[track_caller]
+    pub fn select<T: Element>(self, if_true: impl IntoVal<'k, T>, if_false: impl IntoVal<'k, T>) -> Val<'k, T> {
+        if_true.into_val(self.kernel).with(if_false, |b, x, y| b.select(self.value, x, y))
+    }
+}
+
+impl<'k, T: Number> Val<'k, T> {
+    /// The smaller. Of a number and a NaN, it is the number.
+    #[track_caller]
+    pub fn min(self, other: impl IntoVal<'k, T>) -> Self {
+        self.with(other, |b, x, y| by_class!(b: minsi minui minnumf (x, y)))
+    }
+
+    /// The larger. Of a number and a NaN, it is the number.
+    #[track_caller]
+    pub fn max(self, other: impl IntoVal<'k, T>) -> Self {
+        self.with(other, |b, x, y| by_class!(b: maxsi maxui maxnumf (x, y)))
+    }
+
+    /// The sum over all threads of the workgroup, which must all get here.
+    #[track_caller]
+    pub fn block_sum(self) -> Self {
+        self.kernel.value(|b| {
+            let (sum, add) =
+                (gpu::AllReduce::build(b, self.value), AllReduceOperation::make(b, AllReduceOperation::Add));
+            b.set_attr(sum, key!("op"), add);
+            b.set_attr(sum, key!("uniform"), spirula_ir::Attr::UNIT);
+            sum.result(b)
+        })
+    }
+}
+
+impl<T: Signed> Val<'_, T> {
+    /// The magnitude.
+    #[track_caller]
+    pub fn abs(self) -> Self {
+        self.kernel.value(|b| by_class!(b: absi absi absf (self.value)))
+    }
+}
+
+macro_rules! functions {
+    ($($method:ident($($other:ident),*) = $op:ident;)*) => {$(
+        #[doc = concat!("As [`f32::", stringify!($method), "`], within the accuracy of `math.", stringify!($op), "`.")]
+        #[track_caller]
+        pub fn $method(self $(, $other: impl IntoVal<'k, T>)*) -> Self {
+            $(let $other = $other.into_val(self.kernel).value;)*
+            self.kernel.value(|b| b.$op(self.value $(, $other)*))
+        }
+    )*};
+}
+
+impl<'k, T: Float> Val<'k, T> {
+    functions! {
+        floor() = floor; ceil() = ceil; round() = round; trunc() = trunc; sqrt() = sqrt; cbrt() = cbrt;
+        exp() = exp; exp2() = exp2; exp_m1() = expm1; ln() = log; log2() = log2; log10() = log10; ln_1p() = log1p;
+        sin() = sin; cos() = cos; tan() = tan; asin() = asin; acos() = acos; atan() = atan;
+        sinh() = sinh; cosh() = cosh; tanh() = tanh;
+        powf(exponent) = powf; atan2(x) = atan2; copysign(sign) = copysign; mul_add(factor, addend) = fma;
+    }
+}
