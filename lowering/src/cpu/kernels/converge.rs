@@ -120,6 +120,7 @@ impl Converger {
 
     /// Makes the loop also carry whether each thread is still in it, and what it left with.
     fn loop_until_all_stop(&mut self, b: &mut Builder, op: Op, predicate: Predicate) {
+        b.go_before(op);
         let (before, after, loc) = (b.body(op), scf::While(op).after_block(b), b.loc);
         let (mut types, mut inits) = (b.result_types(op), Values::from(b.operands(op)));
         let kept: Values = types.iter().map(|&ty| b.add_argument(before, ty, loc)).collect();

@@ -276,7 +276,8 @@ impl Splitter<'_> {
                 let first_thread = b.const_index(0);
                 return slot.load(b, first_thread);
             }
-            let name = b.create(ub::Poison::DEF, &[], &[b.ty(result)]);
+            // Unlike a poison, this op folds into nothing that is built from it.
+            let name = b.create(builtin::UnrealizedConversionCast::DEF, &[], &[b.ty(result)]);
             self.recipes.push(name);
             b.result(name, 0)
         });
