@@ -43,7 +43,14 @@ pub(crate) struct Region {
     /// Fits the length.
     pub layout: Option<Layout>,
     /// Its place on a device that has no use for the address.
-    pub resident: Option<(Arc<dyn Device>, Arc<dyn Memory>)>,
+    pub resident: Option<Resident>,
+}
+
+/// Memory on a device.
+#[derive(Clone)]
+pub(crate) struct Resident {
+    pub device: Arc<dyn Device>,
+    pub memory: Arc<dyn Memory>,
 }
 
 impl Argument<'_> {
@@ -148,7 +155,7 @@ pub struct Frame {
     /// The host memory that they refer to.
     pub(crate) borrowed: SmallVec<[Range<usize>; 4]>,
     /// The device memory that they refer to, by the position of the argument.
-    pub(crate) resident: Vec<(usize, Arc<dyn Device>, Arc<dyn Memory>)>,
+    pub(crate) resident: Vec<(usize, Resident)>,
 }
 
 impl Frame {
@@ -170,7 +177,7 @@ impl Frame {
             }
             (Kind::MemRef(memref), Content::Memory(region)) => {
                 match &region.resident {
-                    Some((device, memory)) => self.resident.push((position, device.clone(), memory.clone())),
+                    Some(resident) => self.resident.push((position, resident.clone())),
                     None => self.borrowed.push(region.address..region.address + region.length * number.bytes),
                 }
                 number.stands_for(memref.element.scalar) && self.push_memref(memref, region).is_some()

@@ -12,7 +12,7 @@ mod signature;
 mod view;
 
 pub use self::argument::{Argument, Arguments};
-pub(crate) use self::argument::{Frame, Region, read_only};
+pub(crate) use self::argument::{Frame, Region, Resident, read_only};
 pub(crate) use self::memref::{Layout, Lent, RawMemRef};
 pub(crate) use self::number::take_bits;
 pub use self::number::{Element, Scalar};

@@ -80,7 +80,7 @@ macro_rules! result_tuple {
             const FORMS: &'static [Form] = &[$($ty::FORM),*];
 
             #[inline]
-            #[allow(unused, reason = "the empty tuple has nothing to copy")]
+            #[allow(unused, clippy::unused_unit, reason = "the empty tuple has nothing to copy")]
             unsafe fn copy_all(kinds: &[Kind], mut words: &[u64]) -> Result<Self> {
                 let [$($value),*] = kinds else { unreachable!("the forms were checked") };
                 // SAFETY: the caller's promise.

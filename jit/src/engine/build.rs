@@ -65,16 +65,14 @@ fn keep_reachable(m: &mut Module, entries: &[Name]) -> Result<(), Diagnostic> {
     let modules = m.children(root).filter(|&op| m.is::<gpu::GpuModule>(op));
     let symbols: Vec<Op> = m.children(root).chain(modules.flat_map(|module| m.children(module))).collect();
     for op in symbols {
-        match m.symbol_name(op) {
-            Some(name) if entries.contains(&name) && m.parent_op(op) == Some(root) => {
-                if m.entry_block(m.region(op, 0)).is_some() {
-                    m.remove_attr(op, spirula_ir::SYM_VISIBILITY);
-                }
-            }
-            // Visibility is all that tells an external global from an uninitialized one.
-            Some(_) if m.cast::<memref::Global>(op).is_some_and(|global| global.initial_value(m).is_none()) => {}
-            Some(_) => m.set_private(op),
-            None => {}
+        let Some(name) = m.symbol_name(op) else { continue };
+        let is_entry = entries.contains(&name) && m.parent_op(op) == Some(root);
+        // Visibility is all that tells an external global from an uninitialized one.
+        let may_be_external = m.cast::<memref::Global>(op).is_some_and(|global| global.initial_value(m).is_none());
+        if is_entry {
+            m.remove_attr(op, spirula_ir::SYM_VISIBILITY);
+        } else if !may_be_external {
+            m.set_private(op);
         }
     }
     transform::symbol_dce(m, root)

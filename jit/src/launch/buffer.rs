@@ -7,7 +7,7 @@ use std::sync::Arc;
 use spirula_ir::Error;
 
 use crate::Result;
-use crate::data::{Argument, Element, Layout, Region};
+use crate::data::{Argument, Element, Layout, Region, Resident};
 use crate::device::{Device, HostMemory, Memory};
 
 /// Elements in the memory of a device. Pass it to a kernel as `&buffer` or `&mut buffer`.
@@ -65,7 +65,7 @@ impl<T: Element> Buffer<T> {
     fn region(&self, writable: bool) -> Region {
         let on_host = (&*self.memory as &dyn Any).downcast_ref::<HostMemory>().map(HostMemory::addresses);
         let on_host = on_host.filter(|addresses| addresses.len() == self.length * size_of::<T>());
-        let resident = on_host.is_none().then(|| (self.device.clone(), self.memory.clone()));
+        let resident = on_host.is_none().then(|| Resident { device: self.device.clone(), memory: self.memory.clone() });
         let address = on_host.map_or(0, |addresses| addresses.start);
         Region { address, length: self.length, writable, layout: self.layout.clone(), resident }
     }

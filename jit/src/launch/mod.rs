@@ -9,7 +9,7 @@ use spirula_lowering::kernels::{self, Learn};
 
 pub use self::buffer::Buffer;
 use crate::Result;
-use crate::data::{Arguments, Frame, Signature};
+use crate::data::{Arguments, Frame, Resident, Signature};
 use crate::device::{KernelInfo, Launch};
 use crate::options::Options;
 use crate::prepare::prepare;
@@ -120,7 +120,7 @@ impl<'k> Kernel<'k> {
         })?;
         let frame = self.frame(arguments)?;
         let mut resident = SmallVec::<[_; 4]>::new();
-        for (position, device, memory) in frame.resident {
+        for (position, Resident { device, memory }) in frame.resident {
             if !std::sync::Arc::ptr_eq(&device, launcher.device()) {
                 return Err(Error::new(format!("argument {position} is a buffer of another device")));
             }

@@ -60,7 +60,7 @@ macro_rules! closure_tuple {
         where
             Body: Fn($($ty),*) -> Output + for<'a> Fn($($ty::Borrowed<'a>),*) -> Output + Send + Sync + 'static,
         {
-            #[allow(unused_unsafe, reason = "the empty tuple borrows nothing")]
+            #[allow(unused_unsafe, clippy::unused_unit, reason = "the empty tuple borrows nothing")]
             fn erase(self) -> Erased {
                 #[allow(clippy::too_many_arguments, reason = "one for each parameter")]
                 fn apply<$($ty,)* Output>(body: impl Fn($($ty),*) -> Output, $($value: $ty),*) -> Output {
