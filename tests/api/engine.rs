@@ -267,24 +267,28 @@ fn the_memory_limit_holds_for_each_call() {
 #[test]
 fn an_endless_loop_is_cancelled() {
     let text = "
-    func.func @spin(%forever: i1) {
-      cf.br ^again
-    ^again:
-      cf.cond_br %forever, ^again, ^done
+    func.func @spin(%step: i32) -> i32 {
+      %zero = arith.constant 0 : i32
+      %goal = arith.constant 101 : i32
+      cf.br ^again(%zero : i32)
+    ^again(%count: i32):
+      %next = arith.addi %count, %step : i32
+      %arrived = arith.cmpi eq, %next, %goal : i32
+      cf.cond_br %arrived, ^done, ^again(%next : i32)
     ^done:
-      return
+      return %count : i32
     }";
     let token = CancelToken::new();
     let engine = engine(text, &Options::new().cancellable(&token));
-    let spin = engine.function::<bool, ()>("spin").unwrap();
+    let spin = engine.function::<i32, i32>("spin").unwrap();
     std::thread::scope(|scope| {
-        let spinning = scope.spawn(|| spin.call(true));
+        let spinning = scope.spawn(|| spin.call(2));
         std::thread::sleep(Duration::from_millis(20));
         token.cancel();
         assert_eq!(spinning.join().unwrap().unwrap_err().message(), "the call was cancelled");
     });
     token.reset();
-    spin.call(false).unwrap();
+    assert_eq!(spin.call(1).unwrap(), 100);
 }
 
 #[test]
@@ -316,4 +320,31 @@ fn a_runner_calls_its_hooks() {
         .run(spirula::parse(text).unwrap())
         .unwrap();
     assert_eq!((printed.take().as_str(), outcome.results.len()), ("-42\n", 1));
+}
+
+#[test]
+fn memrefs_print_as_under_mlir_runner() {
+    let text = "
+    func.func private @printMemrefF32(memref<*xf32>)
+    func.func private @printMemref0dF32(memref<f32>) attributes {llvm.emit_c_interface}
+    func.func @print(%any: memref<*xf32>, %one: memref<f32>) {
+      call @printMemrefF32(%any) : (memref<*xf32>) -> ()
+      call @printMemref0dF32(%one) : (memref<f32>) -> ()
+      return
+    }";
+    let printed = Captured::new();
+    let engine = engine(text, &Options::new().output(printed.clone()));
+    let data = [1.0, 2.5, -0.0, 1e10, f32::NAN, 0.1, 7.0, 8.0];
+    let print = engine.function::<(View<f32>, &[f32]), ()>("print").unwrap();
+    print.call((View::new(&data[..], &[2, 2, 2]).unwrap(), &data[..1])).unwrap();
+    let lines = [
+        "Unranked Memref base@ = 0x0 rank = 3 offset = 0 sizes = [2, 2, 2] strides = [4, 2, 1] data = ",
+        "[[[1,    2.5], ",
+        "  [-0,    1e+10]], ",
+        " [[nan,    0.1], ",
+        "  [7,    8]]]",
+        "Memref base@ = 0x0 rank = 0 offset = 0 sizes = [] strides = [] data = ",
+        "[1]",
+    ];
+    assert_eq!(printed.take().replace(&format!("{:p}", &data), "0x0").lines().collect::<Vec<_>>(), lines);
 }

@@ -10,6 +10,8 @@ mod cpp;
 mod engine;
 #[cfg(feature = "jit")]
 mod kernels;
+#[cfg(all(feature = "jit", feature = "cli"))]
+mod launch;
 #[cfg(all(unix, feature = "cli"))]
 mod reduce;
 mod rewrite;

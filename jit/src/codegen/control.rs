@@ -173,11 +173,13 @@ impl Translator<'_> {
         let latch = match arith::constant_bits(m, op.step(m)) {
             Some(step) if step == 1 || (has_small_bound && is_small(step)) => Latch::Below(less, upper),
             Some(step) if step.is_power_of_two() => {
-                let (spare, whole_steps) = (self.constant(ty, step - 1), self.constant(ty, !(step - 1)));
-                let span = self.ins().isub(upper, lower);
-                let padded = self.ins().iadd(span, spare);
-                let covered = self.ins().band(padded, whole_steps);
-                Latch::Until(self.ins().iadd(lower, covered))
+                let (within_step, shortfall) = (self.constant(ty, step - 1), self.ins().isub(lower, upper));
+                let overshoot = self.ins().band(shortfall, within_step);
+                let end = self.ins().iadd(upper, overshoot);
+                // Given a bare sum, Cranelift would move the step across the comparison, and so keep
+                // the old count alive beside the next.
+                let runs = self.ins().icmp(less, lower, upper);
+                Latch::Until(self.ins().select(runs, end, lower))
             }
             _ => Latch::RoomBefore(upper),
         };

@@ -90,7 +90,9 @@ macro_rules! memory_parameter {
             const FORM: Form = Form::of::<T>(Holder::$holder);
 
             unsafe fn borrow<'a>(value: &'a HostValue) -> $borrowed {
-                let Some(memref) = value.as_memref().filter(|memref| memref.bytes > 0) else { return Default::default() };
+                let Some(memref) = value.as_memref().filter(|memref| memref.bytes > 0) else {
+                    return Default::default();
+                };
                 // SAFETY: the caller's promise.
                 bytemuck::$cast(unsafe { Block::$bytes_at(memref.address..memref.address + memref.bytes) })
             }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
-use spirula_ir::{Diagnostic, Error, Module, Op};
+use spirula_ir::{Error, Module};
 use spirula_lowering::{kernels, pipeline};
 
 use super::{Device, KernelInfo, Launch, Program};
@@ -25,19 +25,17 @@ impl Device for Cpu {
     }
 
     fn load(&self, mut module: Module, options: &Options) -> Result<Box<dyn Program>> {
-        let (kernels, promises, entries) = lower(&mut module, options).map_err(|error| module.report(error))?;
+        let (root, m) = (module.root(), &mut module);
+        kernels::keep_kernels(m, root);
+        let functions = kernels::list(m, root);
+        let promises = functions.iter().map(|&kernel| Promise::of(m, kernel)).collect();
+        let kernels = functions.iter().map(|&kernel| KernelInfo::of(m, kernel).map_err(|error| m.report(error)));
+        let kernels = kernels.collect::<Result<_>>()?;
+        let entries =
+            pipeline::cpu::lower_kernels(m, root, &options.for_lowering()).map_err(|error| m.report(error))?;
         let code = codegen::compile(module, Request { entries: &entries, runs_once: false, launcher: None, options })?;
         Ok(Box::new(Compiled { kernels, promises, code }))
     }
-}
-
-fn lower(m: &mut Module, options: &Options) -> Result<(Vec<KernelInfo>, Vec<Promise>, Vec<Op>), Diagnostic> {
-    let root = m.root();
-    kernels::keep_kernels(m, root);
-    let functions = kernels::list(m, root);
-    let infos: Vec<_> = functions.iter().map(|&kernel| KernelInfo::of(m, kernel)).collect::<Result<_, _>>()?;
-    let promises = functions.iter().map(|&kernel| Promise::of(m, kernel)).collect();
-    Ok((infos, promises, pipeline::cpu::lower_kernels(m, root, &options.for_lowering())?))
 }
 
 /// The sizes that a kernel's code is specialized on, and so must be launched with.

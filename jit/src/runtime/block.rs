@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 /// Every block starts a cache line, so that aligned rows never straddle one.
 pub(crate) const LEAST_ALIGNMENT: usize = 64;
+pub(super) const HUGE_PAGE: usize = 2 << 20;
 
 /// An owned allocation. No Rust reference to its bytes is kept.
 pub(crate) struct Block {
@@ -33,7 +34,7 @@ impl Block {
         let address = allocation.as_ptr().expose_provenance();
         let start = allocation.as_ptr().wrapping_add(address.next_multiple_of(alignment) - address + stagger);
         let block = Self { allocation, layout, start, bytes };
-        block.ask_for_huge_pages();
+        block.advise(Advice::HugePages);
         Some(block)
     }
 
@@ -69,20 +70,34 @@ impl Block {
         unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(addresses.start), addresses.len()) }
     }
 
-    /// Filling a large buffer page by page would spend most of its time in page faults.
+    /// Gives most of a large block's memory back to the system. Its addresses stay valid.
+    pub(super) fn discard_contents(&self) {
+        self.advise(Advice::Discard);
+    }
+
+    /// Applies to the whole huge pages within the block.
     #[cfg(target_os = "linux")]
-    fn ask_for_huge_pages(&self) {
-        const HUGE_PAGE: usize = 2 << 20;
+    fn advise(&self, advice: Advice) {
         let Range { start, end } = self.addresses();
         let (first, last) = (start.next_multiple_of(HUGE_PAGE), end / HUGE_PAGE * HUGE_PAGE);
+        let advice = match advice {
+            Advice::HugePages => libc::MADV_HUGEPAGE,
+            Advice::Discard => libc::MADV_DONTNEED,
+        };
         if first < last {
-            // SAFETY: the pages lie within this block, and the advice changes no contents.
-            unsafe { libc::madvise(self.start.with_addr(first).cast(), last - first, libc::MADV_HUGEPAGE) };
+            // SAFETY: the pages lie within this block, and at worst read as zeros afterwards.
+            unsafe { libc::madvise(self.start.with_addr(first).cast(), last - first, advice) };
         }
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn ask_for_huge_pages(&self) {}
+    fn advise(&self, _: Advice) {}
+}
+
+enum Advice {
+    /// Filling a large buffer page by page would spend most of its time in page faults.
+    HugePages,
+    Discard,
 }
 
 impl Drop for Block {

@@ -1,14 +1,14 @@
 //! The memory that a program allocates during one call.
 //!
-//! A freed block is reused, but never returned to the system before the call ends. A dangling
+//! A freed block is reused, but its addresses stay taken until the call ends. A dangling
 //! buffer thus only ever shows the program its own data.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::block::{Block, LEAST_ALIGNMENT};
+use super::block::{Block, HUGE_PAGE, LEAST_ALIGNMENT};
 
 /// The blocks of one call. Dropping the heap frees them all.
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub(crate) struct Heap {
     blocks: BTreeMap<usize, Entry>,
     /// The addresses of freed blocks, by capacity and alignment.
     reusable: FxHashMap<(usize, usize), Vec<usize>>,
+    /// Those of them that may still take up many pages.
+    large_and_freed: FxHashSet<usize>,
     held_bytes: usize,
 }
 
@@ -47,6 +49,11 @@ impl Heap {
                 "cannot allocate {bytes} bytes: the memory limit is {limit} bytes, and {already} are taken"
             ));
         }
+        if capacity > HUGE_PAGE {
+            // A buffer that grows by steps leaves a trail of blocks that will never fit again.
+            let freed = self.large_and_freed.drain().filter_map(|address| self.blocks.get(&address));
+            freed.filter(|entry| !entry.in_use).for_each(|entry| entry.block.discard_contents());
+        }
         let block = Block::zeroed(capacity, alignment).ok_or_else(exhausted)?;
         let address = block.addresses().start;
         self.held_bytes = held;
@@ -62,6 +69,9 @@ impl Heap {
         }
         let class = (entry.block.addresses().len(), entry.alignment);
         self.reusable.entry(class).or_default().push(address);
+        if class.0 > HUGE_PAGE {
+            self.large_and_freed.insert(address);
+        }
         Ok(())
     }
 

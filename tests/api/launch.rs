@@ -1,0 +1,59 @@
+//! `spirula launch`, on `.npy` files that the tests write.
+
+use std::path::Path;
+use std::process::Command;
+
+const ADD_ROWS: &str = "
+gpu.module @kernels {
+  gpu.func @add_rows(%data: memref<?x3xi32>, %factor: i32) kernel {
+    %row = gpu.global_id y
+    %column = gpu.global_id x
+    %number = arith.index_cast %row : index to i32
+    %term = arith.muli %number, %factor : i32
+    %old = memref.load %data[%row, %column] : memref<?x3xi32>
+    %new = arith.addi %old, %term : i32
+    memref.store %new, %data[%row, %column] : memref<?x3xi32>
+    gpu.return
+  }
+}";
+
+fn npy(dtype: &str, fortran_order: &str, shape: &str, elements: &[[u8; 4]]) -> Vec<u8> {
+    let header =
+        format!("{:117}\n", format!("{{'descr': '{dtype}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}"));
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), elements.as_flattened()].concat()
+}
+
+/// The saved array, or the error.
+fn launch(array: &[u8], factor: &str) -> Result<Vec<u8>, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(Path::new(name));
+    std::fs::write(path("kernel.mlir"), ADD_ROWS).and_then(|()| std::fs::write(path("data.npy"), array)).unwrap();
+    let arguments = "launch kernel.mlir --groups 1,2 --block 3 --save out --arg data.npy --arg".split(' ');
+    let mut spirula = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let output = spirula.current_dir(&folder).args(arguments).arg(factor).output().unwrap();
+    std::fs::read(path("out/arg0.npy")).map_err(|_| String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn an_array_is_saved_in_the_format_in_which_it_came() {
+    let plain = |numbers: [i32; 6]| npy("<i4", "False", "(2, 3)", &numbers.map(i32::to_le_bytes));
+    assert_eq!(launch(&plain([1, 2, 3, 4, 5, 6]), "-10"), Ok(plain([1, 2, 3, -6, -5, -4])));
+    let unusual = |numbers: [u32; 6]| npy(">u4", "True", "(2, 3)", &numbers.map(u32::to_be_bytes));
+    assert_eq!(launch(&unusual([1, 4, 2, 5, 3, 6]), "0x100"), Ok(unusual([1, 260, 2, 261, 3, 262])));
+}
+
+#[test]
+fn wrong_data_is_refused_with_what_was_expected() {
+    let zeros = |dtype, shape| npy(dtype, "False", shape, &[[0; 4]; 6]);
+    for (array, factor, message) in [
+        (zeros("<f4", "(2, 3)"), "1", "must be memref<?x3xi32>, but is elements of f32 with the shape [2, 3]"),
+        (zeros("<i4", "(3, 2)"), "1", "must be memref<?x3xi32>, but is elements of i32 with the shape [3, 2]"),
+        (zeros("<i4", "(9, 3)"), "1", "the shape [9, 3] takes 108 bytes, but 24 follow the header"),
+        (zeros("<c8", "(3,)"), "1", "kernels cannot take elements of type '<c8'"),
+        (zeros("<i4", "(2, 3)"), "1.5", "argument 1 must be a number of type i32, but is '1.5'"),
+        (b"1, 2, 3".to_vec(), "1", "not a .npy file"),
+    ] {
+        let error = launch(&array, factor).unwrap_err();
+        assert!(error.contains(message), "{error}");
+    }
+}
