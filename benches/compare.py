@@ -48,7 +48,7 @@ def run(command: Command) -> Run | None:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         streams = [(os.POSIX_SPAWN_DUP2, file.fileno(), number) for number, file in ((1, output), (2, errors))]
         start = time.perf_counter()
-        child = os.posix_spawnp(command[0], list(command), os.environ, file_actions=streams)
+        child = os.posix_spawnp(command[0], tuple(command), os.environ, file_actions=streams)
         _, status, usage = os.wait4(child, 0)
         seconds = {"wall": time.perf_counter() - start}
         output.seek(0)

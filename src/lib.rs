@@ -1,4 +1,15 @@
 //! spirula compiles MLIR programs: their GPU kernels to SPIR-V, and whole programs to machine code.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | read MLIR text | [`parse`] |
+//! | write a kernel in Rust | [`builder`] |
+//! | get SPIR-V and its reflection data | [`compile`], [`compile_module`] |
+//! | launch kernels on a CPU or GPU | `Kernels`, with the feature `jit` |
+//! | call a module's functions, or run a whole program | `Engine` and `Runner`, with the feature `jit` |
+//! | run passes, or add a dialect or pass | [`passes`], [`ir`], [`dialects`], [`lowering`] |
+//!
+//! Every call fails with the one [`Error`], which prints with its source line.
 
 pub mod builder;
 #[cfg(feature = "cli")]
@@ -38,3 +49,7 @@ pub fn passes() -> PassRegistry {
 #[cfg(all(doctest, feature = "jit"))]
 #[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
+
+#[cfg(all(doctest, feature = "jit"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/builder.md"))]
+struct Introduction;

@@ -5,9 +5,14 @@ mod support;
 
 #[cfg(feature = "jit")]
 mod builder;
+#[cfg(all(feature = "jit", feature = "cli"))]
+mod cli;
 mod cpp;
+#[cfg(all(feature = "vulkan", feature = "cli"))]
+mod docs;
 #[cfg(feature = "jit")]
 mod engine;
+mod footprint;
 #[cfg(feature = "jit")]
 mod kernels;
 #[cfg(all(feature = "jit", feature = "cli"))]

@@ -54,11 +54,11 @@ def hashes(count: int, seed: int) -> np.ndarray:
 
 def floats(count: int, seed: int, low: float = -1.0, high: float = 1.0) -> np.ndarray:
     unit = (hashes(count, seed) >> 16).astype(np.float32) * np.float32(2**-16)
-    return np.float32(low) + unit * (np.float32(high) - np.float32(low))
+    return np.asarray(np.float32(low) + unit * (np.float32(high) - np.float32(low)))
 
 
 def integers(count: int, seed: int, limit: int) -> np.ndarray:
-    return (hashes(count, seed) % limit).astype(np.int32)
+    return np.asarray((hashes(count, seed) % limit).astype(np.int32))
 
 
 def zeros(count: int, dtype: type = np.float32) -> np.ndarray:

@@ -142,7 +142,7 @@ fn print(p: &mut Printer, op: For) {
     let arguments = m.arguments(m.body(op));
     p.write(" ");
     p.value(arguments[0]);
-    p.trailing_location(m.value_loc(arguments[0]), false);
+    p.argument_location(arguments[0]);
     p.write(" = ");
     print_bound(p, op, LOWER, op.lower_bound(m));
     p.write(" to ");

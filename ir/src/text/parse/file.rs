@@ -63,11 +63,7 @@ impl<'a> Parser<'a> {
     pub(super) fn file(&mut self) -> Result<()> {
         /// An op takes about this many bytes of text, at the least.
         const BYTES_PER_OP: usize = 40;
-        if self.text.starts_with("ML\u{FFFD}R") {
-            return Err(self
-                .error("this is MLIR bytecode, not text")
-                .help("`mlir-opt FILE -o FILE.mlir` turns it into text"));
-        }
+        self.refuse_other_formats()?;
         self.module.reserve((self.text.len() / BYTES_PER_OP).min(1 << 20));
         let (implicit, body) = (self.root(), self.body(self.root()));
         self.scopes.enter();
@@ -94,6 +90,21 @@ impl<'a> Parser<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Names the cause where the text is a binary file that was decoded as UTF-8.
+    fn refuse_other_formats(&self) -> Result<()> {
+        let (what, advice) = match self.text.as_bytes() {
+            _ if self.text.starts_with("ML\u{FFFD}R") => {
+                ("MLIR bytecode", "`mlir-opt FILE -o FILE.mlir` turns it into text")
+            }
+            [3, 2, 0x23, 7, ..] | [7, 0x23, 2, 3, ..] => {
+                ("a SPIR-V binary", "`spirula translate --deserialize-spirv` turns it into text")
+            }
+            [0, ..] | [_, 0, ..] => ("UTF-16 with no byte order mark", "save it as UTF-8"),
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::error(Loc::UNKNOWN, format!("{} is {what}, not MLIR text", self.source.name())).help(advice))
     }
 
     fn read_locations(&mut self) -> Result<()> {

@@ -174,6 +174,11 @@ impl<'a> Parser<'a> {
         }
         let (loc, length) = (self.loc(), self.string_length(0)?);
         let mut rest = &self.take(length).as_bytes()[1..length - 1];
+        // Decoding leaves this character in place of bytes that are not UTF-8. What they meant is lost.
+        if !rest.is_ascii() && rest.utf8_chunks().any(|chunk| chunk.valid().contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(Diagnostic::error(loc, "this string is not UTF-8")
+                .help("save the file as UTF-8, or write bytes as \\E9"));
+        }
         if !rest.contains(&b'\\') {
             return Ok(rest.into());
         }

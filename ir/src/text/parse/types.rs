@@ -132,6 +132,7 @@ impl Parser<'_> {
     pub fn dimensions(&mut self) -> Result<Shape> {
         let mut shape = Shape::new();
         while self.at("?") || self.peek(0).is_ascii_digit() {
+            self.reach_depth(shape.len())?;
             shape.push(if self.eat("?") { DYNAMIC } else { self.dimension()? });
             self.times()?;
         }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Printer;
 use super::names::Names;
-use crate::{Attr, AttrData, FloatKind, Loc, Location, Name, Op, Type, TypeData};
+use crate::{Attr, AttrData, FloatKind, Loc, Location, Name, Op, Type, TypeData, Value};
 
 /// Tuples with more elements get an alias.
 const MAX_LISTED_TUPLE: usize = 16;
@@ -19,9 +19,10 @@ pub(super) struct Aliases {
     numbers: FxHashMap<String, usize>,
     /// The same, by attribute or type, so that the text is made once.
     known: FxHashMap<Result<Attr, Type>, usize>,
-    /// The definitions of each sort, and how many there are.
-    definitions: [(String, usize); 5],
-    /// Whether a location is used where its alias has to be defined already.
+    /// The definitions of each sort, each with whether it may follow the op, as that of a location may
+    /// if only ops have it.
+    definitions: [Vec<(String, bool)>; 5],
+    /// Whether a location was used in an attribute, where its alias has to be defined already.
     locations_come_first: bool,
     in_trailing_location: bool,
     distinct: FxHashMap<Attr, usize>,
@@ -48,10 +49,10 @@ impl Printer<'_> {
         self.out.reserve(BYTES_PER_OP * self.names.op_count);
         self.op(root);
         self.write("\n");
-        let split = if self.aliases.locations_come_first { PREFIXES.len() } else { LOCATIONS };
-        let (before, after) = self.aliases.definitions.split_at(split);
-        self.out.insert_str(0, &before.iter().map(|sort| sort.0.as_str()).collect::<String>());
-        self.out.extend(after.iter().map(|sort| sort.0.as_str()));
+        let Aliases { definitions, locations_come_first, .. } = &self.aliases;
+        let placed = |after| definitions.iter().flatten().filter(move |it| (it.1 && !locations_come_first) == after);
+        self.out.insert_str(0, &placed(false).map(|it| it.0.as_str()).collect::<String>());
+        self.out.extend(placed(true).map(|it| it.0.as_str()));
         self.resources();
         self.out
     }
@@ -72,20 +73,21 @@ impl Printer<'_> {
     }
 
     /// Writes the alias for what `define` writes, and defines it if it is new.
-    fn alias(&mut self, sort: usize, item: Option<Result<Attr, Type>>, define: impl FnOnce(&mut Self)) {
+    fn alias(&mut self, sort: usize, item: Option<Result<Attr, Type>>, define: impl FnOnce(&mut Self)) -> usize {
         let name =
             |number: usize| if number == 0 { PREFIXES[sort].to_owned() } else { format!("{}{number}", PREFIXES[sort]) };
         let number = item.and_then(|item| self.aliases.known.get(&item).copied()).unwrap_or_else(|| {
             let start = self.out.len();
             define(self);
-            let (definitions, count) = &mut self.aliases.definitions[sort];
+            let definitions = &mut self.aliases.definitions[sort];
             *self.aliases.numbers.entry(self.out.split_off(start)).or_insert_with_key(|text| {
-                definitions.push_str(&format!("{} = {text}\n", name(*count)));
-                std::mem::replace(count, *count + 1)
+                definitions.push((format!("{} = {text}\n", name(definitions.len())), sort == LOCATIONS));
+                definitions.len() - 1
             })
         });
         self.aliases.known.extend(item.map(|item| (item, number)));
         self.write(&name(number));
+        number
     }
 
     /// Writes an attribute's alias, if it is of a sort that has them.
@@ -115,15 +117,16 @@ impl Printer<'_> {
         }
     }
 
-    /// Writes ` loc(...)`, if locations are asked for. An argument's has no alias of its own.
-    #[inline]
-    pub fn trailing_location(&mut self, loc: Loc, use_alias: bool) {
+    /// Writes ` loc(...)` for a block's argument, if locations are asked for.
+    pub fn argument_location(&mut self, argument: Value) {
         if self.options.debug_info {
-            self.write_trailing_location(loc, use_alias && !self.options.local_scope);
+            let text = self.trailing_location(self.module.value_loc(argument), true);
+            self.write(&text);
         }
     }
 
-    fn write_trailing_location(&mut self, loc: Loc, use_alias: bool) {
+    /// The ` loc(...)` after an op or an argument. MLIR spells out an argument's, and yet defines an alias for it.
+    pub(super) fn trailing_location(&mut self, loc: Loc, is_argument: bool) -> String {
         let m = self.module;
         let body = |p: &mut Self| match (loc.attr().map(|attr| m.attr_data(attr)), m.position(loc)) {
             (Some(AttrData::Location(location)), _) => p.location(location),
@@ -134,13 +137,18 @@ impl Printer<'_> {
             _ => p.location(&Location::Unknown),
         };
         self.aliases.in_trailing_location = true;
-        self.write(" loc(");
-        if use_alias {
-            self.alias(LOCATIONS, loc.attr().map(Ok), |p| p.list("loc(", ")", [()], |p, ()| body(p)));
-        } else {
+        let (start, has_alias) = (self.out.len(), !self.options.local_scope);
+        if has_alias {
+            let number = self.alias(LOCATIONS, loc.attr().map(Ok), |p| p.list("loc(", ")", [()], |p, ()| body(p)));
+            self.aliases.definitions[LOCATIONS][number].1 &= !is_argument;
+            self.aliases.locations_come_first |=
+                is_argument && self.aliases.definitions[LOCATIONS][number].0.matches('#').count() > 1;
+        }
+        if is_argument || !has_alias {
+            self.out.truncate(start);
             body(self);
         }
-        self.write(")");
         self.aliases.in_trailing_location = false;
+        format!(" loc({})", self.out.split_off(start))
     }
 }

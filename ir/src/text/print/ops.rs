@@ -33,8 +33,10 @@ impl Printer<'_> {
     pub(super) fn op(&mut self, op: Op) {
         self.margin();
         self.result_names(op);
+        // An op's alias is numbered before those of the ops inside it.
+        let location = self.options.debug_info.then(|| self.trailing_location(self.module.loc(op), false));
         self.unnamed_op(op);
-        self.trailing_location(self.module.loc(op), true);
+        self.out.extend(location);
     }
 
     /// Writes an op without its `%name =` and its location.
@@ -137,7 +139,7 @@ impl Printer<'_> {
         self.write(": ");
         self.ty(self.module.ty(argument));
         self.optional_dictionary(attrs);
-        self.trailing_location(self.module.value_loc(argument), false);
+        self.argument_location(argument);
     }
 
     /// Writes `%a, %b : i32, f32`.

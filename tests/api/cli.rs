@@ -1,0 +1,90 @@
+//! The command line's handling of files, pipes and flags.
+
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+const ANSWER: &str = "// Größe\nfunc.func @main() {\n  vector.print str \"ça va\"\n  return\n}\n";
+
+fn spirula(folder: &Path, arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_spirula")).current_dir(folder).args(arguments).output().unwrap()
+}
+
+fn with_input(content: impl AsRef<[u8]>, arguments: &[&str]) -> (Option<i32>, String, String) {
+    let folder = tempfile::Builder::new().prefix("données").tempdir().unwrap();
+    std::fs::write(folder.path().join("in.mlir"), content).unwrap();
+    let Output { status, stdout, stderr } = spirula(folder.path(), &[arguments, &["in.mlir"]].concat());
+    (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+}
+
+#[test]
+fn files_as_people_save_them_mean_the_same() {
+    let with_mark = format!("\u{FEFF}{}", ANSWER.replace('\n', "\r\n"));
+    let utf16 = |bytes_of: fn(u16) -> [u8; 2]| with_mark.encode_utf16().flat_map(bytes_of).collect::<Vec<u8>>();
+    for content in [ANSWER.into(), with_mark.clone().into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        assert_eq!(with_input(content, &["run"]), (Some(0), "ça va".into(), String::new()));
+    }
+}
+
+#[test]
+fn other_encodings_and_formats_are_named() {
+    let unmarked_utf16: Vec<u8> = ANSWER.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let latin1 = b"module attributes {a.b = \"caf\xE9\"} {}".to_vec();
+    let cases = [
+        (unmarked_utf16, "UTF-16"),
+        (latin1, "UTF-8"),
+        (b"ML\xEFR\x0D".to_vec(), "bytecode"),
+        (b"\x03\x02\x23\x07".to_vec(), "SPIR-V"),
+    ];
+    for (content, cause) in cases {
+        let (status, _, message) = with_input(content, &["opt"]);
+        assert!(status == Some(1) && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_failed_command_leaves_its_output_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("bad.mlir"), "module {}\n// -----\nnonsense").unwrap();
+    std::fs::write(folder.path().join("out"), "kept").unwrap();
+    for command in [&["opt", "--split-input-file"][..], &["compile"], &["translate", "--mlir-to-cpp"]] {
+        assert_eq!(spirula(folder.path(), &[command, &["bad.mlir", "-o", "out"]].concat()).status.code(), Some(1));
+        assert_eq!(std::fs::read_to_string(folder.path().join("out")).unwrap(), "kept");
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let mut child =
+        command.arg("opt").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all("module {}\n".repeat(50_000).as_bytes()).unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}
+
+#[test]
+fn misspellings_get_a_suggestion() {
+    let cases = [
+        (ANSWER, "--canonicalise", 2, "did you mean 'canonicalize'?"),
+        (ANSWER, "-split-imput-file", 2, "did you mean 'split-input-file'?"),
+        (ANSWER, "--pass-pipeline=builtin.module(func.func(cze))", 1, "did you mean 'cse'?"),
+        (ANSWER, "--canonicalize=top-dwon=false", 1, "did you mean 'top-down'?"),
+        ("%0 = arith.constnat 1 : i32", "-cse", 1, "did you mean 'arith.constant'?"),
+    ];
+    for (text, flag, expected_status, help) in cases {
+        let (status, _, message) = with_input(text, &["opt", flag]);
+        assert!(status == Some(expected_status) && message.contains(help), "{message}");
+    }
+}
+
+#[test]
+fn verify_diagnostics_wants_exactly_the_expected_errors() {
+    let status = |text: &str| with_input(text, &["opt", "--split-input-file", "--verify-diagnostics"]).0;
+    assert_eq!(status("module {}\n// -----\n// expected-error@+1 {{is unknown}}\narith.nothing"), Some(0));
+    assert_eq!(status("// expected-error-re@below {{op '{{.*}}' is}}\narith.nothing"), Some(0));
+    assert_eq!(status("// expected-error@+1 {{another}}\narith.nothing"), Some(1));
+    assert_eq!(status("module {} // expected-error {{is unknown}}"), Some(1));
+}
