@@ -56,6 +56,8 @@ enum Home {
 #[derive(Default)]
 struct Phase {
     ops: Vec<Op>,
+    /// How many of the last ops only store what a terminator or a loop is handed.
+    handed: usize,
     results: FxHashSet<Value>,
     /// Whether an op that reads memory or can fail must not be moved before these.
     has_effects: bool,
@@ -182,7 +184,7 @@ impl Splitter<'_> {
     /// Stores the last operands of `op` in `slots`, and ends the phase. No barrier concerns these
     /// stores, so they need no phase of their own.
     fn hand_over(&mut self, b: &mut Builder, op: Op, slots: &[Option<Slot>]) {
-        let start = b.operands(op).len() - slots.len();
+        let (start, own) = (b.operands(op).len() - slots.len(), self.open.ops.len());
         for (position, slot) in (start..).zip(slots) {
             let (Some(slot), value) = (*slot, b.operand(op, position)) else { continue };
             let placeholder = b.create_value(ub::Poison::DEF, &[], b.ty(value));
@@ -195,28 +197,33 @@ impl Splitter<'_> {
                 );
             }
         }
+        self.open.handed = self.open.ops.len() - own;
         self.close_phase(b);
     }
 
     /// Builds the loop of the open phase at the builder's place.
     fn close_phase(&mut self, b: &mut Builder) {
-        let ops = std::mem::take(&mut self.open).ops;
+        let Phase { ops, handed, .. } = std::mem::take(&mut self.open);
         let Some(&first) = ops.first() else { return };
         let (outside, outer_loc) = (b.point, b.loc);
         b.loc = b.loc(first);
         let (mut locals, invocation, innermost) = self.enter_threads(b);
         let thread = self.local(b, self.threads.linear, None, &mut locals);
-        for &op in &ops {
-            for user in std::iter::once(op).chain(b.descendants(op)).collect::<SmallVec<[Op; 8]>>() {
+        // What is handed over is all read first, since two values may be swapping slots.
+        let (own, handing_over) = ops.split_at(ops.len() - handed);
+        for group in own.chunks(1).chain([handing_over]) {
+            for user in
+                group.iter().flat_map(|&op| std::iter::once(op).chain(b.descendants(op))).collect::<SmallVec<[Op; 8]>>()
+            {
                 for position in 0..b.operands(user).len() {
                     let local = self.local(b, b.operand(user, position), Some(thread), &mut locals);
                     b.set_operand(user, position, local);
                 }
             }
-        }
-        for &op in &ops {
-            b.insert(op);
-            name_invocation(b, op, invocation);
+            for &op in group {
+                b.insert(op);
+                name_invocation(b, op, invocation);
+            }
         }
         for result in ops.iter().flat_map(|&op| b.results(op)).collect::<Vec<_>>() {
             if b.users(result).any(|user| !b.contains(innermost, user)) {
@@ -270,7 +277,7 @@ impl Splitter<'_> {
     /// Stores a result of a phase, and gives the uses after `phase` a value that stands for it.
     fn keep(&mut self, b: &mut Builder, result: Value, thread: Value, phase: Op, after: Point) {
         let slot = self.slots.take(b, b.ty(result));
-        slot.store(b, thread, result);
+        b.at(b.after_definition(result), |b| slot.store(b, thread, result));
         let later = b.at(after, |b| {
             if self.is_uniform(result) {
                 let first_thread = b.const_index(0);

@@ -9,30 +9,39 @@ use spirula_ir::prelude::*;
 
 use super::memory::allocate_array;
 
-/// One array, for values of one type.
+/// Room for one value of each thread.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Slot {
-    array: Value,
+    buffer: Value,
+    /// Where in the buffer the first thread's value starts.
+    start: i64,
     ty: Type,
 }
 
-/// The arrays of a workgroup. One whose value is dead is used again.
+/// The slots of a workgroup. One whose value is dead is used again.
 pub(super) struct Slots {
     body: Block,
     threads: i64,
+    /// All slots with one type of element share a buffer, so that they take one register.
+    buffers: FxHashMap<Type, Value>,
     free: FxHashMap<Type, Vec<Slot>>,
 }
 
 impl Slots {
     pub fn new(body: Block, threads: i64) -> Slots {
-        Slots { body, threads, free: FxHashMap::default() }
+        Slots { body, threads, buffers: FxHashMap::default(), free: FxHashMap::default() }
     }
 
     pub fn take(&mut self, b: &mut Builder, ty: Type) -> Slot {
         self.free.get_mut(&ty).and_then(Vec::pop).unwrap_or_else(|| {
             let stored = stored_type(b, ty);
-            let length = self.threads * b.element_count(stored).unwrap_or(1);
-            Slot { array: allocate_array(b, self.body, length, b.element_type(stored), None), ty }
+            let element = b.element_type(stored);
+            let buffer = *self.buffers.entry(element).or_insert_with(|| allocate_array(b, self.body, 0, element, None));
+            let start = b.element_count(b.ty(buffer)).unwrap_or(0);
+            let length = start + self.threads * b.element_count(stored).unwrap_or(1);
+            let longer = b.memref_type(&[length], element, None, None);
+            b.set_type(buffer, longer);
+            Slot { buffer, start, ty }
         })
     }
 
@@ -58,28 +67,28 @@ impl Slot {
             false if b.is_memref(self.ty) => memref::ExtractAlignedPointerAsIndex::build(b, value).aligned_pointer(b),
             false => b.extsi(value, ty),
         };
-        match first_element(b, thread, ty) {
-            Some(start) => b.vector_store(stored, self.array, &[start]),
-            None => b.store(stored, self.array, &[thread]),
+        let at = [self.position(b, thread)];
+        if b.as_vector(ty).is_some() {
+            b.vector_store(stored, self.buffer, &at)
+        } else {
+            b.store(stored, self.buffer, &at)
         }
     }
 
     pub fn load(self, b: &mut Builder, thread: Value) -> Value {
         let ty = stored_type(b, self.ty);
-        let stored = match first_element(b, thread, ty) {
-            Some(start) => b.vector_load(ty, self.array, &[start]),
-            None => b.load(self.array, &[thread]),
-        };
+        let at = [self.position(b, thread)];
+        let stored =
+            if b.as_vector(ty).is_some() { b.vector_load(ty, self.buffer, &at) } else { b.load(self.buffer, &at) };
         match ty == self.ty {
             true => stored,
             false if b.is_memref(self.ty) => b.create_value(rt::FromAddress::DEF, &[stored], self.ty),
             false => b.trunci(stored, self.ty),
         }
     }
-}
 
-/// Where a thread's lanes start, if `ty` is a vector.
-fn first_element(b: &mut Builder, thread: Value, ty: Type) -> Option<Value> {
-    let lanes = b.const_index(b.as_vector(ty)?.lanes());
-    Some(b.muli(thread, lanes))
+    fn position(self, b: &mut Builder, thread: Value) -> Value {
+        let distance = b.mul_const(thread, b.as_vector(self.ty).map_or(1, |vector| vector.lanes()));
+        b.add_const(distance, self.start)
+    }
 }
