@@ -64,6 +64,7 @@ fn buffer(entry: &EntryPoint, bound: &BoundBuffer) -> Value {
     let object = json!({
         "parameter": bound.parameter,
         "argument": buffer.argument,
+        "kind": if bound.is_uniform { "uniform_buffer" } else { "storage_buffer" },
         "access": access,
         "element": value_type(buffer.element),
         "offset": quantity(&buffer.offset),

@@ -11,10 +11,15 @@ import json
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
-ENUMS = """AddressingModel BuiltIn Decoration ExecutionMode ExecutionModel FPFastMathMode FPRoundingMode
-    FunctionControl GroupOperation LinkageType LoopControl MemoryAccess MemoryModel MemorySemantics
-    PackedVectorFormat Scope SelectionControl StorageClass""".split()
+Entry = dict[str, Any]
+
+ENUMS = [
+    "AddressingModel", "BuiltIn", "Decoration", "ExecutionMode", "ExecutionModel", "FPFastMathMode",
+    "FPRoundingMode", "FunctionControl", "GroupOperation", "LinkageType", "LoopControl", "MemoryAccess",
+    "MemoryModel", "MemorySemantics", "PackedVectorFormat", "Scope", "SelectionControl", "StorageClass",
+]
 
 # Classes of instructions that the dialect has no op for.
 SKIPPED = {"@exclude", "Derivative", "Device-Side_Enqueue", "Graph", "Image", "Pipe", "Reserved", "Tensor"}
@@ -38,13 +43,13 @@ MLIR_NAMES = {
 }
 
 
-def mlir_name(name):
+def mlir_name(name: str) -> str:
     if "DerivativeGroup" in name or "Partitioned" in name:
         return name.removesuffix("KHR").removesuffix("EXT") + "NV"
     return MLIR_NAMES.get(name, name.replace("ALTERA", "INTEL"))
 
 
-def availability(entry):
+def availability(entry: Entry) -> str:
     """`[first and last core version] [capabilities] [extensions]`, or nothing if there are no conditions."""
     versions = [entry.get(key, "None") for key in ("version", "lastVersion")]
     core = ["V" + version.replace(".", "_") for version in versions if version != "None"]
@@ -52,15 +57,15 @@ def availability(entry):
     return "" if lists == (["V1_0"], [], []) else "".join(f" [{' '.join(words)}]" for words in lists)
 
 
-def enumerants(kind):
-    rows = sorted((int(str(entry["value"]), 0), entry["enumerant"], availability(entry)) for entry in kind["enumerants"])
+def enumerants(kind: Entry) -> str:
+    rows = sorted((int(str(it["value"]), 0), it["enumerant"], availability(it)) for it in kind["enumerants"])
     lines = "".join(f"    {value} {mlir_name(name)}{needs},\n" for value, name, needs in rows)
     name, sort = kind["kind"], "flags" if kind["category"] == "BitEnum" else "values"
     mnemonic = MLIR_NAMES.get(name) or re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
     return f'enumerants! {{\n    {sort} {name} = "spirv.{mnemonic}":\n{lines}}}\n'
 
 
-def main(grammar_path):
+def main(grammar_path: str) -> None:
     grammar = json.loads(Path(grammar_path).read_text())
     kinds = {kind["kind"]: kind for kind in grammar["operand_kinds"]}
     entries = grammar["instructions"] + [e for kind in kinds.values() for e in kind.get("enumerants", [])]

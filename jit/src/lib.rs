@@ -32,6 +32,7 @@ pub use self::options::{CancelToken, Emit, Options};
 pub use self::runner::{EntryPoint, Outcome, ResultType, Runner};
 pub use self::runtime::host::{Closure, ClosureResult, Symbols};
 pub use self::runtime::output::Captured;
+pub use crate::device::foreign::reflect as reflect_spirv;
 
 /// The result of compiling or running.
 pub(crate) type Result<T, E = spirula_ir::Error> = std::result::Result<T, E>;

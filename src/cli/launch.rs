@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use spirula_backend::spirv;
 use spirula_dialects::abi::{Parameter, Role, Scalar, ScalarType};
 use spirula_ir::FloatKind;
 use spirula_jit::{Argument, Kernel, Kernels};
@@ -40,6 +41,9 @@ pub struct Launch {
     /// The next argument: a .npy file or a number
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
     arguments: Vec<String>,
+    /// Set a specialization constant of a SPIR-V binary
+    #[arg(long = "spec", value_name = "ID=VALUE", value_parser = parse_specialization)]
+    specializations: Vec<(u32, String)>,
     /// Save the n-th argument, if it is a buffer, as DIR/argN.npy
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
@@ -56,13 +60,22 @@ fn parse_extent(text: &str) -> Result<[usize; 3], String> {
     Ok(sizes)
 }
 
+fn parse_specialization(text: &str) -> Result<(u32, String), &'static str> {
+    text.split_once('=').and_then(|(id, value)| Some((id.parse().ok()?, value.into()))).ok_or("expected ID=VALUE")
+}
+
 impl Launch {
     pub fn run(self) -> Result<()> {
         let bytes = files::read_bytes(&self.file)?;
         let start = Instant::now();
-        let is_spirv = false;
-        let module = crate::parse(files::decode(&self.file, bytes))?;
-        let kernels = Kernels::new(module, &self.execution.options()?)?;
+        let (is_spirv, options) = (spirv::is_binary(&bytes), self.execution.options()?);
+        let kernels = if is_spirv {
+            Kernels::from_spirv(&files::display_name(&self.file), &self.specialized(&bytes)?, &options)?
+        } else if self.specializations.is_empty() {
+            Kernels::new(crate::parse(files::decode(&self.file, bytes))?, &options)?
+        } else {
+            return Err(Error::new("--spec is for SPIR-V binaries"));
+        };
         let compile_time = start.elapsed();
         if self.execution.only_compiles() {
             return Ok(());
@@ -93,6 +106,14 @@ impl Launch {
         kernel.launch(self.groups, arguments)?;
         self.execution.report_times(compile_time, start.elapsed(), start.elapsed());
         self.save.as_deref().map_or(Ok(()), |folder| save(&arrays, folder))
+    }
+
+    fn specialized(&self, binary: &[u8]) -> Result<Vec<u32>> {
+        let mut words = spirv::to_words(binary)?;
+        let ids = spirv::workgroup_size_ids(&words).into_iter().zip(self.block.into_iter().flatten());
+        let sizes = ids.filter_map(|(id, threads)| Some((id?, threads.to_string())));
+        spirv::specialize(&mut words, &sizes.chain(self.specializations.iter().cloned()).collect::<Vec<_>>())?;
+        Ok(words)
     }
 
     fn choose<'k>(&self, kernels: &'k Kernels) -> Result<Kernel<'k>> {

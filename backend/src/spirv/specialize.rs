@@ -1,28 +1,29 @@
 //! Sets specialization constants in a binary.
 
 use rustc_hash::FxHashMap;
-use spirula_dialects::spirv::{Decoration, Opcode};
+use spirula_dialects::spirv::{BuiltIn, Decoration, ExecutionMode, Opcode};
 use spirula_ir::{Error, FloatKind, Result};
 
 use super::words::{self, Inst};
 
 /// Makes `values` the defaults of the specialization constants with those ids. Each is `true`,
 /// `false` or a number, as the constant's type asks.
-pub fn specialize(binary: &mut [u32], values: &[(u32, &str)]) -> Result<(), Error> {
+pub fn specialize(binary: &mut [u32], values: &[(u32, impl AsRef<str>)]) -> Result<(), Error> {
     let original = binary.to_vec();
-    let (mut spec_ids, mut types, mut known) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
-    for inst in words::instructions(&original).map_err(words::report)? {
+    let all = words::instructions(&original).map_err(words::report)?;
+    let spec_ids: FxHashMap<_, _> = decorations(&all, Decoration::SpecId).collect();
+    let (mut types, mut known) = (FxHashMap::default(), Vec::new());
+    for inst in all {
         match (inst.opcode, inst.rest) {
-            (Opcode::Decorate, &[id, decoration, spec_id]) if decoration == Decoration::SpecId as u32 => {
-                spec_ids.insert(id, spec_id);
-            }
             (Opcode::TypeBool | Opcode::TypeInt | Opcode::TypeFloat, &[id, ..]) => {
                 types.insert(id, inst);
             }
             (Opcode::SpecConstant | Opcode::SpecConstantTrue | Opcode::SpecConstantFalse, [ty, id, literal @ ..]) => {
                 let Some((&spec_id, ty)) = spec_ids.get(id).zip(types.get(ty)) else { continue };
                 known.push(spec_id);
-                let Some((_, text)) = values.iter().rfind(|value| value.0 == spec_id) else { continue };
+                let Some(text) = values.iter().rfind(|value| value.0 == spec_id).map(|value| value.1.as_ref()) else {
+                    continue;
+                };
                 let bits = parse(ty, text).map_err(|wanted| {
                     Error::new(format!("specialization constant {spec_id} takes {wanted}, not '{text}'"))
                 })?;
@@ -43,6 +44,28 @@ pub fn specialize(binary: &mut [u32], values: &[(u32, &str)]) -> Result<(), Erro
         Some((id, _)) => Err(Error::new(format!("the shader has no specialization constant {id}; it has {known:?}"))),
         None => Ok(()),
     }
+}
+
+/// The specialization constant that sets each axis of a binary's workgroup size, where one does.
+pub fn workgroup_size_ids(binary: &[u32]) -> [Option<u32>; 3] {
+    let all = words::instructions(binary).unwrap_or_default();
+    let is_size = |id| decorations(&all, Decoration::BuiltIn).any(|it| it == (id, BuiltIn::WorkgroupSize as u32));
+    // The built-in comes after the execution mode, and overrides it.
+    let axes = all.iter().rev().find_map(|inst| match (inst.opcode, inst.rest) {
+        (Opcode::SpecConstantComposite, &[_, id, x, y, z]) if is_size(id) => Some([x, y, z]),
+        (Opcode::ExecutionModeId, &[_, mode, x, y, z]) if mode == ExecutionMode::LocalSizeId as u32 => Some([x, y, z]),
+        _ => None,
+    });
+    let spec_id = |axis| decorations(&all, Decoration::SpecId).find(|it| it.0 == axis).map(|it| it.1);
+    axes.map_or([None; 3], |axes| axes.map(spec_id))
+}
+
+/// Each id that has a decoration of one operand, with that operand.
+fn decorations(all: &[Inst], wanted: Decoration) -> impl Iterator<Item = (u32, u32)> {
+    all.iter().filter_map(move |inst| match (inst.opcode, inst.rest) {
+        (Opcode::Decorate, &[id, decoration, operand]) if decoration == wanted as u32 => Some((id, operand)),
+        _ => None,
+    })
 }
 
 /// The bits of a value of the type that an instruction declares, or else what it should have been.

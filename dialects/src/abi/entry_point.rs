@@ -27,7 +27,7 @@ pub enum Convention {
     Arguments,
 }
 
-/// A buffer parameter and its storage buffer binding.
+/// A buffer parameter and its binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BoundBuffer {
     /// Its position in [`KernelAbi::parameters`].
@@ -36,6 +36,8 @@ pub struct BoundBuffer {
     pub binding: Binding,
     /// What the kernel does with it.
     pub access: Access,
+    /// Whether it is a uniform buffer, rather than a storage buffer. Only foreign shaders have any.
+    pub is_uniform: bool,
 }
 
 /// Where a [`ScalarBlock`] goes.
@@ -107,7 +109,7 @@ impl EntryPoint {
         };
         for (parameter, buffer) in abi.buffers() {
             let binding = bind(parameter, buffer.binding);
-            buffers.push(BoundBuffer { parameter, binding, access: buffer.access });
+            buffers.push(BoundBuffer { parameter, binding, access: buffer.access, is_uniform: false });
         }
         let mut overflow = None;
         for (parameter, scalar) in abi.scalars() {

@@ -242,10 +242,6 @@ impl Needs<'_> {
     }
 }
 
-fn is_atomic(m: &Module, op: Op) -> bool {
-    !m.operands(op).is_empty() && m.attr(op, key!("memory_scope")).is_some()
-}
-
 /// A narrow type that only lies in a buffer needs less than one that is computed with.
 fn scalar_capability(m: &Module, ty: Type, storage: Option<StorageClass>) -> Option<Capability> {
     use StorageClass as S;

@@ -5,7 +5,7 @@ use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
 use spirula_ir::{Error, Module};
 use spirula_lowering::{kernels, pipeline};
 
-use super::{Device, KernelInfo, Launch, Program};
+use super::{Device, KernelInfo, Launch, Program, foreign, spirv_cpu};
 use crate::Result;
 use crate::codegen::{self, Request};
 use crate::options::Options;
@@ -25,6 +25,9 @@ impl Device for Cpu {
     }
 
     fn load(&self, mut module: Module, options: &Options) -> Result<Box<dyn Program>> {
+        if foreign::is_in(&module) {
+            return spirv_cpu::load_on(Cpu, module, options);
+        }
         let (root, m) = (module.root(), &mut module);
         kernels::keep_kernels(m, root);
         let functions = kernels::list(m, root);

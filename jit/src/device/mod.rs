@@ -4,7 +4,10 @@
 //! runtime keeps track of which host buffers it has copies of.
 
 mod cpu;
+pub(crate) mod foreign;
 mod host_memory;
+pub(crate) mod shaders;
+pub(crate) mod spirv_cpu;
 
 use std::any::Any;
 use std::ops::Range;
@@ -16,6 +19,7 @@ use spirula_ir::{Diagnostic, Error, Module, Op};
 
 pub use self::cpu::Cpu;
 pub(crate) use self::host_memory::HostMemory;
+pub use self::spirv_cpu::SpirvCpu;
 use crate::Result;
 pub use crate::interpreter::Interpreter;
 use crate::options::Options;
@@ -26,6 +30,7 @@ const DEVICES: &[(&str, Opener)] = &[
     ("cpu", || Ok(Arc::new(Cpu))),
     #[cfg(feature = "vulkan")]
     ("vulkan", crate::vulkan::open),
+    ("spirv-cpu", || Ok(Arc::new(SpirvCpu))),
     ("interpreter", || Ok(Arc::new(Interpreter))),
 ];
 

@@ -14,7 +14,7 @@ use super::datum::{Datum, Scalar};
 use super::kernels::Grid;
 use super::machine::Machine;
 use super::views::{Element, View, row_major};
-use crate::device::{Device, KernelInfo, Launch, Program};
+use crate::device::{Device, KernelInfo, Launch, Program, foreign, spirv_cpu};
 use crate::options::Options;
 
 /// The `interpreter` device. With a [`Runner`](crate::Runner) it runs the host code too.
@@ -27,6 +27,9 @@ impl Device for Interpreter {
     }
 
     fn load(&self, module: Module, options: &Options) -> crate::Result<Box<dyn Program>> {
+        if foreign::is_in(&module) {
+            return spirv_cpu::load_on(Interpreter, module, options);
+        }
         let functions = kernels::list(&module, module.root());
         let infos = functions.iter().map(|&kernel| KernelInfo::of(&module, kernel)).collect::<Result<_>>();
         let infos = infos.map_err(|error| module.report(error))?;

@@ -10,7 +10,7 @@ use spirula_lowering::kernels::{self, Learn};
 pub use self::buffer::Buffer;
 use crate::Result;
 use crate::data::{Arguments, Frame, Resident, Signature};
-use crate::device::{KernelInfo, Launch};
+use crate::device::{KernelInfo, Launch, foreign};
 use crate::options::Options;
 use crate::prepare::prepare;
 use crate::runtime::Launcher;
@@ -31,6 +31,14 @@ impl Kernels {
         let launcher = Launcher::load(module, options)?;
         let signatures = launcher.kernels().iter().map(|kernel| Signature::of_kernel(&kernel.abi)).collect();
         Ok(Self { launcher, signatures, options: options.clone() })
+    }
+
+    /// Compiles the compute shaders of a SPIR-V binary, which errors call `name`.
+    ///
+    /// A shader takes its buffers as flat arrays, by set and binding, and then each scalar of its
+    /// push constants. [`reflect_spirv`](crate::reflect_spirv) lists them.
+    pub fn from_spirv(name: &str, words: &[u32], options: &Options) -> Result<Self> {
+        Self::new(foreign::module_of(name, words), options)
     }
 
     /// The name of each kernel.

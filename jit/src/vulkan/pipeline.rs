@@ -37,32 +37,31 @@ fn descriptors_of(entry: &EntryPoint) -> Vec<Descriptor> {
         .blocks
         .iter()
         .filter_map(|block| if let Place::Buffer(binding) = block.place { Some(binding) } else { None });
-    let arguments = entry.buffers.iter().map(|buffer| buffer.binding);
-    arguments.chain(blocks).chain(entry.status.iter().map(|status| status.binding)).map(storage).collect()
+    let arguments = entry.buffers.iter().map(|buffer| match buffer.is_uniform {
+        true => Descriptor { binding: buffer.binding, kind: vk::DescriptorType::UNIFORM_BUFFER },
+        false => storage(buffer.binding),
+    });
+    arguments.chain(blocks.chain(entry.status.iter().map(|status| status.binding)).map(storage)).collect()
 }
 
 impl Pipeline {
-    /// Hands a kernel to the driver, for workgroups of `block` threads.
+    /// Hands a kernel to the driver.
     ///
     /// # Safety
     ///
     /// `words` must be valid SPIR-V for the device, which `entry` describes.
-    pub unsafe fn new(context: &Arc<Context>, words: &[u32], entry: EntryPoint, block: [u32; 3]) -> Result<Pipeline> {
+    pub unsafe fn new(context: &Arc<Context>, words: &[u32], entry: EntryPoint) -> Result<Pipeline> {
         let descriptors = descriptors_of(&entry);
         let constants =
             entry.blocks.iter().find(|block| block.place == Place::PushConstants).map_or(0, |block| block.bytes);
         limits::check_kernel(context, &entry, &descriptors, constants)?;
         let name =
             CString::new(entry.name.as_str()).map_err(|_| Error::new("a kernel's name cannot hold a NUL byte"))?;
-        let sizes_are_free = entry.abi.workgroup_size.is_none();
         let (handle, layout, set_layouts, spare_status) = Default::default();
         let mut pipeline =
             Pipeline { context: context.clone(), handle, layout, set_layouts, descriptors, entry, spare_status };
         pipeline.create_layouts(constants)?;
 
-        let size_ids =
-            [0, 1, 2].map(|axis| vk::SpecializationMapEntry { constant_id: axis, offset: 4 * axis, size: 4 });
-        let sizes = vk::SpecializationInfo::default().map_entries(&size_ids).data(bytemuck::cast_slice(&block));
         let device = &context.device;
         // SAFETY: the caller's promise.
         let shader = unsafe { device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) };
@@ -71,7 +70,6 @@ impl Pipeline {
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(shader)
             .name(&name);
-        let stage = if sizes_are_free { stage.specialization_info(&sizes) } else { stage };
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(pipeline.layout);
         // SAFETY: the layout covers what the kernel binds, which is within the device's limits. A
         // pipeline needs its shader module only while it is created.
@@ -122,6 +120,12 @@ impl Pipeline {
         // SAFETY: the set layouts are live, and they and the constants are within the device's limits.
         self.layout = unsafe { device.create_pipeline_layout(&info, None) }.doing("describe a kernel's bindings")?;
         Ok(())
+    }
+}
+
+impl AsRef<EntryPoint> for Pipeline {
+    fn as_ref(&self) -> &EntryPoint {
+        &self.entry
     }
 }
 

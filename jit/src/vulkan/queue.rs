@@ -10,8 +10,9 @@ use super::batch::{Batch, Batches, Range};
 use super::buffer::{Buffer, DeviceMemory, LEAST_BINDING_BYTES};
 use super::limits;
 use super::pipeline::Pipeline;
-use super::program::{Kernels, Variant};
+use super::program::Kernels;
 use crate::Result;
+use crate::device::shaders::Variant;
 use crate::device::{Binding, KernelInfo, Launch, Program, Queue};
 
 /// A batch is run once it has this many commands, or keeps this much more memory alive than its
@@ -177,7 +178,7 @@ impl Commands {
 impl Queue for Commands {
     unsafe fn launch(&mut self, program: &Arc<dyn Program>, launch: &Launch) -> Result<()> {
         let kernels = (&**program as &dyn Any).downcast_ref::<super::program::Loaded>().map(|loaded| &loaded.0);
-        let ours = kernels.filter(|kernels| Arc::ptr_eq(&kernels.batches, &self.batches));
+        let ours = kernels.filter(|kernels| Arc::ptr_eq(&kernels.loader, &self.batches));
         // SAFETY: the caller's promise.
         unsafe { self.record(ours.ok_or_else(|| Error::new("this kernel belongs to another device"))?, launch) }
     }

@@ -18,6 +18,12 @@ pub(super) fn check_element(b: &mut Builder, op: Op) {
     check_indices(b, memref, &Values::from_slice(indices));
 }
 
+pub(super) fn check_exchange(b: &mut Builder, op: Op) {
+    let exchange = spirula_dialects::rt::CompareExchange(op);
+    let (memref, indices) = (exchange.memref(b), exchange.indices(b));
+    check_indices(b, memref, &indices);
+}
+
 fn check_indices(b: &mut Builder, memref: Value, indices: &[Value]) {
     let mut checks = Checks::default();
     for (dim, &index) in indices.iter().enumerate() {

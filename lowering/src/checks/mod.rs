@@ -54,6 +54,7 @@ fn checks_of(m: &Module, op: Op) -> Option<fn(&mut Builder, Op)> {
         memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND | memref::GenericAtomicRmw::KIND => {
             accesses::check_element
         }
+        rt::CompareExchange::KIND => accesses::check_exchange,
         vector::Load::KIND | vector::Store::KIND => accesses::check_vector,
         vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND => {
             accesses::check_masked

@@ -1,6 +1,202 @@
-//! from_spirv.
+//! Raises a compute shader from the `spirv` dialect to a `gpu.func`, which then compiles as any
+//! kernel does, checks included.
+//!
+//! Every composite becomes its scalars, every call is inlined and every pointer is resolved to one
+//! variable. So the result holds only scalar `arith` and `math`, `cf`, accesses to flat memrefs,
+//! and `gpu` ops. Local variables end as SSA values unless they are indexed at run time.
 
-use spirula_ir::PassDef;
+mod access;
+mod arithmetic;
+mod composites;
+mod control_flow;
+mod geometry;
+mod layout;
+mod locals;
+mod reflect;
+mod subgroups;
+mod variables;
+
+use rustc_hash::FxHashMap;
+use spirula_dialects::abi::{EntryPoint, Place};
+use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::gpu::{self, GpuBuild};
+use spirula_dialects::spirv;
+use spirula_ir::prelude::*;
+
+use self::access::Pointer;
+pub use self::reflect::reflect;
+use self::variables::Variable;
+use crate::{kernels, transform};
 
 /// The passes of this folder.
-pub static PASSES: &[PassDef] = &[];
+pub static PASSES: &[PassDef] =
+    &[PassDef::new("convert-spirv-to-gpu", "Raises the compute shaders of each spirv.module to kernels", convert)];
+
+fn convert(m: &mut Module, root: Op, _: &PassOptions) -> Result<()> {
+    for module in m.find_all::<spirv::SpirvModule>(root) {
+        let name = module.sym_name(m).unwrap_or_else(|| m.name("shaders"));
+        let kernels = Builder::before(m, module).gpu_module(name);
+        for entry in reflect(m, module)?.entry_points {
+            raise(m, module, &entry, kernels)?;
+        }
+        m.erase(module);
+    }
+    Ok(())
+}
+
+/// What to pass for one argument of a raised kernel.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Argument {
+    /// The bytes at a place, as a one-dimensional memref of scalars of this size. A place that is
+    /// read as several types is passed once for each.
+    Elements(Place, u32),
+    /// How many bytes a place has, as an `index`.
+    Size(Place),
+    /// The scalar at these bytes of a place that the kernel cannot change.
+    Scalar(Place, u32, u32),
+}
+
+/// Adds a kernel to `kernels` that does what an entry point of a verified module does, and returns
+/// what it takes. Specialization constants have their default values.
+pub fn raise(
+    m: &mut Module,
+    module: spirv::SpirvModule,
+    entry: &EntryPoint,
+    kernels: gpu::GpuModule,
+) -> Result<Vec<Argument>> {
+    let symbols = SymbolTable::new(m, module);
+    let function = m.find_name(&entry.name).and_then(|name| m.cast::<spirv::Func>(symbols.get(name)?));
+    let function = function.ok_or_else(|| m.op_error(module, format!("has no entry point '{}'", entry.name)))?;
+    let (point, loc, name) = (Point::End(m.body(kernels)), m.loc(function), function.sym_name(m));
+    let mut b = Builder::new(m, point, loc);
+    let kernel = b.kernel(name, &[]);
+    entry
+        .abi
+        .workgroup_size
+        .into_iter()
+        .for_each(|size| kernels::promise_size(&mut b, kernel, gpu::KNOWN_BLOCK_SIZE, size.map(i64::from)));
+
+    // Variables are declared in the entry block, which nothing else goes into.
+    let (region, prelude) = (b.region(kernel, 0), b.body(kernel));
+    let start = b.append_block(region, &[]);
+    b.point = Point::End(start);
+    let op_limit = b.ops_created() + control_flow::MAX_OPS;
+    let mut raiser = Raiser {
+        b,
+        symbols,
+        kernel,
+        prelude,
+        op_limit,
+        values: SideTable::new(),
+        blocks: SideTable::new(),
+        calls: Vec::new(),
+        depth: 0,
+        variables: Vec::new(),
+        globals: FxHashMap::default(),
+        arguments: Vec::new(),
+    };
+    raiser.entry_point(function, entry)?;
+    let Raiser { mut b, variables, arguments, .. } = raiser;
+    b.point = Point::End(prelude);
+    spirula_dialects::cf::Br::build(&mut b, &[], start);
+    b.erase_unreachable_blocks(region);
+
+    transform::simplify(m, kernel.0)?;
+    variables.iter().flat_map(Variable::private_arrays).for_each(|array| locals::refine(m, kernel, array));
+    transform::mem2reg(m, kernel.0)?;
+    Ok(arguments.into_iter().map(|argument| argument.0).collect())
+}
+
+/// What a value of the shader has become.
+#[derive(Clone, Default)]
+enum Raised {
+    /// Only code that never runs can ask for this.
+    #[default]
+    Missing,
+    /// Its scalars, in order. A matrix lists one column after another.
+    Scalars(Values),
+    Pointer(Box<Pointer>),
+}
+
+struct Raiser<'m> {
+    b: Builder<'m>,
+    symbols: SymbolTable,
+    kernel: gpu::Func,
+    prelude: Block,
+    op_limit: usize,
+    /// A function's entries are overwritten each time that it is inlined.
+    values: SideTable<Value, Raised>,
+    blocks: SideTable<Block, Option<Block>>,
+    /// The functions being inlined, each with the block that it returns to.
+    calls: Vec<(spirv::Func, Block)>,
+    /// How many calls and regions are open.
+    depth: usize,
+    variables: Vec<Variable>,
+    globals: FxHashMap<Name, Pointer>,
+    /// The kernel's arguments so far, with their types.
+    arguments: Vec<(Argument, Type)>,
+}
+
+impl Raiser<'_> {
+    fn unsupported(&self, op: Op, what: &str) -> Diagnostic {
+        self.b.op_error(op, format!("cannot run on the CPU, which does not support {what}"))
+    }
+
+    /// The scalar types that a type is made of.
+    fn scalar_types(&mut self, op: Op, ty: Type) -> Result<Types> {
+        layout::scalar_types(&mut self.b, ty).map_err(|what| self.unsupported(op, what))
+    }
+
+    fn zeros(&mut self, op: Op, ty: Type) -> Result<Values> {
+        let types = self.scalar_types(op, ty)?;
+        Ok(types
+            .chunk_by(|a, b| a == b)
+            .flat_map(|run| std::iter::repeat_n(self.b.const_zero(run[0]), run.len()))
+            .collect())
+    }
+
+    fn scalars(&mut self, op: Op, value: Value) -> Result<Values> {
+        match &self.values[value] {
+            Raised::Scalars(scalars) => Ok(scalars.clone()),
+            _ => self.zeros(op, self.b.ty(value)),
+        }
+    }
+
+    fn operand(&mut self, op: Op, index: usize) -> Result<Values> {
+        self.scalars(op, self.b.operand(op, index))
+    }
+
+    /// The scalars of several values, one after another.
+    fn concatenated(&mut self, op: Op, values: &[Value]) -> Result<Values> {
+        values.iter().try_fold(Values::new(), |mut all, &value| {
+            all.extend(self.scalars(op, value)?);
+            Ok(all)
+        })
+    }
+
+    fn result_types(&mut self, op: Op) -> Result<Types> {
+        self.scalar_types(op, self.b.ty(self.b.result(op, 0)))
+    }
+
+    /// Raises an op that is not control flow.
+    fn op(&mut self, op: Op) -> Result<()> {
+        let raised = if let Some(raised) = self.memory_op(op)? {
+            raised
+        } else if let Some(scalars) = self.composite_op(op)? {
+            Raised::Scalars(scalars)
+        } else {
+            let operands =
+                (0..self.b.operands(op).len()).map(|index| self.operand(op, index)).collect::<Result<Vec<_>>>()?;
+            let types = if self.b.results(op).is_empty() { Types::new() } else { self.result_types(op)? };
+            let b = &mut self.b;
+            let scalars = (arithmetic::raise(b, op, &operands, &types))
+                .or_else(|| geometry::raise(b, op, &operands, &types))
+                .or_else(|| subgroups::raise(b, op, &operands, &types));
+            Raised::Scalars(scalars.ok_or_else(|| self.unsupported(op, "this instruction"))?)
+        };
+        if let Some(result) = self.b.results(op).get(0) {
+            self.values[result] = raised;
+        }
+        Ok(())
+    }
+}

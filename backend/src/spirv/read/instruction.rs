@@ -161,7 +161,12 @@ impl Reader<'_> {
         for operand in operands.iter_mut().take(count) {
             if b.ty(*operand) != wanted && integers(b, wanted).is_some_and(|it| Some(it) == integers(b, b.ty(*operand)))
             {
-                *operand = spirv::Bitcast::build(b, *operand, wanted).result(b);
+                let constant =
+                    b.constant(*operand).and_then(|value| b.splat_bits(value)).map(|bits| b.splat_attr(wanted, bits));
+                *operand = match constant {
+                    Some(value) => spirv::Constant::build(b, value, wanted).constant(b),
+                    None => spirv::Bitcast::build(b, *operand, wanted).result(b),
+                };
             }
         }
     }

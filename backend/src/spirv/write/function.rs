@@ -89,7 +89,6 @@ impl Writer<'_> {
         self.out.functions.fault = self.out.functions.fault.or(self.body.code.fault);
         self.body.code.words.clear();
         self.body.arrivals.clear();
-        self.body.blocks.clear();
         Ok(())
     }
 

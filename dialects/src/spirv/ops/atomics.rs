@@ -62,6 +62,12 @@ const RESULT: Relation = Relation::Derived("pointer", "result", pointee_of);
 const OPERAND: Relation = Relation::Derived("pointer", "value", pointee_of);
 const UPDATE: &[Relation] = &[RESULT, OPERAND];
 
+/// Whether an op is an atomic access through its first operand.
+pub fn is_atomic(m: &Module, op: Op) -> bool {
+    let def = m.def(op);
+    !def.operands.is_empty() && def.attrs.first().is_some_and(|attr| attr.key == key!("memory_scope"))
+}
+
 /// Checks an op whose last attribute is its memory semantics.
 fn verify_semantics(m: &Module, op: Op) -> Result<()> {
     let orderings = MemorySemantics::ACQUIRE

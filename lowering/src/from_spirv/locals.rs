@@ -1,0 +1,58 @@
+//! Finds better homes for the arrays of a private variable.
+
+use rustc_hash::FxHashMap;
+use spirula_dialects::arith;
+use spirula_dialects::gpu;
+use spirula_dialects::memref::{self, MemRefBuild};
+use spirula_ir::prelude::*;
+
+/// Splits an array that is indexed only by constants into scalars, for `mem2reg` to promote. Makes
+/// a constant of one that is only ever filled with one table of numbers, which is how shaders index
+/// such tables.
+pub fn refine(m: &mut Module, kernel: gpu::Func, array: Value) {
+    let Some(alloca) = m.defining_op(array).filter(|&op| !m.is_erased(op)) else { return };
+    let users: Vec<_> = m.users(array).collect();
+    if !users.iter().all(|&user| m.is::<memref::Load>(user) || m.is::<memref::Store>(user)) {
+        return;
+    }
+    let length = m.element_count(m.ty(array)).unwrap_or(0);
+    let position = |user| m.constant_int(*m.operands(user).last()?).filter(|position| (0..length).contains(position));
+    let stores: Vec<_> = users.iter().copied().filter(|&user| m.is::<memref::Store>(user)).collect();
+    if let Some(positions) = users.iter().map(|&user| position(user)).collect::<Option<Vec<_>>>() {
+        return split(&mut Builder::before(m, alloca), array, users.into_iter().zip(positions));
+    }
+    let mut table = FxHashMap::default();
+    let mut fills = |&store: &Op| {
+        let entry = position(store).zip(arith::constant_bits(m, m.operand(store, 0)));
+        entry.is_some_and(|(position, bits)| *table.entry(position).or_insert(bits) == bits)
+    };
+    if stores.iter().all(&mut fills) && table.len() as i64 * 4 >= length {
+        stores.into_iter().for_each(|store| m.erase(store));
+        let numbers = (0..length).map(|position| table.get(&position).copied().unwrap_or(0));
+        make_constant(m, kernel, alloca, numbers);
+    }
+}
+
+fn split(b: &mut Builder, array: Value, accesses: impl Iterator<Item = (Op, i64)>) {
+    let element = b.element_type(b.ty(array));
+    let (ty, mut cells) = (b.memref_type(&[], element, None, None), FxHashMap::default());
+    for (access, position) in accesses {
+        let cell = *cells.entry(position).or_insert_with(|| b.alloca(ty, &[]));
+        let stored = b.cast::<memref::Store>(access).map(|_| b.operand(access, 0));
+        b.set_operands(access, &[stored.as_slice(), &[cell]].concat());
+    }
+}
+
+fn make_constant(m: &mut Module, kernel: gpu::Func, alloca: Op, numbers: impl Iterator<Item = u128>) {
+    let ty = m.ty(m.result(alloca, 0));
+    let tensor = m.tensor_type(&[m.element_count(ty).unwrap_or(0)], m.element_type(ty));
+    let (numbers, name) =
+        (m.dense_attr(tensor, numbers), m.name(format!("{}.table{}", m.str(kernel.sym_name(m)), alloca.index())));
+    let global = memref::Global::build(&mut Builder::before(m, kernel), name, ty);
+    m.set_attr(global, key!("initial_value"), numbers);
+    m.set_attr(global, key!("constant"), Attr::UNIT);
+    m.set_private(global);
+    let b = &mut Builder::before(m, alloca);
+    let table = memref::GetGlobal::build(b, name, ty);
+    b.replace_with(alloca, table);
+}

@@ -1,0 +1,238 @@
+//! Finds out how to launch the entry points of a module that someone else compiled.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+use spirula_dialects::abi::*;
+use spirula_dialects::spirv::{self, Decoration, Enumerant, ExecutionMode, ExecutionModel, StorageClass};
+use spirula_ir::prelude::*;
+
+use super::layout::{Layout, scalar_count};
+
+/// Describes the entry points of a verified `spirv.module`.
+///
+/// A shader takes its buffers in the order of set and binding, each as a flat array, and then every
+/// scalar of its push constants. An OpenCL kernel takes the arguments of its function.
+pub fn reflect(m: &mut Module, module: spirv::SpirvModule) -> Result<Reflection> {
+    let symbols = SymbolTable::new(m, module);
+    let entries: Vec<_> = m.children(module).filter_map(|op| m.cast::<spirv::EntryPoint>(op)).collect();
+    let is_compute =
+        |it: &&spirv::EntryPoint| matches!(it.execution_model(m), ExecutionModel::GLCompute | ExecutionModel::Kernel);
+    let compute: Vec<_> = entries.iter().filter(is_compute).copied().collect();
+    if let ([], [other, ..]) = (&compute[..], &entries[..]) {
+        let stage = other.execution_model(m).name();
+        return Err(m.op_error(
+            *other,
+            format!("is a {stage} shader, but graphics stages are not supported: only compute shaders run"),
+        ));
+    }
+    if module.addressing_model(m) == spirv::AddressingModel::PhysicalStorageBuffer64 {
+        return Err(m.op_error(module, "uses physical addressing with buffer references, which is not supported"));
+    }
+    let mut entry_points = Vec::new();
+    for entry in compute {
+        let function = spirv::Func(symbols.get(entry.function(m)).expect("the module is verified"));
+        let mut variables = used_variables(m, &symbols, function);
+        // A buffer keeps its place among the arguments even if the only shader does not use it.
+        let declared = m.children(module).filter_map(|op| m.cast::<spirv::GlobalVariable>(op));
+        variables.extend(declared.filter(|_| entries.len() == 1).map(|it| (it, None)));
+        let name = m.str(entry.function(m)).to_owned();
+        let abi =
+            KernelAbi { name, workgroup_size: workgroup_size(m, module, &symbols, entry), parameters: Vec::new() };
+        let mut described = match entry.execution_model(m) {
+            ExecutionModel::Kernel => of_kernel(m, function, abi)?,
+            _ => of_shader(m, &variables, abi)?,
+        };
+        described.workgroup_bytes = workgroup_bytes(m, &variables);
+        entry_points.push(described);
+    }
+    let vce = module.vce_triple(m).unwrap_or_else(|| spirv::TargetEnv::default().vce);
+    Ok(Reflection { version: vce.version, capabilities: vce.capabilities, extensions: vce.extensions, entry_points })
+}
+
+/// A global variable, and one pointer to it that a function takes.
+type Mention = (spirv::GlobalVariable, Option<Value>);
+
+fn used_variables(m: &Module, symbols: &SymbolTable, entry: spirv::Func) -> Vec<Mention> {
+    let (mut mentions, mut pending, mut seen) = (Vec::new(), vec![entry.0], FxHashSet::default());
+    while let Some(function) = pending.pop() {
+        for op in m.descendants(function) {
+            if let Some(address) = m.cast::<spirv::AddressOf>(op) {
+                mentions.extend(
+                    symbols.get(address.variable(m)).map(|it| (spirv::GlobalVariable(it), Some(address.pointer(m)))),
+                );
+            } else if let Some(call) = m.cast::<spirv::FunctionCall>(op) {
+                pending.extend(symbols.get(call.callee(m)).filter(|&callee| seen.insert(callee)));
+            }
+        }
+    }
+    mentions
+}
+
+/// What ops do through a pointer. Decorations such as `NonWritable` are not trusted.
+fn access_through(m: &Module, pointer: Value) -> Access {
+    let (mut access, mut pending) = (Access::default(), vec![pointer]);
+    while let Some(pointer) = pending.pop() {
+        for user in m.users(pointer) {
+            match m.kind(user) {
+                spirv::AccessChain::KIND | spirv::PtrAccessChain::KIND | spirv::InBoundsPtrAccessChain::KIND => {
+                    pending.push(m.result(user, 0));
+                }
+                spirv::ArrayLength::KIND => {}
+                spirv::Load::KIND => access.read = true,
+                spirv::Store::KIND if m.operand(user, 1) != pointer => access.write = true,
+                _ => return Access::READ_WRITE,
+            }
+        }
+    }
+    access
+}
+
+fn workgroup_size(
+    m: &Module,
+    module: spirv::SpirvModule,
+    symbols: &SymbolTable,
+    entry: spirv::EntryPoint,
+) -> Option<[u32; 3]> {
+    let default = |name| m.as_int(m.cast::<spirv::SpecConstant>(symbols.get(name)?)?.default_value(m));
+    let defaults = |names: Vec<Name>| names.into_iter().map(default).collect::<Option<Vec<_>>>();
+    let is_size =
+        |op| m.attr(op, key!("built_in")).and_then(|it| m.as_string(it)).is_some_and(|it| m.str(it) == "WorkgroupSize");
+    let built_in =
+        |op| defaults(m.cast::<spirv::SpecConstantComposite>(op).filter(|it| is_size(it.0))?.constituents(m));
+    let mode = |op| match (m.cast::<spirv::ExecutionModeOp>(op), m.cast::<spirv::ExecutionModeId>(op)) {
+        (Some(it), _) if (it.function(m), it.execution_mode(m)) == (entry.function(m), ExecutionMode::LocalSize) => {
+            Some(it.values(m))
+        }
+        (_, Some(it)) if (it.function(m), it.execution_mode(m)) == (entry.function(m), ExecutionMode::LocalSizeId) => {
+            defaults(it.values(m))
+        }
+        _ => None,
+    };
+    let size = m.children(module).find_map(built_in).or_else(|| m.children(module).find_map(mode))?;
+    size.iter()
+        .map(|&threads| u32::try_from(threads).ok().filter(|&it| it > 0))
+        .collect::<Option<Vec<_>>>()?
+        .try_into()
+        .ok()
+}
+
+fn workgroup_bytes(m: &mut Module, variables: &[Mention]) -> u32 {
+    let used: FxHashSet<_> = variables.iter().filter(|it| it.1.is_some()).map(|it| it.0.0).collect();
+    let bytes = used.into_iter().map(|variable| match spirv::GlobalVariable(variable).pointer(m) {
+        // A bool has no size of its own, and counts as a word.
+        spirv::PointerType { pointee, storage: StorageClass::Workgroup } => spirv::size_in_bytes(m, pointee)
+            .unwrap_or_else(|| scalar_count(m, pointee).saturating_mul(4).try_into().unwrap_or(u32::MAX)),
+        _ => 0,
+    });
+    bytes.fold(0, u32::saturating_add)
+}
+
+/// The one type of a buffer's scalars. If it has several, bytes or words stand for them.
+fn element_type(m: &Module, ty: Type) -> Type {
+    let parts = m.type_as::<spirv::StructType>(ty).map_or(1, |structure| structure.members.len() as u32);
+    let elements = (0..parts).filter_map(|index| spirv::component_type(m, ty, index)).map(|part| element_type(m, part));
+    let common = |a, b| {
+        if a == b {
+            a
+        } else if m.bit_width(a).min(m.bit_width(b)) < Some(32) {
+            Type::I8
+        } else {
+            Type::I32
+        }
+    };
+    elements.reduce(common).unwrap_or(if m.is_scalar(ty) { ty } else { Type::I32 })
+}
+
+fn value_type(m: &mut Module, op: Op, ty: Type) -> Result<ValueType> {
+    let signless = m.int_width(ty).map_or(ty, |width| m.int_type(width));
+    ValueType::of(m, signless)
+        .ok_or_else(|| m.op_error(op, format!("takes {}, which cannot be passed to it", m.show(ty))))
+}
+
+/// Adds a buffer, and after it the parameter for its length, which no shader reads.
+fn add_buffer(entry: &mut EntryPoint, element: ValueType, binding: Binding, access: Access, is_uniform: bool) {
+    let (parameter, argument) = (entry.abi.parameters.len(), next_argument(entry));
+    let (offset, sizes) = (Quantity::Static(0), vec![Quantity::Parameter(parameter + 1)]);
+    let buffer = Buffer { argument, element, offset, sizes, strides: None, access, binding: Some(binding) };
+    let length = Scalar { argument, role: Role::Size(0), ty: ValueType::INDEX, binding: None };
+    entry.abi.parameters.extend([Parameter::Buffer(buffer), Parameter::Scalar(length)]);
+    entry.buffers.push(BoundBuffer { parameter, binding, access, is_uniform });
+}
+
+fn add_scalar(entry: &mut EntryPoint, ty: ValueType, place: Place, offset: u32) {
+    let (member, argument) = (Member { parameter: entry.abi.parameters.len(), offset }, next_argument(entry));
+    entry.abi.parameters.push(Parameter::Scalar(Scalar { argument, role: Role::Value, ty, binding: None }));
+    if entry.blocks.is_empty() {
+        entry.blocks.push(ScalarBlock { place, bytes: 0, members: Vec::new() });
+    }
+    entry.blocks[0].bytes = entry.blocks[0].bytes.max(offset + ty.bytes);
+    entry.blocks[0].members.push(member);
+}
+
+fn next_argument(entry: &EntryPoint) -> usize {
+    entry.abi.parameters.last().map_or(0, |last| last.argument() + 1)
+}
+
+/// Whether a variable is a uniform buffer. Before SPIR-V 1.3, storage buffers shared its storage class.
+pub fn is_uniform_buffer(m: &Module, pointer: spirv::PointerType) -> bool {
+    let is_storage = m.type_as::<spirv::StructType>(pointer.pointee).is_some_and(|it| it.has(Decoration::BufferBlock));
+    pointer.storage == StorageClass::Uniform && !is_storage
+}
+
+/// Where a buffer is bound.
+pub fn binding_of(m: &Module, variable: spirv::GlobalVariable) -> Result<Binding> {
+    let is_block = m.type_as::<spirv::StructType>(variable.pointer(m).pointee).is_some();
+    ensure!(m, variable, is_block, "is an array of buffers, which is not supported");
+    let binding = variable.binding(m).ok_or_else(|| m.op_error(variable, "is a buffer with no binding"))?;
+    Ok(Binding { set: variable.descriptor_set(m).unwrap_or(0) as u32, binding: binding as u32 })
+}
+
+fn of_shader(m: &mut Module, variables: &[Mention], abi: KernelAbi) -> Result<EntryPoint> {
+    /// More than any device has, and little enough to allocate.
+    const MAX_PUSH_CONSTANT_BYTES: i64 = 1 << 16;
+    let (mut buffers, mut constants) = (BTreeMap::new(), None);
+    for &(variable, pointer) in variables {
+        match variable.pointer(m).storage {
+            StorageClass::StorageBuffer | StorageClass::Uniform => {
+                let binding = binding_of(m, variable)?;
+                let (_, all): &mut (_, Access) =
+                    buffers.entry((binding.set, binding.binding)).or_insert((variable, Access::default()));
+                let access = pointer.map_or(Access::default(), |pointer| access_through(m, pointer));
+                *all = Access { read: all.read || access.read, write: all.write || access.write };
+            }
+            StorageClass::PushConstant => constants = constants.or(Some(variable)),
+            _ => {}
+        }
+    }
+    let mut entry = EntryPoint::new(abi, Convention::BindingEach, 32);
+    for ((set, binding), (variable, access)) in buffers {
+        let pointer = variable.pointer(m);
+        let element = value_type(m, variable.0, element_type(m, pointer.pointee))?;
+        add_buffer(&mut entry, element, Binding { set, binding }, access, is_uniform_buffer(m, pointer));
+    }
+    if let Some(variable) = constants {
+        let scalars = Layout::explicit(variable.pointer(m).pointee).scalars(m);
+        for (ty, offset) in
+            scalars.map_err(|what| m.op_error(variable, format!("needs {what}, which is not supported")))?
+        {
+            ensure!(m, variable, offset < MAX_PUSH_CONSTANT_BYTES, "has more push constants than any device");
+            add_scalar(&mut entry, value_type(m, variable.0, ty)?, Place::PushConstants, offset as u32);
+        }
+    }
+    Ok(entry)
+}
+
+fn of_kernel(m: &mut Module, function: spirv::Func, abi: KernelAbi) -> Result<EntryPoint> {
+    let mut entry = EntryPoint::new(abi, Convention::Arguments, 64);
+    for (position, ty) in (0..).zip(m.signature(function).inputs.clone()) {
+        if let Some(pointee) = spirv::pointee(m, ty) {
+            let element = value_type(m, function.0, element_type(m, pointee))?;
+            add_buffer(&mut entry, element, Binding { set: 0, binding: position }, Access::READ_WRITE, false);
+        } else {
+            let offset = entry.blocks.first().map_or(0, |block| block.bytes.next_multiple_of(8));
+            add_scalar(&mut entry, value_type(m, function.0, ty)?, Place::Arguments, offset);
+        }
+    }
+    Ok(entry)
+}
