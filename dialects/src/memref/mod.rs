@@ -21,11 +21,13 @@ pub use self::globals::*;
 pub use self::queries::*;
 pub use self::reshapes::*;
 pub use self::slices::*;
+use crate::arith;
 use crate::shapes::{self, Strides};
 
 /// The `memref` dialect.
 pub static DIALECT: Dialect = Dialect {
     ops: &[access::OPS, allocation::OPS, casts::OPS, dma::OPS, globals::OPS, queries::OPS, reshapes::OPS, slices::OPS],
+    constant: Some(arith::materialize),
     ..Dialect::new("memref")
 };
 

@@ -99,7 +99,7 @@ fn fold_dim(m: &mut Module, op: Dim) -> Option<Folded> {
         Some(Mixed::Dynamic(size)) => Some(size.into()),
         None => {
             let source = cast_source(m, op.source(m))?;
-            (!ranked(m, source).shape.is_empty()).then(|| fold_casts(m, op.0))?
+            (dimension < ranked(m, source).shape.len()).then(|| fold_casts(m, op.0))?
         }
     }
 }

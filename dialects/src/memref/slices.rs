@@ -82,7 +82,7 @@ impl Slice {
     }
 
     /// The first dimension in which the slice is known to leave a memref of this shape.
-    fn first_overrun(&self, shape: &[i64]) -> Option<usize> {
+    pub fn first_overrun(&self, shape: &[i64]) -> Option<usize> {
         (0..shape.len()).find(|&dim| {
             let [first, size, step] = [&self.offsets, &self.sizes, &self.strides].map(|list| list[dim].number());
             let last = if step == DYNAMIC { DYNAMIC } else { plus(first, times(plus(size, -1), step)) };

@@ -24,7 +24,7 @@ pub use self::narrow::narrow_loops;
 pub use self::threads::spread_over_threads;
 
 /// The most iterations that run side by side: four registers of 32-bit lanes.
-const MAX_LANES: i64 = 16;
+pub(crate) const MAX_LANES: i64 = 16;
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[

@@ -33,6 +33,9 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("lower-affine", "Replaces affine ops with those of arith, scf, memref and vector", |m, root, _| {
         lower_affine(m, root)
     }),
+    PassDef::new("fold-memref-alias-ops", "Lets accesses go to the source of a view", |m, root, _| {
+        memory::fold_aliases(m, root)
+    }),
     PassDef::new("expand-to-core", "Expands rich ops into the core that the CPU runs", |m, root, _| {
         expand(m, root, &Support::cpu())
     }),

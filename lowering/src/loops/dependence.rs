@@ -7,18 +7,30 @@ use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 use super::accesses::Access;
-use crate::ranges::{Atom, Facts, Form, Linear};
+use crate::cpu::MAX_LANES;
+use crate::ranges::{Atom, Facts, Form, Interval, Linear};
 
-/// A loop is tested for at most this many pairs of rows being different.
-const MOST_DIFFERENCES: usize = 4;
+/// A loop's test has at most this many parts.
+const MOST_GAPS: usize = 8;
 
-/// What it takes for a loop's iterations to be independent.
+/// What it takes for a loop's iterations to run side by side.
 #[derive(Default)]
 pub(super) struct Independence {
-    /// Sums that are the same in all iterations, and must not be zero.
-    pub differences: Vec<Linear>,
+    /// Sums that are the same in all iterations, each with the interval that it must stay out of.
+    pub gaps: Vec<(Linear, Interval)>,
     /// The one count whose iteration has to keep its place.
     pub exception: Option<Linear>,
+    /// Whether far iterations may still meet, which lanes allow and threads do not.
+    pub is_for_lanes_only: bool,
+}
+
+impl Independence {
+    fn avoid(&mut self, gap: Linear, interval: Interval) {
+        let mirrored = (gap.clone() * -1, interval.times(-1));
+        if !self.gaps.iter().any(|known| *known == mirrored || (&known.0, known.1) == (&gap, interval)) {
+            self.gaps.push((gap, interval));
+        }
+    }
 }
 
 /// Two accesses in one dimension, each with how many elements it covers.
@@ -55,17 +67,17 @@ impl Dependences<'_> {
                     continue;
                 }
                 if let Some(difference) = pairs.clone().find_map(|pair| self.fixed_difference(pair)) {
-                    let is_known = |it: &Linear| *it == difference || it.clone() * -1 == difference;
-                    if !needs.differences.iter().any(is_known) {
-                        needs.differences.push(difference);
-                    }
-                } else {
-                    let count = pairs.find_map(|pair| self.crossing(pair))?;
+                    needs.avoid(difference, Interval::new(0, 0));
+                } else if let Some(count) = pairs.clone().find_map(|pair| self.crossing(pair)) {
                     (*needs.exception.get_or_insert_with(|| count.clone()) == count).then_some(())?;
+                } else {
+                    let (lead, too_close) = pairs.find_map(|pair| self.lead(pair, write, other))?;
+                    needs.avoid(lead, too_close);
+                    needs.is_for_lanes_only = true;
                 }
             }
         }
-        (needs.differences.len() <= MOST_DIFFERENCES).then_some(needs)
+        (needs.gaps.len() <= MOST_GAPS).then_some(needs)
     }
 
     /// Whether two accesses to one memref never meet, in the same iteration or in different ones.
@@ -142,6 +154,35 @@ impl Dependences<'_> {
     fn fixed_difference(&self, [(first, first_lanes), (second, second_lanes)]: Pair) -> Option<Linear> {
         let is_fixed = self.is_fixed(first) && self.is_fixed(second) && first_lanes.max(second_lanes) == 1;
         Some(first.clone() - second.clone()).filter(|gap| is_fixed && gap.as_constant().is_none())
+    }
+
+    /// How far `other` runs ahead of `write` when both follow the counter, and the leads at which
+    /// the lanes of one vector would see each other's accesses in the wrong order.
+    fn lead(
+        &mut self,
+        [(written, write_lanes), (touched, other_lanes)]: Pair,
+        write: &Access,
+        other: &Access,
+    ) -> Option<(Linear, Interval)> {
+        let (m, counter) = (self.m, self.counter());
+        let (factor, step) =
+            (written.factor(counter), m.constant_int(self.each.step(m)).filter(|step| (1..1 << 24).contains(step))?);
+        let is_parallel = factor != 0 && factor == touched.factor(counter) && write_lanes.max(other_lanes) == 1;
+        let is_innermost = m.descendants(self.each).all(|op| m.regions(op).is_empty() || m.is::<scf::If>(op));
+        let blocks = [write, other].map(|access| m.parent_block(access.op));
+        let is_ordered = blocks[0] == blocks[1] || blocks.contains(&Some(m.body(self.each)));
+        (is_parallel
+            && is_innermost
+            && is_ordered
+            && [written, touched].iter().all(|sum| self.is_fixed(&sum.without(counter))))
+        .then_some(())?;
+
+        let (lead, reach) =
+            ((touched.clone() - written.clone()) * factor.signum(), factor.abs() * i128::from(step * MAX_LANES));
+        // All lanes do one op before any does the next, so the access that comes first may be ahead.
+        let other_is_first = m.descendants(self.each).find(|&op| op == write.op || op == other.op) == Some(other.op);
+        let too_close = if other_is_first { Interval::new(-reach, -1) } else { Interval::new(1, reach) };
+        (!self.facts.ranges.sum_interval(m, &lead).is_within(too_close)).then_some((lead, too_close))
     }
 
     /// The count at which a subscript that follows the counter passes one that never changes.

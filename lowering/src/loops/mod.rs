@@ -6,6 +6,7 @@
 
 mod accesses;
 mod aliasing;
+mod carried;
 mod copying;
 mod dependence;
 mod jam;
@@ -17,6 +18,7 @@ mod straighten;
 use spirula_dialects::{func, scf};
 use spirula_ir::prelude::*;
 
+pub use self::carried::{isolate_reductions, replace_inductions};
 pub(crate) use self::copying::{is_worth_copying, version};
 pub use self::nests::optimize_nests;
 pub use self::partition::partition_loops;
@@ -31,6 +33,12 @@ pub static PASSES: &[PassDef] = &[
     }),
     PassDef::new("optimize-loop-nests", "Keeps elements in registers, and marks independent loops", |m, root, _| {
         optimize_nests(m, root)
+    }),
+    PassDef::new("replace-inductions", "Computes steadily growing values from the loop's counter", |m, root, _| {
+        replace_inductions(m, root)
+    }),
+    PassDef::new("isolate-reductions", "Lets each iteration add one term to an integer reduction", |m, root, _| {
+        isolate_reductions(m, root)
     }),
     PassDef::new("partition-loops", "Splits the edges off loops that test their counter", |m, root, _| {
         partition_loops(m, root)
@@ -62,6 +70,12 @@ pub fn hot_functions(m: &Module, root: Op) -> Vec<Op> {
 pub fn optimize(m: &mut Module, root: Op) -> Result<()> {
     let passes = [
         transform::licm,
+        replace_inductions,
+        // What an inner loop adds up to may now be fixed in the outer one.
+        transform::licm,
+        replace_inductions,
+        transform::simplify,
+        transform::licm,
         checks::version_loops,
         transform::simplify,
         optimize_nests,
@@ -71,6 +85,7 @@ pub fn optimize(m: &mut Module, root: Op) -> Result<()> {
         unroll_short_loops,
         transform::simplify,
         convert_branches,
+        isolate_reductions,
     ];
     hot_functions(m, root).into_iter().try_for_each(|function| passes.iter().try_for_each(|pass| pass(m, function)))
 }

@@ -64,25 +64,30 @@ fn accesses_in<'a>(m: &Module, each: scf::For, accesses: &'a [Access]) -> Vec<&'
     accesses.iter().filter(|access| m.contains(each, access.op)).collect()
 }
 
-fn make_independent(m: &mut Module, each: scf::For, Independence { differences, exception }: Independence) {
-    if exception.is_some() && !(has_unit_step(m, each) && m.results(each).is_empty()) {
+fn make_independent(m: &mut Module, each: scf::For, Independence { gaps, exception, is_for_lanes_only }: Independence) {
+    let has_checks = m.descendants(each).any(|op| m.is::<rt::Check>(op));
+    if exception.is_some() && !(has_unit_step(m, each) && m.results(each).is_empty()) || is_for_lanes_only && has_checks
+    {
         return;
     }
     let b = &mut Builder::before(m, each);
-    let is_not_zero = |difference: &Linear| {
-        let difference = difference.build(b);
-        b.with_const(CmpIPredicate::Ne, difference, 0)
-    };
-    let conditions: Values = differences.iter().map(is_not_zero).collect();
-    if let Some(all_differ) = conditions.into_iter().reduce(|all, condition| b.andi(all, condition)) {
-        version(b, each, all_differ);
+    let all_avoided = gaps.into_iter().fold(b.const_bool(true), |all, (gap, avoided)| {
+        let above_start = (gap - avoided.low).build(b);
+        let is_outside = b.with_const(CmpIPredicate::Ugt, above_start, (avoided.high - avoided.low) as i64);
+        b.andi(all, is_outside)
+    });
+    if b.constant(all_avoided) != Some(Attr::TRUE) {
+        version(b, each, all_avoided);
     }
     if let Some(count) = exception {
         b.go_before(each);
         run_in_three_stretches(b, each, &count);
     }
+    if is_for_lanes_only {
+        return rt::mark_lockstep(m, each.0);
+    }
     rt::mark_independent(m, each);
-    if m.descendants(each).any(|op| m.is::<rt::Check>(op)) {
+    if has_checks {
         m.set_attr(each, rt::KEEPS_FAULT_ORDER, Attr::UNIT);
     }
 }

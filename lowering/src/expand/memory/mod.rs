@@ -5,6 +5,7 @@
 //! the order of [`shapes::parts`](spirula_dialects::shapes::parts).
 
 mod accesses;
+mod aliases;
 mod allocations;
 mod atomics;
 mod c_interface;
@@ -17,6 +18,7 @@ mod views;
 use spirula_dialects::{gpu, memref, shapes};
 use spirula_ir::prelude::*;
 
+pub use self::aliases::fold_aliases;
 pub use self::c_interface::bind_to_c;
 pub use self::flatten::flatten;
 use super::{Rule, Support};

@@ -1,0 +1,155 @@
+//! Brings the integers that a loop carries into the forms that threads and lanes can split.
+//!
+//! Integer arithmetic wraps, so regrouping it changes no result.
+
+use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::{self, IntOp, Operation};
+use spirula_dialects::scf;
+use spirula_ir::prelude::*;
+
+/// How many ops a carried value is followed through.
+const LONGEST_CHAIN: usize = 48;
+
+/// Computes each value that grows by a fixed amount per iteration from the loop's counter.
+pub fn replace_inductions(m: &mut Module, root: Op) -> Result<()> {
+    m.walk(root, |m, op| {
+        let Some(each) = m.cast::<scf::For>(op) else { return };
+        if m.constant_int(each.step(m)).is_some_and(|step| step > 0) && !each.unsigned_cmp(m) {
+            (0..m.results(each).len())
+                .for_each(|position| _ = replace_induction(&mut Builder::before(m, each), each, position));
+        }
+    });
+    Ok(())
+}
+
+fn replace_induction(b: &mut Builder, each: scf::For, position: usize) -> Option<()> {
+    let (body, carried) = (b.body(each), each.iter_args(b)[position]);
+    let [x, y] = eval::operands_if(b, scf::yielded(b, body)[position], IntOp::Add)?;
+    let (growth, ty) = (if x == carried { y } else { x }, b.ty(carried));
+    ([x, y].contains(&carried) && !b.is_defined_inside(growth, each) && b.int_width(ty).is_some()).then_some(())?;
+
+    let (scf::Steps { lower, upper, step }, initial) = (each.steps(b), each.init_args(b)[position]);
+    let after = |b: &mut Builder, trips: Value| {
+        let trips = b.resize(trips, ty, false);
+        let grown = b.muli(trips, growth);
+        b.addi(initial, grown)
+    };
+    let end = b.maxsi(lower, upper);
+    let span = b.subi(end, lower);
+    let trips = if b.constant_int(step) == Some(1) { span } else { b.ceildivui(span, step) };
+    let last = after(b, trips);
+    b.point = b.start_of(body);
+    let distance = b.subi(each.induction_var(b), lower);
+    let trips = b.divui(distance, step);
+    let current = after(b, trips);
+    b.replace_all_uses(carried, current);
+    b.replace_all_uses(b.result(each, position), last);
+    Some(())
+}
+
+/// Rewrites each integer reduction so that an iteration finds its own term, and then combines that
+/// with the carried value once. The term may come from branches and inner loops.
+pub fn isolate_reductions(m: &mut Module, root: Op) -> Result<()> {
+    m.walk(root, |m, op| match m.kind(op) {
+        arith::Select::KIND => _ = select_to_extreme(&mut Builder::before(m, op), arith::Select(op)),
+        scf::For::KIND => {
+            (0..m.results(op).len()).for_each(|position| _ = isolate_reduction(m, scf::For(op), position))
+        }
+        _ => {}
+    });
+    Ok(())
+}
+
+/// `x < y ? x : y` is a minimum.
+fn select_to_extreme(b: &mut Builder, select: arith::Select) -> Option<()> {
+    use CmpIPredicate::*;
+    let &[condition, x, y] = b.operands(select) else { return None };
+    let predicate = match eval::producer(b, condition)? {
+        (Operation::CmpI(predicate), compared) if compared == [x, y] => predicate,
+        (Operation::CmpI(predicate), compared) if compared == [y, x] => predicate.swapped(),
+        _ => return None,
+    };
+    let extreme = match predicate {
+        Slt | Sle => b.minsi(x, y),
+        Sgt | Sge => b.maxsi(x, y),
+        Ult | Ule => b.minui(x, y),
+        Ugt | Uge => b.maxui(x, y),
+        Eq | Ne => return None,
+    };
+    b.replace(select, &[extreme]);
+    if let Some(comparison) = b.defining_op(condition).filter(|&op| b.is_dead(op)) {
+        b.erase(comparison);
+    }
+    Some(())
+}
+
+fn isolate_reduction(m: &mut Module, each: scf::For, position: usize) -> Option<()> {
+    let (body, carried) = (m.body(each), each.iter_args(m)[position]);
+    let (end, next) = (m.last_op(body)?, scf::yielded(m, body)[position]);
+    m.int_width(m.ty(carried))?;
+    let mut chain = Chain { values: vec![carried], uses: 0, operation: None, steps: 0 };
+    chain.follow(m, next)?;
+    let has_no_other_use = chain.values.iter().map(|&value| m.uses(value).count()).sum::<usize>() == chain.uses;
+    let is_isolated = chain.values.len() == 2 && eval::producer(m, next).is_some_and(|(it, _)| it != IntOp::Sub.into());
+    let operation = chain.operation.filter(|_| has_no_other_use && !is_isolated)?.into();
+
+    let ty = m.ty(carried);
+    let b = &mut Builder::before(m, each);
+    let neutral = b.neutral(operation, ty)?;
+    b.replace_all_uses(carried, neutral);
+    b.point = Point::Before(end);
+    let combined = b.apply(operation, &[carried, next]);
+    b.set_operand(end, position, combined);
+    Some(())
+}
+
+/// The values that are a carried one, combined by one operation with terms that do not depend on it.
+struct Chain {
+    values: Vec<Value>,
+    /// How many operands within the chain use its values.
+    uses: usize,
+    operation: Option<IntOp>,
+    steps: usize,
+}
+
+impl Chain {
+    /// Adds one use of a value, if that value belongs to the chain.
+    fn follow(&mut self, m: &Module, value: Value) -> Option<()> {
+        self.steps += 1;
+        (self.steps <= 4 * LONGEST_CHAIN && self.values.len() <= LONGEST_CHAIN).then_some(())?;
+        if !self.values.contains(&value) {
+            let before = (self.values.len(), self.uses, self.operation);
+            if self.follow_definition(m, value).is_none() {
+                self.values.truncate(before.0);
+                (self.uses, self.operation) = (before.1, before.2);
+                return None;
+            }
+            self.values.push(value);
+        }
+        self.uses += 1;
+        Some(())
+    }
+
+    fn follow_definition(&mut self, m: &Module, value: Value) -> Option<()> {
+        use IntOp::*;
+        let Definition::Result(op, position) = m.definition(value) else { return None };
+        if let Some(branch) = m.cast::<scf::If>(op) {
+            let arms = [branch.then_block(m), branch.else_block(m)?];
+            return arms.into_iter().try_for_each(|arm| self.follow(m, scf::yielded(m, arm)[position]));
+        }
+        if let Some(inner) = m.cast::<scf::For>(op) {
+            self.follow(m, inner.init_args(m)[position])?;
+            self.values.push(inner.iter_args(m)[position]);
+            return self.follow(m, scf::yielded(m, m.body(inner))[position]);
+        }
+        match eval::producer(m, value)? {
+            (Operation::Select, &[_, x, y]) => self.follow(m, x).and_then(|()| self.follow(m, y)),
+            (Operation::Int(op @ (Add | Sub | Mul | And | Or | Xor | MinS | MinU | MaxS | MaxU)), &[x, y]) => {
+                let combining = if op == Sub { Add } else { op };
+                (*self.operation.get_or_insert(combining) == combining).then_some(())?;
+                self.follow(m, x).or_else(|| if op == Sub { None } else { self.follow(m, y) })
+            }
+            _ => None,
+        }
+    }
+}

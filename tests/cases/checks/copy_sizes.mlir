@@ -1,0 +1,14 @@
+// RUN: ! run --O0
+// RUN: ! run
+func.func private @faulty(%size: index) attributes {no_inline} {
+  %a = memref.alloc(%size) : memref<?xf32>
+  %b = memref.alloc() : memref<4xf32>
+  memref.copy %a, %b : memref<?xf32> to memref<4xf32>
+  return
+}
+
+func.func @main() {
+  %size = arith.constant 3 : index
+  call @faulty(%size) : (index) -> ()
+  return
+}

@@ -1,0 +1,12 @@
+// RUN: ! run --O0
+// RUN: ! run
+func.func private @faulty(%size: index) attributes {no_inline} {
+  %m = memref.alloc(%size) : memref<?xf32>
+  return
+}
+
+func.func @main() {
+  %size = arith.constant -1 : index
+  call @faulty(%size) : (index) -> ()
+  return
+}

@@ -1,0 +1,48 @@
+// RUN: opt --add-checks --simplify --remove-proven-checks --simplify
+// Only the last access of each function keeps a check.
+func.func @counters(%m: memref<?xf32>, %x: f32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %size = memref.dim %m, %c0 : memref<?xf32>
+  scf.for %i = %c1 to %size step %c1 {
+    %before = arith.subi %i, %c1 : index
+    memref.store %x, %m[%before] : memref<?xf32>
+    scf.for %j = %i to %size step %c1 {
+      %gap = arith.subi %j, %i : index
+      memref.store %x, %m[%gap] : memref<?xf32>
+    }
+    %after = arith.addi %i, %c1 : index
+    memref.store %x, %m[%after] : memref<?xf32>
+  }
+  return
+}
+
+func.func @guards(%m: memref<?xf32>, %i: index, %x: f32) {
+  %c0 = arith.constant 0 : index
+  %size = memref.dim %m, %c0 : memref<?xf32>
+  %is_inside = arith.cmpi ugt, %size, %i : index
+  scf.if %is_inside {
+    memref.store %x, %m[%i] : memref<?xf32>
+  }
+  // The index may be negative.
+  %is_below = arith.cmpi slt, %i, %size : index
+  scf.if %is_below {
+    memref.store %x, %m[%i] : memref<?xf32>
+  }
+  return
+}
+
+func.func @bits(%m: memref<256xi32>, %word: i32, %byte: i8) -> i32 {
+  %c255 = arith.constant 255 : i32
+  %c1 = arith.constant 1 : i32
+  %low = arith.andi %word, %c255 : i32
+  %i = arith.index_cast %low : i32 to index
+  %x = memref.load %m[%i] : memref<256xi32>
+  %odd = arith.ori %low, %c1 : i32
+  %q = arith.divsi %x, %odd : i32
+  %unsigned = arith.index_castui %byte : i8 to index
+  memref.store %q, %m[%unsigned] : memref<256xi32>
+  %signed = arith.index_cast %byte : i8 to index
+  %y = memref.load %m[%signed] : memref<256xi32>
+  return %y : i32
+}
