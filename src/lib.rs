@@ -53,3 +53,11 @@ struct Embedding;
 #[cfg(all(doctest, feature = "jit"))]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/builder.md"))]
 struct Introduction;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/extending.md")]
+struct Extending;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/kernel-abi.md")]
+struct KernelAbi;

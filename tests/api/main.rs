@@ -7,6 +7,7 @@ mod support;
 mod builder;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod cli;
+mod convert;
 mod cpp;
 #[cfg(all(feature = "vulkan", feature = "cli"))]
 mod docs;
@@ -17,6 +18,8 @@ mod footprint;
 mod kernels;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod launch;
+#[cfg(feature = "jit")]
+mod op_support;
 #[cfg(all(unix, feature = "cli"))]
 mod reduce;
 mod rewrite;

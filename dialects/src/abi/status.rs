@@ -1,6 +1,6 @@
 //! The buffer through which a kernel on a GPU reports faults and prints.
 
-use spirula_ir::{Diagnostic, FloatKind, Loc};
+use spirula_ir::{Diagnostic, Loc};
 
 use super::{Binding, ScalarType};
 use crate::rt::{self, Fault, Printed};
@@ -54,6 +54,8 @@ pub struct Status {
     pub binding: Binding,
     /// The places that write to it.
     pub sites: Vec<Site>,
+    /// The kernel's workgroup size, if it is fixed. With it, a fault names its block and thread.
+    pub workgroup_size: Option<[u32; 3]>,
 }
 
 impl Status {
@@ -118,27 +120,22 @@ impl Status {
 
     fn decode_fault(&self, header: &[u32]) -> Option<Diagnostic> {
         let site = self.site(header[Self::FAULT])?;
-        let three = |first: usize| [0, 1, 2].map(|word| i64::from(header[first + word] as i32));
+        let details = [0, 1, 2].map(|word| i64::from(header[Self::DETAILS + word] as i32));
         let what = match &site.event {
-            Event::Fault(fault) => fault.describe(&three(Self::DETAILS)),
+            Event::Fault(fault) => fault.describe(&details),
             Event::Assertion(message) => format!("assertion failed: {message}"),
             Event::Print { .. } => return None,
         };
-        let [x, y, z] = three(Self::THREAD);
-        Some(Diagnostic::error(site.loc, format!("{what}, in the thread with global id ({x}, {y}, {z})")))
+        let id @ [x, y, z] = [0, 1, 2].map(|axis| u64::from(header[Self::THREAD + axis]));
+        let thread = match self.workgroup_size {
+            Some(size) => rt::describe_thread(id, size.map(u64::from)),
+            None => format!("in the thread with global id ({x}, {y}, {z})"),
+        };
+        Some(Diagnostic::error(site.loc, format!("{what}, {thread}")))
     }
 }
 
 fn printed(ty: ScalarType, words: &mut impl Iterator<Item = u32>) -> Printed {
-    let width = ty.bits(64);
-    let mut word = || u64::from(words.next().unwrap_or(0));
-    let bits = if width > 32 { word() | word() << 32 } else { word() };
-    let float = |kind: FloatKind| Printed::Float(kind.to_f64(bits.into()));
-    match ty {
-        ScalarType::F16 => float(FloatKind::F16),
-        ScalarType::Bf16 => float(FloatKind::BF16),
-        ScalarType::F32 => float(FloatKind::F32),
-        ScalarType::F64 => float(FloatKind::F64),
-        ScalarType::Bool | ScalarType::Int(_) | ScalarType::Index => Printed::Int { bits: bits.into(), width },
-    }
+    let mut word = || u128::from(words.next().unwrap_or(0));
+    Printed::of(ty, if ty.bits(64) > 32 { word() | word() << 32 } else { word() })
 }

@@ -1,19 +1,43 @@
 //! Making kernels, and parting them from the host code that launches them.
 
 mod launches;
+mod mapping;
 mod outline;
+mod parallel;
 mod split;
 
-use spirula_ir::PassDef;
+use spirula_ir::{Diagnostic, Loc, PassDef};
 
 pub(crate) use self::launches::promise_size;
 pub use self::launches::{Learn, learn_from_launches};
+pub use self::mapping::{MappingPolicy, map_parallel_loops};
 pub use self::outline::outline;
+pub use self::parallel::parallel_loops_to_launches;
 pub(crate) use self::split::modules;
 pub use self::split::{find, keep_host, keep_kernel, keep_kernels, list, qualified_name};
 
 /// The passes of this folder.
-pub static PASSES: &[PassDef] =
-    &[PassDef::new("gpu-kernel-outlining", "Moves the body of each gpu.launch into a kernel", |m, root, _| {
+pub static PASSES: &[PassDef] = &[
+    PassDef::new("gpu-kernel-outlining", "Moves the body of each gpu.launch into a kernel", |m, root, _| {
         outline(m, root)
-    })];
+    }),
+    PassDef::new("gpu-map-parallel-loops", "Maps parallel loops to workgroups and threads", |m, root, options| {
+        let policy = match options.text("mapping-policy") {
+            None | Some("outermost-first") => MappingPolicy::OutermostFirst,
+            Some("innermost-first") => MappingPolicy::InnermostFirst,
+            Some(other) => {
+                return Err(Diagnostic::error(Loc::UNKNOWN, format!("there is no mapping policy '{other}'")));
+            }
+        };
+        map_parallel_loops(m, root, policy);
+        Ok(())
+    })
+    .with_options(&[(
+        "mapping-policy",
+        "Which dimension gets the x axis: outermost-first (the default) or innermost-first",
+    )]),
+    PassDef::new("convert-parallel-loops-to-gpu", "Turns mapped parallel loops into launches", |m, root, _| {
+        parallel_loops_to_launches(m, root);
+        Ok(())
+    }),
+];

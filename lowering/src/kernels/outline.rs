@@ -1,5 +1,6 @@
 //! Turning each `gpu.launch` into a kernel and a `gpu.launch_func`.
 
+use rustc_hash::FxHashMap;
 use spirula_dialects::gpu::{self, AddressSpace, GpuBuild};
 use spirula_dialects::memref;
 use spirula_ir::prelude::*;
@@ -11,17 +12,26 @@ use super::split::reachable_symbols;
 ///
 /// The values that the body uses from outside become arguments, but for constants, which are copied.
 pub fn outline(m: &mut Module, root: Op) -> Result<()> {
-    let mut symbols = SymbolTables::new();
+    let (mut symbols, mut latest) = (SymbolTables::new(), FxHashMap::default());
     for launch in m.find_all::<gpu::Launch>(root) {
         ensure!(m, launch, m.enclosing::<gpu::Func>(launch.0).is_none(), "cannot start a kernel from inside a kernel");
-        outline_launch(m, launch, &mut symbols)?;
+        let host = m.enclosing_symbol_table(launch).ok_or_else(|| m.op_error(launch, "must be inside a module"))?;
+        let owner = m.ancestors(launch).find(|&outer| m.parent_op(outer) == Some(host));
+        let owner = owner.ok_or_else(|| m.op_error(launch, "must be inside a function"))?;
+        // A function's modules follow it in the order of its launches.
+        let module = outline_launch(m, launch, [host, owner], &mut symbols);
+        m.move_op(module, m.after(latest.insert(owner, module.0).unwrap_or(owner)));
     }
     Ok(())
 }
 
-fn outline_launch(m: &mut Module, launch: gpu::Launch, symbols: &mut SymbolTables) -> Result<()> {
-    let host = m.enclosing_symbol_table(launch).ok_or_else(|| m.op_error(launch, "must be inside a module"))?;
-    let owner = m.ancestors(launch).find(|&outer| m.parent_op(outer) == Some(host)).unwrap_or(launch.0);
+/// Outlines a launch in the function `owner` of the module `host`.
+fn outline_launch(
+    m: &mut Module,
+    launch: gpu::Launch,
+    [host, owner]: [Op; 2],
+    symbols: &mut SymbolTables,
+) -> gpu::GpuModule {
     let default_name = format!("{}_kernel", m.symbol_name(owner).map_or("launch", |name| m.str(name)));
     let default_name = m.name(default_name);
     let kernel_name = launch.function(m).unwrap_or(default_name);
@@ -30,7 +40,7 @@ fn outline_launch(m: &mut Module, launch: gpu::Launch, symbols: &mut SymbolTable
     pass_host_globals(m, launch, symbols);
     let (constants, arguments): (Vec<Value>, Vec<Value>) =
         m.captured_values(launch).into_iter().partition(|&value| m.constant(value).is_some());
-    let mut b = Builder::new(m, m.after(owner), m.loc(launch));
+    let mut b = Builder::before(m, launch);
     let module = b.gpu_module(module_name);
     let module_name = symbols.of(&b, host).insert(&mut b, module);
     b.point = Point::End(b.body(module));
@@ -53,7 +63,7 @@ fn outline_launch(m: &mut Module, launch: gpu::Launch, symbols: &mut SymbolTable
     b.set_attr(host, gpu::CONTAINER_MODULE, Attr::UNIT);
     b.go_before(launch);
     launch_kernel(&mut b, launch, [module_name, kernel_name], &arguments);
-    Ok(())
+    module
 }
 
 /// Makes the host's variables arguments, as a copy in the kernel's module would be another variable.

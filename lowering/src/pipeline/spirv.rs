@@ -75,7 +75,7 @@ pub struct Options {
     /// Whether two buffers of a launch may overlap.
     pub aliased: bool,
     /// Whether `index` has 64 bits. By default it has on OpenCL, and on a device that has 64-bit
-    /// integers if a kernel takes a buffer of indices.
+    /// integers if a kernel has a large index constant or takes a buffer of indices.
     pub wide_index: bool,
 }
 
@@ -127,6 +127,9 @@ fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
     m.set_root(module);
     to_spirv::lower_abi_attrs(m, module, AbiOptions { aliased, fast_math })?;
     let Vce { version, capabilities, extensions } = to_spirv::update_vce(m, module, least_version)?;
+    if cfg!(debug_assertions) {
+        m.verify()?;
+    }
     Ok(Reflection { version, capabilities, extensions, entry_points })
 }
 
@@ -167,12 +170,20 @@ fn environment(m: &Module, kernels: &[gpu::Func], options: &Options) -> Result<E
             declared.fold(Environment::new(TargetEnv::clone(target)), |device, declared| device.narrowed_to(&declared))
         }
     };
-    // Nothing could tell at launch whether the indices in a buffer fit 32 bits.
-    let holds_indices = |&ty: &Type| m.is_memref(ty) && m.element_type(m.element_type(ty)) == Type::INDEX;
     let needs_wide_index = matches!(options.target, Target::Device(_))
         && environment.allows(Capability::Int64)
-        && kernels.iter().any(|kernel| m.signature(*kernel).inputs.iter().any(holds_indices));
+        && kernels.iter().any(|&kernel| may_have_large_index(m, kernel));
     Ok(if options.wide_index || needs_wide_index { environment.with_wide_index() } else { environment })
+}
+
+/// Whether a kernel may meet an index beyond 32 bits that its launch does not show: a constant, or
+/// one in a buffer.
+fn may_have_large_index(m: &Module, kernel: gpu::Func) -> bool {
+    let holds_indices = |&ty: &Type| m.is_memref(ty) && m.element_type(m.element_type(ty)) == Type::INDEX;
+    let is_large =
+        |value| m.ty(value) == Type::INDEX && m.constant_int(value).is_some_and(|it| i32::try_from(it).is_err());
+    m.signature(kernel).inputs.iter().any(holds_indices)
+        || m.descendants(kernel).flat_map(|op| m.results(op)).any(is_large)
 }
 
 /// One environment that allows what each kernel's does.

@@ -1,7 +1,10 @@
 //! What SPIR-V is generated for.
 
+use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::gpu;
-use spirula_dialects::spirv::{self, AddressingModel, Capability, Extension, MemoryModel, TargetEnv, Version};
+use spirula_dialects::spirv::{
+    self, AddressingModel, Capability, ClientApi, Extension, MemoryModel, TargetEnv, Version,
+};
 use spirula_ir::prelude::*;
 
 use crate::expand::{MathSupport, MemorySupport, NumberSupport, Support, VectorSupport};
@@ -61,7 +64,10 @@ impl Environment {
 
     /// WebGPU with no optional feature.
     pub fn webgpu() -> Self {
-        Self::offering(Version::V1_3, &[&[Capability::Shader]], &[])
+        Self::new(TargetEnv {
+            client_api: ClientApi::WebGpu,
+            ..TargetEnv::new(Version::V1_3, &[Capability::Shader], &[])
+        })
     }
 
     /// OpenCL on a 64-bit device, with the optional types and subgroup ops.
@@ -125,6 +131,12 @@ impl Environment {
         self.is_opencl
     }
 
+    /// Whether the binary is to be translated to WGSL, which has no wide products and no literal for
+    /// NaN or infinity.
+    pub fn is_webgpu(&self) -> bool {
+        self.target.client_api == ClientApi::WebGpu
+    }
+
     /// The integer type that stands for `index`.
     pub fn index_type(&self) -> Type {
         self.index_type
@@ -147,7 +159,7 @@ impl Environment {
     /// What expansion may leave for the patterns. How an atomic is done depends on how its buffer
     /// is stored, so all of them stay for now.
     pub fn support(&self) -> Support {
-        let numbers = NumberSupport {
+        let mut numbers = NumberSupport {
             i8: self.allows(Capability::Int8),
             i16: self.allows(Capability::Int16),
             f16: self.allows(Capability::Float16),
@@ -155,8 +167,16 @@ impl Environment {
             index_bits: self.index_bits(),
             ..NumberSupport::SPIRV
         };
+        if self.is_webgpu() {
+            numbers.lacks = |operation, number| {
+                matches!(operation, Operation::Int(IntOp::MulHighS | IntOp::MulHighU))
+                    || (NumberSupport::SPIRV.lacks)(operation, number)
+            };
+        }
         let memory = MemorySupport { all_atomics: true, ..MemorySupport::DEVICE };
-        Support { numbers, math: MathSupport::SPIRV, vectors: VectorSupport::SPIRV, memory }
+        // naga cannot read logic on vectors of booleans.
+        let vectors = if self.is_webgpu() { VectorSupport::SCALAR } else { VectorSupport::SPIRV };
+        Support { numbers, math: MathSupport::SPIRV, vectors, memory }
     }
 }
 

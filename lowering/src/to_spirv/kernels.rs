@@ -2,15 +2,13 @@
 
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
 use spirula_dialects::abi::EntryPoint;
-use spirula_dialects::{gpu, spirv};
+use spirula_dialects::spirv;
 use spirula_ir::convert::{Converter, Target};
 use spirula_ir::prelude::*;
 
-use super::prepare::{KernelOptions, prepare};
-use super::{BasicTypeConverter, SpirvPatterns, patterns};
-use crate::kernels::qualified_name;
+use super::prepare::{KernelOptions, Prepared, prepare};
+use super::{BasicTypeConverter, Environment, SpirvPatterns, patterns};
 
 /// Moves every kernel inside `root` into one new `spirv.module`, which is in no block, as entry
 /// functions with ABI attributes. Kernels that share a name get their module's name as a prefix.
@@ -23,16 +21,12 @@ pub fn convert_kernels(
 ) -> Result<(spirv::SpirvModule, Vec<EntryPoint>)> {
     static PATTERNS: LazyLock<SpirvPatterns> = LazyLock::new(|| patterns(|_| true));
 
-    let mut kernels = prepare(m, root, options)?;
-    give_distinct_names(m, &mut kernels);
-    let (addressing, memory) = options.environment.models();
-    let b = &mut Builder::new(m, Point::End(m.body(root)), m.loc(root));
-    let module = spirv::SpirvModule::build(b, addressing, memory);
+    let Prepared { kernels, routines } = prepare(m, root, options)?;
+    let module = build_module(&mut Builder::new(m, Point::End(m.body(root)), m.loc(root)), &options.environment);
+    let body = m.body(module);
     m.detach(module);
-    spirv::set_target_env(m, module.0, options.environment.target().clone());
-    let body = m.append_block(m.region(module, 0), &[]);
-    for (kernel, _) in &kernels {
-        m.move_op(*kernel, Point::End(body));
+    for function in routines.into_iter().chain(kernels.iter().map(|(kernel, _)| kernel.0)) {
+        m.move_op(function, Point::End(body));
     }
     let types = BasicTypeConverter::new(m, options.environment.clone());
     Converter { target: &Target::new().legal_dialect("spirv"), patterns: &PATTERNS, types: &types }
@@ -40,22 +34,12 @@ pub fn convert_kernels(
     Ok((module, kernels.into_iter().map(|(_, entry)| entry).collect()))
 }
 
-fn give_distinct_names(m: &mut Module, kernels: &mut [(gpu::Func, EntryPoint)]) {
-    let mut owners: FxHashMap<Name, usize> = FxHashMap::default();
-    kernels.iter().for_each(|(kernel, _)| *owners.entry(kernel.sym_name(m)).or_default() += 1);
-    let (shared, unique): (Vec<_>, Vec<_>) =
-        kernels.iter_mut().partition(|(kernel, _)| owners[&kernel.sym_name(m)] > 1);
-    if shared.is_empty() {
-        return;
-    }
-    let mut names = SymbolTable::default();
-    for (kernel, _) in unique {
-        names.insert(m, *kernel);
-    }
-    for (kernel, entry) in shared {
-        let prefixed = m.name(qualified_name(m, *kernel, "_"));
-        m.set_symbol_name(*kernel, prefixed);
-        let name = names.insert(m, *kernel);
-        entry.name = m.str(name).to_owned();
-    }
+/// Builds an empty `spirv.module` that has the environment as its target.
+pub fn build_module(b: &mut Builder, environment: &Environment) -> spirv::SpirvModule {
+    let (addressing, memory) = environment.models();
+    let module = spirv::SpirvModule::build(b, addressing, memory);
+    spirv::set_target_env(b, module, environment.target().clone());
+    let region = b.region(module, 0);
+    b.append_block(region, &[]);
+    module
 }

@@ -27,7 +27,7 @@ pub use self::abi_attrs::{AbiOptions, lower_abi_attrs, update_vce};
 pub use self::attach::attach_target;
 pub use self::builtins::{builtin_component, builtin_value};
 pub use self::environment::Environment;
-pub use self::kernels::convert_kernels;
+pub use self::kernels::{build_module, convert_kernels};
 pub use self::passes::{PASSES, convert_gpu_to_spirv};
 pub use self::patterns::{Lowering, SpirvPatterns, patterns};
 pub use self::prepare::KernelOptions;

@@ -2,7 +2,7 @@
 
 use spirula_dialects::abi::Convention;
 use spirula_dialects::spirv::{self, Enumerant, Version};
-use spirula_dialects::{gpu, memref};
+use spirula_dialects::{memref, rt};
 use spirula_ir::convert::{Converter, Target};
 use spirula_ir::prelude::*;
 
@@ -120,11 +120,8 @@ fn map_storage_classes(m: &mut Module, root: Op, options: &PassOptions) -> Resul
         }
     }
     expand::retype(m, root, &mapping)?;
-    m.find_all::<gpu::Func>(root)
-        .into_iter()
-        .map(Op::from)
-        .chain(m.find_all::<spirula_dialects::func::Func>(root).into_iter().map(Op::from))
-        .for_each(|function| m.remove_attr(function, spirula_dialects::rt::SIGNATURE));
+    // Nothing is called by its old signature, so the record of that can go.
+    m.walk(root, |m, op| m.remove_attr(op, rt::SIGNATURE));
     Ok(())
 }
 

@@ -18,13 +18,20 @@ pub struct BasicTypeConverter {
     pub environment: Environment,
     /// The attributes of a float op that must round by itself.
     pub(super) no_contraction: Attr,
+    stand_in: fn(&mut Module, Type) -> Option<Type>,
 }
 
 impl BasicTypeConverter {
     /// A converter for the types of `m`.
     pub fn new(m: &mut Module, environment: Environment) -> Self {
         let name = m.name("no_contraction");
-        Self { environment, no_contraction: m.dictionary(vec![(name, Attr::UNIT)]) }
+        Self { environment, no_contraction: m.dictionary(vec![(name, Attr::UNIT)]), stand_in: |_, _| None }
+    }
+
+    /// Lets the types of your own dialect be converted: each as the type that `stand_in` gives for it.
+    #[must_use]
+    pub fn with_stand_ins(self, stand_in: fn(&mut Module, Type) -> Option<Type>) -> Self {
+        Self { stand_in, ..self }
     }
 
     /// The pointer that stands for a memref in `storage`.
@@ -80,6 +87,7 @@ pub(super) const WHOLE_KERNELS: &str = "convert-gpu-to-spirv rewrites this in a 
 
 impl TypeConverter for BasicTypeConverter {
     fn convert_type(&self, m: &mut Module, ty: Type) -> Result<Type, Unconvertible> {
+        let ty = (self.stand_in)(m, ty).unwrap_or(ty);
         match m.type_data(ty) {
             TypeData::Integer { .. } | TypeData::Index | TypeData::Float(_) => self.convert_scalar(m, ty),
             TypeData::Vector(vector) => {

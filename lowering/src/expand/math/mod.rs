@@ -29,7 +29,8 @@ impl MathSupport {
     pub const SPIRV: MathSupport = MathSupport {
         native: |function, format| match function {
             Function::Exp | Function::Exp2 => format == FloatKind::F32,
-            _ => function == Function::Rsqrt,
+            Function::Rsqrt => format.width() >= 32,
+            _ => false,
         },
         approximate: |function, format| {
             format == FloatKind::F32
@@ -37,6 +38,11 @@ impl MathSupport {
         },
         fuses: false,
     };
+
+    /// Whether an op with these flags stays as it is.
+    pub fn has(&self, function: Function, format: FloatKind, flags: FastMath) -> bool {
+        (self.native)(function, format) || ((self.approximate)(function, format) && flags.contains(FastMath::AFN))
+    }
 }
 
 pub(super) fn rule(kind: OpKind) -> Option<Rule> {
@@ -66,11 +72,7 @@ fn function(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
     else {
         return Ok(false);
     };
-    let MathSupport { native, approximate, fuses } = support.math;
-    if !is_expandable(b, ty)
-        || native(function, format)
-        || (approximate(function, format) && FastMath::of(b, op).contains(FastMath::AFN))
-    {
+    if !is_expandable(b, ty) || support.math.has(function, format, FastMath::of(b, op)) {
         return Ok(false);
     }
     let operands = Values::from_slice(b.operands(op));
@@ -78,7 +80,7 @@ fn function(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
     let result = if is_square && format.width() >= 32 {
         Some(b.mulf(operands[0], operands[0]))
     } else {
-        Emitter::new(b, &operands, fuses).emit(&operands, |terms| {
+        Emitter::new(b, &operands, support.math.fuses).emit(&operands, |terms| {
             Some(if format.width() < 32 {
                 in_single_precision(function.into(), terms)
             } else {

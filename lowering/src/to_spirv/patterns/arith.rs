@@ -1,5 +1,6 @@
 //! `arith` and `ub`.
 
+use smallvec::SmallVec;
 use spirula_dialects::arith::{self, CmpFPredicate, CmpIPredicate};
 use spirula_dialects::{spirv, ub};
 use spirula_ir::prelude::*;
@@ -69,24 +70,37 @@ fn bitwise<OnIntegers: OpView, OnBooleans: OpView>(cx: &mut Lowering, op: Op) ->
 
 fn lower_constant(cx: &mut Lowering, op: arith::Constant) -> Result<()> {
     let (value, ty) = (op.value(cx), cx.result_type(op)?);
-    let lanes = if cx.is_scalar(ty) { None } else { cx.densify(value, 64) };
-    ensure!(cx, op, cx.is_scalar(ty) || lanes.is_some(), "has a value that SPIR-V cannot hold");
-    let bits: Vec<u128> = match &lanes {
-        Some(dense) => (0..cx.element_count(ty).unwrap_or(0) as usize).map(|lane| dense.bits(lane)).collect(),
-        None if cx.attr_type(value) == Some(ty) => return instruction(cx, op.0, spirv::Constant::DEF),
-        None => cx.scalar_bits(value).into_iter().collect(),
-    };
-    // An index constant may be meant as signed or as unsigned.
-    let is_narrowed = cx.element_type(cx.ty(op.result(cx))) == Type::INDEX && cx.element_type(ty) == Type::I32;
-    let fits = |&index: &i64| i32::try_from(index).is_ok() || u32::try_from(index).is_ok();
-    if let Some(index) = bits.iter().map(|&bits| bits as i64).find(|index| is_narrowed && !fits(index)) {
-        return Err(cx
-            .op_error(op, format!("is the index {index}, which does not fit the target's 32 bits"))
-            .help("compute with i64, or ask for a 64-bit index"));
+    let is_webgpu_float = cx.types.environment.is_webgpu() && cx.element_type(ty) == Type::F32;
+    if cx.is_scalar(ty) && cx.attr_type(value) == Some(ty) && !is_webgpu_float {
+        return instruction(cx, op.0, spirv::Constant::DEF);
     }
-    let converted = if lanes.is_some() { cx.dense_attr(ty, bits) } else { cx.scalar_attr(ty, bits[0]) };
-    cx.set_attr(op, key!("value"), converted);
-    instruction(cx, op.0, spirv::Constant::DEF)
+    let lanes = lane_bits(cx, value, ty).ok_or_else(|| cx.op_error(op, "has a value that SPIR-V cannot hold"))?;
+    if cx.element_type(cx.ty(op.result(cx))) == Type::INDEX && cx.element_type(ty) == Type::I32 {
+        // An index may be meant as signed or as unsigned.
+        let fits = |&index: &i64| i32::try_from(index).is_ok() || u32::try_from(index).is_ok();
+        if let Some(index) = lanes.iter().map(|&bits| bits as i64).find(|index| !fits(index)) {
+            return Err(cx
+                .op_error(op, format!("is the index {index}, which does not fit the target's 32 bits"))
+                .help("compute with i64, or ask for a 64-bit index"));
+        }
+    }
+    let lacks_literal = is_webgpu_float && lanes.iter().any(|&bits| !f32::from_bits(bits as u32).is_finite());
+    let written = if lacks_literal { like(cx, ty, Type::I32) } else { ty };
+    let value = if cx.is_scalar(ty) { cx.scalar_attr(written, lanes[0]) } else { cx.dense_attr(written, lanes) };
+    let mut result = spirv::Constant::build(cx, value, written).constant(cx);
+    if lacks_literal {
+        result = cx.create_value(spirv::Bitcast::DEF, &[result], ty);
+    }
+    finish(cx, op, result)
+}
+
+/// The bits of each lane of a constant that is a scalar or a short vector.
+fn lane_bits(m: &mut Module, value: Attr, ty: Type) -> Option<SmallVec<[u128; 4]>> {
+    if m.is_scalar(ty) {
+        return Some(SmallVec::from_elem(m.scalar_bits(value)?, 1));
+    }
+    let dense = m.densify(value, size_of::<[u64; 4]>())?;
+    Some((0..m.element_count(ty)? as usize).map(|lane| dense.bits(lane)).collect())
 }
 
 fn compare_integers(cx: &mut Lowering, op: arith::CmpI) -> Result<()> {

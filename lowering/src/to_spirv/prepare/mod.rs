@@ -1,17 +1,19 @@
 //! Brings kernels into the part of the core that SPIR-V has instructions for.
 //!
 //! Every step rewrites core ops into core ops, so that the patterns stay one to one. Afterwards a
-//! kernel is one function with structured control flow, which takes only 32- and 64-bit scalars
-//! and buffers, and each access names its variable or argument directly.
+//! kernel has structured control flow, calls only math routines, and takes only buffers and scalars
+//! of 32 or 64 bits. Each access names its variable or argument directly.
 
 mod accesses;
 mod arguments;
 mod pointers;
+mod routines;
 mod status;
 mod storage;
 mod subgroups;
 mod variables;
 
+use rustc_hash::FxHashMap;
 use spirula_dialects::abi::{Convention, EntryPoint, KernelAbi};
 use spirula_dialects::arith::FastMath;
 use spirula_dialects::{func, gpu};
@@ -43,8 +45,15 @@ impl KernelOptions {
     }
 }
 
+/// Functions that are ready for the patterns, with names that are distinct among them all.
+pub(super) struct Prepared {
+    pub kernels: Vec<(gpu::Func, EntryPoint)>,
+    /// What the kernels call.
+    pub routines: Vec<Op>,
+}
+
 /// Prepares the kernels inside `root`, which holds nothing that they do not reach.
-pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Result<Vec<(gpu::Func, EntryPoint)>> {
+pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Result<Prepared> {
     let environment = &options.environment;
     let support = environment.support();
     expand::lower_affine(m, root)?;
@@ -68,11 +77,15 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     if options.checks {
         transform::simplify(m, root)?;
         checks::remove_proven(m, root)?;
+        status::check_steps(m, root);
     }
     for (kernel, entry) in &mut kernels {
         status::report_through_buffer(m, *kernel, entry)?;
         arguments::pass_as_words(m, *kernel)?;
     }
+
+    let names = give_distinct_names(m, &mut kernels);
+    let routines = routines::share_formulas(m, root, &support.math, names);
 
     expand::vector::lower_accesses(m, root)?;
     expand::expand_ops(m, root, &support)?;
@@ -95,11 +108,34 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     for (kernel, entry) in &kernels {
         arguments::state_abi(m, *kernel, entry);
     }
-    Ok(kernels)
+    Ok(Prepared { kernels, routines })
+}
+
+/// Puts its module's name before that of each kernel which shares it, and returns all the names.
+fn give_distinct_names(m: &mut Module, kernels: &mut [(gpu::Func, EntryPoint)]) -> SymbolTable {
+    let mut owners: FxHashMap<Name, usize> = FxHashMap::default();
+    kernels.iter().for_each(|(kernel, _)| *owners.entry(kernel.sym_name(m)).or_default() += 1);
+    let (shared, unique): (Vec<_>, Vec<_>) =
+        kernels.iter_mut().partition(|(kernel, _)| owners[&kernel.sym_name(m)] > 1);
+    let mut names = SymbolTable::default();
+    for (kernel, _) in unique {
+        names.insert(m, *kernel);
+    }
+    for (kernel, entry) in shared {
+        let prefixed = m.name(kernels::qualified_name(m, *kernel, "_"));
+        m.set_symbol_name(*kernel, prefixed);
+        let name = names.insert(m, *kernel);
+        entry.name = m.str(name).to_owned();
+    }
+    names
 }
 
 /// Leaves each kernel as one block that calls nothing.
 fn structure(m: &mut Module, root: Op) -> Result<()> {
+    if m.may_contain(func::CallIndirect::KIND) {
+        // A call of a constant becomes a direct one.
+        transform::canonicalize(m, root)?;
+    }
     transform::inline(m, root, Inlining::All)?;
     transform::lift_cf_to_scf(m, root)?;
     for kernel in kernels::list(m, root) {

@@ -8,7 +8,7 @@ use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::gpu::{self, Dimension, GpuBuild};
 use spirula_dialects::memref::{self, MemRefBuild};
-use spirula_dialects::scf::ScfBuild;
+use spirula_dialects::scf::{self, ScfBuild, Steps};
 use spirula_dialects::{cf, rt};
 use spirula_ir::prelude::*;
 
@@ -36,8 +36,30 @@ pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &m
             _ => reporter.check(b, rt::Check(op)),
         }
     }
-    entry.status = Some(Status { binding: entry.free_binding(), sites: reporter.sites });
+    let (binding, workgroup_size) = (entry.free_binding(), entry.abi.workgroup_size);
+    entry.status = Some(Status { binding, sites: reporter.sites, workgroup_size });
     Ok(())
+}
+
+/// Makes each loop whose step may not be positive assert that it is, and else run no trips.
+pub(super) fn check_steps(m: &mut Module, root: Op) {
+    for op in m.find_all::<scf::For>(root) {
+        let Steps { lower, upper, step } = op.steps(m);
+        if m.constant_int(step).is_some_and(|step| step > 0) {
+            continue;
+        }
+        let b = &mut Builder::before(m, op);
+        let (above, not_below) = if op.unsigned_cmp(b) {
+            (CmpIPredicate::Ugt, CmpIPredicate::Uge)
+        } else {
+            (CmpIPredicate::Sgt, CmpIPredicate::Sge)
+        };
+        let (advances, is_empty) = (b.with_const(above, step, 0), b.cmpi(not_below, lower, upper));
+        let (ok, message) = (b.ori(advances, is_empty), b.name("the step of a loop must be positive"));
+        cf::Assert::build(b, ok, message);
+        let upper = b.select(advances, upper, lower);
+        b.set_operand(op, 1, upper);
+    }
 }
 
 fn add_buffer(m: &mut Module, kernel: gpu::Func) -> Value {

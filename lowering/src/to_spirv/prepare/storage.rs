@@ -3,7 +3,7 @@
 //! A shader's variable has one type for good, the target may not be able to store a narrow one, and
 //! atomics compare only integers of 32 or 64 bits. So some buffers are stored as integers.
 
-use spirula_dialects::arith::AtomicRmwKind;
+use spirula_dialects::arith::{ArithBuild, AtomicRmwKind};
 use spirula_dialects::spirv::{Capability, Enumerant, StorageClass};
 use spirula_dialects::{gpu, memref, rt, shapes};
 use spirula_ir::prelude::*;
@@ -92,7 +92,22 @@ fn lay_out_buffer(m: &mut Module, buffer: Value, storage: StorageClass, environm
         stored.rewrite(m, access)?;
     }
     usage.views.into_iter().for_each(|view| m.erase(view));
+    if let Some(count) = count {
+        redirect_stray_accesses(m, buffer, count);
+    }
     Ok(!accesses.is_empty())
+}
+
+/// Points each constant index beyond a variable at its first element. Such an access is dead or
+/// undefined, but some consumers refuse the whole module for it.
+fn redirect_stray_accesses(m: &mut Module, variable: Value, count: i64) {
+    let last_operand = |op| m.operands(op).len() - 1;
+    let is_stray =
+        |&op: &Op| m.constant_int(m.operand(op, last_operand(op))).is_some_and(|index| !(0..count).contains(&index));
+    for (op, position) in m.users(variable).filter(is_stray).map(|op| (op, last_operand(op))).collect::<Vec<_>>() {
+        let first = Builder::before(m, op).const_index(0);
+        m.set_operand(op, position, first);
+    }
 }
 
 fn choose_layout(

@@ -1,0 +1,107 @@
+//! The dialect conversion driver.
+
+use spirula::Module;
+use spirula::dialects::{arith, cf, func, math};
+use spirula::ir::convert::{Conversion, Converter, Patterns, SameTypes, Target, TypeConverter, Unconvertible};
+use spirula::ir::prelude::*;
+
+/// Narrows `f64`, and refuses `f16`.
+struct Narrow;
+
+impl TypeConverter for Narrow {
+    fn convert_type(&self, _: &mut Module, ty: Type) -> Result<Type, Unconvertible> {
+        match ty {
+            Type::F64 => Ok(Type::F32),
+            Type::F16 => Err(Unconvertible::new("is too small").help("use f32")),
+            _ => Ok(ty),
+        }
+    }
+}
+
+fn is_narrow(m: &Module, op: impl Into<Op>) -> bool {
+    let op = op.into();
+    !m.operand_types(op).contains(&Type::F64) && !m.result_types(op).contains(&Type::F64)
+}
+
+fn keep_kind(cx: &mut Conversion<Narrow>, op: Op) -> Result<()> {
+    let def = cx.def(op);
+    cx.rename(op, def)
+}
+
+/// The lines of the function's body after a conversion, or the error's message.
+fn convert<'a, C: TypeConverter>(
+    body: &str,
+    run: fn(Converter<'a, C>, &mut Module, Op) -> Result<()>,
+    converter: Converter<'a, C>,
+) -> Result<String, String> {
+    let mut m = spirula::parse(format!("func.func @f(%x: f64, %h: f16) {{\n{body}\n}}")).unwrap();
+    let function = m.find_all::<func::Func>(m.root())[0].0;
+    run(converter, &mut m, function).map_err(|error| error.message().to_owned())?;
+    m.verify().unwrap();
+    let text = m.print_op(function, PrintOptions::default());
+    let lines: Vec<&str> = text.lines().skip(1).map(str::trim).take_while(|&line| line != "}").collect();
+    Ok(lines.join("\n").replace("builtin.unrealized_conversion_cast", "cast"))
+}
+
+#[test]
+fn casts_appear_only_at_the_edge_of_a_partial_conversion() {
+    let mut patterns = Patterns::new();
+    patterns.rename::<math::AbsF, arith::NegF>();
+    let converter = Converter { target: &Target::new(), patterns: &patterns, types: &Narrow };
+    let body =
+        "%a = math.absf %x : f64  %b = math.absf %a : f64  %c = math.sqrt %b : f64  %d = math.absf %h : f16  return";
+    let expected = "%0 = cast %arg0 : f64 to f32
+%1 = arith.negf %0 : f32
+%2 = arith.negf %1 : f32
+%3 = cast %2 : f32 to f64
+%4 = math.sqrt %3 : f64
+%5 = math.absf %arg1 : f16
+return";
+    assert_eq!(convert(body, Converter::partial, converter).unwrap(), expected);
+}
+
+#[test]
+fn a_use_may_come_before_its_definition() {
+    let mut patterns = Patterns::new();
+    patterns.add_for(arith::NegF::KIND, keep_kind).add(|cx, op: arith::Constant| {
+        let one = arith::ArithBuild::const_float(&mut **cx, Type::F32, 1.0);
+        cx.replace(op, &[one]);
+        Ok(())
+    });
+    let target = Target::new().legal_dialect("cf").legal::<func::Return>();
+    let target = target.legal_if::<arith::NegF>(is_narrow).legal_if::<arith::Constant>(is_narrow);
+    let body =
+        "cf.br ^define  ^use: %b = arith.negf %a : f64  return  ^define: %a = arith.constant 1.0 : f64  cf.br ^use";
+    let converted =
+        convert(body, Converter::full, Converter { target: &target, patterns: &patterns, types: &Narrow }).unwrap();
+    assert!(converted.contains("arith.negf %cst : f32") && !converted.contains("f64"), "{converted}");
+}
+
+#[test]
+fn a_failure_names_the_op_and_the_reason() {
+    let mut patterns = Patterns::new();
+    patterns.rename::<math::AbsF, arith::NegF>();
+    let target = Target::new().legal_dialect("arith").legal_dialect("func");
+    let fail = |body| {
+        convert(body, Converter::full, Converter { target: &target, patterns: &patterns, types: &Narrow }).unwrap_err()
+    };
+    assert_eq!(fail("%a = math.absf %h : f16  return"), "'math.absf' op uses f16, which is too small");
+    assert_eq!(fail("%a = math.sqrt %x : f64  return"), "'math.sqrt' op is not supported on this target");
+    assert_eq!(fail("%a = math.absf %x : f64  return"), "'arith.negf' op needs f32, but the conversion leaves it f64");
+
+    let converter = Converter { target: &Target::new().illegal::<cf::Br>(), patterns: &patterns, types: &Narrow };
+    assert!(convert("cf.br ^end  ^end: return", Converter::partial, converter).unwrap_err().starts_with("'cf.br'"));
+}
+
+#[test]
+fn new_ops_are_converted_in_turn_but_not_without_end() {
+    let mut patterns = Patterns::new();
+    patterns.rename::<math::Sin, math::Cos>().rename::<math::Cos, arith::NegF>();
+    let (target, body) = (Target::new().illegal_dialect("math"), "%a = math.sin %x : f64  return");
+    let converter = Converter { target: &target, patterns: &patterns, types: &SameTypes };
+    assert_eq!(convert(body, Converter::partial, converter).unwrap(), "%0 = arith.negf %arg0 : f64\nreturn");
+
+    patterns.rename::<math::Cos, math::Sin>();
+    let converter = Converter { target: &target, patterns: &patterns, types: &SameTypes };
+    assert!(convert(body, Converter::partial, converter).unwrap_err().ends_with("is rewritten without end"));
+}
