@@ -19,6 +19,8 @@ mod kernels;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod launch;
 #[cfg(feature = "jit")]
+mod numbers;
+#[cfg(feature = "jit")]
 mod op_support;
 #[cfg(all(unix, feature = "cli"))]
 mod reduce;

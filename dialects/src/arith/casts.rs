@@ -82,7 +82,7 @@ ops! {
     ScalingExtF = "arith.scaling_extf" (input: FLOAT_LIKE, scale: FLOAT_LIKE) -> (out: FLOAT_LIKE) optional(fastmath: FastMath)
         { traits: PURE | ELEMENTWISE,
           syntax: "$input `,` $scale (`fastmath` `` $fastmath^)? attr-dict `:` type($input) `,` type($scale) `to` type($out)",
-          verify: verify_widens }
+          verify: verify_widens, fold: fold }
 
     /// The operand divided by the power of two that `scale`'s exponent gives, rounded to a narrower format.
     ScalingTruncF = "arith.scaling_truncf" (input: FLOAT_LIKE, scale: FLOAT_LIKE) -> (out: FLOAT_LIKE)
@@ -90,7 +90,7 @@ ops! {
         { traits: PURE | ELEMENTWISE,
           syntax: "$input `,` $scale ($roundingmode^)? (`fastmath` `` $fastmath^)? attr-dict \
                    `:` type($input) `,` type($scale) `to` type($out)",
-          verify: verify_narrows }
+          verify: verify_narrows, fold: fold }
 }
 
 fn end_types(m: &Module, op: Op) -> (Type, Type) {

@@ -19,3 +19,6 @@ pub use self::folding::{fold, simplify};
 pub use self::integer::{mask, signed};
 pub use self::operation::{Cast, FloatOp, Function, IntOp, Number, Operation};
 pub use self::ops::{SAFE_DIVISOR, operands_if, producer};
+
+#[cfg(test)]
+mod tests;

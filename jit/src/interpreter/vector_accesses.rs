@@ -57,8 +57,7 @@ fn box_places(m: &Module, base: Value, view: &View, first: i64, value: Value) ->
     if m.as_vector(m.element_type(m.ty(base))).is_some() {
         return lane_offsets(m, m.ty(value)).into_iter().map(|offset| Some(first.wrapping_add(offset))).collect();
     }
-    let outer_strides = view.strides.iter().rev().skip(1).copied();
-    let strides: Ints = [1].into_iter().chain(outer_strides).chain(std::iter::repeat(0)).take(shape.len()).collect();
+    let strides: Ints = view.strides.iter().rev().copied().chain(std::iter::repeat(1)).take(shape.len()).collect();
     let step = |sum: i64, (&at, &stride): (&i64, &i64)| sum.wrapping_add(at.wrapping_mul(stride));
     positions(&shape).map(|lane| Some(lane.iter().rev().zip(&strides).fold(first, step))).collect()
 }
@@ -77,13 +76,15 @@ fn masked(machine: &mut Machine, op: Op) -> Result<()> {
     let first = view.position(&machine.indices(op, &start)?);
     let (own, outer) = (machine.active_lanes(op, mask)?, machine.outer_mask(op)?);
     let mut places = box_places(m, base, &view, first, lanes);
-    let mut packed = first..;
+    let along_row =
+        |distance: i64| first.wrapping_add(distance.wrapping_mul(view.strides.last().copied().unwrap_or(1)));
+    let mut packed = (0..).map(along_row);
     for (lane, place) in places.iter_mut().enumerate() {
         *place = match (distances, m.kind(op)) {
             _ if !own[lane] || outer.as_ref().is_some_and(|outer| !outer[lane]) => None,
             (Some(distances), _) => {
                 let distance = machine.defined(op, machine.get(distances).lanes()[lane], "an address")?;
-                Some(first.wrapping_add(signed(distance, machine.number(op, distances)?.width()) as i64))
+                Some(along_row(signed(distance, machine.number(op, distances)?.width()) as i64))
             }
             (_, vector::ExpandLoad::KIND | vector::CompressStore::KIND) => packed.next(),
             _ => *place,

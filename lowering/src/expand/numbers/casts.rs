@@ -30,6 +30,11 @@ pub(super) fn formula<'t>(context: &Context, cast: Cast, x: Term<'t>, scale: Ter
 fn between_floats<'t>(support: &NumberSupport, x: Term<'t>, to: FloatKind, mode: RoundingMode) -> Option<Term<'t>> {
     let rounds_natively = support.has(Number::Float(to)) && mode == RoundingMode::ToNearestEven;
     let wide = match support.has(x.number) {
+        // Drivers round twice on the way from f64 to f16, and some make NaN of what is too large.
+        true if rounds_natively && x.width() == 64 && to.width() < 32 => {
+            let single = x.reformat(FloatKind::F32);
+            floats::to_odd(single, x - single.reformat(x.format()))
+        }
         true if rounds_natively => return None,
         true if x.width() < 32 => x.reformat(FloatKind::F32),
         true => x,

@@ -65,16 +65,20 @@ pub(super) fn remainder<'t>(emitter: &'t Emitter, x: Term<'t>, y: Term<'t>) -> T
     x.like(f64::NAN).unless(is_defined, rest.with_sign_of(x))
 }
 
-/// `a * b + c` for a narrow format, in a `wide` one that holds the product exactly.
+/// `rounded` if its `error` is zero, or else the neighbour of the true number whose last bit is set.
 ///
-/// An inexact sum goes to its odd neighbour, which the narrow format then rounds as it would the exact sum.
+/// A narrower format rounds that as it would the true number, so that rounding twice does no harm.
+pub(super) fn to_odd<'t>(rounded: Term<'t>, error: Term<'t>) -> Term<'t> {
+    let bits = rounded.bits();
+    let neighbour = (bits + 1).unless(error.below(0.0) ^ bits.below(0), bits - 1);
+    bits.unless(error.compare(CmpFPredicate::One, 0.0) & (bits & 1).equals(0), neighbour).float(rounded.format())
+}
+
+/// `a * b + c` for a narrow format, in a `wide` one that holds the product exactly.
 pub(super) fn fused_multiply_add<'t>(operands: [Term<'t>; 3], wide: FloatKind) -> Term<'t> {
     let [a, b, c] = operands.map(|operand| operand.reformat(wide));
     let Pair { high, low } = Pair::sum(a * b, c);
-    let bits = high.bits();
-    let neighbour = (bits + 1).unless(low.below(0.0) ^ high.below(0.0), bits - 1);
-    let odd = bits.unless(low.compare(CmpFPredicate::One, 0.0) & (bits & 1).equals(0), neighbour);
-    odd.float(wide).reformat(operands[0].format())
+    to_odd(high, low).reformat(operands[0].format())
 }
 
 /// The power of two that the exponent of `scale` gives, in `format`.

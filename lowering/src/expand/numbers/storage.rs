@@ -49,7 +49,8 @@ impl Retyping for Storage<'_> {
                 cx.set_operand(op, 0, printed);
                 return Ok(Rewritten::Forward);
             }
-            _ => return Ok(Rewritten::Forward),
+            (_, None | Some(Operation::Select)) => return Ok(Rewritten::Forward),
+            _ => return Err(cx.op_error(op, "cannot be compiled on these types")),
         };
         cx.define(cx.result(op, 0), &[result]);
         Ok(Rewritten::Replaced)
