@@ -91,15 +91,18 @@ impl<H: Handle, T> IndexMut<H> for Table<H, T> {
     }
 }
 
+/// How many entries of a [`SideTable`] are allocated together.
+const PAGE: usize = 128;
+
 /// Data that a pass keeps beside ops, values or blocks. Every handle reads as the default until
 /// it is written.
 ///
-/// It covers only the span of handles written, so a table for one function of a large module is
-/// small, unless the function mixes old and new handles.
+/// It allocates only around the handles written, so a table for one function of a large module is small.
 #[derive(Clone, Debug)]
 pub struct SideTable<H, T> {
+    /// The number of the first of `pages`.
     first: usize,
-    entries: Vec<T>,
+    pages: Vec<Option<Box<[T; PAGE]>>>,
     default: T,
     handle: PhantomData<H>,
 }
@@ -121,47 +124,56 @@ impl<H, T> SideTable<H, T> {
 
     /// An empty table whose unwritten entries read as `default`.
     pub fn with_default(default: T) -> Self {
-        Self { first: 0, entries: Vec::new(), default, handle: PhantomData }
+        Self { first: 0, pages: Vec::new(), default, handle: PhantomData }
     }
 
-    /// Resets every entry, and keeps the memory.
+    /// Resets every entry.
     pub fn clear(&mut self) {
-        self.entries.clear();
+        self.pages.clear();
     }
 }
 
 impl<H, T: Clone> SideTable<H, T> {
     #[cold]
-    fn cover(&mut self, index: usize) {
-        const STEP: usize = 64;
-        if self.entries.is_empty() {
-            self.first = index;
+    fn cover(&mut self, page: usize) {
+        if self.pages.is_empty() {
+            self.first = page;
         }
-        if index < self.first {
+        if page < self.first {
             // Doubling keeps a run of descending writes linear.
-            let added = (self.first - index).max(self.entries.len()).min(self.first);
-            self.entries.splice(0..0, std::iter::repeat_n(self.default.clone(), added));
+            let added = (self.first - page).max(self.pages.len()).min(self.first);
+            self.pages.resize(self.pages.len() + added, None);
+            self.pages.rotate_right(added);
             self.first -= added;
         } else {
-            self.entries.resize(index - self.first + STEP, self.default.clone());
+            self.pages.resize(page - self.first + 1, None);
         }
     }
+}
+
+#[cold]
+fn filled_page<T: Clone>(default: &T) -> Box<[T; PAGE]> {
+    vec![default.clone(); PAGE].try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"))
 }
 
 impl<H: Handle, T> Index<H> for SideTable<H, T> {
     type Output = T;
     #[inline]
     fn index(&self, handle: H) -> &T {
-        self.entries.get(handle.index().wrapping_sub(self.first)).unwrap_or(&self.default)
+        match self.pages.get((handle.index() / PAGE).wrapping_sub(self.first)) {
+            Some(Some(page)) => &page[handle.index() % PAGE],
+            _ => &self.default,
+        }
     }
 }
 
 impl<H: Handle, T: Clone> IndexMut<H> for SideTable<H, T> {
     #[inline]
     fn index_mut(&mut self, handle: H) -> &mut T {
-        if handle.index().wrapping_sub(self.first) >= self.entries.len() {
-            self.cover(handle.index());
+        let page = handle.index() / PAGE;
+        if page.wrapping_sub(self.first) >= self.pages.len() {
+            self.cover(page);
         }
-        &mut self.entries[handle.index() - self.first]
+        &mut self.pages[page - self.first].get_or_insert_with(|| filled_page(&self.default))[handle.index() % PAGE]
     }
 }

@@ -43,8 +43,8 @@ fn deepest_program() -> String {
           vector.print %total : index
           return
         }}",
-        nest(MAX_NESTING - 4),
-        nest(MAX_NESTING - 4)
+        nest(MAX_NESTING - 6),
+        nest(MAX_NESTING - 6)
     )
 }
 

@@ -25,3 +25,4 @@ mod op_support;
 #[cfg(all(unix, feature = "cli"))]
 mod reduce;
 mod rewrite;
+mod text;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Block, Module, Op, Point, Region, Value, Values};
+use crate::{Loc, Type};
 
 /// Which copy stands for which original. Whatever is not mapped stands for itself.
 #[derive(Clone, Default, Debug)]
@@ -73,12 +74,7 @@ impl Module {
     /// Copies an op into no block, with its regions left empty, and maps its results to the copy's.
     pub fn clone_without_regions(&mut self, op: impl Into<Op>, mapping: &mut Mapping) -> Op {
         let op = op.into();
-        let (def, operands, types) = (self.def(op), mapping.values(self.operands(op)), self.result_types(op));
-        let copy = self.create_bare(def, self.loc(op), &operands, &types);
-        for index in 0..def.slot_count() {
-            self.set_slot(copy, index, self.slot(op, index));
-        }
-        self.ops[copy].discardable = self.ops[op].discardable;
+        let copy = self.create_like(op, self.loc(op), &mapping.values(self.operands(op)), &self.result_types(op));
         for index in 0..self.successors(op).len() {
             self.add_successor(copy, mapping.block(self.successors(op)[index]));
         }
@@ -86,6 +82,18 @@ impl Module {
             self.add_region(copy);
         }
         mapping.insert_all(self.results(op), self.results(copy));
+        copy
+    }
+
+    /// Creates an op with the kind and the attributes of `model`, and no regions or successors.
+    #[inline]
+    pub(crate) fn create_like(&mut self, model: Op, loc: Loc, operands: &[Value], results: &[Type]) -> Op {
+        let def = self.def(model);
+        let copy = self.create_bare(def, loc, operands, results);
+        for index in 0..def.slot_count() {
+            self.set_slot(copy, index, self.slot(model, index));
+        }
+        self.ops[copy].discardable = self.ops[model].discardable;
         copy
     }
 

@@ -10,6 +10,7 @@ mod blocks;
 mod clone;
 mod edit;
 mod ops;
+mod outline;
 mod values;
 mod walk;
 
@@ -20,6 +21,7 @@ use smallvec::SmallVec;
 pub use self::blocks::{Blocks, Edge, Ops};
 pub use self::clone::Mapping;
 pub use self::edit::Point;
+pub(crate) use self::outline::Outline;
 pub use self::values::{Definition, ValueRange};
 pub use self::walk::Walk;
 use crate::intern::{Interner, NameData};

@@ -14,15 +14,16 @@ pub const MAX_NESTING: usize = 300;
 /// The bytes that may follow the first of a bare identifier.
 #[inline]
 fn is_word_byte(byte: u8) -> bool {
-    const TABLE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0u8);
-        while byte < 128 {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.');
-            byte += 1;
-        }
-        table
-    };
+    const TABLE: [bool; 256] = byte_set(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$.");
     TABLE[byte as usize]
+}
+
+const fn byte_set(mut members: &[u8]) -> [bool; 256] {
+    let mut set = [false; 256];
+    while let [member, rest @ ..] = members {
+        (set[*member as usize], members) = (true, rest);
+    }
+    set
 }
 
 #[inline]
@@ -31,7 +32,4 @@ fn starts_word(byte: u8) -> bool {
 }
 
 /// The bytes of a name after `%`, `^`, `#` or `!`.
-#[inline]
-fn is_name_byte(byte: u8) -> bool {
-    is_word_byte(byte) || byte == b'-'
-}
+const NAME_BYTES: [bool; 256] = byte_set(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$.-");

@@ -9,6 +9,11 @@ const STRUCTURAL: Traits =
     Traits::TERMINATOR.union(Traits::SYMBOL).union(Traits::SYMBOL_TABLE).union(Traits::NO_REGION_ARGUMENTS);
 
 #[inline]
+pub(super) fn depends_on_place(def: &OpDef) -> bool {
+    def.traits.intersects(STRUCTURAL) || !def.parents.is_empty()
+}
+
+#[inline(never)]
 pub(super) fn check(m: &mut Module, op: Op) -> Result<()> {
     let def = m.def(op);
     check_inputs(m, op)?;
@@ -28,7 +33,7 @@ pub(super) fn check(m: &mut Module, op: Op) -> Result<()> {
         check_regions(m, op)?;
         check_successors(m, op)?;
     }
-    if def.traits.intersects(STRUCTURAL) || !def.parents.is_empty() {
+    if depends_on_place(def) {
         check_place(m, op)?;
         check_symbols(m, op)?;
     }

@@ -1,9 +1,14 @@
 //! The walk of the verifier: blocks end in terminators, and definitions dominate their uses.
 
+use rustc_hash::FxHashSet;
+
 use super::{declaration, has_hooks};
 use crate::builtin::Unregistered;
 use crate::dominance::DominatorTree;
+use crate::module::Outline;
 use crate::prelude::*;
+
+const MOST_OUTLINES: usize = 4096;
 
 struct Walker<'m> {
     m: &'m mut Module,
@@ -14,12 +19,21 @@ struct Walker<'m> {
     /// Dominance means nothing in a block that is never reached.
     is_unreachable: bool,
     with_hooks: Vec<Op>,
+    /// Those of the ops that met their declaration.
+    sound_outlines: FxHashSet<Outline>,
 }
 
 /// Checks `root` and all that it holds, and returns the ops that have hooks, outer ones first.
 pub(super) fn check(m: &mut Module, root: Op) -> Result<Vec<Op>> {
-    let mut walker =
-        Walker { m, root, visible: SideTable::new(), isolation: 1, is_unreachable: false, with_hooks: Vec::new() };
+    let mut walker = Walker {
+        m,
+        root,
+        visible: SideTable::new(),
+        isolation: 1,
+        is_unreachable: false,
+        with_hooks: Vec::new(),
+        sound_outlines: FxHashSet::with_capacity_and_hasher(56, Default::default()),
+    };
     walker.op(root)?;
     Ok(walker.with_hooks)
 }
@@ -33,7 +47,11 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn op_alone(&mut self, op: Op) -> Result<()> {
-        declaration::check(self.m, op)?;
+        let outline = self.m.outline(op).filter(|_| !declaration::depends_on_place(self.m.def(op)));
+        if !outline.is_some_and(|outline| self.sound_outlines.contains(&outline)) {
+            declaration::check(self.m, op)?;
+            self.sound_outlines.extend(outline.filter(|_| self.sound_outlines.len() < MOST_OUTLINES));
+        }
         if has_hooks(self.m, op) {
             self.with_hooks.push(op);
         }

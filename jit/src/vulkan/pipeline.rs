@@ -26,6 +26,7 @@ pub(super) struct Pipeline {
     pub set_layouts: Vec<vk::DescriptorSetLayout>,
     /// The buffer arguments, then the blocks of scalars that are buffers, then the status buffer.
     pub descriptors: Vec<Descriptor>,
+    pub constant_bytes: u32,
     pub entry: EntryPoint,
     /// Allocating takes longer than a small launch, so the last one is kept.
     spare_status: Mutex<Option<Arc<Buffer>>>,
@@ -52,15 +53,23 @@ impl Pipeline {
     /// `words` must be valid SPIR-V for the device, which `entry` describes.
     pub unsafe fn new(context: &Arc<Context>, words: &[u32], entry: EntryPoint) -> Result<Pipeline> {
         let descriptors = descriptors_of(&entry);
-        let constants =
-            entry.blocks.iter().find(|block| block.place == Place::PushConstants).map_or(0, |block| block.bytes);
-        limits::check_kernel(context, &entry, &descriptors, constants)?;
+        let constants = entry.blocks.iter().find(|block| block.place == Place::PushConstants);
+        let constant_bytes = constants.map_or(0, |block| block.bytes.next_multiple_of(4));
+        limits::check_kernel(context, &entry, &descriptors, constant_bytes)?;
         let name =
             CString::new(entry.name.as_str()).map_err(|_| Error::new("a kernel's name cannot hold a NUL byte"))?;
         let (handle, layout, set_layouts, spare_status) = Default::default();
-        let mut pipeline =
-            Pipeline { context: context.clone(), handle, layout, set_layouts, descriptors, entry, spare_status };
-        pipeline.create_layouts(constants)?;
+        let mut pipeline = Pipeline {
+            context: context.clone(),
+            handle,
+            layout,
+            set_layouts,
+            descriptors,
+            constant_bytes,
+            entry,
+            spare_status,
+        };
+        pipeline.create_layouts()?;
 
         let device = &context.device;
         // SAFETY: the caller's promise.
@@ -92,7 +101,7 @@ impl Pipeline {
         }
     }
 
-    fn create_layouts(&mut self, constant_bytes: u32) -> Result<()> {
+    fn create_layouts(&mut self) -> Result<()> {
         let (device, compute) = (&self.context.device, vk::ShaderStageFlags::COMPUTE);
         for set in 0..self.descriptors.iter().map(|it| it.binding.set + 1).max().unwrap_or(0) {
             let entry = |it: &Descriptor| {
@@ -109,10 +118,10 @@ impl Pipeline {
             };
             self.set_layouts.push(layout.doing("describe a kernel's bindings")?);
         }
-        let constants = (constant_bytes > 0).then(|| vk::PushConstantRange {
+        let constants = (self.constant_bytes > 0).then_some(vk::PushConstantRange {
             stage_flags: compute,
             offset: 0,
-            size: constant_bytes.next_multiple_of(4),
+            size: self.constant_bytes,
         });
         let info = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&self.set_layouts)

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use ash::vk;
 use spirula_dialects::abi::Reflection;
 use spirula_dialects::spirv::{Capability, Enumerant, TargetEnv};
 use spirula_ir::Error;
 
-use super::batch::Batches;
+use super::batch::{Batches, Range};
+use super::buffer::{Buffer, LEAST_BINDING_BYTES};
 use super::limits;
 use super::pipeline::Pipeline;
 use super::queue::Commands;
@@ -39,8 +41,24 @@ impl Loader for Arc<Batches> {
         }
         // SAFETY: the words are our own, for this device's target, or the user has vouched for
         // them. `entry` was made from the same module.
-        unsafe { Pipeline::new(&self.context, &words, entry) }
+        let pipeline = unsafe { Pipeline::new(&self.context, &words, entry) }?;
+        if self.context.properties.device_type == vk::PhysicalDeviceType::CPU {
+            warmed(self, pipeline)
+        } else {
+            Ok(pipeline)
+        }
     }
+}
+
+/// A software driver generates code at a pipeline's first launch. One with no workgroups makes it do so now.
+fn warmed(batches: &Batches, pipeline: Pipeline) -> Result<Pipeline> {
+    let (pipeline, nothing) = (Arc::new(pipeline), Arc::new(Buffer::on_host(&batches.context, LEAST_BINDING_BYTES)?));
+    let ranges = vec![Range::start_of(&nothing, LEAST_BINDING_BYTES); pipeline.descriptors.len()];
+    let mut batch = batches.begin()?;
+    // SAFETY: the ranges are within every limit, and no thread runs.
+    unsafe { batch.dispatch(&pipeline, &ranges, &vec![0; pipeline.constant_bytes as usize], [0; 3]) }?;
+    batches.finish(batch)?;
+    Ok(Arc::into_inner(pipeline).expect("a batch that has run keeps nothing"))
 }
 
 /// Fails with the version or optional feature that a binary needs and a device is known to lack.

@@ -19,7 +19,8 @@ impl Format {
             Compiler { def, rest: text.trim_start(), shown, wants_blank: true, after_punctuation: false };
         let (elements, _) = compiler.sequence(false);
         compiler.require(compiler.rest.is_empty(), "the end");
-        Format { elements, shown: compiler.shown }
+        let is_plain = def.directives.is_empty() && def.regions.is_empty() && def.successors.is_empty();
+        Format { elements, shown: compiler.shown, is_plain }
     }
 }
 

@@ -7,6 +7,7 @@ mod dense;
 mod file;
 mod ops;
 mod regions;
+mod repeats;
 mod scan;
 mod state;
 mod types;
@@ -52,6 +53,7 @@ pub struct Parser<'a> {
     /// The states of finished ops, kept for their memory.
     #[allow(clippy::vec_box, reason = "a state moves in and out for every op")]
     spare_states: Vec<Box<OpState>>,
+    repeats: repeats::Repeats,
     distinct: FxHashMap<u64, Attr>,
 }
 
@@ -119,6 +121,7 @@ impl<'a> Parser<'a> {
             op_names: FxHashMap::with_capacity_and_hasher(56, Default::default()),
             known_types: FxHashMap::default(),
             spare_states: Vec::new(),
+            repeats: Default::default(),
             distinct: FxHashMap::default(),
         };
         p.advance(0);

@@ -18,7 +18,7 @@ impl<'a> Parser<'a> {
         if self.at("%") {
             self.result_names(&mut names)?;
         }
-        let op = self.unnamed_op()?;
+        let op = self.repeated_op()?.map_or_else(|| self.unnamed_op(), Ok)?;
         self.move_op(op, Point::End(block));
         self.name_results(op, &names)
     }
@@ -71,7 +71,7 @@ impl<'a> Parser<'a> {
             _ => return Err(state.error("has no custom assembly form")),
         }
         self.default_dialect = outer;
-        self.finish_op(state)
+        self.finish_op(state).inspect(|&op| self.offer_model(op, state))
     }
 
     #[inline]

@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::Parser;
 use super::file::Located;
+use super::scan::sigil_name_length;
 use crate::table::Handle;
-use crate::{Attr, Block, Diagnostic, Loc, OpDef, Point, Region, Result, Type, Types, Value};
+use crate::{Attr, Block, Diagnostic, Loc, Module, OpDef, Point, Region, Result, Type, Types, Value};
 
 /// A use of a value as written: `%name` or `%name#1`. It gets its meaning once its type is known.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +23,31 @@ impl Operand {
     /// Where it is written.
     pub fn loc(self) -> Loc {
         Loc::at_offset(self.start as usize)
+    }
+
+    /// The `%name` that starts at `start`, if it has a name.
+    #[inline]
+    pub(super) fn at(bytes: &[u8], start: usize) -> Option<Operand> {
+        let length = sigil_name_length(&bytes[start..]);
+        (length > 1).then_some(Operand { start: start as u32, length: length as u32, member: 0 })
+    }
+
+    pub(super) fn end(self) -> usize {
+        (self.start + self.length) as usize
+    }
+
+    fn name(self, text: &str) -> &str {
+        &text[self.start as usize..][..self.length as usize]
+    }
+
+    #[inline]
+    fn spelling(self, text: &str) -> Spelling<'_> {
+        let (rest, length) = (&text.as_bytes()[self.start as usize + 1..], self.length as usize - 1);
+        match rest.first_chunk() {
+            _ if length > 8 => Spelling::Long(&rest[..length]),
+            Some(&word) => Spelling::Short(u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * length)),
+            None => Spelling::Short(rest[..length].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+        }
     }
 }
 
@@ -71,7 +97,34 @@ pub(super) struct Scopes<'a> {
     regions: Vec<RegionScope<'a>>,
 }
 
-impl Scopes<'_> {
+#[cold]
+fn type_conflict(m: &Module, text: &str, operand: Operand, ty: Type, earlier: Value) -> Diagnostic {
+    let (name, here, there) = (operand.name(text), m.show(ty), m.show(m.ty(earlier)));
+    let message = format!("use of value '{name}' expects different type than prior uses: '{here}' vs '{there}'");
+    Diagnostic::error(operand.loc(), message).label(m.value_loc(earlier), "prior use here")
+}
+
+impl<'a> Scopes<'a> {
+    #[inline]
+    pub fn resolve(&mut self, m: &mut Module, text: &'a str, operand: Operand, ty: Type) -> Result<Value> {
+        let value = match self.values.get(&operand.spelling(text)) {
+            Some(&(first, count)) if operand.member < count => {
+                Value::from_index(first.index() + operand.member as usize)
+            }
+            Some(_) => return Err(Diagnostic::error(operand.loc(), "reference to invalid result number")),
+            None => self.await_value(m, text, operand, ty),
+        };
+        if m.ty(value) == ty { Ok(value) } else { Err(type_conflict(m, text, operand, ty, value)) }
+    }
+
+    #[cold]
+    fn await_value(&mut self, m: &mut Module, text: &'a str, operand: Operand, ty: Type) -> Value {
+        *self.awaited.entry((operand.name(text), operand.member)).or_insert_with(|| {
+            let holder = m.create_block(&[]);
+            m.add_argument(holder, ty, operand.loc())
+        })
+    }
+
     pub fn enter(&mut self) {
         self.regions.push(RegionScope { outer_names: self.names.len(), ..RegionScope::default() });
     }
@@ -98,7 +151,7 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn new_name(&mut self) -> Result<Operand> {
         let name = self.operand()?;
-        match self.text.as_bytes().get((name.start + name.length) as usize) {
+        match self.text.as_bytes().get(name.end()) {
             Some(b'#') => Err(Diagnostic::error(name.loc(), "result number not allowed in argument list")),
             _ => Ok(name),
         }
@@ -125,75 +178,35 @@ impl<'a> Parser<'a> {
         self.list("(", ")", |p| Ok((p.within("", "=", |p| p.argument(Type::NONE))?, p.operand()?)))
     }
 
-    #[inline]
-    fn operand_name(&self, operand: Operand) -> &'a str {
-        &self.text[operand.start as usize..][..operand.length as usize]
-    }
-
-    #[inline]
-    fn spelling(&self, operand: Operand) -> Spelling<'a> {
-        let (rest, length) = (&self.text.as_bytes()[operand.start as usize + 1..], operand.length as usize - 1);
-        match rest.first_chunk() {
-            _ if length > 8 => Spelling::Long(&rest[..length]),
-            Some(&word) => Spelling::Short(u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * length)),
-            None => Spelling::Short(rest[..length].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
-        }
-    }
-
     /// Whether two operands name the same value.
     pub fn is_same_operand(&self, a: Operand, b: Operand) -> bool {
-        a.member == b.member && self.operand_name(a) == self.operand_name(b)
+        a.member == b.member && a.name(self.text) == b.name(self.text)
     }
 
     /// The value that an operand names, which must have this type.
     #[inline]
     pub(super) fn resolve(&mut self, operand: Operand, ty: Type) -> Result<Value> {
-        let value = match self.scopes.values.get(&self.spelling(operand)) {
-            Some(&(first, count)) if operand.member < count => {
-                Value::from_index(first.index() + operand.member as usize)
-            }
-            Some(_) => return Err(Diagnostic::error(operand.loc(), "reference to invalid result number")),
-            None => self.await_value(operand, ty),
-        };
-        if self.module.ty(value) == ty { Ok(value) } else { Err(self.type_conflict(operand, ty, value)) }
-    }
-
-    #[cold]
-    fn await_value(&mut self, operand: Operand, ty: Type) -> Value {
-        *self.scopes.awaited.entry((self.operand_name(operand), operand.member)).or_insert_with(|| {
-            let holder = self.module.create_block(&[]);
-            self.module.add_argument(holder, ty, operand.loc())
-        })
-    }
-
-    #[cold]
-    fn type_conflict(&self, operand: Operand, ty: Type, earlier: Value) -> Diagnostic {
-        let (name, here, there) = (self.operand_name(operand), self.show(ty), self.show(self.module.ty(earlier)));
-        Diagnostic::error(
-            operand.loc(),
-            format!("use of value '{name}' expects different type than prior uses: '{here}' vs '{there}'"),
-        )
-        .label(self.value_loc(earlier), "prior use here")
+        self.scopes.resolve(self.module, self.text, operand, ty)
     }
 
     /// Lets a name stand for `count` consecutive values.
     #[inline]
     pub(super) fn define(&mut self, operand: Operand, first: Value, count: u32) -> Result<()> {
-        let (name, spelling) = (self.operand_name(operand), self.spelling(operand));
+        let (name, spelling) = (|| operand.name(self.text), operand.spelling(self.text));
         match self.scopes.values.entry(spelling) {
             Entry::Vacant(entry) => entry.insert((first, count)),
             Entry::Occupied(entry) => {
-                return Err(Diagnostic::error(operand.loc(), format!("redefinition of SSA value '{name}'"))
+                return Err(Diagnostic::error(operand.loc(), format!("redefinition of SSA value '{}'", name()))
                     .label(self.module.value_loc(entry.get().0), "previously defined here"));
             }
         };
         self.scopes.names.push(spelling);
         if !self.scopes.awaited.is_empty() {
             for member in 0..count {
-                let Some(stand_in) = self.scopes.awaited.remove(&(name, member)) else { continue };
+                let Some(stand_in) = self.scopes.awaited.remove(&(operand.name(self.text), member)) else { continue };
                 let value = Value::from_index(first.index() + member as usize);
                 if self.module.ty(stand_in) != self.module.ty(value) {
-                    return Err(self.type_conflict(operand, self.module.ty(value), stand_in));
+                    return Err(type_conflict(self.module, self.text, operand, self.module.ty(value), stand_in));
                 }
                 self.replace_all_uses(stand_in, value);
             }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Parser;
-use crate::text::{is_name_byte, is_word_byte, starts_word};
+use crate::text::{NAME_BYTES, is_word_byte, starts_word};
 use crate::{Diagnostic, Loc, Name, Result};
 
 /// A number as written, not yet given a type.
@@ -222,11 +222,7 @@ impl<'a> Parser<'a> {
     /// The length of the `%name`, `^name`, `#name` or `!name` that comes next.
     #[inline]
     pub(super) fn sigil_name_length(&self) -> Result<usize> {
-        let length = if self.peek(1).is_ascii_digit() {
-            self.run(1, |byte| byte.is_ascii_digit())
-        } else {
-            self.run(1, is_name_byte)
-        };
+        let length = sigil_name_length(self.rest());
         if length > 1 { Ok(length) } else { Err(self.error("expected a name after this character")) }
     }
 
@@ -293,4 +289,20 @@ impl<'a> Parser<'a> {
 fn hex_byte(pair: [u8; 2]) -> Option<u8> {
     let [high, low] = pair.map(|digit| char::from(digit).to_digit(16));
     Some((high? << 4 | low?) as u8)
+}
+
+/// The length of the sigil that `text` starts with and the name after it: digits, or else name bytes.
+#[inline]
+pub(super) fn sigil_name_length(text: &[u8]) -> usize {
+    const DIGITS: [bool; 256] = crate::text::byte_set(b"0123456789");
+    let accepted = if text.get(1).is_some_and(u8::is_ascii_digit) { &DIGITS } else { &NAME_BYTES };
+    // Most names are short. Testing eight bytes with no branch saves a misprediction for each.
+    if let Some(head) = text.get(1..).and_then(<[u8]>::first_chunk::<8>) {
+        let length =
+            u64::from_le_bytes(head.map(|byte| u8::from(!accepted[usize::from(byte)]))).trailing_zeros() as usize / 8;
+        if length < 8 {
+            return 1 + length;
+        }
+    }
+    1 + text.iter().skip(1).take_while(|&&byte| accepted[usize::from(byte)]).count()
 }

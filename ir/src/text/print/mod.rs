@@ -6,6 +6,7 @@ mod attrs;
 mod names;
 mod numbers;
 mod ops;
+mod repeats;
 mod types;
 
 use std::fmt::{self, Display};
@@ -36,6 +37,7 @@ pub struct Printer<'m> {
     indent: usize,
     names: Names,
     aliases: Aliases,
+    repeats: repeats::Repeats,
     default_dialect: &'static str,
 }
 
@@ -90,8 +92,8 @@ impl Display for Module {
 
 impl<'m> Printer<'m> {
     fn new(module: &'m Module, options: PrintOptions) -> Printer<'m> {
-        let (names, aliases) = Default::default();
-        Printer { module, out: String::new(), options, indent: 0, names, aliases, default_dialect: "builtin" }
+        let (names, aliases, repeats) = Default::default();
+        Printer { module, out: String::new(), options, indent: 0, names, aliases, repeats, default_dialect: "builtin" }
     }
 
     /// The module being written.

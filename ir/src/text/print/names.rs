@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Printer;
 use super::numbers::push_integer;
-use crate::text::is_name_byte;
+use crate::text::NAME_BYTES;
 use crate::{Block, Module, Op, Region, SideTable, Value};
 
 /// Where a name is in [`Names::text`].
@@ -83,6 +83,34 @@ impl Names {
         namer.name_results(root);
         namer.name_pending(0);
         namer.names
+    }
+
+    #[inline]
+    pub fn push_name(&self, out: &mut String, value: Value) {
+        let ValueName { span, member } = self.values[value];
+        if span.start == span.end {
+            out.push_str("<<UNKNOWN SSA VALUE>>")
+        } else {
+            self.push_span(out, span)
+        }
+        if member > 0 {
+            out.push('#');
+            push_integer(out, (member - 1).into());
+        }
+    }
+
+    /// Copying a fixed length and cutting it is much faster than copying a few bytes exactly.
+    #[inline]
+    fn push_span(&self, out: &mut String, span: Span) {
+        const FIXED: usize = 16;
+        let (start, length) = (span.start as usize, (span.end - span.start) as usize);
+        match self.text.get(start..start + FIXED).filter(|_| length <= FIXED) {
+            Some(padded) => {
+                out.push_str(padded);
+                out.truncate(out.len() - FIXED + length);
+            }
+            None => out.push_str(self.get(span)),
+        }
     }
 
     #[inline]
@@ -187,7 +215,7 @@ impl Namer<'_> {
         for &byte in hint {
             match byte {
                 b' ' => text.push('_'),
-                _ if is_name_byte(byte) => text.push(byte.into()),
+                _ if NAME_BYTES[usize::from(byte)] => text.push(byte.into()),
                 _ => text.push_str(&format!("{byte:X}")),
             }
         }
@@ -212,11 +240,10 @@ impl Printer<'_> {
     /// Writes a value's name.
     #[inline]
     pub fn value(&mut self, value: Value) {
-        let ValueName { span, member } = self.names.values[value];
-        self.out.push_str(if span.start == span.end { "<<UNKNOWN SSA VALUE>>" } else { self.names.get(span) });
-        if member > 0 {
-            self.write("#");
-            self.integer(member - 1);
+        let start = self.out.len();
+        self.names.push_name(&mut self.out, value);
+        if let Some(written) = &mut self.repeats.written {
+            written.push((value, start, self.out.len()));
         }
     }
 
@@ -252,8 +279,10 @@ impl Printer<'_> {
         for (index, result) in results.enumerate() {
             let ValueName { span, member } = self.names.values[result];
             if member <= 1 {
-                self.out.push_str(if index > 0 { ", " } else { "" });
-                self.out.push_str(self.names.get(span));
+                if index > 0 {
+                    self.write(", ");
+                }
+                self.names.push_span(&mut self.out, span);
             }
             if member > 1 && results.get(index + 1).is_none_or(|next| self.names.values[next].member <= 1) {
                 self.write(":");

@@ -52,6 +52,7 @@ impl Printer<'_> {
         self.write(short.filter(|short| !short.contains('.')).unwrap_or(def.name));
         match (def.print, format) {
             (Some(print), _) => print(self, op),
+            (_, Some(format)) if format.is_plain => self.by_template(op, |p| format.print(p, op)),
             (_, format) => format.into_iter().for_each(|format| format.print(self, op)),
         }
     }

@@ -1,0 +1,45 @@
+//! Large texts, whose repeated lines and ops are read, verified and printed from tables.
+
+/// Lines that look alike but differ in meaning, or that go on in the next line.
+const BODY: &str = r#"
+    %one = arith.constant 1 : i32
+    %twice = arith.addi %a, %a : i32
+    %sum = arith.addi %twice, %one : i32
+    %wrapped = arith.addi %one, %twice overflow<nsw> : i32
+    %noted = arith.addi %sum, %wrapped
+      {note = "%a, %b"} : i32
+    %continued = arith.subi %noted, %a : i32
+      loc("elsewhere":1:2)
+    %low, %high = arith.mului_extended %continued, %a : i32 // %a, %b
+    %pair:2 = arith.mului_extended %high, %low : i32
+    %picked = arith.select %flag, %pair#1, %pair#0 : i32
+    cf.assert %flag, "100% of %a"
+    func.return %picked : i32
+"#;
+
+fn functions(count: usize, body: &str) -> String {
+    format!("module {{ func.func @f(%a: i32, %flag: i1) -> i32 {{ {body} }} }}\n").repeat(count)
+}
+
+#[test]
+fn the_last_of_many_functions_prints_as_the_first() {
+    let inside = |count| {
+        let printed = spirula::parse(functions(count, BODY)).unwrap().to_string();
+        printed.strip_prefix("module {\n").and_then(|rest| rest.strip_suffix("}\n")).unwrap().to_owned()
+    };
+    assert_eq!(inside(200), inside(2).repeat(100));
+}
+
+#[test]
+fn a_fault_in_a_repeated_line_is_found_at_its_place() {
+    let lines = functions(200, BODY).lines().count() as u32;
+    for (sound, faulty, line, message) in [
+        ("%twice, %one : i32", "%twice, %flag : i32", 4, "expects different type"),
+        ("%twice, %one : i32", "%twice, %picked : i32", 4, "does not dominate"),
+        ("%a, %a : i32", "%a, %nobody : i32", 3, "undeclared SSA value"),
+    ] {
+        let error = spirula::parse(functions(200, BODY) + &functions(1, &BODY.replace(sound, faulty))).unwrap_err();
+        assert!(error.message().contains(message), "{error}");
+        assert_eq!(error.position().unwrap().line, lines + line);
+    }
+}
