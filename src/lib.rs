@@ -61,3 +61,6 @@ struct Extending;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/kernel-abi.md")]
 struct KernelAbi;
+
+#[doc = include_str!("../docs/passes.md")]
+struct Passes;

@@ -46,29 +46,11 @@ pub struct DominatorTree {
 }
 
 impl DominatorTree {
-    /// Computes the tree by the iteration of Cooper, Harvey and Kennedy.
+    /// Computes the tree in nearly linear time, whatever the shape of the graph.
     pub fn new(m: &Module, region: Region) -> DominatorTree {
-        const UNKNOWN: u32 = u32::MAX;
         let order = reverse_postorder(m, region);
         let positions: FxHashMap<Block, u32> = order.iter().copied().zip(0..).collect();
-        let mut parents: Vec<u32> = (0..order.len()).map(|at| if at == 0 { 0 } else { UNKNOWN }).collect();
-        let (mut changed, mut sources) = (true, Vec::new());
-        while std::mem::take(&mut changed) {
-            for (at, &block) in order.iter().enumerate().skip(1) {
-                sources.extend(m.predecessors(block).filter_map(|source| positions.get(&source).copied()));
-                // Deepest first, so that many exits from one chain climb it once between them.
-                sources.sort_unstable_by(|a, b| b.cmp(a));
-                let common =
-                    sources.drain(..).filter(|&source| parents[source as usize] != UNKNOWN).reduce(|mut a, mut b| {
-                        while a != b {
-                            (a, b) = (a.min(b), parents[a.max(b) as usize]);
-                        }
-                        a
-                    });
-                let common = common.expect("a block follows one of its predecessors");
-                changed |= std::mem::replace(&mut parents[at], common) != common;
-            }
-        }
+        let parents = immediate_dominators(m, &order, &positions);
         let mut subtrees = vec![(0, 1); order.len()];
         for at in (1..order.len()).rev() {
             subtrees[parents[at] as usize].1 += subtrees[at].1;
@@ -108,5 +90,111 @@ impl DominatorTree {
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let Some(b) = self.position(b) else { return true };
         self.position(a).is_some_and(|a| self.subtrees[b].0.wrapping_sub(self.subtrees[a].0) < self.subtrees[a].1)
+    }
+}
+
+const NONE: usize = usize::MAX;
+
+/// The position of each block's immediate dominator, by the algorithm of Lengauer and Tarjan.
+fn immediate_dominators(m: &Module, order: &[Block], positions: &FxHashMap<Block, u32>) -> Vec<u32> {
+    // The algorithm knows blocks by their number in a depth-first preorder.
+    let (mut numbers, mut visited, mut parents) = (vec![NONE; order.len()], Vec::new(), Vec::new());
+    let mut pending = Vec::from_iter(order.first().map(|_| (0, 0)));
+    while let Some((position, parent)) = pending.pop() {
+        if numbers[position] == NONE {
+            let successors = m.block_successors(order[position]).iter();
+            pending.extend(successors.map(|next| (positions[next] as usize, visited.len())));
+            numbers[position] = visited.len();
+            visited.push(position);
+            parents.push(parent);
+        }
+    }
+    let count = visited.len();
+    let mut forest =
+        Forest { links: vec![NONE; count], best: (0..count).collect(), semis: (0..count).collect(), path: Vec::new() };
+    // Each block heads a linked list of those that it is the semidominator of.
+    let (mut first_waiting, mut next_waiting, mut dominators) = (vec![NONE; count], vec![NONE; count], vec![0; count]);
+    for node in (1..count).rev() {
+        for source in m.predecessors(order[visited[node]]).filter_map(|source| positions.get(&source)) {
+            let best = forest.best_above(numbers[*source as usize]);
+            forest.semis[node] = forest.semis[node].min(forest.semis[best]);
+        }
+        next_waiting[node] = std::mem::replace(&mut first_waiting[forest.semis[node]], node);
+        forest.links[node] = parents[node];
+        let mut waiting = std::mem::replace(&mut first_waiting[parents[node]], NONE);
+        while waiting != NONE {
+            let best = forest.best_above(waiting);
+            dominators[waiting] = if forest.semis[best] < forest.semis[waiting] { best } else { parents[node] };
+            waiting = next_waiting[waiting];
+        }
+    }
+    for node in (1..count).filter(|&node| dominators[node] != forest.semis[node]).collect::<Vec<_>>() {
+        dominators[node] = dominators[dominators[node]];
+    }
+    numbers.into_iter().map(|node| visited[dominators[node]] as u32).collect()
+}
+
+/// The part of the depth-first tree that has been handled, with its paths compressed.
+struct Forest {
+    links: Vec<usize>,
+    /// The node with the lowest semidominator between each node and the one that it links to.
+    best: Vec<usize>,
+    semis: Vec<usize>,
+    path: Vec<usize>,
+}
+
+impl Forest {
+    /// The node with the lowest semidominator on the way from `node` up to, but not including, its root.
+    fn best_above(&mut self, node: usize) -> usize {
+        let mut top = node;
+        while self.links[top] != NONE && self.links[self.links[top]] != NONE {
+            self.path.push(top);
+            top = self.links[top];
+        }
+        while let Some(lower) = self.path.pop() {
+            let upper = self.links[lower];
+            if self.semis[self.best[upper]] < self.semis[self.best[lower]] {
+                self.best[lower] = self.best[upper];
+            }
+            self.links[lower] = self.links[upper];
+        }
+        self.best[node]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::builtin::Unregistered;
+    use crate::{Builder, Loc, Point, Registry};
+
+    /// On every graph of four blocks, a block dominates those that cannot be reached without it.
+    #[test]
+    fn the_tree_agrees_with_the_definition() {
+        for edges in 0..1 << 12 {
+            let mut m = Module::new(Registry::default());
+            let region = m.create_region();
+            let blocks = [(); 4].map(|()| m.append_block(region, &[]));
+            for (source, &block) in blocks.iter().enumerate() {
+                let targets: Vec<Block> =
+                    (1..4).filter(|target| edges >> (3 * source + target - 1) & 1 == 1).map(|it| blocks[it]).collect();
+                let name = m.name("test.branch");
+                Unregistered::build(
+                    &mut Builder::new(&mut m, Point::End(block), Loc::UNKNOWN),
+                    &[],
+                    name,
+                    &targets,
+                    &[],
+                );
+            }
+            let tree = DominatorTree::new(&m, region);
+            for &avoided in tree.blocks() {
+                let reached = postorder_from(&m, blocks[..1].iter().copied(), &mut FxHashSet::from_iter([avoided]));
+                assert!(
+                    blocks.iter().all(|&block| tree.dominates(avoided, block) != reached.contains(&block)),
+                    "{edges:b}"
+                );
+            }
+        }
     }
 }

@@ -46,12 +46,13 @@ impl Finding {
         Finding { symptom: symptom.into(), culprit: None, detail: detail.to_string() }
     }
 
-    /// A finding for an error. Its symptom has the message's first line, less places and numbers.
+    /// A finding for an error. Its symptom has the message's first line, with no place and no numbers.
     pub fn of_error(what: &str, error: impl Display) -> Finding {
         let detail = error.to_string();
         let line = detail.lines().find(|line| !line.is_empty()).unwrap_or("");
         let message = line.split_once("error: ").map_or(line, |(_, message)| message);
-        Finding::new(format!("{what}: {}", message.replace(char::is_numeric, "")), detail)
+        let words: Vec<&str> = message.split(char::is_numeric).filter(|words| !words.is_empty()).collect();
+        Finding::new(format!("{what}: {}", words.join("N")), &detail)
     }
 }
 

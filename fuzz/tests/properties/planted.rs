@@ -5,7 +5,7 @@ use spirula::dialects::{gpu, memref, scf, vector};
 use spirula::ir::prelude::*;
 use spirula::ir::rewrite::{Pattern, Patterns};
 use spirula::lowering::transform;
-use spirula_fuzz::{Campaign, Failure, Harness, Program};
+use spirula_fuzz::{Campaign, Failure, Features, Harness, programs};
 
 fn harness_with(miscompile: Pattern) -> Harness {
     let patterns = Patterns::new().with(miscompile);
@@ -17,13 +17,13 @@ fn harness_with(miscompile: Pattern) -> Harness {
     Harness::new().with_pipeline("pipeline", pipeline)
 }
 
-/// The first of 2,000 seeds on which the miscompile shows.
-fn caught(miscompile: Pattern) -> (u64, Failure) {
+/// How the miscompile first shows in 2,000 programs.
+fn caught(miscompile: Pattern) -> Failure {
     let campaign = Campaign { seed: 1, cases: 2000, jobs: 1, keep_going: false };
     let (seed, failure) = campaign.run(&harness_with(miscompile), |_| {}).1.pop_first().expect("it went unnoticed");
     assert_eq!(failure.finding.culprit, Some("planted"), "{failure}");
     println!("caught at seed {seed}: {failure}");
-    (seed, failure)
+    failure
 }
 
 /// Turns each `T` into an op of another kind.
@@ -56,7 +56,7 @@ fn a_comparison_that_forgets_nan() {
 
 #[test]
 fn a_dropped_barrier() {
-    let (_, failure) = caught(Pattern::new(|b, op: gpu::Barrier| {
+    let failure = caught(Pattern::new(|b, op: gpu::Barrier| {
         let follows_load = b.prev_op(op).is_some_and(|previous| b.is::<memref::Load>(previous));
         follows_load.then(|| b.erase(op)).is_some()
     }));
@@ -131,9 +131,8 @@ fn a_division_that_rounds_the_wrong_way() {
 
 #[test]
 fn a_failure_shrinks_to_a_few_ops() {
-    let miscompile = mistake::<arith::ShRSI>(arith::ShRUI::DEF);
-    let (seed, failure) = caught(miscompile.clone());
-    let report = harness_with(miscompile).shrink(Program::from_seed(seed), failure);
-    assert!(report.program.text.contains("arith.shrsi") && report.program.text.lines().count() < 30, "{report}");
+    let harness = harness_with(mistake::<arith::SubI>(arith::AddI::DEF));
+    let report = harness.search(programs(Features::default()), 100).unwrap_err();
+    assert!(report.program.text.contains("arith.subi") && report.program.text.lines().count() < 30, "{report}");
     assert!(spirula::parse(report.to_string().as_str()).is_ok());
 }
