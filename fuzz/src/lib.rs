@@ -22,3 +22,7 @@ mod harness;
 pub use self::campaign::{Campaign, Coverage};
 pub use self::generate::{Features, Program, programs, sound_programs};
 pub use self::harness::{Case, Failure, Finding, Harness, Report};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fuzzing.md")]
+struct Manual;

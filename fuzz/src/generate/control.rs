@@ -1,8 +1,8 @@
 //! Conditionals, loops and calls.
 
-use super::memory::Buffer;
+use super::memory::{Access, Buffer};
 use super::types::{I32, INDEX, Scalar, Ty, list};
-use super::writer::{Counter, Val, Writer};
+use super::writer::{Counter, Scope, Val, Writer};
 
 /// A function that has been written, and that later statements may call too.
 #[derive(Clone)]
@@ -13,6 +13,7 @@ pub(super) struct Function {
     /// The most runs of a caller's place that it is cheap enough for.
     repeats: usize,
     on_device: bool,
+    is_unordered: bool,
 }
 
 /// `%a, %b : i32, f32`
@@ -142,6 +143,33 @@ impl Writer {
         self.publish_all(&results);
     }
 
+    /// An `scf.parallel` that reads buffers and reduces integers, which gives one result in any order.
+    pub fn parallel_sum(&mut self) {
+        let trips = if self.scope.repeats == 0 { self.dice.pick(&[0, 1, 7, 33, 600]) } else { self.dice.below(5) };
+        let [lower, upper, step] =
+            [0, trips, self.dice.pick(&[1, 1, 3])].map(|bound| self.constant(INDEX, bound as u128));
+        let (start, counter, [total, x, y]) = (self.value(I32), self.fresh(INDEX), [I32; 3].map(|ty| self.fresh(ty)));
+        self.open(format!(
+            "{total} = scf.parallel ({counter}) = ({lower}) to ({upper}) step ({step}) init ({start}) -> i32 {{"
+        ));
+        self.nested(|w| {
+            w.repeat(trips);
+            w.scope.is_unordered = true;
+            w.scope.buffers.retain(Buffer::can_read_anywhere);
+            w.scope.buffers.iter_mut().for_each(|buffer| buffer.access = Access::ReadOnly);
+            w.add_counter(counter, trips.max(1));
+            w.body();
+            let (term, name) = (w.digest(), w.dice.pick(&["arith.addi", "arith.xori", "arith.maxui"]));
+            w.open(format!("scf.reduce({term} : i32) {{"));
+            w.reopen(format!("^bb0({}):", declared(&[x, y])));
+            let combined = w.binary(name, x, y);
+            w.line(format!("scf.reduce.return {combined} : i32"));
+            w.close("}");
+        });
+        self.close("}");
+        self.publish(total);
+    }
+
     /// Lets statements use a number from 0 to below `bound`, as an index and as data.
     pub fn add_counter(&mut self, counter: Val, bound: usize) {
         let (value, data) = (self.resize(counter, INDEX, true), self.resize(counter, I32, true));
@@ -192,12 +220,20 @@ impl Writer {
     }
 
     pub fn call(&mut self) {
-        let is_fit = |it: &&Function| it.on_device == self.scope.on_device && it.repeats >= self.scope.repeats;
+        let Scope { on_device, is_unordered, repeats, .. } = self.scope;
+        let is_fit =
+            |it: &&Function| (it.on_device, it.is_unordered) == (on_device, is_unordered) && it.repeats >= repeats;
         let known = self.dice.pick_from(self.functions.iter().filter(is_fit)).cloned().filter(|_| self.dice.one_in(2));
-        let buffers: Vec<Buffer> = (0..if known.is_some() { 0 } else { self.dice.below(3) })
-            .filter_map(|_| self.any_buffer(Buffer::can_read_anywhere))
-            .collect();
-        let Function { id, inputs, results, .. } = known.unwrap_or_else(|| self.function(&buffers));
+        if let Some(known) = known {
+            return self.call_with(known, &[]);
+        }
+        let buffers: Vec<Buffer> =
+            (0..self.dice.below(3)).filter_map(|_| self.any_buffer(Buffer::can_read_anywhere)).collect();
+        let function = self.function(&buffers, |_| {});
+        self.call_with(function, &buffers);
+    }
+
+    pub fn call_with(&mut self, Function { id, inputs, results, .. }: Function, buffers: &[Buffer]) {
         let (arguments, returned) = (self.values(&inputs), self.fresh_all(&results));
         let names = list(arguments.iter().map(Val::to_string).chain(buffers.iter().map(Buffer::to_string)));
         let types = list(inputs.iter().map(Ty::to_string).chain(buffers.iter().map(Buffer::ty)));
@@ -205,20 +241,22 @@ impl Writer {
         self.publish_all(&returned);
     }
 
-    /// Writes a function that takes some numbers, and then `buffers`, which may alias.
-    fn function(&mut self, buffers: &[Buffer]) -> Function {
+    /// Writes a function that takes some numbers, and then `buffers`, which may alias. It begins
+    /// with what `opening` writes.
+    pub fn function(&mut self, buffers: &[Buffer], opening: fn(&mut Writer)) -> Function {
         let (id, inputs, results) = (self.fresh_id(), self.passed_types(), self.passed_types());
         self.apart(|w| {
             let arguments = w.fresh_all(&inputs);
             w.scope.buffers = buffers.iter().map(|buffer| buffer.renamed(w.fresh_id())).collect();
             let memrefs: String = w.scope.buffers.iter().map(|buffer| format!(", {buffer}: {}", buffer.ty())).collect();
-            let attributes = if w.dice.one_in(4) { "attributes {no_inline} " } else { "" };
+            let attributes = if w.dice.one_in(3) { "attributes {no_inline} " } else { "" };
             w.open(format!(
                 "func.func private @f{id}({}{memrefs}) -> ({}) {attributes}{{",
                 declared(&arguments),
                 list(&results)
             ));
             w.publish_all(&arguments);
+            opening(w);
             if w.dice.one_in(3) {
                 w.blocks("return", &results)
             } else {
@@ -226,7 +264,8 @@ impl Writer {
             }
             w.close("}");
         });
-        let function = Function { id, inputs, results, repeats: self.scope.repeats, on_device: self.scope.on_device };
+        let Scope { on_device, is_unordered, repeats, .. } = self.scope;
+        let function = Function { id, inputs, results, repeats, on_device, is_unordered };
         if buffers.is_empty() {
             self.functions.push(function.clone());
         }

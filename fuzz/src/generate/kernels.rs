@@ -69,7 +69,7 @@ impl Writer {
             w.repeat(grid.iter().product::<usize>() * size);
             let plane = w.linear(threads[2], block[1], threads[1]);
             workgroup.thread = w.linear(plane, block[0], threads[0]);
-            (w.scope.on_device, w.scope.workgroup) = (true, Some(workgroup));
+            (w.scope.on_device, w.scope.is_unordered, w.scope.workgroup) = (true, true, Some(workgroup));
             w.add_counter(groups[0], grid[0]);
             w.add_counter(workgroup.thread, size);
             if !w.dice.one_in(4) {
@@ -131,7 +131,7 @@ impl Writer {
         let Some(workgroup) = self.scope.workgroup else { return };
         let kind = self.dice.pick(&["add", "mul", "and", "or", "xor", "minsi", "maxsi", "minui", "maxui"]);
         let has_full_subgroups = workgroup.size % 64 == 0;
-        let result = match self.dice.below(6) {
+        let result = match self.dice.below(7) {
             0 => {
                 let x = self.value(I32);
                 self.op(I32, format!("gpu.all_reduce {kind} {x} uniform {{}} : (i32) -> i32"))
@@ -150,9 +150,37 @@ impl Writer {
                 self.scope.values.push(is_valid);
                 other
             }
+            4 => self.tree_sum(workgroup),
             _ => self.exchange(workgroup),
         };
         self.publish(result);
+    }
+
+    /// Combines a value of each thread in workgroup memory, with half as many threads at each level.
+    fn tree_sum(&mut self, workgroup: Workgroup) -> Val {
+        let (Workgroup { size, thread, shared: (id, element), .. }, ty) = (workgroup, workgroup.memory_type());
+        let load = |w: &mut Writer, index: Val| w.op(element, format!("memref.load %m{id}[{index}] : {ty}"));
+        let (own, level, whole) = (self.summary(element), self.fresh(INDEX), size.next_power_of_two());
+        let [zero, one, levels, half] =
+            [0, 1, whole.ilog2() as usize, whole / 2].map(|it| self.constant(INDEX, it as u128));
+        self.line(format!("memref.store {own}, %m{id}[{thread}] : {ty}"));
+        self.line("gpu.barrier");
+        self.open(format!("scf.for {level} = {zero} to {levels} step {one} {{"));
+        let stride = self.binary("arith.shrui", half, level);
+        let partner = self.binary("arith.addi", thread, stride);
+        let (is_low, has_partner) =
+            (self.compare("ult", thread, stride), self.compare_with("ult", partner, size as u128));
+        let is_active = self.binary("arith.andi", is_low, has_partner);
+        self.open(format!("scf.if {is_active} {{"));
+        let (mine, other) = (load(self, thread), load(self, partner));
+        let both = self.combine(mine, other);
+        self.line(format!("memref.store {both}, %m{id}[{thread}] : {ty}"));
+        self.close("}");
+        self.line("gpu.barrier");
+        self.close("}");
+        let total = load(self, zero);
+        self.line("gpu.barrier");
+        total
     }
 
     /// Each thread leaves a value in workgroup memory, and takes that of another.

@@ -90,7 +90,12 @@ impl Writer {
         self.convert(loaded, ty)
     }
 
-    fn load_at(&mut self, buffer: &Buffer, indices: &[Val]) -> Val {
+    pub fn size(&mut self, buffer: &Buffer, dim: usize) -> Val {
+        let dim = self.constant(INDEX, dim as u128);
+        self.op(INDEX, format!("memref.dim {buffer}, {dim} : {}", buffer.ty()))
+    }
+
+    pub fn load_at(&mut self, buffer: &Buffer, indices: &[Val]) -> Val {
         self.op(buffer.element, format!("memref.load {buffer}[{}] : {}", list(indices), buffer.ty()))
     }
 
@@ -124,8 +129,11 @@ impl Writer {
             let element = if number == 0 { I32 } else { self.any_scalar() };
             let element = if element == INDEX && self.features.kernels { I32 } else { element };
             let shapes: [&[usize]; 9] = [&[7], &[33], &[64], &[70], &[131], &[5, 9], &[4, 16], &[3, 37], &[2, 3, 5]];
-            let shape = if self.dice.one_in(40) { &[2500] } else { self.dice.pick(&shapes) };
-            let samples = Ty { shape: &[TABLE_SIZE], ..element }.literal(|| element.sample(&mut self.dice));
+            let large: [&[usize]; 5] = [&[600], &[2500], &[24, 27], &[37, 40], &[9, 8, 18]];
+            let shape = if self.dice.one_in(3) { self.dice.pick(&large) } else { self.dice.pick(&shapes) };
+            // One NaN or infinity would drown all else in a sum.
+            let sample = if self.dice.one_in(2) { Ty::sample } else { Ty::ordinary_sample };
+            let samples = Ty { shape: &[TABLE_SIZE], ..element }.literal(|| sample(element, &mut self.dice));
             self.top_level += &format!("memref.global @table{number} : memref<{TABLE_SIZE}x{element}> = {samples}\n");
             let table = self.define_buffer(&format!("get_global @table{number}"), element, vec![TABLE_SIZE]);
             let buffer = self.define_buffer("alloc()", element, shape.to_vec());
@@ -320,6 +328,25 @@ impl Writer {
         self.scope.buffers.push(view);
     }
 
+    /// Takes a copy of a buffer, changes it, and sometimes puts it back.
+    pub fn copy(&mut self) {
+        let is_cheap = |it: &Buffer| it.shape.iter().product::<usize>() * (self.scope.repeats + 1) < 3000;
+        let fitting = self.scope.buffers.iter().filter(|it| it.can_read_anywhere() && is_cheap(it));
+        let Some(source) = self.dice.pick_from(fitting).cloned() else { return self.arithmetic() };
+        let copy = self.define_buffer("alloc()", source.element, source.shape.clone());
+        self.line(format!("memref.copy {source}, {copy} : {} to {}", source.ty(), copy.ty()));
+        let indices = self.indices(&copy);
+        let changed = self.value(copy.element);
+        self.store_at(changed, &copy, &indices);
+        if source.can_write_anywhere() && self.dice.one_in(2) {
+            self.line(format!("memref.copy {copy}, {source} : {} to {}", copy.ty(), source.ty()));
+        }
+        let indices = self.indices(&copy);
+        let loaded = self.load_at(&copy, &indices);
+        self.publish(loaded);
+        self.line(format!("memref.dealloc {copy} : {}", copy.ty()));
+    }
+
     /// Adds a small buffer on the stack.
     pub fn local_buffer(&mut self) {
         let (element, shape) = (self.any_scalar(), self.dice.pick(&[&[][..], &[1], &[3]]));
@@ -367,20 +394,16 @@ impl Writer {
             return self.arithmetic();
         };
         let (zero, one, rank) = (self.constant(INDEX, 0), self.constant(INDEX, 1), target.shape.len());
-        let size = |dim: usize| {
-            let dim = self.constant(INDEX, dim as u128);
-            self.op(INDEX, format!("memref.dim {target}, {dim} : {}", target.ty()))
-        };
-        let sizes: Vec<Val> = (0..rank).map(size).collect();
+        let sizes: Vec<Val> = (0..rank).map(|dim| self.size(&target, dim)).collect();
         let (counters, form): (Vec<Val>, _) = ((0..rank).map(|_| self.fresh(INDEX)).collect(), self.dice.below(8));
         let (names, ends) = (list(&counters), list(&sizes));
         let heads = match form {
-            0 if !self.features.faults => vec![format!(
+            0 => vec![format!(
                 "scf.parallel ({names}) = ({}) to ({ends}) step ({})",
                 list(vec![zero; rank]),
                 list(vec![one; rank])
             )],
-            1 if !self.features.faults => vec![format!("scf.forall ({names}) in ({ends})")],
+            1 => vec![format!("scf.forall ({names}) in ({ends})")],
             2 => counters
                 .iter()
                 .zip(&target.shape)
@@ -396,6 +419,7 @@ impl Writer {
         self.nested(|w| {
             w.repeat(target.shape.iter().product());
             w.scope.is_plain = !w.dice.one_in(4);
+            w.scope.is_unordered |= form < 2;
             if form < 5 {
                 w.share_buffers(&target);
             }

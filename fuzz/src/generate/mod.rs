@@ -9,6 +9,7 @@ mod dice;
 mod graphs;
 mod kernels;
 mod memory;
+mod nests;
 mod numbers;
 mod types;
 mod vectors;

@@ -117,9 +117,9 @@ impl Writer {
         self.binary(&format!("arith.{name}"), x, divisor)
     }
 
-    /// Whether to leave out a guard. A kernel's threads fail in no fixed order, so only host code does.
+    /// Whether to leave out a guard. Never where it is open which of several faults comes first.
     pub fn commits_fault(&mut self) -> bool {
-        self.features.faults && !self.scope.on_device && self.dice.one_in(6)
+        self.features.faults && !self.scope.is_unordered && self.dice.one_in(6)
     }
 
     fn float_arithmetic(&mut self, x: Val) -> Val {

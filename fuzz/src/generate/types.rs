@@ -105,6 +105,14 @@ impl Ty {
         }
     }
 
+    /// The bits of a number near 1 if the type is a float, and else any bits.
+    pub fn ordinary_sample(self, dice: &mut Dice) -> u128 {
+        match self.scalar {
+            Scalar::Float(kind) => kind.round(dice.below(1 << 24) as f64 / 4_194_301.0 - 2.0),
+            _ => u128::from(dice.bits()) << 64 | u128::from(dice.bits()),
+        }
+    }
+
     /// The bits of a number: often one at which some operation has a special case.
     pub fn sample(self, dice: &mut Dice) -> u128 {
         let (any, top) = (u128::from(dice.bits()) << 64 | u128::from(dice.bits()), 1u128 << (self.width() - 1));

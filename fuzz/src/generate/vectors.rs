@@ -77,6 +77,21 @@ impl Writer {
                 let (kind, start) = (self.dice.pick(kinds), self.value(element));
                 self.op(element, format!("vector.reduction <{kind}>, {x}, {start} : {ty} into {element}"))
             }
+            (2, shape) if ty.width() > 1 => {
+                let [column, row] = [&shape[..1], &shape[1..]].map(|shape| Ty { shape, ..ty });
+                let (down, across) = (self.value(column), self.value(row));
+                // With floats, whether the product is rounded before the sum is open.
+                let sum = if ty.is_float() { String::new() } else { format!(", {x}") };
+                self.op(ty, format!("vector.outerproduct {down}, {across}{sum} : {column}, {row}"))
+            }
+            (3, shape) if !ty.is_float() => {
+                let (dim, kind) = (self.dice.below(2), self.dice.pick(&["add", "mul", "xor", "minsi", "maxui"]));
+                let start = self.value(Ty { shape: &shape[1 - dim..=1 - dim], ..ty });
+                self.op(
+                    start.ty,
+                    format!("vector.multi_reduction <{kind}>, {x}, {start} [{dim}] : {ty} to {}", start.ty),
+                )
+            }
             (_, shape) => {
                 let to = Ty { shape: if shape[0] == shape[1] { shape } else { &[3, 2] }, ..ty };
                 let transposed = self.op(to, format!("vector.transpose {x}, [1, 0] : {ty} to {to}"));

@@ -40,6 +40,8 @@ pub(super) struct Scope {
     /// The workgroup, where all its threads are sure to arrive together.
     pub workgroup: Option<Workgroup>,
     pub on_device: bool,
+    /// Whether the runs of this place come in no fixed order.
+    pub is_unordered: bool,
     /// Whether to keep to what a vectorizer can handle.
     pub is_plain: bool,
     /// How often this place may run, beyond once.
@@ -132,9 +134,11 @@ impl Writer {
 
     /// Writes a function, which sees nothing of the current one.
     pub fn apart(&mut self, contents: impl FnOnce(&mut Writer)) {
-        let Scope { on_device, repeats, depth, .. } = self.scope;
-        let scope =
-            std::mem::replace(&mut self.scope, Scope { on_device, repeats, depth: depth + 1, ..Scope::default() });
+        let Scope { on_device, is_unordered, repeats, depth, .. } = self.scope;
+        let scope = std::mem::replace(
+            &mut self.scope,
+            Scope { on_device, is_unordered, repeats, depth: depth + 1, ..Scope::default() },
+        );
         let (text, indent) = (std::mem::take(&mut self.text), std::mem::take(&mut self.indent));
         contents(self);
         self.top_level += &std::mem::replace(&mut self.text, text);
@@ -221,6 +225,9 @@ impl Writer {
             (loops * rich, Writer::while_loop),
             (loops * rich, Writer::graph),
             (6 * loops * usize::from(!on_device && repeats < 8), Writer::sweep),
+            (5 * loops * usize::from(!on_device && repeats == 0), Writer::nest),
+            (loops * usize::from(!on_device), Writer::parallel_sum),
+            (rich * usize::from(!on_device), Writer::copy),
             (10 * usize::from(self.scope.workgroup.is_some()), Writer::cooperate),
         ];
         self.dice.weighted(menu)(self);

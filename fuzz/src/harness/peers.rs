@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use spirula::backend::cpp::{CppOptions, write_cpp};
+use spirula::ir::PrintOptions;
 use spirula::lowering::to_emitc::convert_to_emitc;
 
 use super::execute::Run;
@@ -11,6 +12,7 @@ use super::{Case, Finding, Harness};
 
 const UPSTREAM_PASSES: &[&str] = &[
     "--scf-forall-to-for",
+    "--lower-vector-multi-reduction",
     "--convert-vector-to-scf",
     "--expand-strided-metadata",
     "--lower-affine",
@@ -44,7 +46,9 @@ impl Harness {
 }
 
 fn run_upstream(case: &Case, opt: &Path, runner: &Path) -> Result<String, Finding> {
-    let lowered = output_of(opt, UPSTREAM_PASSES, case.module.to_string().as_bytes())?;
+    // MLIR cannot read its own custom form of a `cf.switch` that passes one of several results by default.
+    let text = case.module.print(PrintOptions { generic: true, ..PrintOptions::default() });
+    let lowered = output_of(opt, UPSTREAM_PASSES, text.as_bytes())?;
     let libraries = runner.ancestors().nth(2).and_then(|prefix| prefix.join("lib").read_dir().ok());
     let is_runtime = |path: &std::path::PathBuf| path.to_string_lossy().contains("mlir_c_runner_utils.");
     let runtime = libraries.into_iter().flatten().flatten().map(|entry| entry.path()).find(is_runtime);
