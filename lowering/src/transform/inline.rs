@@ -35,6 +35,8 @@ pub enum Inlining {
 const TINY: u64 = 40;
 /// A callee that is worth copying for speed.
 const SMALL: u64 = 500;
+/// A caller that is better left apart from its cold callees, as functions are compiled in parallel.
+const LARGE: u64 = 2000;
 
 impl Inlining {
     /// How many ops may be copied into a module that has `ops`.
@@ -194,7 +196,7 @@ impl Inliner {
     fn is_wanted(&self, m: &Module, call: Op, caller: &Body, callee: &Body) -> bool {
         let is_marked = [call, callee.op].into_iter().any(|op| m.attr(op, key!("no_inline")).is_some());
         let is_hot = || m.ancestors(call).any(|outer| RegionFlow::of(m, outer).is_some_and(RegionFlow::is_loop));
-        let is_only_call = callee.callers == 1 && !callee.is_needed;
+        let is_only_call = callee.callers == 1 && !callee.is_needed && caller.size < LARGE;
         let is_chosen = match self.policy {
             Inlining::All => true,
             _ if is_marked || callee.grows_stack && is_hot() => false,
@@ -231,8 +233,9 @@ impl Inliner {
                     continue;
                 }
             }
-            self.budget -= callee.size;
-            let wrapper = copy_before(m, callee.op, call);
+            let (wrapper, size) = (copy_before(m, callee.op, call), callee.size);
+            self.budget -= size;
+            self.bodies[index].size += size;
             pending.extend(m.descendants(wrapper).filter_map(|op| Some((op, self.callee(m, op)?))));
             take_place_of(&mut Builder::before(m, call), wrapper, call);
         }
