@@ -62,5 +62,6 @@ struct Extending;
 #[doc = include_str!("../docs/kernel-abi.md")]
 struct KernelAbi;
 
+#[cfg(doctest)]
 #[doc = include_str!("../docs/passes.md")]
 struct Passes;
