@@ -137,3 +137,17 @@ fn wrong_arguments_are_refused() {
     }
     assert!(scale.block(8).launch(1, (&[0; 8], &mut [0; 8], 1)).unwrap_err().message().contains("[4, 1, 1]"));
 }
+
+#[test]
+fn a_kernel_gives_the_same_with_each_of_many_block_sizes() {
+    const SIDE: usize = 120;
+    let kernels = kernels(&Options::new());
+    let source: Vec<f32> = (0..SIDE * SIDE).map(|at| at as f32).collect();
+    let expected: Vec<f32> = (0..SIDE * SIDE).map(|at| source[at % SIDE * SIDE + at / SIDE]).collect();
+    for width in [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 3, 8] {
+        let mut target = vec![0.0f32; SIDE * SIDE];
+        let views = (View::new(&source[..], &[SIDE; 2]).unwrap(), ViewMut::new(&mut target, &[SIDE; 2]).unwrap());
+        kernels.get("transpose").unwrap().block([width, 2]).launch([SIDE / width, SIDE / 2], views).unwrap();
+        assert!(target == expected, "with blocks of {width} by 2");
+    }
+}

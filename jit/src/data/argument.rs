@@ -198,7 +198,17 @@ impl Frame {
     }
 
     /// Gives `None` if the region does not have the type's shape and layout.
+    #[inline]
     fn push_memref(&mut self, kind: &MemRefKind, region: &Region) -> Option<()> {
+        // The common case needs no layout, and is much of a small call's cost.
+        if let (None, 1, true, Some(fixed)) = (&region.layout, kind.element.lanes, kind.is_row_major, &kind.fixed)
+            && let [size] = fixed.sizes[..]
+        {
+            self.words.push(region.address as u64);
+            // Its size, if that is dynamic, and its length.
+            kind.parts[1..].iter().for_each(|_| self.words.push(region.length as u64));
+            return (size == DYNAMIC || size == region.length as i64).then_some(());
+        }
         let scalars = (kind.element.bytes / kind.element.scalar.bytes()) as usize;
         let derived;
         let layout = match &region.layout {

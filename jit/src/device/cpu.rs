@@ -5,6 +5,7 @@ use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
 use spirula_ir::{Error, Module};
 use spirula_lowering::{kernels, pipeline};
 
+use super::specializer::Specializer;
 use super::{Device, KernelInfo, Launch, Program, foreign, spirv_cpu};
 use crate::Result;
 use crate::codegen::{self, Request};
@@ -34,11 +35,16 @@ impl Device for Cpu {
         let promises = functions.iter().map(|&kernel| Promise::of(m, kernel)).collect();
         let kernels = functions.iter().map(|&kernel| KernelInfo::of(m, kernel).map_err(|error| m.report(error)));
         let kernels = kernels.collect::<Result<_>>()?;
-        let entries =
-            pipeline::cpu::lower_kernels(m, root, &options.for_lowering()).map_err(|error| m.report(error))?;
-        let code = codegen::compile(module, Request { entries: &entries, runs_once: false, launcher: None, options })?;
-        Ok(Box::new(Compiled { kernels, promises, code }))
+        let specializer = Specializer::of(m, &functions);
+        Ok(Box::new(Compiled { kernels, promises, specializer, code: compile(module, options)? }))
     }
+}
+
+/// Compiles a module of kernels, each of which becomes an entry.
+pub(super) fn compile(mut module: Module, options: &Options) -> Result<Code> {
+    let (root, m) = (module.root(), &mut module);
+    let entries = pipeline::cpu::lower_kernels(m, root, &options.for_lowering()).map_err(|error| m.report(error))?;
+    codegen::compile(module, Request { entries: &entries, runs_once: false, launcher: None, options })
 }
 
 /// The sizes that a kernel's code is specialized on, and so must be launched with.
@@ -76,6 +82,7 @@ impl Promise {
 struct Compiled {
     kernels: Vec<KernelInfo>,
     promises: Vec<Promise>,
+    specializer: Option<Specializer>,
     code: Code,
 }
 
@@ -91,11 +98,15 @@ impl Program for Compiled {
         for part in [&launch.grid, &launch.block, launch.words, &[launch.shared_bytes]] {
             words.extend_from_slice(part);
         }
-        let entry = &self.code.entries[launch.kernel];
+        let specialized = self.specializer.as_ref().and_then(|it| it.code_for(launch, &self.code.options));
+        let (code, entry) = match specialized {
+            Some(code) => (code, &code.entries[0]),
+            None => (&self.code, &self.code.entries[launch.kernel]),
+        };
         if words.len() != entry.argument_words {
             return Err(refusal("has an argument that cannot be passed to it"));
         }
         // SAFETY: the sizes are those that the code counts on, and the caller vouches for the rest.
-        unsafe { Call::new(&self.code, &[]).run(entry, &mut words, Some(launch.block)) }
+        unsafe { Call::new(code, &[]).run(entry, &mut words, Some(launch.block)) }
     }
 }

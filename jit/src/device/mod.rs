@@ -7,6 +7,7 @@ mod cpu;
 pub(crate) mod foreign;
 mod host_memory;
 pub(crate) mod shaders;
+mod specializer;
 pub(crate) mod spirv_cpu;
 
 use std::any::Any;
