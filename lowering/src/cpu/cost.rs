@@ -3,6 +3,7 @@
 //! The unit is one simple instruction. The estimates only have to rank a few alternatives.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use spirula_dialects::{arith, math, memref, rt, scf};
 use spirula_ir::prelude::*;
 
@@ -19,6 +20,8 @@ const FLOAT_LATENCY: f64 = 10.0;
 const MISPREDICTION: f64 = 12.0;
 /// A lane of an access that is not contiguous: its address, the access, and moving it in or out.
 const SCATTERED_LANE: f64 = 3.0;
+/// The vector registers that a loop can keep values in, besides those that it computes with.
+const LASTING_REGISTERS: f64 = 12.0;
 /// Beyond these sizes in ops a body gets half the lanes, a quarter, and none.
 const BODY_LIMITS: [usize; 3] = [400, 1200, 4000];
 /// Each level of nesting may keep a scalar copy of what it holds.
@@ -98,7 +101,7 @@ fn best_width(m: &Module, op: scf::For, ops: usize) -> Option<(i64, f64)> {
     if m.descendants(op).filter(|&op| is_double(op)).count() * 3 > ops {
         widest = widest.min(MAX_LANES / 2);
     }
-    let widths = [widest].into_iter().chain((widest > 4).then_some(4)).filter(|&lanes| lanes >= 4);
+    let widths = [16, 8, 4].into_iter().filter(|&lanes| lanes <= widest);
     let timed =
         widths.filter_map(|lanes| Some((lanes, wide_time(m, op, lanes)? * assumed_trips(m, op.0) / lanes as f64)));
     timed.min_by(|left, right| left.1.total_cmp(&right.1))
@@ -172,10 +175,20 @@ fn carried_latency(m: &Module, op: Op) -> f64 {
     longest
 }
 
-/// A comparison of indices follows a pattern that the processor learns.
-fn tests_data(m: &Module, condition: Value) -> bool {
-    let compared = m.defining_op(condition).and_then(|op| m.operands(op).last());
-    compared.is_some_and(|&value| !matches!(m.ty(value), Type::INDEX | Type::I1))
+/// Whether a condition is made from elements of buffers. One that is made from counters follows a
+/// pattern that the processor learns.
+pub(super) fn tests_data(m: &Module, condition: Value) -> bool {
+    const OPS_LOOKED_AT: usize = 12;
+    let mut sources: SmallVec<[Op; OPS_LOOKED_AT]> = m.defining_op(condition).into_iter().collect();
+    for next in 0..OPS_LOOKED_AT {
+        let Some(&op) = sources.get(next) else { break };
+        if m.is::<memref::Load>(op) || m.results(op).any(|result| m.is_float(m.ty(result))) {
+            return true;
+        }
+        sources
+            .extend(m.operands(op).iter().filter(|&&it| m.ty(it) != Type::INDEX).filter_map(|&it| m.defining_op(it)));
+    }
+    false
 }
 
 /// Estimates widened code. `None` means that it cannot be built.
@@ -260,6 +273,16 @@ impl Wide<'_> {
         self.lanes() * (scalar_time(self.m, op) + 4.0)
     }
 
+    /// The loads and stores in each iteration of a loop for vectors that find no register.
+    fn spills(&self, op: Op) -> f64 {
+        let vectors = |values: &[Value]| -> f64 {
+            let varying = values.iter().filter(|&&value| self.variations.of(value) == Variation::Varying);
+            varying.filter_map(|&value| self.registers(value)).sum()
+        };
+        let (carried, invariant) = (vectors(self.m.arguments(self.m.body(op))), vectors(&self.m.captured_values(op)));
+        (carried + invariant - LASTING_REGISTERS).max(0.0) + (carried - LASTING_REGISTERS).max(0.0)
+    }
+
     fn control_flow(&self, op: Op, masked: bool) -> Option<f64> {
         let (m, control) = (self.m, self.variations.control(self.m, op));
         if control == Control::Serial {
@@ -280,6 +303,7 @@ impl Wide<'_> {
             let merges = m.results(op).map(|result| self.registers(result)).sum::<Option<f64>>()?;
             inside += if control == Control::Masked { merges } else { 0.0 };
         }
+        inside += if m.is::<scf::If>(op) { 0.0 } else { self.spills(op) };
         // Lanes that have left a masked loop idle until the last one does.
         let idling = if control == Control::Masked { 1.0 + self.lanes() / 40.0 } else { 1.0 };
         Some(if m.is::<scf::If>(op) { inside + 2.0 } else { loop_time(m, op, inside) * idling })

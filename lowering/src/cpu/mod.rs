@@ -11,6 +11,7 @@ mod kernels;
 mod lanes;
 mod loops;
 mod narrow;
+mod stores;
 mod threads;
 mod variation;
 
@@ -21,6 +22,7 @@ pub use self::hoist::hoist_checks;
 pub use self::kernels::{expand_subgroup_ops, kernels_to_functions, make_local_atomics_plain};
 pub use self::lanes::widen_loops;
 pub use self::narrow::narrow_loops;
+pub use self::stores::make_stores_unconditional;
 pub use self::threads::spread_over_threads;
 
 /// The most iterations that run side by side: four registers of 32-bit lanes.
@@ -41,6 +43,9 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", |m, root, _| choose_lanes(m, root)),
     PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
         spread_over_threads(m, root)
+    }),
+    PassDef::new("cpu-unconditional-stores", "Removes branches on data around stores", |m, root, _| {
+        make_stores_unconditional(m, root)
     }),
     PassDef::new("cpu-widen-loops", "Runs the picked loops on SIMD lanes", |m, root, _| widen_loops(m, root)),
 ];

@@ -23,7 +23,7 @@ pub(super) fn has_unit_step(m: &Module, each: scf::For) -> bool {
 }
 
 /// Whether an op lies in a copy that stands by for rare inputs.
-pub(super) fn is_rare(m: &Module, op: Op) -> bool {
+pub(crate) fn is_rare(m: &Module, op: Op) -> bool {
     let is_unlikely_arm = |inner: Op| {
         m.parent_op(inner).is_some_and(|it| rt::is_likely(m, it) && m.parent_region(inner) == Some(m.region(it, 1)))
     };

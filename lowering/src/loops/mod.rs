@@ -19,7 +19,7 @@ use spirula_dialects::{func, scf};
 use spirula_ir::prelude::*;
 
 pub use self::carried::{isolate_reductions, replace_inductions};
-pub(crate) use self::copying::{is_worth_copying, version};
+pub(crate) use self::copying::{is_rare, is_worth_copying, version};
 pub use self::nests::optimize_nests;
 pub use self::partition::partition_loops;
 pub use self::straighten::{convert_branches, unroll_short_loops};

@@ -47,6 +47,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass_if(spreads, "cpu-narrow-loops", cpu::narrow_loops)
         .pass_if(spreads, "cpu-hoist-checks", cpu::hoist_checks)
         .pass("spread-loops", move |m, root| cpu::spread_loops(m, root, &spread))
+        .pass_if(spreads, "cpu-unconditional-stores", cpu::make_stores_unconditional)
         .pass("expand-atomics", expand_atomics)
         .pass_if(spreads, "simplify", transform::simplify)
 }

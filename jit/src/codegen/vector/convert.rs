@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use spirula_dialects::arith;
-use spirula_ir::Op;
+use spirula_ir::{Op, Value};
 
 use super::VectorShape;
 use crate::codegen::arithmetic::Sign;
@@ -32,6 +32,13 @@ impl Translator<'_> {
                     self.resize_lanes(registers, from, to.lane, sign)
                 }
             }
+            arith::SIToFP::KIND if from.lane == types::I32 && !from.is_mask && to.lane == types::F64 => {
+                self.map_halves(source, to, |t, pair| {
+                    // Cranelift has one instruction for these two, and none for the upper half.
+                    let long = t.ins().swiden_low(pair);
+                    t.ins().fcvt_from_sint(types::F64X2, long)
+                })
+            }
             arith::SIToFP::KIND | arith::UIToFP::KIND if !from.is_mask && from.lane.bits() <= to.lane.bits() => {
                 let registers = self.registers(source);
                 let integers = self.resize_lanes(registers, from, to.lane.as_int(), sign);
@@ -50,15 +57,7 @@ impl Translator<'_> {
                     floats.map(|x| self.saturating_conversion(x, types::I32X4, to.lane.bits(), sign)).collect();
                 self.resize_lanes(integers, from.with_lane(types::I32), to.lane, sign)
             }
-            arith::ExtF::KIND => {
-                let floats = self.registers(source);
-                let promote = |half: usize| {
-                    let register = floats[half / 2];
-                    let pair = if half.is_multiple_of(2) { register } else { self.high_half(register) };
-                    self.ins().fvpromote_low(pair)
-                };
-                (0..to.registers()).map(promote).collect()
-            }
+            arith::ExtF::KIND => self.map_halves(source, to, |t, pair| t.ins().fvpromote_low(pair)),
             arith::TruncF::KIND => {
                 let pairs: Registers = self.registers(source).into_iter().map(|x| self.ins().fvdemote(x)).collect();
                 let join = |two: &[ir::Value]| self.pick_lanes(two[0], two[two.len() - 1], |lane| [0, 1, 4, 5][lane]);
@@ -67,6 +66,22 @@ impl Translator<'_> {
             arith::Bitcast::KIND if !to.is_mask => self.vector_bitcast(op),
             _ => return None,
         })
+    }
+
+    /// Makes each register of a vector with lanes twice as wide from the lower half of one.
+    fn map_halves(
+        &mut self,
+        source: Value,
+        to: VectorShape,
+        widen: impl Fn(&mut Self, ir::Value) -> ir::Value,
+    ) -> Registers {
+        let registers = self.registers(source);
+        let half = |half: usize| {
+            let register = registers[half / 2];
+            let pair = if half.is_multiple_of(2) { register } else { self.high_half(register) };
+            widen(self, pair)
+        };
+        (0..to.registers()).map(half).collect()
     }
 
     pub(super) fn vector_bitcast(&mut self, op: Op) -> Registers {

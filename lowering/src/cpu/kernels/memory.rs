@@ -13,9 +13,10 @@ use crate::cpu::MAX_LANES;
 /// The alignment of each thread's part of a buffer that threads have side by side.
 const PRIVATE_ALIGNMENT: i64 = 16;
 
-/// Whether a buffer belongs to one workgroup, which one thread of the pool runs.
-pub(in crate::cpu) fn is_workgroup_local(m: &Module, buffer: Value) -> bool {
-    AddressSpace::of(m, m.ty(buffer)) != AddressSpace::Global
+/// Whether a buffer is on the stack of the function that uses it, where no other thread runs while
+/// that one does. Workgroup and private memory are.
+pub(in crate::cpu) fn is_on_own_stack(m: &Module, buffer: Value) -> bool {
+    m.defined_by::<memref::Alloca>(memref::view_root(m, buffer)).is_some()
 }
 
 /// Replaces the atomics on workgroup and private memory with a load and a store. It comes after
@@ -23,7 +24,7 @@ pub(in crate::cpu) fn is_workgroup_local(m: &Module, buffer: Value) -> bool {
 pub fn make_local_atomics_plain(m: &mut Module, root: Op) {
     for op in m.find_all::<memref::AtomicRmw>(root) {
         let (buffer, indices) = (op.memref(m), op.indices(m));
-        if is_workgroup_local(m, buffer) {
+        if is_on_own_stack(m, buffer) {
             let b = &mut Builder::before(m, op);
             let old = b.load(buffer, &indices);
             let new = b.rmw(op.kind(b), old, op.value(b));

@@ -16,7 +16,7 @@ use spirula_dialects::{gpu, rt, scf, vector};
 use spirula_ir::prelude::*;
 
 use self::ids::Workgroup;
-pub(super) use self::memory::is_workgroup_local;
+pub(super) use self::memory::is_on_own_stack;
 pub use self::memory::make_local_atomics_plain;
 pub use self::subgroups::expand_subgroup_ops;
 use super::{MAX_LANES, loops};
@@ -59,6 +59,7 @@ fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     let Some(code) = b.only_block(kernel.body(b)) else {
         return Err(b.op_error(kernel, "has branches that are not structured").help("run lift-cf-to-scf first"));
     };
+    refuse_rich_types(b, kernel)?;
     let own_parameters = b.signature(kernel).inputs.clone();
     let parameters = [&[Type::INDEX; 6], &own_parameters[..], &[Type::INDEX]].concat();
     let name = b.str(kernel.sym_name(b)).to_owned();
@@ -115,6 +116,24 @@ fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     }
     phases::split(b, group_end.expect("the workgroup's own ops come first"), &group, &threads);
     Ok(())
+}
+
+/// Values may have to be kept in buffers, and buffers are laid out anew.
+fn refuse_rich_types(m: &Module, kernel: gpu::Func) -> Result<()> {
+    let is_core = |ty: Type| {
+        m.is_scalar(m.element_type(ty))
+            && !m.is_tensor(ty)
+            && (m.is_scalar(ty) || m.shape(ty).is_some_and(|shape| shape.len() <= 1))
+    };
+    let values = m.arguments(m.body(kernel)).iter().copied().chain(m.descendants(kernel).flat_map(|op| m.results(op)));
+    match values.into_iter().find(|&value| !is_core(m.ty(value))) {
+        Some(value) => Err(Diagnostic::error(
+            m.value_loc(value),
+            format!("a kernel on the CPU cannot have a value of type {}", m.show(m.ty(value))),
+        )
+        .help("expand-to-core removes the memrefs and vectors of several dimensions")),
+        None => Ok(()),
+    }
 }
 
 /// Builds the loops over workgroups, and leaves the builder in the innermost.

@@ -7,7 +7,7 @@ use spirula_dialects::vector::{CombiningKind, VectorBuild};
 use spirula_ir::prelude::*;
 
 use super::{Widener, copy_with};
-use crate::cpu::kernels::is_workgroup_local;
+use crate::cpu::kernels::is_on_own_stack;
 use crate::cpu::loops::combining_kind;
 use crate::cpu::variation::{Variation, Variations};
 
@@ -43,7 +43,7 @@ pub(in crate::cpu) fn combines_lanes(m: &Module, variations: &Variations, op: Op
     let may_combine = variations.of(access.index).stride() == Some(0)
         && has_instruction
         && !m.has_used_results(op)
-        && (!is_ordered || is_workgroup_local(m, access.buffer));
+        && (!is_ordered || is_on_own_stack(m, access.buffer));
     combining_kind(m, kind.operation()?, m.ty(access.value?)).filter(|_| may_combine)
 }
 
@@ -142,7 +142,7 @@ impl Widener<'_> {
         {
             terms = b.select(mask, terms, neutral);
         }
-        if is_workgroup_local(b, buffer) {
+        if is_on_own_stack(b, buffer) {
             let old = b.load(buffer, &[index]);
             let new = b.reduction(kind, terms, Some(old));
             b.store(new, buffer, &[index]);

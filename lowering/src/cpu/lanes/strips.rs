@@ -12,6 +12,7 @@ use spirula_ir::prelude::*;
 use super::guesses::all_of;
 use super::serial::Scratch;
 use super::{Access, Widener, body_ops};
+use crate::cpu::MAX_LANES;
 use crate::cpu::cost::can_widen;
 use crate::cpu::loops::{self, Reduction};
 use crate::cpu::variation::{Variation, Variations, is_repeatable};
@@ -23,7 +24,7 @@ const NARROW_LANES: i64 = 4;
 pub fn widen_loops(m: &mut Module, root: Op) -> Result<()> {
     let mut scratch = Scratch::default();
     for source in m.find_all::<scf::For>(root) {
-        let Some(widest) = rt::lanes(m, source.0) else { continue };
+        let Some(widest) = rt::lanes(m, source.0).filter(|lanes| (2..=MAX_LANES).contains(lanes)) else { continue };
         rt::clear_loop_marks(m, source.0);
         let Some(reductions) = loops::reductions(m, source) else { continue };
         let widths = [widest].into_iter().chain((widest > NARROW_LANES).then_some(NARROW_LANES));
