@@ -32,9 +32,27 @@ ops! {
     /// Writes a value, if given, and then punctuation; or else a string, with nothing after it.
     Print = "vector.print" (source[?]: PRINTABLE) optional(string_literal = "stringLiteral": StrAttr)
         defaults(punctuation: Punctuation = Punctuation::NewLine)
-        { syntax: "($source^ `:` type($source))? oilist(`str` $string_literal | `punctuation` $punctuation) attr-dict",
+        { syntax: "(custom<Source>($source, type($source))^)? oilist(`str` $string_literal | `punctuation` $punctuation) attr-dict",
+          directives: &[SOURCE],
           verify: verify_print }
 }
+
+/// `%value : type`. After a bare `vector.print`, a name starts the next op instead.
+const SOURCE: Directive = Directive {
+    name: "Source",
+    parse: |p, state, _| {
+        let typed_name = |p: &mut Parser| {
+            let name = p.operand()?;
+            if p.eat(":") && !p.at_number() { Ok(name) } else { Err(p.expected("a type")) }
+        };
+        if let Some(name) = p.at("%").then(|| p.attempt(typed_name)).flatten() {
+            state.add_operand("source", name);
+            state.add_type("source", p.ty()?);
+        }
+        Ok(())
+    },
+    print: |p, op, _| p.typed_values(p.module().operands(op)),
+};
 
 const PRINTABLE: TypeConstraint =
     TypeConstraint::new("a scalar or a vector", |m, ty| m.is_scalar(ty) || m.as_vector(ty).is_some());

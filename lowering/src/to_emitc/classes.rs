@@ -1,6 +1,5 @@
 //! Turns functions into classes that own their arguments.
 
-use rustc_hash::FxHashSet;
 use spirula_dialects::emitc;
 use spirula_ir::function::ARG_ATTRS;
 use spirula_ir::prelude::*;
@@ -13,8 +12,7 @@ use spirula_ir::prelude::*;
 /// # Errors
 /// If the name of a class is taken.
 pub fn wrap_functions_in_classes(m: &mut Module, root: Op) -> Result<()> {
-    let mut referenced = FxHashSet::default();
-    m.descendants(root).for_each(|op| m.for_each_symbol_ref(op, |path| referenced.extend(path.last().copied())));
+    let referenced = super::names::referenced_symbols(m, root);
     let mut symbols = SymbolTables::new();
     for function in m.find_all::<emitc::Func>(root) {
         let name = function.sym_name(m);

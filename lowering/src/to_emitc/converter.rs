@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_dialects::emitc::{self, OpaqueType, PointerType};
 use spirula_dialects::eval::Operation;
 use spirula_dialects::{arith, cf, memref, scf, ub, vector};
@@ -13,6 +13,9 @@ use spirula_ir::prelude::*;
 use super::library::{self, Callee};
 use super::output::RunnerFunction;
 use super::term::Term;
+
+/// Compilers give up on much longer tuples.
+const MAX_RESULTS: usize = 256;
 
 /// The state of a module's conversion. It dereferences to a [`Builder`].
 pub(super) struct Converter<'m> {
@@ -49,8 +52,9 @@ pub(super) fn convert_modules(m: &mut Module, root: Op) -> Result<()> {
     let (has_views, wide) = (!m.find_all::<memref::View>(root).is_empty(), OpaqueType::get(m, "__int128"));
     let (builder, names, callees) = (Builder::before(m, root), FxHashMap::default(), BTreeSet::new());
     let mut converter = Converter { builder, names, runner_functions: FxHashMap::default(), callees, has_views, wide };
+    let mut taken = FxHashSet::default();
     for module in modules {
-        converter.symbols(module)?;
+        converter.symbols(module, &mut taken)?;
         let is_foreign = |&op: &Op| !converter.is::<ModuleOp>(op) && converter.def(op).dialect() != "emitc";
         converter.children(module).find(is_foreign).map_or(Ok(()), |op| Err(converter.unsupported(op)))?;
         converter.block(converter.body(module), &[])?;
@@ -92,6 +96,10 @@ impl Converter<'_> {
     /// What a function with these results returns: nothing, a value, or a tuple.
     pub(super) fn result_type(&mut self, op: Op, results: &[Type]) -> Result<Option<Type>> {
         let types = self.cpp_types(op, results)?;
+        if types.len() > MAX_RESULTS {
+            let message = format!("has {} results, lanes included, and C++ takes at most {MAX_RESULTS}", types.len());
+            return Err(self.op_error(op, message).help("pass them through a memref"));
+        }
         if types.len() > 1 {
             self.callees.insert(library::MAKE_TUPLE);
             return Ok(Some(self.intern_type(TypeData::Tuple(types))));

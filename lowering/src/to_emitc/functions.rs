@@ -33,18 +33,17 @@ pub(super) fn is_defined(m: &Module, symbol: Op) -> bool {
 impl Converter<'_> {
     /// Replaces the globals and functions of a module, but for what the functions hold. C++ needs
     /// each name declared before its use, so the globals and the declarations go first.
-    pub(super) fn symbols(&mut self, module: Op) -> Result<()> {
+    pub(super) fn symbols(&mut self, module: Op, taken: &mut FxHashSet<Name>) -> Result<()> {
         let symbols: Vec<Op> =
             self.children(module).filter(|&op| self.is::<func::Func>(op) || self.is::<memref::Global>(op)).collect();
         let Some(&first) = symbols.first() else { return Ok(()) };
         let entry =
             symbols.iter().filter_map(|&op| self.cast(op)).find_map(|main| Some((main, entry_format(self, main)?)));
+        let entry = entry.filter(|(main, _)| !taken.contains(&main.sym_name(self)));
         let is_visible = |m: &Module, op| !is_defined(m, op) || entry.is_none() && m.visibility(op) == "public";
         self.runner_functions.clear();
-        self.names = names::choose(&mut *self, &symbols, is_visible);
-        let mut referenced = FxHashSet::default();
-        self.descendants(module)
-            .for_each(|op| self.for_each_symbol_ref(op, |path| referenced.extend(path.first().copied())));
+        self.names = names::choose(&mut *self, &symbols, taken, is_visible);
+        let referenced = names::referenced_symbols(self, module);
 
         // Until the end, the old symbols keep the places of the new ones.
         for &op in &symbols {

@@ -7,6 +7,7 @@ mod buffers;
 mod classes;
 mod control;
 mod converter;
+mod finished;
 mod functions;
 mod library;
 mod names;
@@ -65,10 +66,12 @@ const SUPPORT: Support = Support {
 /// At the first op that has no C++, such as a kernel launch.
 pub fn convert_to_emitc(m: &mut Module, root: Op) -> Result<()> {
     ensure!(m, root, m.is::<ModuleOp>(root), "is no module, and only those can be converted to emitc");
-    expand::lower_affine(m, root)?;
-    transform::lift_cf_to_scf(m, root)?;
-    expand::expand(m, root, &SUPPORT)?;
-    buffers::expand_atomics(m, root);
-    transform::simplify(m, root)?;
+    finished::set_aside(m, root, |m| {
+        expand::lower_affine(m, root)?;
+        transform::lift_cf_to_scf(m, root)?;
+        expand::expand(m, root, &SUPPORT)?;
+        buffers::expand_atomics(m, root);
+        transform::simplify(m, root)
+    })?;
     converter::convert_modules(m, root)
 }

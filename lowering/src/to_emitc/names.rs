@@ -12,6 +12,13 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     struct switch template this thread_local throw true try typedef typeid typename union unsigned using virtual void \
     volatile while xor xor_eq INFINITY NAN NULL";
 
+/// The names of the symbols that ops inside `root` refer to.
+pub(super) fn referenced_symbols(m: &Module, root: Op) -> FxHashSet<Name> {
+    let mut referenced = FxHashSet::default();
+    m.descendants(root).for_each(|op| m.for_each_symbol_ref(op, |path| referenced.extend(path.iter().copied())));
+    referenced
+}
+
 pub(super) fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
@@ -25,14 +32,15 @@ pub(super) fn is_free(name: &str) -> bool {
 }
 
 /// The C++ name of each of `symbols`. A visible one keeps its name if it can. The others end in an
-/// underscore, which also keeps them apart from the names of the C library.
+/// underscore, which also keeps them apart from the names of the C library, and from those `taken`.
 pub(super) fn choose(
     m: &mut Module,
     symbols: &[Op],
+    taken: &mut FxHashSet<Name>,
     is_visible: impl Fn(&Module, Op) -> bool,
 ) -> FxHashMap<Name, Name> {
     let old: Vec<(Op, Name)> = symbols.iter().filter_map(|&symbol| Some((symbol, m.symbol_name(symbol)?))).collect();
-    let mut taken: FxHashSet<Name> = old.iter().map(|it| it.1).collect();
+    taken.extend(old.iter().map(|it| it.1));
     let mut rename = |(symbol, old): (Op, Name)| {
         if is_visible(m, symbol) && is_free(m.str(old)) {
             return (old, old);

@@ -65,7 +65,7 @@ impl Converter<'_> {
                 None => "",
                 Some(ty) if ty == self.wide => return Err(self.op_error(op, "cannot print an i128 in C++")),
                 Some(ty) if self.is_float(ty) => "%g",
-                Some(ty) if ty == Type::INDEX || self.signedness(ty) == Some(Signedness::Unsigned) => "%llu",
+                Some(Type::INDEX) => "%llu",
                 Some(_) => "%lld",
             };
             format.extend([conversion, op.punctuation(self).text()].concat().bytes());

@@ -1,4 +1,5 @@
 // RUN: run
+// RUN: opt --expand-to-core | run --unchecked
 // RUN: run --device interpreter
 // RUN: opt --canonicalize --cse | run
 func.func @numbers() -> vector<2x3x2xi32> {

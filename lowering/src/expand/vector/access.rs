@@ -23,7 +23,7 @@ pub(crate) fn lower_accesses(m: &mut Module, root: Op) -> Result<()> {
     find_kinds(m, root, &ACCESSES).into_iter().try_for_each(|op| lower_access(&mut Builder::before(m, op), op, None))
 }
 
-const ACCESSES: [OpKind; 10] = [
+pub(super) const ACCESSES: [OpKind; 10] = [
     vector::Load::KIND,
     vector::Store::KIND,
     vector::MaskedLoad::KIND,

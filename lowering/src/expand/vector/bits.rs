@@ -58,10 +58,11 @@ fn reinterpret(b: &mut Builder, source: Value, element: Type) -> Value {
 fn bits_of_lane(b: &mut Builder, lanes: &[Value], [from, to]: [u32; 2], number: usize) -> Value {
     let (ty, start) = (b.int_type(to), number * to as usize);
     let mut all = b.const_int(ty, 0);
-    for source in start / from as usize..(start + to as usize).div_ceil(from as usize) {
+    let overlapped = start / from as usize..(start + to as usize).div_ceil(from as usize);
+    for (source, &lane) in overlapped.clone().zip(&lanes[overlapped]) {
         let ahead = (source * from as usize) as i64 - start as i64;
-        let skipped = b.const_int(b.ty(lanes[source]), (-ahead).max(0));
-        let bits = b.shrui(lanes[source], skipped);
+        let skipped = b.const_int(b.ty(lane), (-ahead).max(0));
+        let bits = b.shrui(lane, skipped);
         let bits = if from < to { b.extui(bits, ty) } else { b.trunci(bits, ty) };
         let place = b.const_int(ty, ahead.max(0));
         let bits = b.shli(bits, place);

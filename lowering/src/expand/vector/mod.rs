@@ -1,8 +1,8 @@
 //! Reduces the `vector` dialect to the few ops on 1-D vectors that a target has.
 //!
-//! It takes three steps. [`lower_accesses`] leaves only 1-D loads and stores, which bounds checks
+//! It takes three steps. `lower_accesses` leaves only 1-D loads and stores, which bounds checks
 //! and flat buffers understand. The rules turn what computes into elementwise ops and ops that move
-//! lanes. [`split`] then cuts every vector into pieces that the target has, which makes most moves
+//! lanes. `split` then cuts every vector into pieces that the target has, which makes most moves
 //! of lanes vanish.
 
 mod access;

@@ -6,17 +6,9 @@ use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::vector::{self, MaskedAccess, VectorBuild};
 use spirula_ir::prelude::*;
 
+use super::access::ACCESSES;
 use super::find_kinds;
 use super::rows::lanes_of;
-
-const ACCESSES: [OpKind; 6] = [
-    vector::Load::KIND,
-    vector::Store::KIND,
-    vector::MaskedLoad::KIND,
-    vector::MaskedStore::KIND,
-    vector::Gather::KIND,
-    vector::Scatter::KIND,
-];
 
 pub(super) fn scalarize_accesses(m: &mut Module, root: Op) {
     find_kinds(m, root, &ACCESSES).into_iter().for_each(|op| scalarize(&mut Builder::before(m, op), op));
