@@ -12,7 +12,8 @@ const BODY: &str = r#"
       loc("elsewhere":1:2)
     %low, %high = arith.mului_extended %continued, %a : i32 // %a, %b
     %pair:2 = arith.mului_extended %high, %low : i32
-    %picked = arith.select %flag, %pair#1, %pair#0 : i32
+    %difference = arith.subi %pair#1, %pair#0 : i32
+    %picked = arith.select %flag, %pair#1, %difference : i32
     cf.assert %flag, "100% of %a"
     func.return %picked : i32
 "#;

@@ -14,8 +14,8 @@ const MOST_LINES: usize = 4096;
 
 struct Model {
     op: Op,
-    /// For each operand its type, and which of the line's names it is.
-    operands: SmallVec<[(Type, u8); 4]>,
+    /// For each operand its type, which of the line's names it is, and the number after its `#`.
+    operands: SmallVec<[(Type, usize, u32); 4]>,
     results: crate::Types,
 }
 
@@ -42,8 +42,10 @@ impl Parser<'_> {
             return Ok(None);
         };
         let mut operands = Values::new();
-        for &(ty, name) in &model.operands {
-            operands.push(self.scopes.resolve(self.module, self.text, self.repeats.names[usize::from(name)], ty)?);
+        for &(ty, position, member) in &model.operands {
+            let mut name = self.repeats.names[position];
+            name.member = member;
+            operands.push(self.scopes.resolve(self.module, self.text, name, ty)?);
         }
         Ok(Some(self.module.create_like(model.op, loc, &operands, &model.results)))
     }
@@ -91,8 +93,9 @@ impl Parser<'_> {
             return;
         }
         let written = (0..def.operands.len()).flat_map(|group| state.operands(crate::Part::Operand(group)));
-        let positions = written.filter_map(|operand| names.iter().position(|name| name.loc() == operand.loc()));
-        let operands = m.operand_types(op).into_iter().zip(positions.map(|position| position as u8)).collect();
+        let position = |operand: &Operand| names.iter().position(|name| name.loc() == operand.loc());
+        let described = written.zip(m.operand_types(op)).filter_map(|(it, ty)| Some((ty, position(it)?, it.member)));
+        let operands = described.collect();
         models.insert(skeleton[..].into(), Model { op, operands, results: m.result_types(op) });
     }
 }
