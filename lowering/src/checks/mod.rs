@@ -14,6 +14,7 @@ use spirula_dialects::{gpu, memref, rt, vector};
 use spirula_ir::prelude::*;
 
 pub use self::refusals::refuse_runtime_ops;
+pub(crate) use self::removal::hoist_checks;
 pub use self::removal::{remove_implied, remove_proven, version_loops};
 use crate::expand;
 

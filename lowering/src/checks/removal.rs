@@ -60,7 +60,8 @@ fn erase(m: &mut Module, check: rt::Check) -> Descend {
     Descend::No
 }
 
-fn hoist_checks(m: &mut Module, facts: &mut Facts, each: scf::For) {
+/// Versions one loop, at the place that `facts` describe.
+pub(crate) fn hoist_checks(m: &mut Module, facts: &mut Facts, each: scf::For) {
     if !loops::is_worth_copying(m, &mut facts.ranges, each) {
         return;
     }

@@ -8,7 +8,7 @@ use spirula_dialects::{rt, scf, shapes};
 use spirula_ir::prelude::*;
 
 use super::aliasing::may_share;
-use crate::ranges::{Descend, End, Facts, Form, Hoisting, Linear, walk_with_facts};
+use crate::ranges::{Atom, Descend, End, Facts, Form, Hoisting, Linear, walk_with_facts};
 
 /// Accesses are compared in pairs, so a nest with more is left alone.
 const MOST_ACCESSES: usize = 200;
@@ -139,8 +139,7 @@ fn subscripts(m: &Module, facts: &mut Facts, access: &Access) -> Option<(Subscri
 
 fn exact_subscripts(m: &mut Module, facts: &mut Facts, test: &mut Hoisting, access: &Access) -> Option<Subscripts> {
     let (mut subscripts, is_in_bounds) = subscripts(m, facts, access)?;
-    let last_dim = subscripts.len().saturating_sub(1);
-    for (dim, subscript) in subscripts.iter_mut().enumerate() {
+    for subscript in &mut subscripts {
         *subscript = without_wrapping(m, facts, test, subscript.clone());
         for &(atom, _) in &subscript.terms {
             // A product counts rows only if it has a bound, and so does not wrap.
@@ -151,14 +150,56 @@ fn exact_subscripts(m: &mut Module, facts: &mut Facts, test: &mut Hoisting, acce
                 test.extreme(m, facts, atom.into(), End::High)?;
             }
         }
-        if !is_in_bounds {
-            let room = facts.ranges.size(m, access.memref, dim)
-                - subscript.clone()
-                - if dim == last_dim { access.lanes } else { 1 };
-            [subscript.clone(), room].into_iter().try_for_each(|goal| test.imply_natural(m, facts, goal))?;
-        }
+    }
+    if !is_in_bounds {
+        imply_in_bounds(m, facts, test, access, &subscripts)?;
     }
     Some(subscripts)
+}
+
+fn imply_in_bounds(
+    m: &mut Module,
+    facts: &mut Facts,
+    test: &mut Hoisting,
+    access: &Access,
+    subscripts: &[Linear],
+) -> Option<()> {
+    subscripts.iter().enumerate().try_for_each(|(dim, subscript)| {
+        let covered = if dim + 1 == subscripts.len() { access.lanes } else { 1 };
+        let room = facts.ranges.size(m, access.memref, dim) - subscript.clone() - covered;
+        [subscript.clone(), room].into_iter().try_for_each(|goal| test.imply_natural(m, facts, goal))
+    })
+}
+
+/// Extends `test` so that an access has its known subscripts, and is in bounds, even where the
+/// branch around it is not taken. `facts` must not hold that branch's condition.
+pub(super) fn is_always_in_bounds(
+    m: &mut Module,
+    facts: &mut Facts,
+    test: &mut Hoisting,
+    access: &Access,
+) -> Option<()> {
+    let (written, _) = subscripts(m, facts, access)?;
+    imply_in_bounds(m, facts, test, access, &written)?;
+    let known = access.subscripts.as_ref()?;
+    (written == *known || exact_subscripts(m, facts, test, access)? == *known).then_some(())
+}
+
+/// What a load gives, or a store takes.
+pub(super) fn moved_value(m: &Module, access: Op) -> Value {
+    m.results(access).get(0).unwrap_or_else(|| m.operand(access, 0))
+}
+
+/// Replaces an op with values, in the program and in what is known about it.
+pub(super) fn replace_op(m: &mut Module, facts: &mut Facts, op: Op, values: &[Value], accesses: &mut Vec<Access>) {
+    for (old, &new) in m.results(op).zip(values) {
+        for subscript in accesses.iter_mut().flat_map(|access| access.subscripts.iter_mut().flatten()) {
+            *subscript = subscript.replaced(Atom::Value(old), Atom::Value(new).into());
+        }
+    }
+    m.replace(op, values);
+    accesses.retain(|access| !m.is_erased(access.op));
+    facts.ranges.forget_sums();
 }
 
 /// Takes apart the arithmetic that might wrap, where the test can show that it does not.

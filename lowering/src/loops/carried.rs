@@ -7,11 +7,23 @@ use spirula_dialects::eval::{self, IntOp, Operation};
 use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
+use crate::ranges::Ranges;
+
 /// How many ops a carried value is followed through.
 const LONGEST_CHAIN: usize = 48;
 
-/// Computes each value that grows by a fixed amount per iteration from the loop's counter.
+/// Computes each value that grows by a fixed amount per iteration from the loop's counter. A loop
+/// whose bounds are a fixed distance apart counts from zero afterwards, so that its trips are known.
 pub fn replace_inductions(m: &mut Module, root: Op) -> Result<()> {
+    let mut ranges = Ranges::default();
+    let fixed_span = |each: scf::For| {
+        let (lower, upper) = (each.lower_bound(m), each.upper_bound(m));
+        (m.ty(lower) == Type::INDEX && m.constant_int(lower).is_none() && !each.unsigned_cmp(m)).then_some(())?;
+        Some((each, i64::try_from((ranges.sum(m, upper) - ranges.sum(m, lower)).as_constant()?).ok()?))
+    };
+    for (each, span) in m.find_all(root).into_iter().filter_map(fixed_span).collect::<Vec<_>>() {
+        count_from_zero(&mut Builder::before(m, each), each, span);
+    }
     m.walk(root, |m, op| {
         let Some(each) = m.cast::<scf::For>(op) else { return };
         if m.constant_int(each.step(m)).is_some_and(|step| step > 0) && !each.unsigned_cmp(m) {
@@ -20,6 +32,18 @@ pub fn replace_inductions(m: &mut Module, root: Op) -> Result<()> {
         }
     });
     Ok(())
+}
+
+fn count_from_zero(b: &mut Builder, each: scf::For, span: i64) {
+    let (lower, counter) = (each.lower_bound(b), each.induction_var(b));
+    for (position, bound) in [0, span].into_iter().enumerate() {
+        let bound = b.const_index(bound);
+        b.set_operand(each, position, bound);
+    }
+    b.point = b.start_of(b.body(each));
+    let shifted = arith::AddI::build(b, lower, counter);
+    let count = shifted.result(b);
+    b.replace_uses_if(counter, count, |m, at| m.user(at) != shifted.0);
 }
 
 fn replace_induction(b: &mut Builder, each: scf::For, position: usize) -> Option<()> {

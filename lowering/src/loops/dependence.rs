@@ -112,14 +112,15 @@ impl Dependences<'_> {
 
     /// Whether both stay in a band that moves on by at least its width in each iteration.
     fn keep_to_own_bands(&mut self, pair: Pair) -> bool {
-        let Some((mut start, width)) = self.band(pair[0].0) else { return false };
-        let places = pair.map(|(sum, _)| self.facts.ranges.sum_interval(self.m, &(sum.clone() - start.clone())).low);
-        if places.iter().all(|place| place.abs() <= Linear::LARGEST_FACTOR) {
-            start = start + places[0].min(places[1]);
-        }
-        pair.into_iter().all(|(sum, lanes)| {
-            let place = sum.clone() - start.clone();
-            self.facts.is_natural(self.m, &place) && self.facts.is_natural(self.m, &(width.clone() - place - lanes))
+        let Some((start, width)) = self.band(pair[0].0) else { return false };
+        let [first, second] =
+            pair.map(|(sum, _)| self.facts.ranges.sum_interval(self.m, &(sum.clone() - start.clone())).low);
+        let shift = Some(first.min(second)).filter(|&shift| shift != 0 && shift.abs() <= Linear::LARGEST_FACTOR);
+        shift.into_iter().chain([0]).any(|shift| {
+            pair.into_iter().all(|(sum, lanes)| {
+                let place = sum.clone() - start.clone() - shift;
+                self.facts.is_natural(self.m, &place) && self.facts.is_natural(self.m, &(width.clone() - place - lanes))
+            })
         })
     }
 

@@ -9,10 +9,12 @@ mod aliasing;
 mod carried;
 mod copying;
 mod dependence;
+mod forward;
 mod jam;
 mod nests;
 mod partition;
 mod promote;
+mod speculate;
 mod straighten;
 
 use spirula_dialects::{func, scf};

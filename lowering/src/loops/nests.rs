@@ -12,7 +12,8 @@ use super::accesses::{Access, find_accesses, find_subscripts};
 use super::aliasing::require_disjoint;
 use super::copying::{has_unit_step, is_rare, is_worth_copying, version};
 use super::dependence::{Dependences, Independence};
-use super::{jam, promote};
+use super::{forward, jam, promote, speculate};
+use crate::checks;
 use crate::ranges::{Descend, Facts, Hoisting, Linear, walk_with_facts};
 
 /// Optimizes each largest hot nest inside `root` that has no effects but loads, stores and checks.
@@ -42,7 +43,10 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
     let loops: Vec<scf::For> =
         [nest].into_iter().chain(m.find_all(nest.0)).filter(|each| !is_rare(m, each.0)).collect();
     for &each in loops.iter().rev() {
-        promote::keep_in_registers(m, facts, each, &mut accesses);
+        if promote::keep_in_registers(m, facts, each, &mut accesses) {
+            // An index that was loaded may be fixed now, and so have bounds.
+            checks::hoist_checks(m, facts, each);
+        }
     }
     let mut plans = Vec::new();
     for &each in &loops {
@@ -50,7 +54,15 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
         let needs = (!rt::is_independent(m, each)).then(|| Dependences { m, facts, each }.independence(&inside));
         plans.extend(needs.flatten().map(|needs| (each, needs)));
     }
+    let found: Vec<scf::For> = plans.iter().map(|plan| plan.0).collect();
     plans.into_iter().for_each(|(each, needs)| make_independent(m, each, needs));
+    for &each in &loops {
+        if !m.descendants(each).any(|op| m.is::<rt::Check>(op)) {
+            let is_independent = found.contains(&each) && rt::is_independent(m, each);
+            speculate::speculate_accesses(m, facts, each, &mut accesses, is_independent);
+            forward::forward_stores(m, facts, each, &mut accesses);
+        }
+    }
     for each in loops {
         if !m.is_erased(each) {
             let inside = accesses_in(m, each, &accesses);

@@ -1,14 +1,14 @@
 //! Keeps an element in a register while a loop reads and writes it.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::interfaces::Wiring;
+use spirula_dialects::interfaces::{Wiring, is_speculatable};
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_dialects::{rt, vector};
 use spirula_ir::prelude::*;
 use spirula_ir::rewrite::Effects;
 
-use super::accesses::{Access, operands_of};
+use super::accesses::{Access, moved_value, operands_of, replace_op};
 use super::dependence::Dependences;
 use crate::ranges::Facts;
 
@@ -16,15 +16,14 @@ use crate::ranges::Facts;
 const MOST_PROMOTED: usize = 8;
 
 /// Moves the loads and stores of each fixed place out of a loop, and keeps `accesses` up to date.
-pub(super) fn keep_in_registers(m: &mut Module, facts: &mut Facts, each: scf::For, accesses: &mut Vec<Access>) {
+/// Says whether there were any.
+pub(super) fn keep_in_registers(m: &mut Module, facts: &mut Facts, each: scf::For, accesses: &mut Vec<Access>) -> bool {
     // The user's parallel loop may not carry a value.
     let may_carry = !rt::is_independent(m, each);
-    let candidates: Vec<Op> = m.ops(m.body(each)).filter(|&op| is_fixed_access(m, each, op)).collect();
     let mut promoted = 0;
-    for op in candidates {
-        let Some(first) = accesses.iter().find(|access| access.op == op && m.contains(each, op)).cloned() else {
-            continue;
-        };
+    for op in m.ops(m.body(each)).collect::<Vec<_>>() {
+        let is_candidate = promoted < MOST_PROMOTED && !m.is_erased(op) && is_fixed_access(m, each, op);
+        let Some(first) = accesses.iter().find(|access| is_candidate && access.op == op).cloned() else { continue };
         let related = accesses.iter().filter(|access| access.memref == first.memref && m.contains(each, access.op));
         let (group, others): (Vec<&Access>, Vec<&Access>) =
             related.partition(|access| m.parent_op(access.op) == Some(each.0) && is_same_place(m, access.op, op));
@@ -32,20 +31,10 @@ pub(super) fn keep_in_registers(m: &mut Module, facts: &mut Facts, each: scf::Fo
         let mut conflicts = others.into_iter().filter(|other| is_written || other.is_write);
         if conflicts.all(|other| Dependences { m, facts, each }.never_meet(&first, other)) && (may_carry || !is_written)
         {
-            let group: Vec<Op> = group.iter().map(|access| access.op).collect();
-            let Some(moved) = promote(&mut Builder::before(m, each), facts, each, &group) else { continue };
-            accesses.retain(|access| !m.is_erased(access.op));
-            accesses.extend(moved.into_iter().map(|op| Access {
-                op,
-                is_write: m.has(op, Traits::WRITES),
-                ..first.clone()
-            }));
-            promoted += 1;
-        }
-        if promoted == MOST_PROMOTED {
-            break;
+            promoted += usize::from(promote(&mut Builder::before(m, each), facts, each, first, accesses).is_some());
         }
     }
+    promoted > 0
 }
 
 fn is_fixed_access(m: &Module, each: scf::For, op: Op) -> bool {
@@ -55,44 +44,39 @@ fn is_fixed_access(m: &Module, each: scf::For, op: Op) -> bool {
         && !indices.into_iter().chain([memref]).any(|it| m.is_defined_inside(it, each))
 }
 
-/// What a load gives, or a store takes.
-fn moved_value(m: &Module, access: Op) -> Value {
-    m.results(access).get(0).unwrap_or_else(|| m.operand(access, 0))
-}
-
 fn is_same_place(m: &Module, a: Op, b: Op) -> bool {
     operands_of(m, a).is_some_and(|place| place.1.is_some() && Some(place) == operands_of(m, b))
         && m.ty(moved_value(m, a)) == m.ty(moved_value(m, b))
 }
 
-/// Returns the accesses that it puts around the loop.
-fn promote(b: &mut Builder, facts: &mut Facts, each: scf::For, group: &[Op]) -> Option<Vec<Op>> {
-    let mut group = group.to_vec();
-    let order: Vec<Op> = b.ops(b.body(each)).collect();
-    group.sort_by_key(|op| order.iter().position(|it| it == op));
+fn promote(
+    b: &mut Builder,
+    facts: &mut Facts,
+    each: scf::For,
+    first: Access,
+    accesses: &mut Vec<Access>,
+) -> Option<()> {
+    let group: Vec<Op> = b.ops(b.body(each)).filter(|&op| is_same_place(b, op, first.op)).collect();
     let (ty, store) = (b.ty(moved_value(b, group[0])), group.iter().copied().find(|&op| b.has(op, Traits::WRITES)));
     let earlier_store = store_just_before(b, each, group[0]);
     let is_safe = if earlier_store.is_some() { b.const_bool(true) } else { is_reached(b, facts, each, group[0])? };
 
-    let mut moved = Vec::new();
-    let initial = match earlier_store {
+    let mut current = match earlier_store {
         Some(earlier) => b.operand(earlier, 0),
         None => guarded(b, is_safe, &[ty], |b| {
-            moved.push(load_like(b, group[0], ty));
-            b.results(moved[0]).to_values()
+            let op = load_like(b, group[0], ty);
+            accesses.push(Access { op, is_write: false, ..first.clone() });
+            b.results(op).to_values()
         })[0],
     };
-    let mut wiring = Wiring::of(b, each.0).remove(0);
-    let mut current = initial;
+    let mut end = None;
     if let Some(store) = store {
-        wiring.widen(b, &[ty]);
-        Wiring::send_more(b, each.0, &[initial]);
-        current = wiring.argument(b, wiring.width - 1).expect("a loop carries values in its body");
-        let last = b.result(each, wiring.width - 1);
-        b.point = b.after(each);
+        let carried = carry(b, each, current);
+        (current, end, b.point) = (carried.0, Some(carried.1), b.after(each));
         guarded(b, is_safe, &[], |b| {
-            moved.push(b.clone_op(store, &mut Mapping::new()));
-            b.set_operand(moved[moved.len() - 1], 0, last);
+            let (op, last) = (b.clone_op(store, &mut Mapping::new()), b.result(each, b.results(each).len() - 1));
+            b.set_operand(op, 0, last);
+            accesses.push(Access { op, is_write: true, ..first });
             Values::new()
         });
         earlier_store.into_iter().for_each(|overwritten| b.erase(overwritten));
@@ -102,13 +86,38 @@ fn promote(b: &mut Builder, facts: &mut Facts, each: scf::For, group: &[Op]) -> 
             current = b.operand(op, 0);
             b.erase(op);
         } else {
-            b.replace(op, &[current]);
+            replace_op(b, facts, op, &[current], accesses);
         }
     }
-    if store.is_some() {
-        Wiring::send_more(b, wiring.senders[1], &[current]);
+    accesses.retain(|access| !b.is_erased(access.op));
+    match end {
+        Some(end) => Wiring::send_more(b, end, &[current]),
+        None => hoist_users(b, each, current),
     }
-    Some(moved)
+    Some(())
+}
+
+/// Lets a loop carry one more value. Returns that, and the terminator that has yet to yield the next.
+pub(super) fn carry(b: &mut Builder, each: scf::For, initial: Value) -> (Value, Op) {
+    let (mut wiring, ty) = (Wiring::of(b, each.0).remove(0), b.ty(initial));
+    wiring.widen(b, &[ty]);
+    Wiring::send_more(b, each.0, &[initial]);
+    (each.iter_args(b)[wiring.width - 1], wiring.senders[1])
+}
+
+/// Moves out of a loop what has become fixed with a value, such as an index that was loaded.
+fn hoist_users(m: &mut Module, each: scf::For, value: Value) {
+    let mut fixed = vec![value];
+    while let Some(value) = fixed.pop() {
+        for user in m.users(value).collect::<Vec<_>>() {
+            let is_movable = m.regions(user).is_empty() && !m.has(user, Traits::TERMINATOR) && is_speculatable(m, user);
+            if is_movable && m.contains(each, user) && !m.operands(user).iter().any(|&it| m.is_defined_inside(it, each))
+            {
+                m.move_op(user, Point::Before(each.0));
+                fixed.extend(m.results(user));
+            }
+        }
+    }
 }
 
 /// The store to the same place that precedes a loop, with nothing in between that could tell.
@@ -119,26 +128,35 @@ fn store_just_before(m: &Module, each: scf::For, access: Op) -> Option<Op> {
     earlier.find(touches_memory).filter(|&op| m.has(op, Traits::WRITES) && is_same_place(m, op, access))
 }
 
-/// Whether the place may be touched ahead of the loop: the loop runs, and no check in it could object.
-fn is_reached(b: &mut Builder, facts: &mut Facts, each: scf::For, access: Op) -> Option<Value> {
+/// Whether a loop runs at least once.
+pub(super) fn has_trips(b: &mut Builder, facts: &mut Facts, each: scf::For) -> Option<Value> {
     let scf::Steps { lower, upper, step } = each.steps(b);
     let (Some(..=64), false) = (b.int_width(b.ty(step)), each.unsigned_cmp(b)) else { return None };
     let mut conditions = vec![b.cmpi(CmpIPredicate::Slt, lower, upper), b.with_const(CmpIPredicate::Sgt, step, 0)];
-    let mut before =
-        b.ops(b.body(each)).take_while(|&op| op != access).flat_map(|op| std::iter::once(op).chain(b.descendants(op)));
-    if before.any(|op| b.is::<rt::Check>(op)) {
-        drop(before);
-        let (memref, indices) =
-            memref::accessed_element(b, access).map(|(memref, indices)| (memref, Values::from(indices)))?;
-        // The check of a view may be among those that have not run yet.
-        memref::view_source(b, memref).is_none().then_some(())?;
-        for (dim, index) in indices.into_iter().enumerate() {
-            let size = b.dim(memref, dim);
-            conditions.push(b.cmpi(CmpIPredicate::Ult, index, size));
-        }
-    }
     conditions.retain(|&condition| !facts.holds(b, condition));
     Some(conditions.into_iter().fold(b.const_bool(true), |all, condition| b.andi(all, condition)))
+}
+
+pub(super) fn is_in_bounds(b: &mut Builder, memref: Value, indices: &[Value]) -> Value {
+    indices.iter().enumerate().fold(b.const_bool(true), |all, (dim, &index)| {
+        let size = b.dim(memref, dim);
+        let is_inside = b.cmpi(CmpIPredicate::Ult, index, size);
+        b.andi(all, is_inside)
+    })
+}
+
+/// Whether the place may be touched ahead of the loop: the loop runs, and no check in it could object.
+fn is_reached(b: &mut Builder, facts: &mut Facts, each: scf::For, access: Op) -> Option<Value> {
+    let runs = has_trips(b, facts, each)?;
+    if !b.descendants(each).take_while(|&op| op != access).any(|op| b.is::<rt::Check>(op)) {
+        return Some(runs);
+    }
+    let (memref, indices) =
+        memref::accessed_element(b, access).map(|(memref, indices)| (memref, Values::from(indices)))?;
+    // The check of a view may be among those that have not run yet.
+    memref::view_source(b, memref).is_none().then_some(())?;
+    let is_inside = is_in_bounds(b, memref, &indices);
+    Some(if facts.holds(b, is_inside) { runs } else { b.andi(runs, is_inside) })
 }
 
 fn load_like(b: &mut Builder, access: Op, ty: Type) -> Op {
@@ -151,7 +169,12 @@ fn load_like(b: &mut Builder, access: Op, ty: Type) -> Op {
 }
 
 /// Builds ops that run only if a condition holds. Otherwise their values are zero.
-fn guarded(b: &mut Builder, condition: Value, types: &[Type], build: impl FnOnce(&mut Builder) -> Values) -> Values {
+pub(super) fn guarded(
+    b: &mut Builder,
+    condition: Value,
+    types: &[Type],
+    build: impl FnOnce(&mut Builder) -> Values,
+) -> Values {
     if b.constant(condition) == Some(Attr::TRUE) {
         return build(b);
     }

@@ -67,6 +67,11 @@ impl Ranges {
         found
     }
 
+    /// Call it when an atom is replaced by another value.
+    pub fn forget_sums(&mut self) {
+        self.sums = FxHashMap::default();
+    }
+
     /// The signed values that a scalar integer of at most 64 bits may have.
     pub fn interval(&mut self, m: &Module, value: Value) -> Interval {
         if let Some((low, high)) = self.intervals[value] {

@@ -60,6 +60,35 @@ func.func private @row_sums(%from: !row, %to: !row, %rows: index, %cols: index) 
   return
 }
 
+// Both arms store to one place, and one of them reads what the last iteration stored.
+func.func private @running(%from: !row, %to: !row, %n: index) attributes {no_inline} {
+  %limit = arith.constant 41.0 : f32
+  affine.for %i = 1 to %n {
+    %x = affine.load %from[%i] : !row
+    %is_small = arith.cmpf olt, %x, %limit : f32
+    scf.if %is_small {
+      %before = affine.load %to[%i - 1] : !row
+      %sum = arith.addf %before, %x : f32
+      affine.store %sum, %to[%i] : !row
+    } else {
+      affine.store %limit, %to[%i] : !row
+    }
+  }
+  return
+}
+
+// The branch also keeps the store in bounds, if `%to` is short.
+func.func private @copy_small(%from: !row, %to: !row, %limit: f32, %n: index) attributes {no_inline} {
+  affine.for %i = 0 to %n {
+    %x = affine.load %from[%i] : !row
+    %is_small = arith.cmpf olt, %x, %limit : f32
+    scf.if %is_small {
+      affine.store %x, %to[%i] : !row
+    }
+  }
+  return
+}
+
 func.func private @show(%m: memref<2000xf32>) {
   %zero = arith.constant 0 : i32
   %prime = arith.constant 31 : i32
@@ -92,7 +121,15 @@ func.func @main() {
   %first = memref.subview %m[%c0] [%c1000] [1] : memref<2000xf32> to !row
   %overlapping = memref.subview %m[%c1] [%c1000] [1] : memref<2000xf32> to !row
   %second = memref.subview %m[%c1000] [%c1000] [1] : memref<2000xf32> to !row
+  %last = memref.subview %second[%c999] [%c1] [1] : !row to !row
+  %one = arith.constant 1.0 : f32
+  %twenty = arith.constant 20.0 : f32
 
+  call @copy_small(%first, %last, %one, %c999) : (!row, !row, f32, index) -> ()
+  call @copy_small(%first, %second, %twenty, %c999) : (!row, !row, f32, index) -> ()
+  call @show(%m) : (memref<2000xf32>) -> ()
+  call @running(%second, %first, %c999) : (!row, !row, index) -> ()
+  call @show(%m) : (memref<2000xf32>) -> ()
   call @shift(%first, %second, %c999) : (!row, !row, index) -> ()
   call @shift(%first, %overlapping, %c37) : (!row, !row, index) -> ()
   call @show(%m) : (memref<2000xf32>) -> ()
