@@ -39,7 +39,7 @@ pub struct Compile {
     /// The workgroup size of kernels that declare none [default: that of their launches]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_block)]
     block: Option<[u32; 3]>,
-    /// The size of gpu.dynamic_shared_memory [default: all that the target has left]
+    /// The size of gpu.dynamic_shared_memory [default: that of the launches, or all that is left]
     #[arg(long, value_name = "BYTES")]
     shared_bytes: Option<u32>,
     /// Skip bad accesses, and report them and bad divisions in a status buffer

@@ -4,16 +4,18 @@ use rustc_hash::FxHashMap;
 use spirula_dialects::{abi, gpu};
 use spirula_ir::prelude::*;
 
+const KNOWN_SHARED_BYTES: Key = Key::new("known_shared_bytes");
+
 /// How much [`learn_from_launches`] may assume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Learn {
-    /// Others will launch the kernels too, but with the workgroup sizes seen here.
+    /// Others will launch the kernels too, but with the workgroups and shared memory seen here.
     WorkgroupSizes,
     /// These are all the launches there will be.
     Everything,
 }
 
-/// Records on each kernel what all its launches agree on: `known_block_size`, and with
+/// Records on each kernel what all its launches agree on: `known_block_size`, `known_cluster_size`, and with
 /// [`Learn::Everything`] also `known_grid_size` and the arguments that are constants. The kernel's
 /// signature stays as it is.
 ///
@@ -24,7 +26,12 @@ pub fn learn_from_launches(m: &mut Module, root: Op, learn: Learn) -> Result<()>
             (|launch: gpu::LaunchFunc| launch.block_size(m), |launch: gpu::LaunchFunc| launch.grid_size(m));
         let block = agreed(&launches, |launch| constant_size(m, blocks(launch)));
         let grid = agreed(&launches, |launch| constant_size(m, grids(launch)));
+        let shared_bytes = agreed(&launches, |launch| m.constant(launch.dynamic_shared_memory_size(m)?));
         let declared = abi::workgroup_size(m, kernel.0).map(|size| size.map(i64::from));
+        if let Some(bytes) = shared_bytes.filter(|_| learn == Learn::WorkgroupSizes) {
+            m.set_attr(kernel, KNOWN_SHARED_BYTES, bytes);
+        }
+        learn_cluster_size(m, kernel, &launches)?;
         if learn == Learn::Everything {
             declared.map_or(Ok(()), |size| verify_block_size(m, kernel, &launches, size))?;
             substitute_constants(m, kernel, &launches);
@@ -37,6 +44,11 @@ pub fn learn_from_launches(m: &mut Module, root: Op, learn: Learn) -> Result<()>
         }
     }
     Ok(())
+}
+
+/// The size of dynamic shared memory that [`learn_from_launches`] found at every launch of a kernel.
+pub(crate) fn known_shared_bytes(m: &Module, kernel: gpu::Func) -> Option<u32> {
+    m.as_int(m.attr(kernel, KNOWN_SHARED_BYTES)?)?.try_into().ok()
 }
 
 fn launches_by_kernel(m: &Module, root: Op) -> Vec<(gpu::Func, Vec<gpu::LaunchFunc>)> {
@@ -58,6 +70,22 @@ fn launches_by_kernel(m: &Module, root: Op) -> Vec<(gpu::Func, Vec<gpu::LaunchFu
 fn agreed<T: PartialEq>(launches: &[gpu::LaunchFunc], fact: impl Fn(gpu::LaunchFunc) -> Option<T>) -> Option<T> {
     let first = fact(*launches.first()?)?;
     launches[1..].iter().all(|&launch| fact(launch).as_ref() == Some(&first)).then_some(first)
+}
+
+/// No device has clusters, so a kernel can tell its place in one only if their size is constant.
+fn learn_cluster_size(m: &mut Module, kernel: gpu::Func, launches: &[gpu::LaunchFunc]) -> Result<()> {
+    let Some(&clustered) = launches.iter().find(|launch| launch.cluster_size(m).is_some()) else { return Ok(()) };
+    if let Some(size) = agreed(launches, |launch| constant_size(m, launch.cluster_size(m)?)) {
+        promise_size(m, kernel, gpu::KNOWN_CLUSTER_SIZE, size);
+        return Ok(());
+    }
+    let asks = [gpu::ClusterId::KIND, gpu::ClusterDim::KIND, gpu::ClusterBlockId::KIND, gpu::ClusterDimBlocks::KIND];
+    match m.descendants(kernel).find(|&op| asks.contains(&m.kind(op)) && kernel.known_cluster_size(m).is_none()) {
+        Some(op) => Err(m
+            .op_error(op, "needs one constant cluster size at every launch")
+            .label(m.loc(clustered), "this launch has clusters")),
+        None => Ok(()),
+    }
 }
 
 fn verify_block_size(m: &Module, kernel: gpu::Func, launches: &[gpu::LaunchFunc], declared: [i64; 3]) -> Result<()> {

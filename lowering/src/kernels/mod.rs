@@ -8,13 +8,13 @@ mod split;
 
 use spirula_ir::{Diagnostic, Loc, PassDef};
 
-pub(crate) use self::launches::promise_size;
 pub use self::launches::{Learn, learn_from_launches};
+pub(crate) use self::launches::{known_shared_bytes, promise_size};
 pub use self::mapping::{MappingPolicy, map_parallel_loops};
 pub use self::outline::outline;
 pub use self::parallel::parallel_loops_to_launches;
-pub(crate) use self::split::modules;
 pub use self::split::{find, keep_host, keep_kernel, keep_kernels, list, qualified_name};
+pub(crate) use self::split::{keep, modules};
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[

@@ -80,7 +80,8 @@ pub fn keep_kernel(m: &mut Module, root: Op, kernel: gpu::Func) {
     keep(m, root, &[kernel]);
 }
 
-fn keep(m: &mut Module, root: Op, kernels: &[gpu::Func]) {
+/// Erases all but these kernels, which are in order, and the symbols that they reach.
+pub(crate) fn keep(m: &mut Module, root: Op, kernels: &[gpu::Func]) {
     let kernels: Vec<Op> = kernels.iter().map(|kernel| kernel.0).collect();
     let mut kept: FxHashSet<Op> = kernels.iter().copied().collect();
     let mut tables = vec![root];

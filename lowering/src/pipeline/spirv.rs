@@ -70,7 +70,8 @@ pub struct Options {
     pub fast_math: bool,
     /// The workgroup size of the kernels that declare none. A kernel that declares another is an error.
     pub workgroup_size: Option<[u32; 3]>,
-    /// The size of `gpu.dynamic_shared_memory`. By default, all that the target has left.
+    /// The size of `gpu.dynamic_shared_memory`. By default that of the launches, or else all that the
+    /// target has left.
     pub dynamic_shared_bytes: Option<u32>,
     /// Whether two buffers of a launch may overlap.
     pub aliased: bool,
@@ -101,19 +102,26 @@ pub fn lower(mut module: Module, options: &Options) -> Result<Lowered, Error> {
 fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
     let root = m.root();
     kernels::outline(m, root)?;
-    if options.workgroup_size.is_none() {
-        kernels::learn_from_launches(m, root, Learn::WorkgroupSizes)?;
-    }
-    match &options.kernel {
-        Some(name) => kernels::keep_kernel(m, root, kernels::find(m, root, name)?),
-        None => kernels::keep_kernels(m, root),
-    }
-    let kernels = kernels::list(m, root);
+    let kernels = match &options.kernel {
+        Some(name) => vec![kernels::find(m, root, name)?],
+        None => kernels::list(m, root),
+    };
     if kernels.is_empty() {
         return Err(Diagnostic::error(m.loc(root), "there is no kernel to compile")
             .help("add a gpu.launch, or a gpu.func marked 'kernel'"));
     }
-    kernels.iter().try_for_each(|&kernel| fix_workgroup_size(m, kernel, options))?;
+    if let Some(size) = options.workgroup_size {
+        kernels.iter().try_for_each(|&kernel| fix_workgroup_size(m, kernel, size))?;
+    }
+    kernels::learn_from_launches(m, root, Learn::WorkgroupSizes)?;
+    kernels::keep(m, root, &kernels);
+    let is_unsized =
+        |kernel: &&gpu::Func| options.target == Target::WebGpu && abi::workgroup_size(m, kernel.0).is_none();
+    if let Some(&kernel) = kernels.iter().find(is_unsized) {
+        return Err(m
+            .op_error(kernel, "has no workgroup size, which WebGPU needs")
+            .help("set 'known_block_size', or give one with --block"));
+    }
 
     let environment = environment(m, &kernels, options)?;
     // A named target gets its own version of SPIR-V, and any other the least that will do.
@@ -133,27 +141,12 @@ fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
     Ok(Reflection { version, capabilities, extensions, entry_points })
 }
 
-fn fix_workgroup_size(m: &mut Module, kernel: gpu::Func, options: &Options) -> Result<()> {
-    match (abi::workgroup_size(m, kernel.0), options.workgroup_size) {
-        (Some(own), Some(given)) => {
-            ensure!(m, kernel, own == given, "has workgroups of {own:?} threads, and not of {given:?}")
-        }
-        (None, Some(given)) => {
-            ensure!(
-                m,
-                kernel,
-                given.iter().all(|threads| (1..=i32::MAX as u32).contains(threads)),
-                "cannot have workgroups of {given:?} threads"
-            );
-            kernels::promise_size(m, kernel, gpu::KNOWN_BLOCK_SIZE, given.map(i64::from));
-        }
-        (None, None) if options.target == Target::WebGpu => {
-            return Err(m
-                .op_error(kernel, "has no workgroup size, which WebGPU needs")
-                .help("set 'known_block_size', or give one with --block"));
-        }
-        _ => {}
-    }
+fn fix_workgroup_size(m: &mut Module, kernel: gpu::Func, size: [u32; 3]) -> Result<()> {
+    let own = abi::workgroup_size(m, kernel.0).unwrap_or(size);
+    ensure!(m, kernel, own == size, "has workgroups of {own:?} threads, and not of {size:?}");
+    let is_possible = size.iter().all(|&threads| threads > 0 && i32::try_from(threads).is_ok());
+    ensure!(m, kernel, is_possible, "cannot have workgroups of {size:?} threads");
+    kernels::promise_size(m, kernel, gpu::KNOWN_BLOCK_SIZE, size.map(i64::from));
     Ok(())
 }
 

@@ -43,7 +43,9 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         ensure!(m, function, m.entry_block(m.region(function, 0)).is_some(), "is an entry point, and needs a body");
         let mut uses = Uses::of(m, function, &symbols);
         if !environment.is_opencl() {
-            let sharing = Sharing { has_barrier: uses.has_barrier, is_aliased: options.aliased };
+            // WebGPU has no `Coherent`: its barriers are enough.
+            let sharing =
+                Sharing { needs_coherence: uses.has_barrier && !environment.is_webgpu(), is_aliased: options.aliased };
             let before = m.prev_op(function);
             bind_arguments(m, function, &mut symbols, sharing)?;
             let declared = std::iter::successors(m.prev_op(function), |&op| m.prev_op(op));

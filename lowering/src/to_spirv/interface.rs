@@ -10,7 +10,7 @@ use super::patterns::constant;
 #[derive(Clone, Copy)]
 pub(super) struct Sharing {
     /// Threads may wait for each other's writes.
-    pub has_barrier: bool,
+    pub needs_coherence: bool,
     /// Two bindings may be the same memory.
     pub is_aliased: bool,
 }
@@ -114,13 +114,14 @@ fn access_through(m: &Module, pointer: Value) -> Access {
     access
 }
 
-/// A barrier makes writes visible to other threads only in a `Coherent` buffer, and a driver may
-/// reorder the accesses to two buffers unless they are `Aliased`.
+/// A barrier makes writes visible to other threads only in a `Coherent` buffer, and whether a driver
+/// may reorder the accesses to two buffers is up to `Aliased` and `Restrict`.
 fn decorate(m: &mut Module, variable: spirv::GlobalVariable, access: Access, sharing: Sharing) {
     let decorations = [
         (key!("non_writable"), !access.write && !sharing.is_aliased),
-        (key!("coherent"), sharing.has_barrier && (access.write || sharing.is_aliased)),
+        (key!("coherent"), sharing.needs_coherence && (access.write || sharing.is_aliased)),
         (key!("aliased"), sharing.is_aliased),
+        (key!("restrict"), !sharing.is_aliased),
     ];
     for (key, _) in decorations.into_iter().filter(|&(_, applies)| applies) {
         m.set_attr(variable, key, Attr::UNIT);

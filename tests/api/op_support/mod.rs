@@ -147,11 +147,12 @@ mod running {
         Ok(output.take())
     }
 
-    /// A device rounds divisions, roots and exponentials a little differently.
+    /// A device rounds divisions, roots and exponentials a little differently, and may flush subnormals.
     fn is_close(sample: &Sample, got: &str, wanted: &str) -> bool {
         let tolerance = [("f16", 2e-3), ("bf16", 1e-2)].iter().find(|it| it.0 == sample.ty).map_or(2e-5, |it| it.1);
         match (got.parse::<f64>(), wanted.parse::<f64>()) {
             (Ok(got), Ok(wanted)) if sample.is_float() && wanted.is_nan() => got.is_nan(),
+            (Ok(0.0), Ok(wanted)) if sample.is_float() && (wanted as f32).is_subnormal() => true,
             (Ok(got), Ok(wanted)) if sample.is_float() && wanted.is_normal() => (got / wanted - 1.0).abs() <= tolerance,
             _ => got == wanted,
         }

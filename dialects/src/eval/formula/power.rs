@@ -19,7 +19,7 @@ pub(super) fn pow<'m>(x: Term<'m>, y: Term<'m>) -> Term<'m> {
     let whole = is_whole(y);
     let is_one = y.equals(0.0) | x.equals(1.0) | (size.equals(1.0) & y.abs().equals(f64::INFINITY));
     magnitude
-        .unless(whole & !is_whole(y * 0.5), magnitude.with_sign_of(x))
+        .unless(whole & !is_whole(y * 0.5) & x.bits().below(0), -magnitude)
         .unless(!whole & x.below(0.0) & x.above(f64::NEG_INFINITY), f64::NAN)
         .unless(is_one, 1.0)
         // Squares are correctly rounded, so that a constant exponent of 2 leaves one multiplication.

@@ -42,12 +42,12 @@ fn allocate(cx: &mut Lowering, op: Op) -> Result<()> {
     finish(cx, op, variable)
 }
 
-/// Declares a variable directly before `function`, numbered after those that it has there so far.
+/// Declares a variable directly before `function`, numbered after the last one that it put there.
 fn workgroup_variable(b: &mut Builder, function: Op, pointer: Type) -> Value {
-    let preceding = std::iter::successors(b.prev_op(function), |&op| b.prev_op(op));
-    let variables = preceding.map_while(|op| b.cast::<spirv::GlobalVariable>(op));
-    let number = variables.filter(|variable| variable.pointer(b).storage == StorageClass::Workgroup).count();
-    let name = format!("__workgroup__{}_{number}", b.symbol_name(function).map_or("", |name| b.str(name)));
+    let name_of = |op| b.symbol_name(op).map_or("", |name| b.str(name));
+    let stem = format!("__workgroup__{}_", name_of(function));
+    let last = b.prev_op(function).and_then(|op| name_of(op).strip_prefix(&stem)?.parse::<u32>().ok());
+    let name = format!("{stem}{}", last.map_or(0, |last| u64::from(last) + 1));
     let name = b.name(name);
     b.at(Point::Before(function), |b| spirv::GlobalVariable::build(b, name, pointer));
     spirv::AddressOf::build(b, name, pointer).pointer(b)

@@ -3,7 +3,7 @@
 use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::memref::{self, MemRefBuild};
-use spirula_dialects::{rt, shapes};
+use spirula_dialects::{rt, shapes, ub};
 use spirula_ir::prelude::*;
 
 use super::pointers::locate;
@@ -211,6 +211,13 @@ fn field(b: &mut Builder, value: Value, shift: Value, mask: i64) -> (Value, Valu
     let (mask, bits) = (b.const_int(Type::I32, mask), to_bits(b, value, Type::I32));
     let mask = b.shli(mask, shift);
     (b.not(mask), b.shli(bits, shift))
+}
+
+/// What a load that is skipped gives: zero, if `arith` has one of its type.
+pub(super) fn unread(b: &mut Builder, ty: Type) -> Value {
+    let element = b.element_type(ty);
+    let has_zero = element == Type::INDEX || b.is_float(element) || b.is_signless(element);
+    if has_zero { b.const_zero(ty) } else { b.create_value(ub::Poison::DEF, &[], ty) }
 }
 
 fn same_size_integer(m: &mut Module, float: Type) -> Type {

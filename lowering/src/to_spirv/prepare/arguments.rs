@@ -7,13 +7,24 @@ use spirula_dialects::vector::VectorBuild;
 use spirula_ir::prelude::*;
 
 use super::accesses::from_bits;
+use crate::to_spirv::Environment;
 use crate::to_spirv::signature::set_interface;
 
-/// More lanes than this belong in a buffer.
-const MOST_LANES: u32 = 4096;
+/// SPIR-V's limits on the members of a struct, and on the parameters of a function.
+const MOST_MEMBERS: u64 = 16_383;
+const MOST_PARAMETERS: u64 = 255;
 
-/// Refuses attributes that put a buffer where something else is.
-pub(super) fn verify_bindings(m: &Module, kernel: gpu::Func, entry: &EntryPoint) -> Result<()> {
+/// Refuses more arguments than SPIR-V can pass, and attributes that put a buffer where something else is.
+pub(super) fn verify(m: &Module, kernel: gpu::Func, entry: &EntryPoint, environment: &Environment) -> Result<()> {
+    let slots =
+        entry.abi.scalars().map(|(_, scalar)| u64::from(scalar.ty.lanes)).sum::<u64>() + entry.buffers.len() as u64;
+    // One may yet be the status buffer.
+    let most = if environment.is_opencl() { MOST_PARAMETERS } else { MOST_MEMBERS } - 1;
+    if slots > most {
+        return Err(m
+            .op_error(kernel, format!("takes {slots} numbers and buffers, but can take at most {most}"))
+            .help("pass them in a memref"));
+    }
     let mut bindings: Vec<Binding> = entry.bindings().collect();
     bindings.sort_unstable();
     match bindings.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -32,31 +43,34 @@ pub(super) fn pass_as_words(m: &mut Module, kernel: gpu::Func) -> Result<()> {
         return Ok(());
     }
     let b = &mut Builder::new(m, m.start_of(entry), m.loc(kernel));
-    let mut inputs = Types::new();
-    for parameter in parameters {
-        let (ty, loc) = (b.ty(parameter), b.value_loc(parameter));
-        if is_passed_as_it_is(b, ty) {
-            inputs.push(ty);
-            continue;
+    let (old, mut inputs) = (Values::from_slice(b.arguments(entry)), Types::new());
+    for (position, &argument) in old.iter().enumerate() {
+        let (ty, loc) = (b.ty(argument), b.value_loc(argument));
+        let replacement =
+            if is_passed_as_it_is(b, ty) { b.add_argument(entry, ty, loc) } else { add_slots(b, kernel, ty, loc)? };
+        b.replace_all_uses(argument, replacement);
+        // Attributions follow the parameters, and are not in the signature.
+        if position + 1 == parameters.len() {
+            inputs = b.types_of(&b.arguments(entry)[old.len()..]);
         }
-        let (element, lanes) = (b.element_type(ty), ValueType::of(b, ty).map_or(1, |ty| ty.lanes));
-        let slot = slot_type(b, element).filter(|_| lanes <= MOST_LANES);
-        let slot = slot.ok_or_else(|| {
-            b.op_error(kernel, format!("cannot take {} by value", b.show(ty))).help("pass it in a memref")
-        })?;
-        let mut values = Values::new();
-        for _ in 0..lanes {
-            let word = b.insert_argument(entry, inputs.len(), slot, loc);
-            values.push(from_bits(b, word, element));
-            inputs.push(slot);
-        }
-        let whole = if ty == element { values[0] } else { b.from_elements(&values, ty) };
-        b.replace_all_uses(parameter, whole);
-        b.retain_arguments(entry, |position| position != inputs.len());
     }
+    b.retain_arguments(entry, |position| position >= old.len());
     b.remove_attr(kernel, function::ARG_ATTRS);
     b.set_signature(kernel, &inputs, &[]);
     Ok(())
+}
+
+/// Adds an argument for each lane of `ty`, and builds the value that they make up.
+fn add_slots(b: &mut Builder, kernel: gpu::Func, ty: Type, loc: Loc) -> Result<Value> {
+    let (entry, element, lanes) = (b.body(kernel), b.element_type(ty), ValueType::of(b, ty).map_or(1, |ty| ty.lanes));
+    let too_wide = || b.op_error(kernel, format!("cannot take {} by value", b.show(ty))).help("pass it in a memref");
+    let slot = slot_type(b, element).ok_or_else(too_wide)?;
+    let mut add_lane = |_| {
+        let word = b.add_argument(entry, slot, loc);
+        from_bits(b, word, element)
+    };
+    let values: Values = (0..lanes).map(&mut add_lane).collect();
+    Ok(if ty == element { values[0] } else { b.from_elements(&values, ty) })
 }
 
 /// The type in which a number travels.

@@ -15,8 +15,8 @@ mod variables;
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::abi::{Convention, EntryPoint, KernelAbi};
-use spirula_dialects::arith::FastMath;
-use spirula_dialects::{func, gpu};
+use spirula_dialects::arith::{ArithBuild, FastMath};
+use spirula_dialects::{func, gpu, ub};
 use spirula_ir::prelude::*;
 
 use super::Environment;
@@ -34,7 +34,8 @@ pub struct KernelOptions {
     pub checks: bool,
     /// Whether every float op may be fused, reordered and approximated.
     pub fast_math: bool,
-    /// The size of `gpu.dynamic_shared_memory`; by default, all that the target has left.
+    /// The size of `gpu.dynamic_shared_memory`; by default that of the launches, or else all that the
+    /// target has left.
     pub dynamic_shared_bytes: Option<u32>,
 }
 
@@ -68,12 +69,13 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     let mut kernels = Vec::new();
     for kernel in kernels::list(m, root) {
         let entry = EntryPoint::new(KernelAbi::of(m, kernel)?, convention, environment.index_bits());
-        arguments::verify_bindings(m, kernel, &entry)?;
+        arguments::verify(m, kernel, &entry, environment)?;
         if let Some(size) = entry.abi.workgroup_size {
             kernels::promise_size(m, kernel, gpu::KNOWN_BLOCK_SIZE, size.map(i64::from));
         }
         kernels.push((kernel, entry));
     }
+    fold_sizes(m, root);
     if options.checks {
         transform::simplify(m, root)?;
         checks::remove_proven(m, root)?;
@@ -130,6 +132,19 @@ fn give_distinct_names(m: &mut Module, kernels: &mut [(gpu::Func, EntryPoint)]) 
     names
 }
 
+/// Replaces the sizes of grids and workgroups that are known with constants.
+fn fold_sizes(m: &mut Module, root: Op) {
+    let (grids, blocks) = (m.find_all::<gpu::GridDim>(root), m.find_all::<gpu::BlockDim>(root));
+    for op in grids.into_iter().map(Op::from).chain(blocks.into_iter().map(Op::from)) {
+        let Some((kernel, axis)) = m.enclosing::<gpu::Func>(op).zip(gpu::axis(m, op)) else { continue };
+        if let Some(size) = if m.is::<gpu::GridDim>(op) { kernel.grid_size(m) } else { kernel.block_size(m) } {
+            let b = &mut Builder::before(m, op);
+            let size = b.const_index(size[axis as usize]);
+            b.replace(op, &[size]);
+        }
+    }
+}
+
 /// Leaves each kernel as one block that calls nothing.
 fn structure(m: &mut Module, root: Op) -> Result<()> {
     if m.may_contain(func::CallIndirect::KIND) {
@@ -142,7 +157,14 @@ fn structure(m: &mut Module, root: Op) -> Result<()> {
         if let Some(&call) = m.find_all::<func::Call>(kernel.0).first() {
             return Err(call_error(m, call));
         }
-        ensure!(m, kernel, m.only_block(m.region(kernel, 0)).is_some(), "has control flow that cannot be structured");
+        let region = m.region(kernel, 0);
+        Builder::before(m, kernel).erase_unreachable_blocks(region);
+        let body =
+            m.only_block(region).ok_or_else(|| m.op_error(kernel, "has control flow that cannot be structured"))?;
+        // The end of a kernel that never returns.
+        if let Some(end) = m.last_op(body).filter(|&end| m.is::<ub::Unreachable>(end)) {
+            m.set_def(end, gpu::Return::DEF);
+        }
     }
     Ok(())
 }

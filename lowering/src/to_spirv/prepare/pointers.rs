@@ -10,6 +10,8 @@ use spirula_dialects::vector::VectorBuild;
 use spirula_dialects::{gpu, memref, ub};
 use spirula_ir::prelude::*;
 
+use super::accesses::unread;
+
 /// A variable or argument, read as elements of some type.
 #[derive(Clone, Copy, PartialEq)]
 struct Origin {
@@ -96,7 +98,7 @@ fn encode(b: &mut Builder, buffer: Value, pair: Type, origins: &mut Vec<Origin>)
 /// Replaces an access through `pair` with one for each candidate, of which at most one runs.
 fn dispatch(b: &mut Builder, op: Op, pair: Value, candidates: &[(i64, Origin)]) {
     let (number, shift, types) = (b.extract(pair, &[0]), b.extract(pair, &[1]), b.result_types(op));
-    let mut results: Values = types.iter().map(|&ty| b.const_zero(ty)).collect();
+    let mut results: Values = types.iter().map(|&ty| unread(b, ty)).collect();
     for &(candidate, Origin { root, element, is_view }) in candidates {
         let is_meant = b.with_const(CmpIPredicate::Eq, number, candidate);
         let access = |b: &mut Builder| {

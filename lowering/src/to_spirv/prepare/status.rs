@@ -12,7 +12,7 @@ use spirula_dialects::scf::{self, ScfBuild, Steps};
 use spirula_dialects::{cf, rt};
 use spirula_ir::prelude::*;
 
-use super::accesses::{split_words, to_bits};
+use super::accesses::{split_words, to_bits, unread};
 
 /// Rewrites what a kernel has to report. If there is any, the buffer becomes its last argument.
 pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &mut EntryPoint) -> Result<()> {
@@ -124,7 +124,7 @@ impl Reporter {
                 };
                 let merged = b.if_else(ok, &types, run, |b| {
                     self.record_first_failure(b, &checks);
-                    types.iter().map(|&ty| b.const_zero(ty)).collect()
+                    types.iter().map(|&ty| unread(b, ty)).collect()
                 });
                 for (uses, value) in uses.into_iter().zip(merged) {
                     uses.into_iter().for_each(|at| b.set_use(at, value));

@@ -10,6 +10,7 @@ use spirula_dialects::{scf, shapes};
 use spirula_ir::prelude::*;
 
 use super::KernelOptions;
+use crate::kernels;
 use crate::to_spirv::Environment;
 use crate::to_spirv::patterns::INITIAL_VALUE;
 
@@ -21,6 +22,7 @@ pub(super) fn hoist(
     symbols: &mut SymbolTables,
     options: &KernelOptions,
 ) -> Result<Vec<Value>> {
+    let first_new = m.ops_created();
     let mut hoister = Hoister { kernel, variables: Vec::new() };
     let attributions = [
         (kernel.workgroup_attributions(m), StorageClass::Workgroup),
@@ -37,9 +39,7 @@ pub(super) fn hoist(
     let (mut globals, mut dynamic) = (FxHashMap::default(), Vec::new());
     m.try_walk(kernel, |m, op| {
         let variable = match m.kind(op) {
-            memref::Alloc::KIND | memref::Alloca::KIND if !hoister.variables.contains(&m.result(op, 0)) => {
-                hoister.allocation(m, op)?
-            }
+            memref::Alloc::KIND | memref::Alloca::KIND if op.index() < first_new => hoister.allocation(m, op)?,
             memref::GetGlobal::KIND => {
                 let name = memref::GetGlobal(op).name(m);
                 match globals.get(&name) {
@@ -140,7 +140,8 @@ impl Hoister {
     fn dynamic_shared_memory(&mut self, m: &mut Module, ops: &[Op], options: &KernelOptions) -> Result<()> {
         let offered = options.environment.target().limits.max_compute_shared_memory_size as u32;
         let left = || offered.saturating_sub(workgroup_bytes(m, &self.variables, &options.environment)) / 4 * 4;
-        let bytes = options.dynamic_shared_bytes.unwrap_or_else(left).into();
+        let bytes =
+            options.dynamic_shared_bytes.or(kernels::known_shared_bytes(m, self.kernel)).unwrap_or_else(left).into();
         let ty = m.memref_type(&[bytes], Type::I8, None, None);
         let variable = self.declare(m, ty, StorageClass::Workgroup, m.loc(ops[0]))?;
         ops.iter().for_each(|&op| m.replace(op, &[variable]));
