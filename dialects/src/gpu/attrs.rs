@@ -51,9 +51,9 @@ attr_kinds! {
 const fn mapping(name: &'static str) -> EnumDef {
     #[rustfmt::skip]
     const IDS: &[(&str, u32)] = &[
-        ("x", 0), ("y", 1), ("z", 2), ("linear_dim_0", 3), ("linear_dim_1", 4), ("linear_dim_2", 5), ("linear_dim_3", 6),
-        ("linear_dim_4", 7), ("linear_dim_5", 8), ("linear_dim_6", 9), ("linear_dim_7", 10), ("linear_dim_8", 11),
-        ("linear_dim_9", 12),
+        ("x", 0), ("y", 1), ("z", 2), ("linear_dim_0", 3), ("linear_dim_1", 4), ("linear_dim_2", 5),
+        ("linear_dim_3", 6), ("linear_dim_4", 7), ("linear_dim_5", 8), ("linear_dim_6", 9), ("linear_dim_7", 10),
+        ("linear_dim_8", 11), ("linear_dim_9", 12),
     ];
     EnumDef { form: EnumForm::Angled(name), cases: IDS, separator: None }
 }

@@ -84,16 +84,19 @@ ops! {
     AllReduce = "gpu.all_reduce" (value: NUMBER) => (result: NUMBER)
         optional(op: AllReduceOperation) flags(uniform) regions(body: ANY_REGION)
         { traits: SAME_TYPE | ISOLATED,
-          syntax: "custom<Operation>($op) $value (`uniform` $uniform^)? $body attr-dict `:` functional-type(operands, results)",
+          syntax: "custom<Operation>($op) $value (`uniform` $uniform^)? $body
+              attr-dict `:` functional-type(operands, results)",
           directives: &[OPERATION], verify: verify_all_reduce, fold: fold_to_uniform }
 
     /// Hands values to the `gpu` op around it.
-    Yield = "gpu.yield" (values[*]: ANY) { traits: PURE | RETURN_LIKE, syntax: "attr-dict ($values^ `:` type($values))?" }
+    Yield = "gpu.yield" (values[*]: ANY)
+        { traits: PURE | RETURN_LIKE, syntax: "attr-dict ($values^ `:` type($values))?" }
 
     /// Combines a value over the lanes of the subgroup that get here, or over each cluster of
     /// `cluster_size` lanes that are `cluster_stride` apart.
     SubgroupReduce = "gpu.subgroup_reduce" (value: NUMBERS) => (result: NUMBERS)
-        attrs(op: AllReduceOperation) optional(cluster_size: I32Attr) defaults(cluster_stride: I32Attr = 1) flags(uniform)
+        attrs(op: AllReduceOperation) optional(cluster_size: I32Attr)
+        defaults(cluster_stride: I32Attr = 1) flags(uniform)
         { traits: SAME_TYPE,
           syntax: "custom<Operation>($op) $value (`uniform` $uniform^)?
               (`cluster` `(` `size` `=` $cluster_size^ (`,` `stride` `=` $cluster_stride^)? `)`)?
@@ -110,10 +113,12 @@ ops! {
     /// this lane is one of the first `width`.
     Rotate = "gpu.rotate" (value: NUMBERS) => (rotate_result: NUMBERS, valid: I1) attrs(offset: I32Attr, width: I32Attr)
         { traits: NO_EFFECTS, relations: &[Relation::Same(&["value", "rotate_result"])],
-          syntax: "$value `,` $offset `,` $width attr-dict `:` type($value)", names: name_results, verify: verify_rotate }
+          syntax: "$value `,` $offset `,` $width attr-dict `:` type($value)", names: name_results,
+          verify: verify_rotate }
 
     /// The value of one lane of the subgroup.
-    SubgroupBroadcast = "gpu.subgroup_broadcast" (src: ANY, lane[?]: I32) => (result: ANY) attrs(broadcast_type: BroadcastType)
+    SubgroupBroadcast = "gpu.subgroup_broadcast" (src: ANY, lane[?]: I32) => (result: ANY)
+        attrs(broadcast_type: BroadcastType)
         { relations: &[Relation::Same(&["result", "src"])],
           syntax: "$src `,` ` ` $broadcast_type ($lane^)? attr-dict `:` type($result)",
           verify: verify_broadcast, fold: fold_broadcast }
@@ -121,7 +126,8 @@ ops! {
     /// Runs its body on lane 0 alone. Vectors that enter or leave are spread over the lanes.
     WarpExecuteOnLane0 = "gpu.warp_execute_on_lane_0" (laneid: INDEX, args[*]: ANY) -> (results[*]: ANY)
         attrs(warp_size: I64Attr) regions(warp_region: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS, implicit_terminator: Yield, parse: parse_warp, print: print_warp, verify: verify_warp }
+        { traits: RECURSIVE_EFFECTS, implicit_terminator: Yield, parse: parse_warp, print: print_warp,
+          verify: verify_warp }
 }
 
 fn name_results(m: &Module, op: Op, hints: &mut NameHints) {

@@ -56,14 +56,16 @@ ops! {
     Alloc = "gpu.alloc" (async_dependencies[*]: TOKEN, dynamic_sizes[*]: INDEX, symbol_operands[*]: INDEX)
         -> (memref: MEMREF, async_token[?]: TOKEN) flags(host_shared = "hostShared")
         { traits: ALLOCATES,
-          syntax: "custom<AsyncDependencies>(type($async_token), $async_dependencies) (` ` `host_shared` $host_shared^)? ` `
+          syntax: "custom<AsyncDependencies>(type($async_token), $async_dependencies)
+              (` ` `host_shared` $host_shared^)? ` `
               `(` $dynamic_sizes `)` (`` `[` $symbol_operands^ `]`)? attr-dict `:` type($memref)",
           directives: &[ASYNC_DEPENDENCIES], names: name_results, verify: verify_alloc }
 
     /// Frees a buffer of `gpu.alloc`.
     Dealloc = "gpu.dealloc" (async_dependencies[*]: TOKEN, memref: MEMREF) -> (async_token[?]: TOKEN)
         { traits: FREES,
-          syntax: "custom<AsyncDependencies>(type($async_token), $async_dependencies) $memref attr-dict `:` type($memref)",
+          syntax: "custom<AsyncDependencies>(type($async_token), $async_dependencies) $memref
+              attr-dict `:` type($memref)",
           directives: &[ASYNC_DEPENDENCIES] }
 
     /// Copies one buffer to another of the same shape, on the host or on the device.

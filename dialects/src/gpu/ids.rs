@@ -12,7 +12,8 @@ macro_rules! along_an_axis {
             $(
                 $(#[$doc])*
                 $op = $name () => (result: INDEX) attrs(dimension: Dimension) optional(upper_bound: IndexAttr)
-                    { traits: PURE, syntax: "` ` $dimension (`upper_bound` $upper_bound^)? attr-dict", names: name_by_axis }
+                    { traits: PURE, syntax: "` ` $dimension (`upper_bound` $upper_bound^)? attr-dict",
+                      names: name_by_axis }
             )*
             $($others)*
         }
@@ -46,11 +47,14 @@ along_an_axis! {
     LaneId = "gpu.lane_id" () => (result: INDEX) optional(upper_bound: IndexAttr)
         { traits: PURE, syntax: "(`upper_bound` $upper_bound^)? attr-dict" }
     /// The subgroup's position in its workgroup.
-    SubgroupId = "gpu.subgroup_id" () => (result: INDEX) optional(upper_bound: IndexAttr) { traits: PURE, syntax: TYPED }
+    SubgroupId = "gpu.subgroup_id" () => (result: INDEX) optional(upper_bound: IndexAttr)
+        { traits: PURE, syntax: TYPED }
     /// The subgroups of a workgroup.
-    NumSubgroups = "gpu.num_subgroups" () => (result: INDEX) optional(upper_bound: IndexAttr) { traits: PURE, syntax: TYPED }
+    NumSubgroups = "gpu.num_subgroups" () => (result: INDEX) optional(upper_bound: IndexAttr)
+        { traits: PURE, syntax: TYPED }
     /// The threads of a subgroup.
-    SubgroupSize = "gpu.subgroup_size" () => (result: INDEX) optional(upper_bound: IndexAttr) { traits: PURE, syntax: TYPED }
+    SubgroupSize = "gpu.subgroup_size" () => (result: INDEX) optional(upper_bound: IndexAttr)
+        { traits: PURE, syntax: TYPED }
 }
 
 /// The axis of an op that takes one, such as `gpu.thread_id`.

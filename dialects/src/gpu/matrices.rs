@@ -95,26 +95,31 @@ ops! {
     /// Writes a matrix, with its rows `lead_dimension` elements apart.
     SubgroupMmaStoreMatrix = "gpu.subgroup_mma_store_matrix" (src: MATRIX, dst_memref: STORAGE, indices[*]: INDEX)
         attrs(lead_dimension = "leadDimension": IndexAttr) flags(transpose)
-        { traits: WRITES, syntax: "$src `,` $dst_memref `[` $indices `]` attr-dict `:` type($src) `,` type($dst_memref)",
+        { traits: WRITES,
+          syntax: "$src `,` $dst_memref `[` $indices `]` attr-dict `:` type($src) `,` type($dst_memref)",
           verify: verify_store }
 
     /// `op_c + op_a * op_b`
     SubgroupMmaCompute = "gpu.subgroup_mma_compute" (op_a: MATRIX, op_b: MATRIX, op_c: MATRIX) => (res: MATRIX)
         flags(a_transpose, b_transpose)
         { traits: PURE, relations: &[Relation::Same(&["op_c", "res"])],
-          syntax: "$op_a `,` $op_b `,` $op_c attr-dict `:` type($op_a) `,` type($op_b) `->` type($res)", verify: verify_compute }
+          syntax: "$op_a `,` $op_b `,` $op_c attr-dict `:` type($op_a) `,` type($op_b) `->` type($res)",
+          verify: verify_compute }
 
     /// A matrix whose elements are all `value`.
     SubgroupMmaConstantMatrix = "gpu.subgroup_mma_constant_matrix" (value: SCALAR) -> (res: MATRIX)
-        { traits: PURE, relations: &[Relation::Derived("res", "value", element_of)], syntax: "$value attr-dict `:` type($res)" }
+        { traits: PURE, relations: &[Relation::Derived("res", "value", element_of)],
+          syntax: "$value attr-dict `:` type($res)" }
 
     /// One of the elements that this lane holds.
-    SubgroupMmaExtractThreadLocal = "gpu.subgroup_mma_extract_thread_local" (matrix: MATRIX, indices[*]: INDEX) => (res: NUMBER)
+    SubgroupMmaExtractThreadLocal = "gpu.subgroup_mma_extract_thread_local" (matrix: MATRIX, indices[*]: INDEX)
+        => (res: NUMBER)
         { traits: PURE, relations: &[Relation::Derived("matrix", "res", element_of)],
           syntax: "$matrix `[` $indices `]` attr-dict `:` type($matrix) `->` type($res)" }
 
     /// The matrix with one of the elements that this lane holds replaced.
-    SubgroupMmaInsertThreadLocal = "gpu.subgroup_mma_insert_thread_local" (value: NUMBER, matrix: MATRIX, indices[*]: INDEX)
+    SubgroupMmaInsertThreadLocal = "gpu.subgroup_mma_insert_thread_local" (value: NUMBER, matrix: MATRIX,
+        indices[*]: INDEX)
         -> (res: MATRIX)
         { traits: PURE, relations: &[Relation::Derived("matrix", "value", element_of)],
           syntax: "$value `,` $matrix `[` $indices `]` attr-dict `:` type($value) `,` type($matrix) `->` type($res)" }

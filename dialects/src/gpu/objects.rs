@@ -22,7 +22,9 @@ fn is_target(m: &Module, attr: Attr) -> bool {
 attr_kinds! {
     /// What a `gpu.module` is to be compiled for.
     pub TargetsAttr: Vec<Attr> = "a non-empty array of GPU target attributes" {
-        read: |m, attr| m.as_array(attr).filter(|all| !all.is_empty() && all.iter().all(|&it| is_target(m, it))).map(Vec::from),
+        read: |m, attr| {
+            m.as_array(attr).filter(|all| !all.is_empty() && all.iter().all(|&it| is_target(m, it))).map(Vec::from)
+        },
         make: |m, targets| m.array_attr(&targets),
         syntax: (|p| if p.at("[") { p.attr() } else { Err(p.expected("'['")) }, |p, attr| p.attr(attr)),
     }

@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_dialects::{arith, math, memref, rt, scf};
+use spirula_dialects::{arith, cf, math, memref, rt, scf};
 use spirula_ir::prelude::*;
 
 use super::MAX_LANES;
@@ -220,8 +220,8 @@ impl Wide<'_> {
         let is_varying = |value| self.variations.of(value) == Variation::Varying;
         Some(match m.kind(op) {
             _ if !m.regions(op).is_empty() => self.control_flow(op, masked)?,
-            rt::Check::KIND if is_varying(m.operand(op, 0)) => self.lanes() / 4.0 + 2.0,
-            rt::Check::KIND => 2.0,
+            rt::Check::KIND | cf::Assert::KIND if is_varying(m.operand(op, 0)) => self.lanes() / 4.0 + 2.0,
+            rt::Check::KIND | cf::Assert::KIND => 2.0,
             _ if is_repeatable(m, op) && !m.results(op).any(is_varying) => {
                 let is_guess = m.results(op).any(|result| self.variations.of(result).is_guess());
                 scalar_time(m, op) * if is_guess { 1.5 } else { 0.7 }
@@ -288,24 +288,22 @@ impl Wide<'_> {
         if control == Control::Serial {
             return Some(self.serial(op));
         }
-        let mut inside = 0.0;
         let is_masked = control == Control::Masked;
-        let rare =
-            m.regions(op).get(1).and_then(|&arm| m.entry_block(arm)).filter(|_| is_masked && rt::is_likely(m, op));
-        rare.map_or(Some(0.0), |arm| self.block(arm, true))?;
-        for block in usual_blocks(m, op) {
-            inside += self.block(block, masked || control == Control::Masked)?;
-            if control == Control::Masked && !can_flatten(m, block) {
-                inside += self.lanes() / 2.0;
-            }
+        // Under a mask a rare arm is widened too; otherwise it runs lane by lane.
+        let blocks: SmallVec<[Block; 2]> = match is_masked {
+            true => m.regions(op).iter().flat_map(|&region| m.blocks(region)).collect(),
+            false => usual_blocks(m, op).collect(),
+        };
+        let mut inside = 0.0;
+        for block in blocks {
+            let test_for_any = if is_masked && !can_flatten(m, block) { self.lanes() / 2.0 } else { 0.0 };
+            inside += self.block(block, masked || is_masked)? + test_for_any;
         }
-        if control != Control::Uniform {
-            let merges = m.results(op).map(|result| self.registers(result)).sum::<Option<f64>>()?;
-            inside += if control == Control::Masked { merges } else { 0.0 };
+        if is_masked {
+            inside += m.results(op).map(|result| self.registers(result)).sum::<Option<f64>>()?;
         }
-        inside += if m.is::<scf::If>(op) { 0.0 } else { self.spills(op) };
         // Lanes that have left a masked loop idle until the last one does.
-        let idling = if control == Control::Masked { 1.0 + self.lanes() / 40.0 } else { 1.0 };
-        Some(if m.is::<scf::If>(op) { inside + 2.0 } else { loop_time(m, op, inside) * idling })
+        let idling = if is_masked { 1.0 + self.lanes() / 40.0 } else { 1.0 };
+        Some(if m.is::<scf::If>(op) { inside + 2.0 } else { loop_time(m, op, inside + self.spills(op)) * idling })
     }
 }

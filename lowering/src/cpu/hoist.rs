@@ -6,7 +6,8 @@ use spirula_ir::prelude::*;
 use crate::loops::{is_rare, is_worth_copying, version};
 use crate::ranges::{Descend, Facts, Hoisting, walk_with_facts};
 
-/// Gives each innermost loop over threads, and each loop inside it, a copy without the checks that one test ahead of it shows to pass.
+/// Gives each innermost loop over threads, and each loop inside it, a copy without the checks
+/// that one test ahead of it shows to pass.
 ///
 /// Only checks that every iteration reaches count. The test for any other could fail in a correct
 /// program, whose kernel would then lose its lanes.

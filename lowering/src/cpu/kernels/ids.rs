@@ -77,7 +77,10 @@ pub(super) fn sees_only_global_x(m: &Module, kernel: gpu::Func) -> bool {
     };
     let known_size = kernel.block_size(m).map(|size| size[0]);
     let is_size = |value| is(gpu::BlockDim::KIND, value) || known_size.is_some() && m.constant_int(value) == known_size;
-    let is_pair = |op: Op, first: &dyn Fn(Value) -> bool, second: &dyn Fn(Value) -> bool| matches!(*m.operands(op), [left, right] if first(left) && second(right) || first(right) && second(left));
+    let is_pair = |op: Op, first: &dyn Fn(Value) -> bool, second: &dyn Fn(Value) -> bool| {
+        let (left, right) = (m.operand(op, 0), m.operand(op, 1));
+        first(left) && second(right) || first(right) && second(left)
+    };
     let is_origin = |op: Op| m.is::<arith::MulI>(op) && is_pair(op, &|it| is(gpu::BlockId::KIND, it), &is_size);
     let is_global_id = |op: Op| {
         let from_origin = |value| m.defining_op(value).is_some_and(is_origin);

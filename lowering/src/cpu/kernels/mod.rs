@@ -12,7 +12,7 @@ mod subgroups;
 
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::func::FuncBuild;
-use spirula_dialects::{gpu, rt, scf, vector};
+use spirula_dialects::{gpu, memref, rt, scf, vector};
 use spirula_ir::prelude::*;
 
 use self::ids::Workgroup;
@@ -55,56 +55,40 @@ enum Layout {
     SingleThreads,
 }
 
+impl Layout {
+    fn of(m: &Module, kernel: gpu::Func, are_threads_free: bool) -> Layout {
+        match kernel.block_size(m) {
+            Some([1, 1, 1]) => Layout::SingleThreads,
+            _ if !are_threads_free || !ids::sees_only_global_x(m, kernel) => Layout::Workgroups,
+            Some([_, 1, 1]) => Layout::Merged(MERGED_THREADS),
+            // A thread that loops reads much, and its neighbours in y are likely to read the same.
+            _ if holds(m, kernel, &[scf::For::KIND, scf::While::KIND]) => Layout::Merged(MAX_LANES),
+            _ => Layout::Merged(MERGED_THREADS),
+        }
+    }
+}
+
+fn holds(m: &Module, op: impl Into<Op>, kinds: &[OpKind]) -> bool {
+    m.descendants(op).any(|inner| kinds.contains(&m.kind(inner)))
+}
+
 fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     let Some(code) = b.only_block(kernel.body(b)) else {
         return Err(b.op_error(kernel, "has branches that are not structured").help("run lift-cf-to-scf first"));
     };
     refuse_rich_types(b, kernel)?;
-    let own_parameters = b.signature(kernel).inputs.clone();
-    let parameters = [&[Type::INDEX; 6], &own_parameters[..], &[Type::INDEX]].concat();
-    let name = b.str(kernel.sym_name(b)).to_owned();
-    let function = b.function(&name, &parameters, &[], |_, _| Values::new());
-    b.set_attr(function, gpu::KERNEL, Attr::UNIT);
-    let arguments = Values::from(b.arguments(b.body(function)));
-    b.point = b.start_of(b.body(function));
-    for (index, &argument) in arguments[6..6 + own_parameters.len()].iter().enumerate() {
-        b.replace_all_uses(b.arguments(code)[index], argument);
-    }
-    let (known_grid, known_block) = (kernel.grid_size(b), kernel.block_size(b));
-    let mut sizes = |known: Option<[i64; 3]>, given: &[Value]| match known {
-        Some(known) => known.map(|size| b.const_index(size)),
-        None => [given[0], given[1], given[2]],
-    };
-    let (grid, block) = (sizes(known_grid, &arguments[..3]), sizes(known_block, &arguments[3..6]));
+    let arguments = enter_function(b, kernel);
+    let grid = launch_size(b, kernel.grid_size(b), &arguments[..3]);
+    let block = launch_size(b, kernel.block_size(b), &arguments[3..6]);
+    keep_loops_on_one_thread(b, kernel);
 
-    let has_barriers = b.descendants(kernel).any(|op| b.is::<gpu::Barrier>(op));
+    let has_barriers = holds(b, kernel, &[gpu::Barrier::KIND]);
     // What a kernel prints comes in the order of its threads.
-    let is_parallel = !b.descendants(kernel).any(|op| b.is::<gpu::Printf>(op) || b.is::<vector::Print>(op));
-    for own_loop in b.find_all::<scf::For>(kernel.0) {
-        if rt::is_independent(b, own_loop) {
-            // What a workgroup does stays on one thread, as its atomics count on that.
-            rt::clear_loop_marks(b, own_loop.0);
-            rt::mark_lockstep(b, own_loop.0);
-        }
-    }
+    let is_parallel = !holds(b, kernel, &[gpu::Printf::KIND, vector::Print::KIND]);
     let buffers = memory::LocalBuffers::of(b, kernel)?;
-    let layout = if known_block == Some([1; 3]) {
-        Layout::SingleThreads
-    } else if is_parallel && !has_barriers && !buffers.has_shared() && ids::sees_only_global_x(b, kernel) {
-        // A thread that loops reads much, and its neighbours in y are likely to read the same.
-        let has_loops = b.descendants(kernel).any(|op| b.is::<scf::For>(op) || b.is::<scf::While>(op));
-        Layout::Merged(if has_loops && known_block.is_none_or(|[_, y, z]| y * z > 1) {
-            MAX_LANES
-        } else {
-            MERGED_THREADS
-        })
-    } else {
-        Layout::Workgroups
-    };
-
+    let layout = Layout::of(b, kernel, is_parallel && !has_barriers && !buffers.has_shared());
     let mut group = enter_grid(b, grid, block, layout, is_parallel);
     group.most_threads = gpu::most_threads(b, kernel.0);
-    group.is_parallel = is_parallel;
     let (body, group_end) = (b.block(), b.prev_op(b.terminator(b.block()).expect("a loop's body has a terminator")));
     let threads = group.build_thread_ids(b);
     let global_ids = [0, 1, 2].map(|axis| b.addi(group.origin[axis], threads.along[axis]));
@@ -116,6 +100,37 @@ fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     }
     phases::split(b, group_end.expect("the workgroup's own ops come first"), &group, &threads);
     Ok(())
+}
+
+/// Builds the kernel's function, and leaves the builder in it. Returns its arguments, which the
+/// kernel's code now uses.
+fn enter_function(b: &mut Builder, kernel: gpu::Func) -> Values {
+    let parameters = [&[Type::INDEX; 6], &b.signature(kernel).inputs[..], &[Type::INDEX]].concat();
+    let name = b.str(kernel.sym_name(b)).to_owned();
+    let function = b.function(&name, &parameters, &[], |_, _| Values::new());
+    b.set_attr(function, gpu::KERNEL, Attr::UNIT);
+    b.point = b.start_of(b.body(function));
+    let arguments = Values::from(b.arguments(b.body(function)));
+    for (parameter, &argument) in kernel.parameters(b).into_iter().zip(&arguments[6..]) {
+        b.replace_all_uses(parameter, argument);
+    }
+    arguments
+}
+
+fn launch_size(b: &mut Builder, known: Option<[i64; 3]>, given: &[Value]) -> [Value; 3] {
+    [0, 1, 2].map(|axis| known.map_or(given[axis], |known| b.const_index(known[axis])))
+}
+
+/// A kernel's own parallel loops share its workgroup's memory, so they get no threads. They get no
+/// lanes either if they have private buffers, of which a thread has one for all iterations.
+fn keep_loops_on_one_thread(m: &mut Module, kernel: gpu::Func) {
+    for op in m.find_all::<scf::For>(kernel.0) {
+        let keeps_lanes = rt::may_run_in_lockstep(m, op.0) && !holds(m, op, &[memref::Alloca::KIND]);
+        rt::clear_loop_marks(m, op.0);
+        if keeps_lanes {
+            rt::mark_lockstep(m, op.0);
+        }
+    }
 }
 
 /// Values may have to be kept in buffers, and buffers are laid out anew.

@@ -13,7 +13,7 @@ mod strips;
 mod values;
 
 use rustc_hash::FxHashMap;
-use spirula_dialects::{memref, rt, scf};
+use spirula_dialects::{cf, memref, rt, scf};
 use spirula_ir::prelude::*;
 
 pub(super) use self::control::can_flatten;
@@ -76,7 +76,7 @@ impl<'a> Widener<'a> {
         let is_varying = |value| self.variations.of(value) == Variation::Varying;
         let results = match b.kind(op) {
             _ if !b.regions(op).is_empty() => self.control_flow(b, op),
-            rt::Check::KIND => return self.check(b, rt::Check(op)),
+            rt::Check::KIND | cf::Assert::KIND => return self.check(b, op),
             _ if is_repeatable(b, op) && !b.results(op).any(is_varying) => return self.stepping_op(b, op),
             memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND => self.access(b, op),
             _ if is_lanewise(b, op) => self.lanewise(b, op),
@@ -85,13 +85,15 @@ impl<'a> Widener<'a> {
         self.bind(&b.results(op).to_values(), &results);
     }
 
-    fn check(&mut self, b: &mut Builder, check: rt::Check) {
+    /// Widens an op that does nothing if its first operand is true.
+    fn check(&mut self, b: &mut Builder, check: Op) {
+        let ok = b.operand(check, 0);
         let is_exact = |&value: &Value| matches!(self.variations.of(value), Variation::Stepping(it) if !it.is_guess());
-        if self.mask.is_none() && self.variations.is_uniform(check.ok(b)) && b.operands(check).iter().all(is_exact) {
-            return self.stepping_op(b, check.0);
+        if self.mask.is_none() && self.variations.is_uniform(ok) && b.operands(check).iter().all(is_exact) {
+            return self.stepping_op(b, check);
         }
-        let all_pass = self.surely_all(b, check.ok(b));
-        self.unless_surprised(b, Some(all_pass), check.0, |_, _| Values::new());
+        let all_pass = self.surely_all(b, ok);
+        self.unless_surprised(b, Some(all_pass), check, |_, _| Values::new());
     }
 }
 
