@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-/// Kept free for the runtime's own functions and for the user's symbols.
-const RESERVE: usize = 96 << 10;
+/// A quarter of the stack is kept free for the runtime, drivers and the user's symbols, and at
+/// least this much.
+const LEAST_RESERVE: usize = 96 << 10;
 /// What a stack is taken to have left when the system does not say.
 const ASSUMED: usize = 256 << 10;
 /// A main thread's stack may be unlimited; endless recursion should still end soon.
@@ -22,8 +23,8 @@ pub(super) fn floor() -> usize {
     });
     let here = position();
     // A coroutine runs on a stack that the system knows nothing of.
-    let left = if (low..high).contains(&here) { here - low } else { ASSUMED };
-    here.saturating_sub(left.min(MOST)) + RESERVE
+    let left = if (low..high).contains(&here) { MOST.min(here - low) } else { ASSUMED };
+    here.saturating_sub(left) + LEAST_RESERVE.max(left / 4)
 }
 
 /// An address within the caller's frame.
