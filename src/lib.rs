@@ -65,3 +65,7 @@ struct KernelAbi;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/passes.md")]
 struct Passes;
+
+#[cfg(all(doctest, feature = "jit"))]
+#[doc = include_str!("../docs/spirv.md")]
+struct Binaries;

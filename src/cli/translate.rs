@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use spirula_backend::cpp::{CppOptions, write_cpp};
+use spirula_backend::reflection;
 use spirula_backend::spirv::{self, DeserializeOptions, SerializeOptions};
 use spirula_dialects::spirv::SpirvModule;
 use spirula_ir::{Diagnostic, ParseOptions, PrintOptions};
+use spirula_lowering::from_spirv;
 
 use super::files;
 use crate::{Module, Result};
@@ -41,6 +43,9 @@ pub struct Translate {
     /// Read SPIR-V's selections and loops as plain blocks, rather than as regions
     #[arg(long)]
     spirv_unstructured: bool,
+    /// Describe how to launch a SPIR-V binary's compute shaders, as JSON
+    #[arg(long, group = "translation")]
+    reflect_spirv: bool,
     /// Print each op's location
     #[arg(long)]
     mlir_print_debuginfo: bool,
@@ -63,7 +68,7 @@ pub struct Translate {
 
 impl Translate {
     pub fn run(&self) -> Result<()> {
-        if self.deserialize_spirv {
+        if self.deserialize_spirv || self.reflect_spirv {
             return files::write_output(&self.output, self.read_spirv()?.as_bytes());
         }
         let options = ParseOptions { no_implicit_module: self.no_implicit_module, ..ParseOptions::default() };
@@ -74,8 +79,13 @@ impl Translate {
 
     fn read_spirv(&self) -> Result<String> {
         let name = files::display_name(&self.file);
-        let options = DeserializeOptions { name, unstructured: self.spirv_unstructured, freeze: false };
-        let m = spirv::deserialize(&spirv::to_words(&files::read_bytes(&self.file)?)?, &options)?;
+        let options = DeserializeOptions { name, unstructured: self.spirv_unstructured, freeze: self.reflect_spirv };
+        let mut m = spirv::deserialize(&spirv::to_words(&files::read_bytes(&self.file)?)?, &options)?;
+        if self.reflect_spirv {
+            let module = SpirvModule(m.root());
+            let described = from_spirv::reflect(&mut m, module).map_err(|error| m.report(error))?;
+            return Ok(reflection::to_json(&m, &described));
+        }
         let (generic, debug_info) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
         Ok(m.print(PrintOptions { generic, debug_info, ..PrintOptions::default() }))
     }

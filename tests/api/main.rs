@@ -25,4 +25,6 @@ mod op_support;
 #[cfg(all(unix, feature = "cli"))]
 mod reduce;
 mod rewrite;
+#[cfg(all(feature = "jit", feature = "cli"))]
+mod shaders;
 mod text;

@@ -8,8 +8,8 @@ use spirula_ir::prelude::*;
 
 /// Splits an array that is indexed only by constants into scalars, for `mem2reg` to promote. Makes
 /// a constant of one that is only ever filled with one table of numbers, which is how shaders index
-/// such tables.
-pub fn refine(m: &mut Module, kernel: gpu::Func, array: Value) {
+/// such tables; `number` tells its symbol from the kernel's others.
+pub fn refine(m: &mut Module, kernel: gpu::Func, array: Value, number: usize) {
     let Some(alloca) = m.defining_op(array).filter(|&op| !m.is_erased(op)) else { return };
     let users: Vec<_> = m.users(array).collect();
     if !users.iter().all(|&user| m.is::<memref::Load>(user) || m.is::<memref::Store>(user)) {
@@ -29,7 +29,8 @@ pub fn refine(m: &mut Module, kernel: gpu::Func, array: Value) {
     if stores.iter().all(&mut fills) && table.len() as i64 * 4 >= length {
         stores.into_iter().for_each(|store| m.erase(store));
         let numbers = (0..length).map(|position| table.get(&position).copied().unwrap_or(0));
-        make_constant(m, kernel, alloca, numbers);
+        let name = m.name(format!("{}.table{number}", m.str(kernel.sym_name(m))));
+        make_constant(m, kernel, name, alloca, numbers);
     }
 }
 
@@ -43,11 +44,10 @@ fn split(b: &mut Builder, array: Value, accesses: impl Iterator<Item = (Op, i64)
     }
 }
 
-fn make_constant(m: &mut Module, kernel: gpu::Func, alloca: Op, numbers: impl Iterator<Item = u128>) {
+fn make_constant(m: &mut Module, kernel: gpu::Func, name: Name, alloca: Op, numbers: impl Iterator<Item = u128>) {
     let ty = m.ty(m.result(alloca, 0));
     let tensor = m.tensor_type(&[m.element_count(ty).unwrap_or(0)], m.element_type(ty));
-    let (numbers, name) =
-        (m.dense_attr(tensor, numbers), m.name(format!("{}.table{}", m.str(kernel.sym_name(m)), alloca.index())));
+    let numbers = m.dense_attr(tensor, numbers);
     let global = memref::Global::build(&mut Builder::before(m, kernel), name, ty);
     m.set_attr(global, key!("initial_value"), numbers);
     m.set_attr(global, key!("constant"), Attr::UNIT);

@@ -29,10 +29,14 @@ use self::variables::Variable;
 use crate::{kernels, transform};
 
 /// The passes of this folder.
-pub static PASSES: &[PassDef] =
-    &[PassDef::new("convert-spirv-to-gpu", "Raises the compute shaders of each spirv.module to kernels", convert)];
+pub static PASSES: &[PassDef] = &[PassDef::new(
+    "convert-spirv-to-gpu",
+    "Raises the compute shaders of each spirv.module to kernels",
+    |m, root, _| raise_modules(m, root),
+)];
 
-fn convert(m: &mut Module, root: Op, _: &PassOptions) -> Result<()> {
+/// Replaces each `spirv.module` inside `root` with a `gpu.module` of its compute shaders.
+pub fn raise_modules(m: &mut Module, root: Op) -> Result<()> {
     for module in m.find_all::<spirv::SpirvModule>(root) {
         let name = module.sym_name(m).unwrap_or_else(|| m.name("shaders"));
         let kernels = Builder::before(m, module).gpu_module(name);
@@ -102,7 +106,9 @@ pub fn raise(
     b.erase_unreachable_blocks(region);
 
     transform::simplify(m, kernel.0)?;
-    variables.iter().flat_map(Variable::private_arrays).for_each(|array| locals::refine(m, kernel, array));
+    for (number, array) in variables.iter().flat_map(Variable::private_arrays).enumerate() {
+        locals::refine(m, kernel, array, number);
+    }
     transform::mem2reg(m, kernel.0)?;
     Ok(arguments.into_iter().map(|argument| argument.0).collect())
 }

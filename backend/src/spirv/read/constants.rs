@@ -8,7 +8,9 @@ use super::{Entity, Inst, Reader, unsupported};
 
 /// How many components may be spelt out for one constant that the binary does not spell out.
 const MAX_REPEATS: u32 = 1 << 16;
-/// How long a chain of `OpSpecConstantOp` may be, unless its constants are frozen.
+/// How many scalars an array constant may have. Shared parts let a short binary describe a vast one.
+const MAX_SCALARS: u32 = 1 << 22;
+/// How long a chain of composites and of `OpSpecConstantOp` that do not fold may be.
 const MAX_CHAIN: usize = 100;
 
 /// A value at module level.
@@ -16,8 +18,8 @@ const MAX_CHAIN: usize = 100;
 pub enum Constant<'a> {
     /// What a `spirv.Constant` can hold.
     Value(Attr),
-    /// A struct or matrix, or an array of what is no [`Constant::Value`].
-    Composite(&'a [u32]),
+    /// A struct or matrix, or an array of what is no [`Constant::Value`], and the length of the chain that it ends.
+    Composite(&'a [u32], usize),
     Replicated(Attr),
     Null,
     Undef,
@@ -51,6 +53,16 @@ fn id_operands(opcode: u32, operands: &[u32]) -> &[u32] {
         _ => operands.len(),
     };
     operands.get(..count).unwrap_or_default()
+}
+
+/// The length of the chain that a constant made of `parts` ends. Building it recurses that deep.
+fn chain_after(inst: &Inst, parts: &[(Type, Constant)]) -> Result<usize> {
+    let length = |part: &(Type, Constant)| match part.1 {
+        Constant::Operation(_, length) | Constant::Composite(_, length) => length + 1,
+        _ => 0,
+    };
+    let longest = Some(parts.iter().map(length).max().unwrap_or(0)).filter(|&longest| longest < MAX_CHAIN);
+    longest.ok_or_else(|| inst.error(format!("ends a chain of more than {MAX_CHAIN} specialization constants")))
 }
 
 impl<'a> Reader<'a> {
@@ -105,6 +117,11 @@ impl<'a> Reader<'a> {
         if !fits || spirv::component_count(&self.b, ty).unwrap_or(1) as usize != parts.len() {
             return Err(inst.error(format!("does not have the components of {}", self.b.show(ty))));
         }
+        let nested = std::iter::successors(Some(ty), |&ty| spirv::component_type(&self.b, ty, 0));
+        if nested.filter_map(|ty| spirv::component_count(&self.b, ty)).fold(1, u32::saturating_mul) > MAX_SCALARS {
+            return Err(inst.error(format!("has more than {MAX_SCALARS} scalars")));
+        }
+        let chain = chain_after(inst, &parts)?;
         let has = |test: fn(&Constant) -> bool| parts.iter().any(|part| test(&part.1));
         if has(|it| matches!(it, Constant::Specialized(_))) && !has(|it| matches!(it, Constant::Operation(..))) {
             return Ok(Constant::Specialized(self.composite_symbol(inst, ty, id, inst.rest)?));
@@ -123,7 +140,7 @@ impl<'a> Reader<'a> {
                 let bits: Vec<_> = values.iter().filter_map(|&value| b.scalar_bits(value)).collect();
                 Constant::Value(b.dense_attr(ty, bits))
             }
-            _ => Constant::Composite(inst.rest),
+            _ => Constant::Composite(inst.rest, chain),
         })
     }
 
@@ -175,17 +192,7 @@ impl<'a> Reader<'a> {
         {
             return Ok(Constant::Value(value));
         }
-        let chain = |it: &(Type, Constant)| match it.1 {
-            Constant::Operation(_, length) => length + 1,
-            Constant::Composite(_) => MAX_CHAIN / 2,
-            _ => 0,
-        };
-        match operands.iter().map(chain).max() {
-            Some(length @ ..MAX_CHAIN) => Ok(Constant::Operation(inst, length)),
-            _ => {
-                Err(inst.error(format!("ends a chain of more than {MAX_CHAIN} operations on specialization constants")))
-            }
-        }
+        Ok(Constant::Operation(inst, chain_after(&inst, &operands)?))
     }
 
     /// Builds an instruction on constants in a function of its own, to see what it folds to.
@@ -212,7 +219,7 @@ impl<'a> Reader<'a> {
         let (ty, constant) = self.constant(inst, id)?;
         match (constant, self.symbols.get(&id)) {
             (Constant::Specialized(name), _) | (_, Some(&name)) => Ok(name),
-            (Constant::Composite(parts), _) => self.composite_symbol(inst, ty, id, parts),
+            (Constant::Composite(parts, _), _) => self.composite_symbol(inst, ty, id, parts),
             (constant, _) => {
                 let value =
                     self.as_attr(ty, &constant).ok_or_else(|| inst.error(format!("cannot refer to %{id} here")))?;
@@ -255,7 +262,7 @@ impl<'a> Reader<'a> {
             Constant::Specialized(name) => spirv::ReferenceOf::build(&mut self.b, name, ty).0,
             Constant::Variable(name) => spirv::AddressOf::build(&mut self.b, name, ty).0,
             Constant::Null => return self.build_null(inst, ty),
-            Constant::Composite(parts) => {
+            Constant::Composite(parts, _) => {
                 let parts = parts.iter().map(|&part| self.value(inst, part)).collect::<Result<Vec<_>>>()?;
                 spirv::CompositeConstruct::build(&mut self.b, &parts, ty).0
             }

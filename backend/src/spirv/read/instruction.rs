@@ -99,6 +99,8 @@ impl Reader<'_> {
             }
         }
         inst.end()?;
+        let is_signless = matches!(def.kind, spirv::GlFindSMsb::KIND | spirv::GlFindUMsb::KIND);
+        let (declared, ty) = (ty, ty.map(|ty| if is_signless { self.b.with_element_type(ty, Type::I32) } else { ty }));
         self.match_signedness(def, &mut operands, ty);
         // An initializer that `spirv.Constant` cannot hold is stored.
         let is_late =
@@ -110,7 +112,10 @@ impl Reader<'_> {
         if let Some((pointer, value)) = self.b.results(op).get(0).zip(stored) {
             spirv::Store::build(&mut self.b, pointer, value);
         }
-        Ok(op)
+        Ok(match self.b.results(op).get(0).zip(declared).filter(|_| declared != ty) {
+            Some((result, declared)) => spirv::Bitcast::build(&mut self.b, result, declared).0,
+            None => op,
+        })
     }
 
     /// The attribute of the declared kind that a word stands for.

@@ -131,8 +131,7 @@ impl Reader<'_> {
                 Some(None) => return Err(inst.error("names a member that the struct lacks")),
                 None => &mut structure.decorations,
             };
-            let at = decorations.partition_point(|it| it.0 <= decoration);
-            decorations.insert(at, (decoration, word.map(|word| self.b.int_attr(Type::I64, word))));
+            decorations.push((decoration, word.map(|word| self.b.int_attr(Type::I64, word))));
         }
         if structure.members.iter().any(|member| member.offset.is_some() != structure.members[0].offset.is_some()) {
             return Err(inst.error("has an offset for only some of its members"));

@@ -93,7 +93,7 @@ instructions! {
       GlFindILsb = "spirv.GL.FindILsb" Glsl(FindILsb) }
 
     /// The position of the highest bit that differs from the sign, or from 0; -1 if none does.
-    [(operand: INT32S) => (result: INT32S)] { traits: PURE | SAME_TYPE, syntax: UNARY }
+    [(operand: I32S) => (result: I32S)] { traits: PURE | SAME_TYPE, syntax: UNARY }
     { GlFindSMsb = "spirv.GL.FindSMsb" Glsl(FindSMsb), GlFindUMsb = "spirv.GL.FindUMsb" Glsl(FindUMsb) }
 
     /// The lesser or greater integer.

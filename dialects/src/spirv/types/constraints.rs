@@ -64,6 +64,7 @@ constraints! {
     INTS = "an 8/16/32/64-bit integer, or a vector of them", |m, ty| lanes_are(m, ty, is_int);
     INT16S = "i16, or a vector of it", |m, ty| lanes_are(m, ty, |m, lane| m.int_width(lane) == Some(16));
     INT32S = "a 32-bit integer, or a vector of them", |m, ty| lanes_are(m, ty, is_int32);
+    I32S = "i32, or a vector of it", |m, ty| lanes_are(m, ty, |_, lane| lane == Type::I32);
     INT32_PAIR = "a vector of two 32-bit integers", |m, ty| length_of(m, ty, is_int32) == Some(2);
     INT_ELEMENTS = "an 8/16/32/64-bit integer, or a vector or cooperative matrix of them", |m, ty| elements_are(m, ty, is_int);
     BALLOT = "a vector of four signless or unsigned integers", |m, ty| length_of(m, ty, is_unsigned) == Some(4);

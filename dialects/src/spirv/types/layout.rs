@@ -73,6 +73,5 @@ fn lay_out_matrices(m: &mut Module, member: &mut Member) {
             .decorations
             .retain(|it| !matches!(it.0, Decoration::RowMajor | Decoration::ColMajor | Decoration::MatrixStride));
         member.decorations.extend(layout);
-        member.decorations.sort_by_key(|it| it.0);
     }
 }

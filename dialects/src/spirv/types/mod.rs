@@ -38,7 +38,7 @@ pub struct RuntimeArrayType {
     pub stride: u32,
 }
 
-/// Decorations, each with its operand if it has one, in the order of their numbers.
+/// Decorations, each with its operand if it has one.
 pub type Decorations = Vec<(Decoration, Option<Attr>)>;
 
 /// One member of a [`StructType`].

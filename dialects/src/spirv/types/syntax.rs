@@ -130,7 +130,6 @@ fn decorations(p: &mut Parser, mut more: impl FnMut(&mut Parser) -> bool) -> Res
     while more(p) {
         decorations.push((Decoration::parse(p)?, if p.eat("=") { Some(p.attr()?) } else { None }));
     }
-    decorations.sort_by_key(|it| it.0);
     Ok(decorations)
 }
 
