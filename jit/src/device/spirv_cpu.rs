@@ -105,9 +105,8 @@ impl Loader for Raising {
             let grid = m.dense_array(Type::I32, &grid);
             m.set_attr(kernel, gpu::KNOWN_GRID_SIZE, grid);
         }
-        // SAFETY: our own binary holds the checks that the options ask for, as it does for a driver.
-        let options = if foreign.is_some() { options.clone() } else { unsafe { options.clone().unchecked() } };
-        Ok(Raised { entry, arguments, program: self.device.load(m, &options)? })
+        // Our own binary is checked again too: after it has reported a fault, it runs on.
+        Ok(Raised { entry, arguments, program: self.device.load(m, options)? })
     }
 }
 
