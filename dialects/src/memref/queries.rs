@@ -17,6 +17,7 @@ ops! {
     /// The size of one dimension.
     Dim = "memref.dim" (source: HAS_DIMENSIONS, index: INDEX) => (result: INDEX)
         { traits: NO_EFFECTS, syntax: "attr-dict $source `,` $index `:` type($source)", names: named!("dim"), fold: fold_dim,
+          canonicalize: read_listed_size,
           interfaces: &[&DefinedWhen(has_dimension)] }
 
     /// The number of dimensions.
@@ -102,6 +103,23 @@ fn fold_dim(m: &mut Module, op: Dim) -> Option<Folded> {
             (dimension < ranked(m, source).shape.len()).then(|| fold_casts(m, op.0))?
         }
     }
+}
+
+/// A size of a [`Reshape`] is in its list, as that stood at the reshape.
+fn read_listed_size(b: &mut Builder, op: Dim) -> bool {
+    let (Some(reshape), Some(dimension)) = (b.defined_by::<Reshape>(op.source(b)), b.constant_int(op.index(b))) else {
+        return false;
+    };
+    let list = reshape.shape(b);
+    let is_listed = (0..ranked(b, list).shape[0]).contains(&dimension);
+    if is_listed {
+        b.point = b.after(reshape);
+        let index = b.const_index(dimension);
+        let size = b.load(list, &[index]);
+        let size = b.resize(size, Type::INDEX, true);
+        b.replace(op, &[size]);
+    }
+    is_listed
 }
 
 fn fold_rank(m: &mut Module, op: Rank) -> Option<Folded> {

@@ -28,7 +28,7 @@ ops! {
         { traits: PURE, directives: &[DYNAMIC_INDEX_LIST], names: named!("expand_shape"), verify: verify_expand,
           syntax: "$src $reassociation `output_shape` custom<DynamicIndexList>($output_shape, $static_output_shape)
                    attr-dict `:` type($src) `into` type($result)",
-          fold: fold_regrouping, canonicalize: join_expansions }
+          fold: fold_regrouping, canonicalize: simplify_expand }
 
     /// Merges each group of dimensions into one. The elements of a group must be evenly spaced.
     CollapseShape = "memref.collapse_shape" (src: STRIDED_MEMREF) -> (result: STRIDED_MEMREF)
@@ -48,7 +48,7 @@ ops! {
 
     /// The bytes from `byte_shift` on, as a row-major memref of any element type.
     View = "memref.view" (source: BYTES, byte_shift: INDEX, sizes[*]: INDEX) -> (result: MEMREF)
-        { traits: PURE, names: named!("view"), verify: verify_view, fold: fold_casts_of_view, canonicalize: make_view_static,
+        { traits: PURE, names: named!("view"), verify: verify_view, fold: fold_view, canonicalize: make_view_static,
           syntax: "$source `[` $byte_shift `]` `` `[` $sizes `]` attr-dict `:` type($source) `to` type($result)" }
 }
 
@@ -221,6 +221,25 @@ fn composed(coarse: &[Range<usize>], fine: &[Range<usize>]) -> Vec<Range<usize>>
     coarse.iter().map(|group| fine[group.start].start..fine[group.end - 1].end).collect()
 }
 
+fn simplify_expand(b: &mut Builder, op: ExpandShape) -> bool {
+    join_expansions(b, op) || expand_before_cast(b, op).is_some()
+}
+
+/// Expands the source of a cast, if constant sizes fit what that knows.
+fn expand_before_cast(b: &mut Builder, op: ExpandShape) -> Option<()> {
+    let (source, written, groups) = (forgetful_cast_source(b, op.src(b))?, op.mixed_output_shape(b), groups(b, op.0));
+    let (shape, sizes) = shapes::unmix(&with_constants(b, &written, |size| size >= 0).unwrap_or(written));
+    groups
+        .iter()
+        .map(|group| merged_size(&shape[group.clone()]))
+        .eq(ranked(b, source).shape.iter().copied())
+        .then_some(())?;
+    let ty =
+        Some(expanded_type(b, source, &groups, &shape)).filter(|&ty| are_cast_compatible(b, ty, b.ty(op.result(b))))?;
+    let expanded = ExpandShape::build(b, source, &sizes, reassociation(&groups), shape, ty).result(b);
+    replace_through_cast(b, op.0, expanded).then_some(())
+}
+
 fn join_expansions(b: &mut Builder, op: ExpandShape) -> bool {
     let Some(earlier) = b.defined_by::<ExpandShape>(op.src(b)).filter(|it| ranked(b, it.src(b)).layout.is_none())
     else {
@@ -262,7 +281,11 @@ fn fold_transpose(m: &mut Module, op: Transpose) -> Option<Folded> {
     Some(Folded::InPlace)
 }
 
-fn fold_casts_of_view(m: &mut Module, op: View) -> Option<Folded> {
+fn fold_view(m: &mut Module, op: View) -> Option<Folded> {
+    let (source, ty) = (op.source(m), m.ty(op.result(m)));
+    if m.ty(source) == ty && m.element_count(ty).is_some() && m.constant_int(op.byte_shift(m)) == Some(0) {
+        return Some(source.into());
+    }
     ranked(m, cast_source(m, op.source(m))?).layout.is_none().then(|| fold_casts(m, op.0))?
 }
 

@@ -180,8 +180,8 @@ fn simplify_subview(b: &mut Builder, op: SubView) -> bool {
     let shape = &ranked(b, source).shape;
     let (dropped, ty) = (op.dropped_dims(b), b.ty(op.result(b)));
     let is_whole_dim = |dim: usize| {
-        (slice.offsets[dim], slice.sizes[dim], slice.strides[dim]) == (0.into(), shape[dim].into(), 1.into())
-            && !dropped[dim]
+        let is_whole_size = Some(slice.sizes[dim]) == known_size(b, source, dim);
+        is_whole_size && (slice.offsets[dim], slice.strides[dim]) == (0.into(), 1.into()) && !dropped[dim]
     };
     if (0..shape.len()).all(is_whole_dim) && are_cast_compatible(b, b.ty(source), ty) {
         return replace_through_cast(b, op.0, source);

@@ -52,7 +52,11 @@ pub(super) fn check_masked(b: &mut Builder, op: Op) {
     let ty = b.ty(access.mask);
     let ty = b.with_element_type(ty, Type::INDEX);
     if let Some(distances) = access.distances {
-        let distances = b.resize(distances, ty, true);
+        let (is_bool, distances) = (b.element_type(b.ty(distances)) == Type::I1, b.resize(distances, ty, true));
+        if is_bool {
+            // The access must read a set bit as -1, as the check does.
+            b.set_operand(op, 1 + access.start.len(), distances);
+        }
         let (is_safe, positions) = run.safe_lanes(b, distances, access.mask);
         let (zeros, one) = (b.const_zero(ty), b.const_index(1));
         let strays = b.select(is_safe, zeros, positions);

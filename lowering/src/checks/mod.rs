@@ -21,7 +21,13 @@ use crate::expand;
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
     PassDef::new("add-checks", "Adds run-time checks of bounds, divisions and allocations", |m, root, _| add(m, root)),
-    PassDef::new("remove-proven-checks", "Removes the checks that cannot fail", |m, root, _| remove_proven(m, root)),
+    PassDef::new("remove-proven-checks", "Removes the checks that cannot fail", |m, root, options| {
+        match options.get("index-bitwidth")?.unwrap_or(64) {
+            bits @ (32 | 64) => remove_proven(m, root, bits),
+            _ => Err(Diagnostic::error(Loc::UNKNOWN, "the option 'index-bitwidth' must be 32 or 64")),
+        }
+    })
+    .with_options(&[("index-bitwidth", "The width of index on the target (64)")]),
     PassDef::new(
         "version-checked-loops",
         "Tests once before a loop, and runs a copy with fewer checks",

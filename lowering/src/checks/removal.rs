@@ -4,13 +4,15 @@ use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
 use crate::loops::{self, version};
-use crate::ranges::{Descend, Facts, Hoisting, walk_with_facts};
+use crate::ranges::{Descend, Facts, Hoisting, Ranges, walk_with_facts};
 
-/// Removes the checks inside `root` that range analysis shows to pass. It does not rely on earlier
-/// checks, as a GPU goes on after one has failed.
-pub fn remove_proven(m: &mut Module, root: Op) -> Result<()> {
+/// Removes the checks inside `root` that range analysis shows to pass where `index` has the given
+/// width. It does not rely on earlier checks, as a GPU goes on after one has failed.
+pub fn remove_proven(m: &mut Module, root: Op, index_bits: u32) -> Result<()> {
     if m.may_contain(rt::Check::KIND) {
-        walk_with_facts(m, root, &mut Facts::default(), &mut |m, facts, op| match m.cast::<rt::Check>(op) {
+        walk_with_facts(m, root, &mut Ranges::with_index_bits(index_bits).into(), &mut |m, facts, op| match m
+            .cast::<rt::Check>(op)
+        {
             Some(check) if facts.holds(m, check.ok(m)) => erase(m, check),
             _ => Descend::Yes,
         });

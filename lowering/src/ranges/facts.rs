@@ -39,6 +39,12 @@ pub struct Facts {
 #[derive(Clone, Copy)]
 pub struct Mark(usize, usize);
 
+impl From<Ranges> for Facts {
+    fn from(ranges: Ranges) -> Facts {
+        Facts { ranges, ..Facts::default() }
+    }
+}
+
 impl Facts {
     /// The present state.
     pub fn mark(&self) -> Mark {

@@ -7,7 +7,7 @@ use spirula_dialects::memref::{self, Slice};
 use spirula_dialects::{rt, scf, shapes};
 use spirula_ir::prelude::*;
 
-use super::values::width_of;
+use super::values::is_analysable;
 use super::{Linear, Ranges};
 
 /// Sums that must not be negative.
@@ -42,7 +42,7 @@ impl Order {
 /// The comparison of analysable integers that a condition is.
 pub(super) fn comparison(m: &Module, condition: Value) -> Option<(CmpIPredicate, Value, Value)> {
     let (Operation::CmpI(predicate), &[a, b]) = eval::producer(m, condition)? else { return None };
-    width_of(m, a).map(|_| (predicate, a, b))
+    is_analysable(m, a).then_some((predicate, a, b))
 }
 
 /// A weaker condition's part that implies it: the `x` of `if x { true } else { .. }`.

@@ -41,16 +41,22 @@ pub enum Form {
 
 /// Finds and remembers the intervals and sums of integer values. It stays right while the program
 /// is changed in ways that keep each value what it was.
-#[derive(Default)]
 pub struct Ranges {
+    index_bits: u32,
     intervals: SideTable<Value, Option<(i64, i64)>>,
     sums: FxHashMap<Value, Linear>,
     depth: u32,
 }
 
-/// The width of a scalar integer that can be analysed.
-pub(super) fn width_of(m: &Module, value: Value) -> Option<u32> {
-    m.int_width(m.ty(value)).filter(|width| (2..=64).contains(width))
+impl Default for Ranges {
+    fn default() -> Ranges {
+        Ranges::with_index_bits(64)
+    }
+}
+
+/// Whether a value is a scalar integer that can be analysed.
+pub(super) fn is_analysable(m: &Module, value: Value) -> bool {
+    m.int_width(m.ty(value)).is_some_and(|width| (2..=64).contains(&width))
 }
 
 /// The loop that a value counts.
@@ -60,6 +66,26 @@ fn counted_loop(m: &Module, value: Value) -> Option<scf::For> {
 }
 
 impl Ranges {
+    /// For a target whose `index` has this width. Its sizes and thread ids must fit as signed.
+    pub fn with_index_bits(index_bits: u32) -> Ranges {
+        Ranges { index_bits, intervals: SideTable::new(), sums: FxHashMap::default(), depth: 0 }
+    }
+
+    fn width(&self, m: &Module, value: Value) -> Option<u32> {
+        let ty = m.ty(value);
+        if ty == Type::INDEX { Some(self.index_bits) } else { m.int_width(ty).filter(|_| is_analysable(m, value)) }
+    }
+
+    fn largest_index(&self) -> i128 {
+        Interval::of_width(self.index_bits).high
+    }
+
+    /// The amount by which `value` is shifted, if it is a constant below its width.
+    fn shift(&self, m: &Module, value: Value, amount: Value) -> Option<i64> {
+        let width = self.width(m, value)?;
+        m.constant_int(amount).filter(|shift| (0..width.into()).contains(shift))
+    }
+
     fn deeper<T>(&mut self, find: impl FnOnce(&mut Ranges) -> Option<T>) -> Option<T> {
         self.depth += 1;
         let found = if self.depth <= REACH { find(self) } else { None };
@@ -77,20 +103,20 @@ impl Ranges {
         if let Some((low, high)) = self.intervals[value] {
             return Interval::new(low, high);
         }
-        let Some(width) = width_of(m, value) else {
+        let Some(width) = self.width(m, value) else {
             return Interval::of_width(if m.ty(value) == Type::I1 { 1 } else { 64 });
         };
         let whole = Interval::of_width(width);
-        let found =
-            self.deeper(|it| it.find_interval(m, value, width)).filter(|it| it.is_within(whole)).unwrap_or(whole);
+        let constant = m.constant_int(value).map(|constant| Interval::new(constant, constant));
+        let found = constant
+            .or_else(|| self.deeper(|it| it.find_interval(m, value, width)))
+            .filter(|it| it.is_within(whole))
+            .unwrap_or(whole);
         self.intervals[value] = Some((found.low as i64, found.high as i64));
         found
     }
 
     fn find_interval(&mut self, m: &Module, value: Value, width: u32) -> Option<Interval> {
-        if let Some(constant) = m.constant_int(value) {
-            return Some(Interval::new(constant, constant));
-        }
         if let Some(each) = counted_loop(m, value) {
             return self.counter_interval(m, each);
         }
@@ -98,7 +124,7 @@ impl Ranges {
             Some((Operation::Int(op), &[a, b])) => Interval::apply(op, self.interval(m, a), self.interval(m, b), width),
             Some((Operation::Select, &[_, a, b])) => Some(self.interval(m, a).hull(self.interval(m, b))),
             Some((Operation::Cast(cast), &[source])) => {
-                let source_width = m.int_width(m.ty(source)).filter(|&width| width <= 64)?;
+                let source_width = if m.ty(source) == Type::I1 { 1 } else { self.width(m, source)? };
                 let source = self.interval(m, source);
                 match cast {
                     Cast::ExtU | Cast::IndexU if source.low < 0 => Some(Interval::new(0, (1i128 << source_width) - 1)),
@@ -111,9 +137,9 @@ impl Ranges {
                 Some((memref, dim)) => {
                     let size = self.size(m, memref, dim);
                     let size = self.sum_interval(m, &size);
-                    Some(Interval::new(size.low.clamp(0, MAX_SIZE.into()), size.high.clamp(0, i64::MAX.into())))
+                    Some(Interval::new(size.low.clamp(0, MAX_SIZE.into()), size.high.clamp(0, self.largest_index())))
                 }
-                None => interval_by_kind(m, value),
+                None => interval_by_kind(m, value).map(|it| Interval::new(it.low, it.high.min(self.largest_index()))),
             },
         }
     }
@@ -139,7 +165,7 @@ impl Ranges {
     pub fn atom_interval(&mut self, m: &Module, atom: Atom) -> Interval {
         match atom {
             Atom::Value(value) => self.interval(m, value),
-            Atom::Size(..) => Interval::new(0, MAX_SIZE),
+            Atom::Size(..) => Interval::new(0, self.largest_index().min(MAX_SIZE.into())),
         }
     }
 
@@ -151,8 +177,10 @@ impl Ranges {
 
     /// The sum that a scalar integer of 2 to 64 bits is equal to, read as signed.
     pub fn sum(&mut self, m: &Module, value: Value) -> Linear {
-        if let Some(constant) = m.constant_int(value) {
-            return i128::from(constant).into();
+        if m.constant_int(value).is_some() {
+            // One that is too large for a narrow `index` is cut off there.
+            let known = self.interval(m, value);
+            return if known.low == known.high { known.low.into() } else { Atom::Value(value).into() };
         }
         if let Some(sum) = self.sums.get(&value) {
             return sum.clone();
@@ -187,7 +215,7 @@ impl Ranges {
 
     /// The sum that a value is equal to as long as that stays in an interval.
     fn wrapping_sum(&mut self, m: &Module, value: Value) -> Option<(Linear, Interval)> {
-        let mut valid = Interval::of_width(width_of(m, value)?);
+        let mut valid = Interval::of_width(self.width(m, value)?);
         let factor = |number: i128| Some(number).filter(|it| it.abs() <= Linear::LARGEST_FACTOR);
         let sum = match eval::producer(m, value)? {
             (Operation::Int(IntOp::Add), &[a, b]) => self.sum(m, a) + self.sum(m, b),
@@ -196,16 +224,12 @@ impl Ranges {
                 (_, Some(number)) => self.sum(m, a) * factor(number.into())?,
                 (number, None) => self.sum(m, b) * factor(number?.into())?,
             },
-            (Operation::Int(IntOp::Shl), &[a, b]) => {
-                let shift =
-                    m.constant_int(b).filter(|&shift| (0..i64::from(width_of(m, a).unwrap_or(0))).contains(&shift))?;
-                self.sum(m, a) * factor(1 << shift)?
-            }
+            (Operation::Int(IntOp::Shl), &[a, b]) => self.sum(m, a) * factor(1 << self.shift(m, a, b)?)?,
             (
                 Operation::Cast(cast @ (Cast::ExtS | Cast::IndexS | Cast::Trunc | Cast::ExtU | Cast::IndexU)),
                 &[source],
             ) => {
-                width_of(m, source)?;
+                self.width(m, source)?;
                 if matches!(cast, Cast::ExtU | Cast::IndexU) {
                     valid.low = 0;
                 }
@@ -235,8 +259,7 @@ impl Ranges {
 
     fn binary_form(&mut self, m: &Module, op: IntOp, operands @ [a, b]: [Value; 2]) -> Form {
         use IntOp::*;
-        let shift =
-            m.constant_int(b).filter(|&shift| (0..i64::from(width_of(m, a).unwrap_or(0).min(24))).contains(&shift));
+        let shift = self.shift(m, a, b).filter(|&shift| 1 << shift <= Linear::LARGEST_FACTOR);
         match (op, shift) {
             (MinS | MinU | MaxS | MaxU, _) => {
                 Form::Extreme { is_min: matches!(op, MinS | MinU), is_signed: matches!(op, MinS | MaxS), operands }
@@ -278,7 +301,7 @@ fn interval_by_kind(m: &Module, value: Value) -> Option<Interval> {
     Some(match m.kind(op) {
         gpu::ThreadId::KIND => Interval::new(0, count(block) - 1),
         gpu::BlockId::KIND => Interval::new(0, count(grid) - 1),
-        gpu::GlobalId::KIND => Interval::new(0, (count(block) * count(grid) - 1).min(i64::MAX.into())),
+        gpu::GlobalId::KIND => Interval::new(0, count(block) * count(grid) - 1),
         gpu::BlockDim::KIND => Interval::new(block.unwrap_or(1), count(block)),
         gpu::GridDim::KIND => Interval::new(grid.unwrap_or(1), count(grid)),
         _ => return None,

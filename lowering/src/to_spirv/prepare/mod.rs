@@ -78,7 +78,7 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     fold_sizes(m, root);
     if options.checks {
         transform::simplify(m, root)?;
-        checks::remove_proven(m, root)?;
+        checks::remove_proven(m, root, environment.index_bits())?;
         status::check_steps(m, root);
     }
     for (kernel, entry) in &mut kernels {
