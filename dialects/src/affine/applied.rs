@@ -7,7 +7,7 @@ use super::normal_form::{coefficients, normalized};
 use super::{Apply, For, is_valid_dim, is_valid_symbol};
 
 /// Composing stops at expressions of this many leaves, as each step of a chain could double them.
-const MAX_LEAVES: usize = 48;
+const MAX_LEAVES: usize = 32;
 
 /// An affine map with its operands: the dimensions, then the symbols.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -125,7 +125,8 @@ impl Applied {
     /// `None` if the result would be too large, or not affine.
     fn rebuilt(&self, m: &Module, user: Op, composes: bool) -> Option<Applied> {
         let mut inputs = Inputs::default();
-        let mut plain = |value: Value, was_symbol: bool| match m.constant_int(value) {
+        let mut plain = |value: Value, was_symbol: bool| match m.constant_int(value).filter(|&constant| constant != i64::MIN) {
+            // The text of a map has no way to write the least integer.
             Some(constant) => AffineExpr::Constant(constant),
             // Other rewrites may have put a loop's counter where a symbol was.
             None => {

@@ -31,9 +31,16 @@ impl Apply {
 }
 
 /// The `map` of an op that has one, with its operands: those of an index op, or the subscripts of an access.
+#[inline]
+pub fn map_and_operands(m: &Module, op: Op) -> (&AffineMap, &[Value]) {
+    let Some(AttrData::AffineMap(map)) = m.attr(op, MAP).map(|attr| m.attr_data(attr)) else { unreachable!("the op has a map") };
+    (map, m.operand_group(op, m.def(op).operands.len() - 1))
+}
+
+/// As [`map_and_operands`], in one value.
 pub fn applied_map(m: &Module, op: Op) -> Applied {
-    let map = m.attr_value::<AffineMapAttr>(op, MAP).expect("the op has a map");
-    Applied::new(map, m.operand_group(op, m.def(op).operands.len() - 1))
+    let (map, operands) = map_and_operands(m, op);
+    Applied::new(map.clone(), operands)
 }
 
 fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {

@@ -3,7 +3,6 @@
 //! A symbol is constant within its scope, the closest region of a function or the like. A dimension may also depend on
 //! the counters of affine loops.
 
-use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use spirula_ir::prelude::*;
 
@@ -12,9 +11,9 @@ use crate::memref;
 use crate::shapes::Mixed;
 
 /// A value that depends on more values than this passes unchecked, so that verifying stays linear.
-const MAX_DEPENDENCIES: usize = 256;
+const MAX_DEPENDENCIES: usize = 48;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Dim,
     Symbol,
@@ -71,11 +70,15 @@ fn is_outside(m: &Module, value: Value, scope: Option<Region>) -> bool {
 }
 
 fn is_valid(m: &Module, value: Value, role: Role, scope: Option<Region>) -> bool {
-    let mut pending: SmallVec<[(Value, Role); 8]> = smallvec![(value, role)];
-    let mut seen = FxHashSet::default();
-    while let Some((value, role)) = pending.pop().filter(|_| seen.len() < MAX_DEPENDENCIES) {
-        let Some((needed, role)) = conditions(m, value, role, scope) else { return false };
-        pending.extend(needed.into_iter().map(|value| (value, role)).filter(|&next| seen.insert(next)));
+    let mut needed: SmallVec<[(Value, Role); 8]> = smallvec![(value, role)];
+    for checked in 0..MAX_DEPENDENCIES {
+        let Some(&(value, role)) = needed.get(checked) else { break };
+        let Some((values, role)) = conditions(m, value, role, scope) else { return false };
+        for next in values.into_iter().map(|value| (value, role)) {
+            if needed.len() < MAX_DEPENDENCIES && !needed.contains(&next) {
+                needed.push(next);
+            }
+        }
     }
     true
 }

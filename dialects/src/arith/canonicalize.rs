@@ -22,7 +22,9 @@ pub(crate) fn canonicalize(b: &mut Builder, op: Op) -> bool {
         (Operation::Select, &[condition, if_true, if_false]) => select(b, condition, if_true, if_false),
         _ => None,
     };
-    simpler.inspect(|&value| b.replace(op, &[value])).is_some()
+    // In a graph region, an op can be computed from its own result.
+    let result = b.result(op, 0);
+    simpler.filter(|&value| value != result).inspect(|&value| b.replace(op, &[value])).is_some()
 }
 
 /// An extended sum or product whose second result is not used is a plain one.

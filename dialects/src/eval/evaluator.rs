@@ -74,6 +74,7 @@ impl Evaluator {
     }
 
     /// The result for `operands`, of which those that the operation does not have must be zero.
+    #[inline]
     pub fn apply(&self, operands: [u128; 3]) -> Result<u128, NoValue> {
         let [a, b, c] = operands;
         let result = match (self.operation, self.input) {

@@ -127,6 +127,7 @@ fn extremum(format: FloatKind, a: u128, b: u128, wanted: Ordering, nan_wins: boo
     if takes_first { a } else { b }
 }
 
+#[inline]
 pub(super) fn apply(op: FloatOp, format: FloatKind, [a, b, c]: [u128; 3]) -> Result<u128, NoValue> {
     Ok(match op {
         FloatOp::Neg => with_sign(format, a, !a),
@@ -142,6 +143,7 @@ pub(super) fn apply(op: FloatOp, format: FloatKind, [a, b, c]: [u128; 3]) -> Res
         _ if is_wide(format) => wide::apply(op, format, [a, b, c])?,
         _ => match rounded(op, format, [format.to_f64(a), format.to_f64(b), format.to_f64(c)])? {
             result if result.is_nan() => chosen_nan(format, &[a, b, c]),
+            result if format.width() >= 32 => format.round(result),
             // Rounding twice toward zero does matter, and targets compute in f32.
             result if format == FloatKind::F8E8M0FNU && op != FloatOp::Fma => {
                 round(format, (result as f32).into(), RoundingMode::TowardZero)

@@ -15,6 +15,7 @@ pub const fn signed(bits: u128, width: u32) -> i128 {
     if width == 0 { 0 } else { ((bits << (128 - width)) as i128) >> (128 - width) }
 }
 
+#[inline]
 pub(super) fn apply(op: IntOp, width: u32, flags: Flags, a: u128, b: u128) -> Result<u128, NoValue> {
     let (x, y) = (signed(a, width), signed(b, width));
     let bits = match op {

@@ -8,7 +8,7 @@ use spirula_dialects::{affine, memref};
 use spirula_ir::prelude::*;
 
 use super::allocation::{Contents, Owner};
-use super::datum::Scalar;
+use super::datum::{Data, Scalar};
 use super::machine::{Handler, Machine};
 use super::races::Access;
 use super::views::View;
@@ -29,7 +29,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             let op = machine.frame().op;
             let (view, position) = machine.element(op, 0)?;
             let new = machine.get(machine.m.operand(end, 0)).scalar();
-            machine.leave(end, Vec::new());
+            machine.leave(end, Data::new());
             machine.write(op, &view, position, Access::Atomic, Some(new))
         },
         _ => return None,
@@ -122,7 +122,7 @@ impl Machine<'_> {
     pub(super) fn subscripts(&self, op: Op, at: usize) -> Result<(Rc<View>, Ints)> {
         let indices = match self.m.kind(op) {
             affine::Load::KIND | affine::Store::KIND | affine::VectorLoad::KIND | affine::VectorStore::KIND => {
-                self.results_of(op, &affine::applied_map(self.m, op))
+                self.own_results(op)
             }
             _ => self.indices(op, &self.m.operands(op)[at + 1..]),
         };

@@ -1,10 +1,11 @@
 //! The index computations, conditions and loops of `affine`.
 
-use spirula_dialects::affine::{self, Applied, applied_map};
+use spirula_dialects::affine::{self, Applied};
 use spirula_dialects::shapes::Mixed;
 use spirula_ir::prelude::*;
 
-use super::datum::{Datum, Scalar};
+use super::control::Counting;
+use super::datum::Scalar;
 use super::machine::{Handler, Machine};
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
@@ -21,10 +22,20 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
 impl Machine<'_> {
     /// The results of a map.
     pub(super) fn results_of(&self, op: Op, applied: &Applied) -> Result<Ints> {
-        let results = applied.map.evaluate(&self.indices(op, &applied.operands)?);
-        results.ok_or_else(|| {
-            self.fault(op, "an affine expression overflows, or divides by a number that is not positive")
-        })
+        self.evaluate_map(op, &applied.map, &applied.operands)
+    }
+
+    /// The results of the `map` of an index op or an access.
+    #[inline]
+    pub(super) fn own_results(&self, op: Op) -> Result<Ints> {
+        let (map, operands) = affine::map_and_operands(self.m, op);
+        self.evaluate_map(op, map, operands)
+    }
+
+    #[inline]
+    fn evaluate_map(&self, op: Op, map: &AffineMap, operands: &[Value]) -> Result<Ints> {
+        let results = map.evaluate(&self.indices(op, operands)?);
+        results.ok_or_else(|| self.fault(op, "an affine expression overflows, or divides by a number that is not positive"))
     }
 
     pub(super) fn numbers(&self, op: Op, list: &[Mixed]) -> Result<Ints> {
@@ -57,7 +68,7 @@ fn index(machine: &mut Machine, op: Op) -> Result<()> {
     if machine.passes_poison(op) {
         return Ok(());
     }
-    let candidates = machine.results_of(op, &applied_map(machine.m, op)).into_iter().flatten();
+    let candidates = machine.own_results(op).into_iter().flatten();
     let best = if machine.m.is::<affine::Min>(op) { candidates.min() } else { candidates.max() };
     machine.finish_indices(op, best.map(|best| Ints::from_elem(best, 1)))
 }
@@ -89,21 +100,10 @@ fn branch(machine: &mut Machine, op: Op) -> Result<()> {
     machine.enter(op, m.region(op, usize::from(!holds)), [])
 }
 
-/// `counter`, if it is below the loop's upper bound.
-fn within_bounds(machine: &Machine, op: Op, counter: Option<i64>) -> Result<Option<Datum>> {
-    let limits = machine.results_of(op, &affine::For(op).upper_bound(machine.m))?;
-    Ok(counter
-        .filter(|&counter| limits.iter().all(|&limit| counter < limit))
-        .map(|counter| Scalar::index(counter).into()))
-}
-
 fn start_loop(machine: &mut Machine, op: Op) -> Result<()> {
     let (m, view) = (machine.m, affine::For(op));
-    let first = within_bounds(machine, op, machine.results_of(op, &view.lower_bound(m))?.into_iter().max())?;
-    machine.start_counting(op, first, &view.inits(m))
-}
-
-pub(super) fn next_counter(machine: &Machine, op: Op) -> Result<Option<Datum>> {
-    let m = machine.m;
-    within_bounds(machine, op, machine.index(op, m.arguments(m.body(op))[0])?.checked_add(affine::For(op).step(m)))
+    let first = machine.results_of(op, &view.lower_bound(m))?.into_iter().fold(i64::MIN, i64::max);
+    let limit = machine.results_of(op, &view.upper_bound(m))?.into_iter().fold(i64::MAX, i64::min);
+    let [first, limit, step] = [first, limit, view.step(m)].map(|number| Scalar::index(number).bits);
+    machine.start_counting(op, Counting::new(first, limit, step, 64, false), &view.inits(m))
 }

@@ -4,7 +4,7 @@ use spirula_dialects::eval::{mask, signed};
 use spirula_dialects::{affine, cf, func, gpu, memref, rt, scf, ub, vector};
 use spirula_ir::prelude::*;
 
-use super::datum::{Datum, Scalar};
+use super::datum::{Data, Datum, Scalar};
 use super::machine::{Frame, Handler, Machine, State};
 
 /// How deep calls and regions may nest while the program runs.
@@ -78,7 +78,8 @@ impl Machine<'_> {
 
     fn push_frame(&mut self, op: Op) -> Result<()> {
         let thread = &mut self.thread;
-        thread.frames.push(Frame { op, iteration: 0, base: thread.base, allocations: thread.stack_allocations.len() });
+        thread.frames.push(Frame { op, iteration: 0,
+ counting: None, base: thread.base, allocations: thread.stack_allocations.len() });
         if thread.frames.len() > MAX_FRAMES { Err(self.fault(op, "stack overflow")) } else { self.poll(op) }
     }
 
@@ -90,7 +91,7 @@ impl Machine<'_> {
     }
 
     /// Has `op` call `function`.
-    pub(super) fn call(&mut self, op: Op, function: Op, arguments: Vec<Datum>) -> Result<()> {
+    pub(super) fn call(&mut self, op: Op, function: Op, arguments: Data) -> Result<()> {
         let Some(entry) = self.m.entry_block(self.m.region(function, 0)) else {
             return self.call_host(op, function, &arguments);
         };
@@ -126,7 +127,7 @@ impl Machine<'_> {
     }
 
     /// Leaves the innermost region or function at `end`, and gives the op that entered it its results.
-    pub(super) fn leave(&mut self, end: Op, results: Vec<Datum>) {
+    pub(super) fn leave(&mut self, end: Op, results: Data) {
         self.end_scope(end);
         let frame = self.thread.frames.pop().expect("the thread is in a function");
         if self.thread.frames.is_empty() || self.m.is::<gpu::AllReduce>(frame.op) {
@@ -177,59 +178,74 @@ fn condition(machine: &mut Machine, op: Op) -> Result<()> {
     Ok(())
 }
 
-/// Where the counter of an `scf.for` is on the way from `counter` to the upper bound, after `steps` more steps; `None` at the end.
-fn advanced(machine: &Machine, op: Op, counter: Value, steps: u128) -> Result<Option<Datum>> {
-    let m = machine.m;
-    let width = m
-        .int_width(m.ty(counter))
-        .filter(|&width| width <= 128)
-        .ok_or_else(|| m.op_error(op, "counts in too many bits"))?;
-    let (at, upper, step) = (
-        machine.decision(op, counter)?,
-        machine.decision(op, m.operand(op, 1))?,
-        machine.decision(op, m.operand(op, 2))?,
-    );
-    let is_unsigned = scf::For(op).unsigned_cmp(m);
-    if if is_unsigned { at >= upper } else { signed(at, width) >= signed(upper, width) } {
-        return Ok(None);
-    } else if step == 0 || (!is_unsigned && signed(step, width) < 0) {
-        return Err(machine.fault(op, format!("the loop's step is {}, and must be positive", signed(step, width))));
+/// The values that the counter of a loop takes.
+#[derive(Clone, Copy)]
+pub(super) struct Counting {
+    first: u128,
+    step: u128,
+    trips: u128,
+    mask: u128,
+}
+
+impl Counting {
+    /// From `first` up to `limit` in `width` bits; `None` unless `first` is below it. The step is not zero.
+    pub fn new(first: u128, limit: u128, step: u128, width: u32, is_unsigned: bool) -> Option<Self> {
+        let runs = if is_unsigned { first < limit } else { signed(first, width) < signed(limit, width) };
+        runs.then(|| Self { first, step, trips: (limit.wrapping_sub(first) & mask(width)).div_ceil(step), mask: mask(width) })
     }
-    let (distance, left) = (step * steps, upper.wrapping_sub(at) & mask(width));
-    Ok((distance < left).then(|| Scalar::new(at.wrapping_add(distance) & mask(width)).into()))
+
+    #[inline]
+    fn at(&self, iteration: u64) -> Option<Scalar> {
+        let iteration = u128::from(iteration);
+        (iteration < self.trips).then(|| Scalar::new(self.first.wrapping_add(iteration * self.step) & self.mask))
+    }
 }
 
 fn start_loop(machine: &mut Machine, op: Op) -> Result<()> {
-    let operands = machine.m.operands(op);
-    let first = advanced(machine, op, operands[0], 0)?;
-    machine.start_counting(op, first, &operands[3..])
+    let (m, view) = (machine.m, scf::For(op));
+    let (width, is_unsigned) = (machine.number(op, view.step(m))?.width(), view.unsigned_cmp(m));
+    let [first, limit, step] = [0, 1, 2].map(|at| machine.decision(op, m.operand(op, at)));
+    let (first, limit, step) = (first?, limit?, step?);
+    let counting = Counting::new(first, limit, step.max(1), width, is_unsigned);
+    if counting.is_some() && (step == 0 || (!is_unsigned && signed(step, width) < 0)) {
+        return Err(machine.backward_loop(op, signed(step, width)));
+    }
+    machine.start_counting(op, counting, &m.operands(op)[3..])
 }
 
 impl Machine<'_> {
-    /// Starts a loop that carries `inits`, with its `counter`; with none, the loop is skipped.
-    pub(super) fn start_counting(&mut self, op: Op, counter: Option<Datum>, inits: &[Value]) -> Result<()> {
+    pub(super) fn backward_loop(&self, op: Op, step: impl std::fmt::Display) -> Diagnostic {
+        self.fault(op, format!("the loop's step is {step}, and must be positive"))
+    }
+
+    /// Starts a loop that carries `inits`; with no `counting`, it is skipped.
+    pub(super) fn start_counting(&mut self, op: Op, counting: Option<Counting>, inits: &[Value]) -> Result<()> {
         let inits = self.get_all(inits);
-        let Some(counter) = counter else {
+        let Some(first) = counting.and_then(|counting| counting.at(0)) else {
             self.set_all(self.m.results(op), inits);
             return Ok(());
         };
-        self.enter(op, self.m.region(op, 0), [counter].into_iter().chain(inits))
+        self.enter(op, self.m.region(op, 0), [first.into()].into_iter().chain(inits))?;
+        self.frame().counting = counting;
+        Ok(())
     }
 }
 
 fn end_of_region(machine: &mut Machine, end: Op) -> Result<()> {
-    let (m, owner) = (machine.m, machine.frame().op);
-    let yielded = machine.get_all(m.operands(end));
-    let counter = match m.kind(owner) {
-        scf::While::KIND => return machine.repeat(end, yielded),
+    let (m, frame) = (machine.m, machine.frame());
+    let (owner, counter) = (frame.op, frame.counting.as_ref().and_then(|counting| counting.at(frame.iteration + 1)));
+    if let Some(counter) = counter {
+        let (&first, carried) = m.arguments(m.body(owner)).split_first().expect("the loop has a counter");
+        if !carried.is_empty() {
+            machine.set_all(carried.iter().copied(), machine.get_all(m.operands(end)));
+        }
+        machine.set(first, counter);
+        return machine.repeat(end, []);
+    }
+    match m.kind(owner) {
+        scf::While::KIND => return machine.repeat(end, machine.get_all(m.operands(end))),
         affine::Parallel::KIND => return super::parallel::end_of_affine_body(machine, end, owner),
-        scf::For::KIND => advanced(machine, owner, m.arguments(m.body(owner))[0], 1)?,
-        affine::For::KIND => super::affine::next_counter(machine, owner)?,
-        _ => None,
-    };
-    match counter {
-        Some(counter) => return machine.repeat(end, [counter].into_iter().chain(yielded)),
-        None => machine.leave(end, yielded),
+        _ => machine.leave(end, machine.get_all(m.operands(end))),
     }
     Ok(())
 }

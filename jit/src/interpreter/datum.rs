@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::rc::Rc;
 
+use smallvec::SmallVec;
 use spirula_ir::Op;
 
 use super::views::View;
@@ -37,6 +38,9 @@ pub(super) enum Datum {
     MemRef(Rc<View>),
     Function(Op),
 }
+
+/// The operands or the results of one op.
+pub(super) type Data = SmallVec<[Datum; 2]>;
 
 impl Default for Datum {
     fn default() -> Self {

@@ -9,10 +9,7 @@ use super::machine::{Handler, Machine};
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
-        arith::Constant::KIND => |machine, op| {
-            let lanes = machine.elements(op, arith::Constant(op).value(machine.m))?;
-            machine.finish_lanes(op, &lanes.into_iter().map(Scalar::new).collect::<Vec<_>>())
-        },
+        arith::Constant::KIND => constant_vector,
         ub::Poison::KIND => |machine, op| {
             let lanes = vec![
                 machine.poison(op, "this op");
@@ -63,14 +60,23 @@ impl Machine<'_> {
     }
 
     /// The bits of each element of a constant vector or tensor.
-    pub(super) fn elements(&self, op: Op, constant: Attr) -> Result<Vec<u128>> {
+    pub(super) fn elements(&self, op: Op, constant: Attr) -> Result<impl Iterator<Item = Scalar> + use<>> {
         let m = self.m;
         let count = m.attr_type(constant).and_then(|ty| m.element_count(ty).filter(|_| Number::of(m, ty).is_some()));
+        // Making a sparse constant dense needs a module to write to. It is rare, and done once.
         let dense = m.as_dense(constant).cloned().or_else(|| m.clone().densify(constant, 1 << 30));
         let (count, dense) =
             count.zip(dense).ok_or_else(|| m.op_error(op, "has a constant that cannot be interpreted"))?;
-        Ok((0..count as usize).map(|position| dense.bits(position)).collect())
+        Ok((0..count as usize).map(move |position| Scalar::new(dense.bits(position))))
     }
+}
+
+fn constant_vector(machine: &mut Machine, op: Op) -> Result<()> {
+    if !machine.constants.contains_key(&op) {
+        let lanes = machine.elements(op, arith::Constant(op).value(machine.m))?.collect();
+        machine.constants.insert(op, Datum::Vector(lanes));
+    }
+    machine.finish(op, machine.constants[&op].clone())
 }
 
 fn on_lanes(machine: &mut Machine, op: Op) -> Result<()> {

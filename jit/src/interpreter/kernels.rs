@@ -163,7 +163,7 @@ impl Machine<'_> {
             }
         }
         self.launch(op, grid, |machine, _| {
-            machine.call(op, kernel.0, arguments.to_vec())?;
+            machine.call(op, kernel.0, arguments.into())?;
             machine.attribute(kernel.0, &shared, &private)
         })
     }

@@ -9,7 +9,8 @@ use spirula_dialects::{arith, index};
 use spirula_ir::prelude::*;
 
 use super::allocation::{Allocation, Budget};
-use super::datum::{Datum, Poison, Scalar};
+use super::control::Counting;
+use super::datum::{Data, Datum, Poison, Scalar};
 use super::kernels::Grid;
 use super::views::View;
 use super::{
@@ -39,6 +40,7 @@ pub(super) struct Frame {
     pub op: Op,
     /// How many iterations are done, if the op is a loop.
     pub iteration: u64,
+    pub counting: Option<Counting>,
     /// Where the values of the op's own function start.
     pub base: usize,
     /// How many stack allocations the thread had before.
@@ -64,7 +66,7 @@ pub(super) struct Thread {
     pub base: usize,
     pub stack_allocations: Vec<Rc<Allocation>>,
     /// What it returned or yielded when it was done.
-    pub handed_out: Vec<Datum>,
+    pub handed_out: Data,
     /// Its position in its workgroup, counted along x first.
     pub number: u32,
 }
@@ -88,6 +90,7 @@ pub(super) struct Machine<'a> {
     pub clock: u32,
     pub kernel_time: Duration,
     pub budget: Budget,
+    pub constants: FxHashMap<Op, Datum>,
     pub globals: FxHashMap<Op, Rc<View>>,
     pub host_functions: FxHashMap<Op, Rc<HostFunction>>,
     pub symbols: SymbolTables,
@@ -158,6 +161,7 @@ impl<'a> Machine<'a> {
             clock: 0,
             kernel_time: Duration::ZERO,
             budget: Budget::new(options.memory_limit),
+            constants: FxHashMap::default(),
             globals: FxHashMap::default(),
             host_functions: FxHashMap::default(),
             symbols: SymbolTables::new(),
@@ -221,7 +225,7 @@ impl<'a> Machine<'a> {
         self.get_in(&self.thread, value)
     }
 
-    pub fn get_all(&self, values: &[Value]) -> Vec<Datum> {
+    pub fn get_all(&self, values: &[Value]) -> Data {
         values.iter().map(|&value| self.get(value).clone()).collect()
     }
 
@@ -286,8 +290,14 @@ impl<'a> Machine<'a> {
         self.defined(op, self.get(value).scalar(), "an address").map(|bits| bits as i64)
     }
 
+    #[inline]
     pub fn indices(&self, op: Op, values: &[Value]) -> Result<Ints> {
-        values.iter().map(|&value| self.index(op, value)).collect()
+        // Collecting results costs more than all the rest of a load.
+        let mut indices = Ints::new();
+        for &value in values {
+            indices.push(self.index(op, value)?);
+        }
+        Ok(indices)
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use spirula_ir::prelude::*;
 
 use super::accesses::lane_offsets;
 use super::allocation::{Allocation, Owner};
-use super::datum::{Datum, Scalar};
+use super::datum::Datum;
 use super::machine::{Handler, Machine};
 use super::races::Access;
 use super::views::{Element, View, row_major, span};
@@ -96,9 +96,11 @@ impl Machine<'_> {
 
     /// Copies scalars as they are, uninitialized ones too. The two may overlap.
     fn move_scalars(&mut self, op: Op, source: &View, target: &View) -> Result<()> {
-        let scalars: Vec<_> =
-            source.positions().map(|at| self.read(op, source, at, Access::Read)).collect::<Result<_>>()?;
-        target.positions().zip(scalars).try_for_each(|(at, scalar)| self.write(op, target, at, Access::Write, scalar))
+        let mut scalars = source.positions().map(|at| self.poll(op).and_then(|()| self.read(op, source, at, Access::Read)));
+        let overlaps = Rc::ptr_eq(&source.allocation, &target.allocation);
+        let read_first: Vec<_> = scalars.by_ref().take(if overlaps { source.length() as usize } else { 0 }).collect();
+        let mut moves = target.positions().zip(read_first.into_iter().chain(scalars));
+        moves.try_for_each(|(at, scalar)| self.write(op, target, at, Access::Write, scalar?))
     }
 }
 
@@ -152,7 +154,7 @@ fn get_global(machine: &mut Machine, op: Op) -> Result<()> {
             let written = view
                 .positions()
                 .zip(elements)
-                .try_for_each(|(at, bits)| machine.store(op, &view, at, Scalar::new(bits)));
+                .try_for_each(|(at, element)| machine.store(op, &view, at, element));
             machine.grid = grid;
             written?;
         }

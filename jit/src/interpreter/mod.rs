@@ -41,7 +41,7 @@ pub(crate) fn run(m: &Module, entry: Op, options: &Options) -> crate::Result<(Ve
 
 fn call(machine: &mut Machine, entry: Op) -> Result<Vec<u128>> {
     machine.thread = Thread::new(entry);
-    machine.call(entry, entry, Vec::new())?;
+    machine.call(entry, entry, Default::default())?;
     machine.run()?;
     let results = std::mem::take(&mut machine.thread.handed_out);
     results.iter().map(|result| machine.defined(entry, result.scalar(), "the program's result")).collect()

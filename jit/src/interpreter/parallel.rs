@@ -6,7 +6,7 @@ use spirula_dialects::scf::{self, Steps};
 use spirula_dialects::shapes::Mixed;
 use spirula_ir::prelude::*;
 
-use super::datum::{Datum, Scalar};
+use super::datum::{Data, Datum, Scalar};
 use super::machine::{Handler, Machine};
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
@@ -71,7 +71,7 @@ fn start(machine: &mut Machine, op: Op) -> Result<()> {
     if dimensions.iter().any(|it| it.lower >= it.upper) {
         return Ok(());
     } else if let Some(backward) = dimensions.iter().find(|it| it.step <= 0) {
-        return Err(machine.fault(op, format!("the loop's step is {}, and must be positive", backward.step)));
+        return Err(machine.backward_loop(op, backward.step));
     }
     machine.enter(op, m.region(op, 0), counters(dimensions.iter().map(|it| it.lower)))
 }
@@ -87,7 +87,7 @@ fn advance(machine: &mut Machine, end: Op) -> Result<()> {
             return machine.repeat(end, counters(point));
         }
     }
-    machine.leave(end, Vec::new());
+    machine.leave(end, Data::new());
     Ok(())
 }
 

@@ -40,12 +40,15 @@ struct Record {
     thread: u32,
 }
 
-/// For each unit of an allocation and each kind of access, the one that is unordered with the most later ones.
+/// For each kind of access to a unit, the one that is unordered with the most later ones.
+type Records = [Option<Record>; 3];
+
+/// The [`Records`] of each unit of an allocation, in pages that are made when first touched.
 #[derive(Default)]
-pub(super) struct History(Vec<Option<Box<[[Option<Record>; 3]]>>>);
+pub(super) struct History(Vec<Option<Box<[Records]>>>);
 
 impl History {
-    fn of(&mut self, unit: usize) -> &mut [Option<Record>; 3] {
+    fn of(&mut self, unit: usize) -> &mut Records {
         if self.0.len() <= unit / PAGE {
             self.0.resize(unit / PAGE + 1, None);
         }

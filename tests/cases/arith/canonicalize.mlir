@@ -71,3 +71,10 @@ func.func @either_width(%i: index) -> (index, index, index) {
   %2 = index.add %next, %one
   return %0, %1, %2 : index, index, index
 }
+
+// A module's body is a graph, in which ops may depend on each other.
+%one = arith.constant 1 : i32
+%even = arith.xori %odd, %one : i32
+%odd = arith.xori %even, %one : i32
+func.func private @use(i32)
+func.call @use(%even) : (i32) -> ()
