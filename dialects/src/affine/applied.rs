@@ -125,14 +125,15 @@ impl Applied {
     /// `None` if the result would be too large, or not affine.
     fn rebuilt(&self, m: &Module, user: Op, composes: bool) -> Option<Applied> {
         let mut inputs = Inputs::default();
-        let mut plain = |value: Value, was_symbol: bool| match m.constant_int(value).filter(|&constant| constant != i64::MIN) {
-            // The text of a map has no way to write the least integer.
-            Some(constant) => AffineExpr::Constant(constant),
-            // Other rewrites may have put a loop's counter where a symbol was.
-            None => {
-                inputs.leaf(value, is_valid_symbol(m, value, user) || (was_symbol && !is_valid_dim(m, value, user)))
-            }
-        };
+        let mut plain =
+            |value: Value, was_symbol: bool| match m.constant_int(value).filter(|&constant| constant != i64::MIN) {
+                // The text of a map has no way to write the least integer.
+                Some(constant) => AffineExpr::Constant(constant),
+                // Other rewrites may have put a loop's counter where a symbol was.
+                None => {
+                    inputs.leaf(value, is_valid_symbol(m, value, user) || (was_symbol && !is_valid_dim(m, value, user)))
+                }
+            };
         let producer = |value| m.defined_by::<Apply>(value).filter(|&it| composes && it.0 != user);
         let operands = || self.operands.iter().enumerate().map(|(at, &value)| (value, at >= self.map.dims as usize));
         // The operands that stay come before those that composing brings in.

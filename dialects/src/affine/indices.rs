@@ -33,7 +33,9 @@ impl Apply {
 /// The `map` of an op that has one, with its operands: those of an index op, or the subscripts of an access.
 #[inline]
 pub fn map_and_operands(m: &Module, op: Op) -> (&AffineMap, &[Value]) {
-    let Some(AttrData::AffineMap(map)) = m.attr(op, MAP).map(|attr| m.attr_data(attr)) else { unreachable!("the op has a map") };
+    let Some(AttrData::AffineMap(map)) = m.attr(op, MAP).map(|attr| m.attr_data(attr)) else {
+        unreachable!("the op has a map")
+    };
     (map, m.operand_group(op, m.def(op).operands.len() - 1))
 }
 

@@ -35,7 +35,9 @@ impl Machine<'_> {
     #[inline]
     fn evaluate_map(&self, op: Op, map: &AffineMap, operands: &[Value]) -> Result<Ints> {
         let results = map.evaluate(&self.indices(op, operands)?);
-        results.ok_or_else(|| self.fault(op, "an affine expression overflows, or divides by a number that is not positive"))
+        results.ok_or_else(|| {
+            self.fault(op, "an affine expression overflows, or divides by a number that is not positive")
+        })
     }
 
     pub(super) fn numbers(&self, op: Op, list: &[Mixed]) -> Result<Ints> {

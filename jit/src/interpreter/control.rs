@@ -78,8 +78,13 @@ impl Machine<'_> {
 
     fn push_frame(&mut self, op: Op) -> Result<()> {
         let thread = &mut self.thread;
-        thread.frames.push(Frame { op, iteration: 0,
- counting: None, base: thread.base, allocations: thread.stack_allocations.len() });
+        thread.frames.push(Frame {
+            op,
+            iteration: 0,
+            counting: None,
+            base: thread.base,
+            allocations: thread.stack_allocations.len(),
+        });
         if thread.frames.len() > MAX_FRAMES { Err(self.fault(op, "stack overflow")) } else { self.poll(op) }
     }
 
@@ -191,7 +196,12 @@ impl Counting {
     /// From `first` up to `limit` in `width` bits; `None` unless `first` is below it. The step is not zero.
     pub fn new(first: u128, limit: u128, step: u128, width: u32, is_unsigned: bool) -> Option<Self> {
         let runs = if is_unsigned { first < limit } else { signed(first, width) < signed(limit, width) };
-        runs.then(|| Self { first, step, trips: (limit.wrapping_sub(first) & mask(width)).div_ceil(step), mask: mask(width) })
+        runs.then(|| Self {
+            first,
+            step,
+            trips: (limit.wrapping_sub(first) & mask(width)).div_ceil(step),
+            mask: mask(width),
+        })
     }
 
     #[inline]

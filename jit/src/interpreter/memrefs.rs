@@ -96,7 +96,8 @@ impl Machine<'_> {
 
     /// Copies scalars as they are, uninitialized ones too. The two may overlap.
     fn move_scalars(&mut self, op: Op, source: &View, target: &View) -> Result<()> {
-        let mut scalars = source.positions().map(|at| self.poll(op).and_then(|()| self.read(op, source, at, Access::Read)));
+        let mut scalars =
+            source.positions().map(|at| self.poll(op).and_then(|()| self.read(op, source, at, Access::Read)));
         let overlaps = Rc::ptr_eq(&source.allocation, &target.allocation);
         let read_first: Vec<_> = scalars.by_ref().take(if overlaps { source.length() as usize } else { 0 }).collect();
         let mut moves = target.positions().zip(read_first.into_iter().chain(scalars));
@@ -151,10 +152,8 @@ fn get_global(machine: &mut Machine, op: Op) -> Result<()> {
         if let Some(initial) = initial.filter(|&initial| initial != Attr::UNIT) {
             // No thread of a kernel makes these writes, even if it is the first to ask for the global.
             let (elements, grid) = (machine.elements(global, initial)?, machine.grid.take());
-            let written = view
-                .positions()
-                .zip(elements)
-                .try_for_each(|(at, element)| machine.store(op, &view, at, element));
+            let written =
+                view.positions().zip(elements).try_for_each(|(at, element)| machine.store(op, &view, at, element));
             machine.grid = grid;
             written?;
         }
