@@ -78,7 +78,7 @@ pub fn main() -> ExitCode {
 pub fn opt_main(dialects: &Registry, passes: &PassRegistry) -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
     arguments::normalize(&mut words[1..], &opt::Opt::command(), Some(passes));
-    finish(opt::Opt::parse_from(words).run(dialects, passes))
+    finish(opt::Opt::parse_from(words).distrusting_passes().run(dialects, passes))
 }
 
 fn finish(result: Result<()>) -> ExitCode {

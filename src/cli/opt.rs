@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use clap::ArgAction;
 use spirula_ir::{Instrument, Op, ParseOptions, PassRegistry, Pipeline, PrintOptions, Registry};
 
 use super::{expected, files};
@@ -40,10 +39,10 @@ pub struct Opt {
     /// Succeed only if the errors are those that `// expected-error {{...}}` comments name
     #[arg(long)]
     verify_diagnostics: bool,
-    /// Verify the IR after each pass, and not only after the last
+    /// Verify the IR after each pass, and not only after the last [default: only with passes of your own]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true",
-          default_value = "true", action = ArgAction::Set, value_parser = clap::builder::BoolishValueParser::new())]
-    verify_each: bool,
+          value_parser = clap::builder::BoolishValueParser::new())]
+    verify_each: Option<bool>,
     /// Keep ops, types and attributes of unknown dialects, in generic form
     #[arg(long)]
     allow_unregistered_dialect: bool,
@@ -74,6 +73,11 @@ pub struct Opt {
 }
 
 impl Opt {
+    /// A pass that is still being written may leave IR that the next one cannot read.
+    pub fn distrusting_passes(self) -> Opt {
+        Opt { verify_each: self.verify_each.or(Some(true)), ..self }
+    }
+
     pub fn run(&self, dialects: &Registry, passes: &PassRegistry) -> Result<()> {
         if self.list_passes {
             return files::write_output(&self.output, pass_listing(passes).as_bytes());
@@ -168,7 +172,7 @@ impl Job<'_> {
         self.verify(m, m.root())?;
         self.pipeline.run_on(m, m.root(), self)?;
         let has_unverified_changes =
-            !self.opt.verify_each && (self.opt.pass_pipeline.is_some() || !self.opt.passes.is_empty());
+            self.opt.verify_each != Some(true) && (self.opt.pass_pipeline.is_some() || !self.opt.passes.is_empty());
         if has_unverified_changes { self.verify(m, m.root()) } else { Ok(()) }
     }
 
@@ -202,7 +206,7 @@ impl Instrument for Job<'_> {
     fn after(&mut self, pass: &'static str, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
         self.lap(pass);
         let dumps = self.opt.mlir_print_ir_after_all;
-        let verdict = if self.opt.verify_each || dumps { self.verify(m, root) } else { Ok(()) };
+        let verdict = if self.opt.verify_each == Some(true) || dumps { self.verify(m, root) } else { Ok(()) };
         if dumps {
             let options = self.opt.print_options();
             self.dump("After", pass, m, root, PrintOptions { generic: options.generic || verdict.is_err(), ..options });

@@ -28,7 +28,7 @@ fn the_last_of_many_functions_prints_as_the_first() {
         let printed = spirula::parse(functions(count, BODY)).unwrap().to_string();
         printed.strip_prefix("module {\n").and_then(|rest| rest.strip_suffix("}\n")).unwrap().to_owned()
     };
-    assert_eq!(inside(200), inside(2).repeat(100));
+    assert!(inside(2000) == inside(2).repeat(1000));
 }
 
 #[test]
@@ -43,4 +43,12 @@ fn a_fault_in_a_repeated_line_is_found_at_its_place() {
         assert!(error.message().contains(message), "{error}");
         assert_eq!(error.position().unwrap().line, lines + line);
     }
+}
+
+#[test]
+fn aliases_are_numbered_in_order_all_through_a_large_text() {
+    let with_map = |factor| format!("module attributes {{x.map = affine_map<(d) -> (d * {factor})>}} {{}}\n");
+    let printed = spirula::parse(with_map(2) + &functions(2000, BODY) + &with_map(3)).unwrap().to_string();
+    assert!(printed.starts_with("#map = affine_map<(d0) -> (d0 * 2)>\n#map1 = affine_map<(d0) -> (d0 * 3)>\n"));
+    assert!(printed.ends_with("  module attributes {x.map = #map1} {\n  }\n}\n"));
 }

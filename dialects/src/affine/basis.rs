@@ -18,7 +18,7 @@ ops! {
 
     /// The index with these digits, highest first. `disjoint` promises that each is within its radix.
     LinearizeIndex = "affine.linearize_index" (multi_index[*]: INDEX, dynamic_basis[*]: INDEX) => (linear_index: INDEX)
-        attrs(static_basis: DenseI64ArrayAttr) flags(disjoint)
+        attrs(static_basis: DenseI64ArrayAttr) defaults(disjoint: UnitProp = false)
         { traits: PURE, directives: &[BASIS], verify: verify_linearize, fold: fold_linearize, canonicalize: make_static,
           syntax: "(`disjoint` $disjoint^)? ` ` `[` $multi_index `]` `by` custom<Basis>($dynamic_basis, $static_basis)
                    attr-dict `:` type($linear_index)" }

@@ -219,6 +219,23 @@ impl AttrKind for UnitAttr {
     }
 }
 
+/// A flag that the generic form shows as `false` when it is not set. Declare it in `defaults(...)`.
+pub struct UnitProp;
+
+impl AttrKind for UnitProp {
+    type Value = bool;
+    const CONSTRAINT: AttrConstraint = AttrConstraint {
+        is_unit: true,
+        ..AttrConstraint::new("a unit attribute or a bool", |m, attr| Self::read(m, attr).is_some())
+    };
+    fn read(m: &Module, attr: Attr) -> Option<bool> {
+        BoolAttr::read(m, attr).or((attr == Attr::UNIT).then_some(true))
+    }
+    fn make(_: &mut Module, is_set: bool) -> Attr {
+        if is_set { Attr::UNIT } else { Attr::FALSE }
+    }
+}
+
 /// `[a, b]`, whose elements are all a `K`.
 pub struct ArrayOf<K>(PhantomData<K>);
 

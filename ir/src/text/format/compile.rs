@@ -1,7 +1,7 @@
 //! From a format string to elements. A malformed string is a fault in a dialect's source, so it panics.
 
 use super::{Element, Format, Typed};
-use crate::{Key, OPERAND_SEGMENT_SIZES, OpDef, Part};
+use crate::{Key, OpDef, Part};
 
 struct Compiler<'d> {
     def: &'d OpDef,
@@ -14,7 +14,7 @@ struct Compiler<'d> {
 
 impl Format {
     pub fn compile(def: &OpDef, text: &'static str) -> Format {
-        let shown = vec![OPERAND_SEGMENT_SIZES];
+        let shown = Vec::new();
         let mut compiler =
             Compiler { def, rest: text.trim_start(), shown, wants_blank: true, after_punctuation: false };
         let (elements, _) = compiler.sequence(false);

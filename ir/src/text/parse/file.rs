@@ -167,7 +167,11 @@ impl<'a> Parser<'a> {
         }
         self.expect(":")?;
         self.list("{", "}", |p| {
-            let is_blob = p.within("", ":", Parser::keyword_or_string)? == "builtin" && section == "dialect_resources";
+            let (loc, owner) = (p.loc(), p.within("", ":", Parser::keyword_or_string)?);
+            let is_blob = section == "dialect_resources";
+            if is_blob && owner != "builtin" {
+                return Err(Diagnostic::error(loc, format!("unexpected 'resource' section for dialect '{owner}'")));
+            }
             p.list("{", "}", |p| {
                 let key = p.within("", ":", Parser::word_or_string)?;
                 if is_blob {

@@ -55,7 +55,7 @@ impl<'a> Parser<'a> {
         let (bytes, mut at) = (self.text.as_bytes(), self.position + length);
         loop {
             match bytes.get(at) {
-                Some(b' ' | b'\n' | b'\t' | b'\r') => at += 1,
+                Some(b' ' | b'\n' | b'\t' | b'\r' | 0) => at += 1,
                 Some(b'/') if bytes.get(at + 1) == Some(&b'/') => at = self.line_end(at),
                 _ => break,
             }

@@ -36,6 +36,10 @@ impl Aliases {
         *self.distinct.entry(attr).or_insert(next)
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.numbers.is_empty() && self.distinct.is_empty() && self.resources.is_empty()
+    }
+
     pub fn note_resource(&mut self, key: Name) {
         self.resources.push(key);
     }
@@ -45,7 +49,8 @@ impl Printer<'_> {
     pub(super) fn file(mut self, root: Op) -> String {
         /// Enough for most ops, so that the text is seldom moved.
         const BYTES_PER_OP: usize = 64;
-        self.names = Names::of(self.module, root, self.options.generic);
+        self.names = Names::of(self.module, root, self.options.generic).into();
+        self.may_halve = !self.options.debug_info;
         self.out.reserve(BYTES_PER_OP * self.names.op_count);
         self.op(root);
         self.write("\n");

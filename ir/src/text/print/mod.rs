@@ -3,6 +3,7 @@
 mod affine;
 mod aliases;
 mod attrs;
+mod halves;
 mod names;
 mod numbers;
 mod ops;
@@ -10,6 +11,7 @@ mod repeats;
 mod types;
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use self::aliases::Aliases;
 pub use self::names::NameHints;
@@ -35,7 +37,8 @@ pub struct Printer<'m> {
     out: String,
     options: PrintOptions,
     indent: usize,
-    names: Names,
+    names: Arc<Names>,
+    may_halve: bool,
     aliases: Aliases,
     repeats: repeats::Repeats,
     default_dialect: &'static str,
@@ -93,7 +96,17 @@ impl Display for Module {
 impl<'m> Printer<'m> {
     fn new(module: &'m Module, options: PrintOptions) -> Printer<'m> {
         let (names, aliases, repeats) = Default::default();
-        Printer { module, out: String::new(), options, indent: 0, names, aliases, repeats, default_dialect: "builtin" }
+        Printer {
+            module,
+            out: String::new(),
+            options,
+            indent: 0,
+            names,
+            may_halve: false,
+            aliases,
+            repeats,
+            default_dialect: "builtin",
+        }
     }
 
     /// The module being written.

@@ -54,7 +54,7 @@ struct Counters {
     conflict: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Names {
     text: String,
     values: SideTable<Value, ValueName>,
@@ -258,7 +258,8 @@ impl Printer<'_> {
     pub fn shadow_arguments(&mut self, region: Region, values: &[Value]) {
         let arguments = self.module.entry_block(region).map_or(&[][..], |entry| self.module.arguments(entry));
         for (&argument, &value) in arguments.iter().zip(values) {
-            self.names.values[argument] = self.names.values[value];
+            let name = self.names.values[value];
+            std::sync::Arc::make_mut(&mut self.names).values[argument] = name;
         }
     }
 

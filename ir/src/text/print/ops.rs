@@ -104,10 +104,7 @@ impl Printer<'_> {
             }
             let hidden = m.terminator(block).filter(|_| index == 0 && !style.terminators);
             self.indent += 2;
-            for op in m.ops(block).filter(|&op| Some(op) != hidden) {
-                self.op(op);
-                self.write("\n");
-            }
+            self.lines(m.ops(block).filter(|&op| Some(op) != hidden));
             self.indent -= 2;
         }
         self.default_dialect = outer_dialect;
