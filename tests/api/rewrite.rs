@@ -127,3 +127,26 @@ fn a_long_chain_of_early_exits_does_not_nest_deeply() {
     m.verify().unwrap();
     assert!(m.descendants(root).all(|op| m.successors(op).is_empty() && m.ancestors(op).count() < 50));
 }
+
+#[test]
+fn every_pass_handles_deep_nests_on_a_small_stack() {
+    const DEPTH: usize = 280;
+    let mut text =
+        String::from("func.func @f(%c: i1, %zero: index, %n: index) -> i1 { %cell = memref.alloca() : memref<i1>\n");
+    for level in 0..DEPTH {
+        let head = if level % 2 == 0 { "if %c".into() } else { format!("for %i{level} = %zero to %n step %n") };
+        writeln!(text, "scf.{head} {{ memref.store %c, %cell[] : memref<i1>").unwrap();
+    }
+    text += &"}".repeat(DEPTH);
+    text += "%last = memref.load %cell[] : memref<i1> return %last : i1 }";
+    let check = move || {
+        for pipeline in
+            ["cse,loop-invariant-code-motion,inline", "mem2reg,simplify", "convert-scf-to-cf,lift-cf-to-scf"]
+        {
+            let mut m = spirula::parse(text.as_str()).unwrap();
+            spirula::passes().parse(pipeline).unwrap().run(&mut m).unwrap();
+            m.verify().unwrap();
+        }
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(check).unwrap().join().unwrap();
+}

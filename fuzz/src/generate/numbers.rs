@@ -81,7 +81,11 @@ impl Writer {
                 let name = self.dice.pick(&["math.absi", "math.ctlz", "math.cttz", "math.ctpop"]);
                 self.unary(name, x)
             }
-            5 if ty.scalar != Scalar::Index && ty.width() <= 64 => {
+            // MLIR cannot lower these on vectors of two dimensions.
+            5 if ty.scalar != Scalar::Index
+                && ty.width() <= 64
+                && (ty.shape.len() < 2 || self.features.unusual_numbers) =>
+            {
                 let name = self.dice.pick(&["mulsi_extended", "mului_extended", "addui_extended"]);
                 let high = if name == "addui_extended" { ty.with(I1.scalar) } else { ty };
                 let types = if name == "addui_extended" { format!("{ty}, {high}") } else { ty.to_string() };
