@@ -185,6 +185,30 @@ fn a_closure_gets_slices_that_never_alias() {
 }
 
 #[test]
+fn no_other_thread_runs_while_a_closure_holds_a_slice() {
+    let text = "
+    func.func private @look(memref<?xindex>) -> index
+    func.func @count(%data: memref<?xindex>) {
+      scf.forall (%i) in (64) {
+        %seen = func.call @look(%data) : (memref<?xindex>) -> index
+        memref.store %seen, %data[%i] : memref<?xindex>
+      }
+      return
+    }";
+    let caller = std::thread::current().id();
+    let options = symbols(|symbols| {
+        symbols.define("look", move |data: &[usize]| {
+            std::thread::sleep(Duration::from_micros(200));
+            assert_eq!(std::thread::current().id(), caller);
+            data.len()
+        })
+    });
+    let mut data = [0; 64];
+    engine(text, &options.threads(4)).function::<&mut [usize], ()>("count").unwrap().call(&mut data).unwrap();
+    assert_eq!(data, [64; 64]);
+}
+
+#[test]
 fn a_closure_that_fails_ends_the_call() {
     let failing = symbols(|symbols| symbols.define("visit", |_: &[i32], _: View<i32>| "x".parse::<i32>()));
     assert_eq!(visit_with(&failing, &mut [0; 4]).unwrap_err().message(), "invalid digit found in string");

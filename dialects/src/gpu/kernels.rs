@@ -7,6 +7,8 @@ use super::{AddressSpace, LaunchSizeAttr, OffloadingHandlerAttr, TargetsAttr};
 
 /// The most threads that a workgroup may have, on any device.
 pub const MAX_WORKGROUP_THREADS: i64 = 1024;
+/// The most workgroups that a grid may have along one axis, on any device.
+pub const MAX_GRID_SIZE: i64 = u32::MAX as i64;
 /// The unit attribute of a function that can be launched.
 pub const KERNEL: Key = Key::new("gpu.kernel");
 /// The attribute of a `gpu.func` that promises the size of its workgroups.

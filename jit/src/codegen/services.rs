@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use spirula_dialects::abi::ScalarType;
-use spirula_dialects::{gpu, rt, vector};
+use spirula_dialects::{func, gpu, rt, vector};
 use spirula_ir::{FunctionType, Module, Op, Result, Signedness, Type, Types, Value};
 
 use super::arithmetic::Sign;
@@ -140,7 +140,14 @@ impl Translator<'_> {
 
     pub(super) fn spread(&mut self, op: Op) {
         let wrapper = self.routine_address(op);
-        self.ask_with_values(op, Service::Spread, &[wrapper], self.m.operands(op));
+        let alone = self.plan.lends_memory && self.spread_makes_calls(op);
+        self.ask_with_values(op, Service::Spread { alone }, &[wrapper], self.m.operands(op));
+    }
+
+    fn spread_makes_calls(&self, op: Op) -> bool {
+        let Target::Routine(wrapper) = self.plan.targets[&op] else { unreachable!("the survey gave it a routine") };
+        let is_call = |op| matches!(self.m.kind(op), func::Call::KIND | func::CallIndirect::KIND | rt::Spread::KIND);
+        self.m.descendants(self.plan.routines[wrapper].origin()).any(is_call)
     }
 
     pub(super) fn launch(&mut self, op: gpu::LaunchFunc) {

@@ -25,6 +25,8 @@ pub(super) struct Plan {
     pub targets: FxHashMap<Op, Target>,
     /// Whether the device keeps copies of host buffers.
     pub mirrors_memory: bool,
+    /// Whether a closure gets a memref as a Rust slice, which no other thread may touch meanwhile.
+    pub lends_memory: bool,
 }
 
 /// One piece of machine code.
@@ -74,7 +76,13 @@ pub(super) fn survey(m: &Module, request: &Request) -> Result<(Plan, Globals)> {
         symbols: SymbolTables::default(),
         known: FxHashMap::default(),
         globals: Globals::default(),
-        plan: Plan { routines: Vec::new(), entries: Vec::new(), targets: FxHashMap::default(), mirrors_memory },
+        plan: Plan {
+            routines: Vec::new(),
+            entries: Vec::new(),
+            targets: FxHashMap::default(),
+            mirrors_memory,
+            lends_memory: false,
+        },
     };
     for &function in request.entries {
         let wrapper = survey.wrapper(function, false, !request.runs_once)?;
@@ -194,7 +202,9 @@ impl Survey<'_> {
         {
             Target::Address(address)
         } else {
-            Target::Host(Arc::new(host::resolve(m, function, self.request.options)?))
+            let definition = host::resolve(m, function, self.request.options)?;
+            self.plan.lends_memory |= definition.takes_slices();
+            Target::Host(Arc::new(definition))
         };
         self.known.insert(function, target.clone());
         Ok(target)

@@ -1,12 +1,12 @@
 //! Kernels as machine code, on the processor's threads and SIMD lanes.
 
 use smallvec::SmallVec;
-use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
+use spirula_dialects::gpu::{self, MAX_GRID_SIZE, MAX_WORKGROUP_THREADS};
 use spirula_ir::{Error, Module};
 use spirula_lowering::{kernels, pipeline};
 
 use super::specializer::Specializer;
-use super::{Device, KernelInfo, Launch, Program, foreign, spirv_cpu};
+use super::{Device, KernelInfo, Launch, Program, check_declared_size, foreign, spirv_cpu};
 use crate::Result;
 use crate::codegen::{self, Request};
 use crate::options::Options;
@@ -60,10 +60,10 @@ impl Promise {
     }
 
     fn check(&self, launch: &Launch) -> Result<(), String> {
-        for (what, known, given) in [("grid", self.grid, launch.grid), ("block", self.block, launch.block)] {
-            if let Some(known) = known.filter(|&known| known != given) {
-                return Err(format!("is declared with the {what} size {known:?}, but launched with {given:?}"));
-            }
+        check_declared_size("grid", self.grid, launch.grid)?;
+        check_declared_size("block", self.block, launch.block)?;
+        if let Some(groups) = launch.grid.into_iter().find(|&groups| groups > MAX_GRID_SIZE as u64) {
+            return Err(format!("is launched with {groups} blocks along an axis, where the limit is {MAX_GRID_SIZE}"));
         }
         let product = |sizes: [u64; 3], start: u64| sizes.into_iter().fold(start, u64::saturating_mul);
         let threads = product(launch.block, 1);

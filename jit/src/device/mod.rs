@@ -148,6 +148,14 @@ impl KernelInfo {
     }
 }
 
+/// Bounds checks are removed on the strength of a declared size, so a launch must keep to it.
+fn check_declared_size(what: &str, declared: Option<[u64; 3]>, given: [u64; 3]) -> Result<(), String> {
+    match declared.filter(|&declared| declared != given) {
+        Some(declared) => Err(format!("is declared with the {what} size {declared:?}, but launched with {given:?}")),
+        None => Ok(()),
+    }
+}
+
 fn words_taken(parameter: &Parameter) -> usize {
     match parameter {
         Parameter::Buffer(_) => 1,

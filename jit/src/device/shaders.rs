@@ -12,7 +12,7 @@ use spirula_lowering::kernels;
 use spirula_lowering::pipeline::spirv::{self, Lowered, Target};
 
 use super::foreign::{self, Foreign};
-use super::{KernelInfo, Launch};
+use super::{KernelInfo, Launch, check_declared_size};
 use crate::Result;
 use crate::options::Options;
 use crate::runtime::lock;
@@ -129,7 +129,12 @@ impl<L: Loader> Shaders<L> {
     /// The code for a launch, and the contents of its blocks of scalars. A 64-bit index is slow, so
     /// only a launch that does not fit 32 bits gets one.
     pub fn fit(&self, variant: Variant, launch: &Launch) -> Result<(Arc<L::Loaded>, Vec<Vec<u8>>)> {
-        let (info, loaded) = (&self.infos[variant.kernel], self.variant(variant)?);
+        let info = &self.infos[variant.kernel];
+        if let Source::Kernel(grid) = self.sources[variant.kernel] {
+            let kept = check_declared_size("grid", grid.map(|sizes| sizes.map(i64::cast_unsigned)), launch.grid);
+            kept.map_err(|reason| Error::new(format!("the kernel '{}' {reason}", info.name)))?;
+        }
+        let loaded = self.variant(variant)?;
         let (entry, words) = ((*loaded).as_ref(), |parameter| &launch.words[info.words_of(parameter)]);
         let fits = entry.check_launch(launch.grid, launch.block, |parameter| words(parameter)[0] as i64);
         let pack = |block| entry.pack(block, |parameter| bytemuck::cast_slice(words(parameter)));

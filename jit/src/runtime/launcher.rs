@@ -28,8 +28,14 @@ impl Launcher {
     pub(crate) fn load(module: Module, options: &Options) -> Result<Self> {
         let device = options.device.clone();
         let program: Arc<dyn Program> = device.load(module, options)?.into();
-        let names = program.kernels().iter().map(|kernel| (kernel.module.clone(), kernel.name.clone()));
-        Ok(Self { device, positions: names.zip(0..).collect(), program, busy_nanoseconds: AtomicU64::new(0) })
+        let mut positions = FxHashMap::default();
+        for (position, KernelInfo { module, name, .. }) in program.kernels().iter().enumerate() {
+            // A launch was verified against one of them, and must not reach the other.
+            if positions.insert((module.clone(), name.clone()), position).is_some() {
+                return Err(Error::new(format!("several kernels are named '{module}::{name}'")));
+            }
+        }
+        Ok(Self { device, positions, program, busy_nanoseconds: AtomicU64::new(0) })
     }
 
     pub(crate) fn kernels(&self) -> &[KernelInfo] {

@@ -37,7 +37,10 @@ pub(crate) enum Service {
     /// A mark; frees the blocks with [`Lifetime::Function`] that are younger.
     ReleaseScratch,
     /// A wrapper's address, the count, the grain, and the arguments.
-    Spread,
+    Spread {
+        /// Whether to keep all parts on this thread.
+        alone: bool,
+    },
     /// The flattened arguments; gives the flattened results.
     Host(Arc<HostFunction>),
     /// Comes before each call of a C function.
@@ -81,9 +84,12 @@ pub(crate) unsafe extern "C" fn serve(
     let words = unsafe { std::slice::from_raw_parts_mut(words, count) };
     // Generated code has no unwind tables, so a panic must end here.
     let served = panic::catch_unwind(AssertUnwindSafe(|| match *service {
-        Service::Spread if words[1] as i64 <= 0 => Ok(0),
-        // SAFETY: the code generator passes a wrapper of its own, and that wrapper's arguments.
-        Service::Spread => Ok(unsafe { context.spread(words[0] as usize, &words[3..], words[1], words[2]) }),
+        Service::Spread { .. } if words[1] as i64 <= 0 => Ok(0),
+        Service::Spread { alone } => {
+            let grain = if alone { u64::MAX } else { words[2] };
+            // SAFETY: the code generator passes a wrapper of its own, and that wrapper's arguments.
+            Ok(unsafe { context.spread(words[0] as usize, &words[3..], words[1], grain) })
+        }
         // SAFETY: the caller's promise.
         _ => unsafe { context.call.perform(service, words, &mut context.scratch) }.map(|()| 0),
     }));
@@ -164,7 +170,7 @@ impl<'a> Call<'a> {
                 // SAFETY: the caller's promise.
                 unsafe { self.session(&mut state.session)?.copy(address, words[1] as usize, words[2] as usize) }?;
             }
-            Service::Spread => unreachable!("`serve` runs it without the lock"),
+            Service::Spread { .. } => unreachable!("`serve` runs it without the lock"),
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Command buffers, with all that their commands use.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use rustc_hash::FxHashMap;
@@ -10,6 +10,7 @@ use super::buffer::{Buffer, STAGING_BYTES};
 use super::context::Context;
 use super::pipeline::{Descriptor, Pipeline};
 use crate::Result;
+use crate::runtime::lock;
 
 /// How many descriptor sets one pool serves.
 const SETS_PER_POOL: u32 = 64;
@@ -51,7 +52,7 @@ impl Batches {
 
     /// A batch that is ready to record.
     pub fn begin(&self) -> Result<Batch> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let idle = lock(&self.idle).pop();
         let batch = idle.map_or_else(|| Batch::new(&self.context), Ok)?;
         let once = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the command buffer is new or reset, and this batch owns its pool.
@@ -62,7 +63,7 @@ impl Batches {
     /// Runs a batch to its end, and keeps it for later.
     pub fn finish(&self, mut batch: Batch) -> Result<()> {
         batch.execute()?;
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(batch);
+        lock(&self.idle).push(batch);
         Ok(())
     }
 
@@ -75,7 +76,7 @@ impl Batches {
 
     /// Lends the staging buffer.
     pub fn with_staging(&self, work: impl FnOnce(&Arc<Buffer>) -> Result<()>) -> Result<()> {
-        let mut slot = self.staging.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.staging);
         let staging = slot.take().map_or_else(|| Buffer::on_host(&self.context, STAGING_BYTES).map(Arc::new), Ok)?;
         work(slot.insert(staging))
     }

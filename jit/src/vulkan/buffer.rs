@@ -1,7 +1,7 @@
 //! Buffers, and copies between them and the host.
 
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use spirula_ir::Error;
@@ -11,6 +11,7 @@ use super::batch::{Batches, Range};
 use super::context::Context;
 use crate::Result;
 use crate::device::Memory;
+use crate::runtime::lock;
 
 /// Copies to and from a discrete GPU go through host memory of this size, piece by piece.
 pub(super) const STAGING_BYTES: usize = 8 << 20;
@@ -56,9 +57,10 @@ impl Buffer {
         let size = (bytes as u64).saturating_add(LEAST_BINDING_BYTES as u64) & !3;
         let too_large = || Error::new(format!("the Vulkan device has no room for a buffer of {bytes} bytes"));
         if size > context.largest_allocation {
-            return Err(
-                too_large().help(format!("its limit maxMemoryAllocationSize is {}", context.largest_allocation))
-            );
+            return Err(too_large().help(format!(
+                "its limits maxMemoryAllocationSize and maxBufferSize allow {}",
+                context.largest_allocation
+            )));
         }
         let usage = vk::BufferUsageFlags::STORAGE_BUFFER
             | vk::BufferUsageFlags::UNIFORM_BUFFER
@@ -99,7 +101,7 @@ impl Buffer {
     /// Lends the bytes of a mapped buffer, or returns `None` if it is not mapped. No command that
     /// uses the buffer may be running.
     pub fn with_bytes<T>(&self, work: impl FnOnce(&mut [u8]) -> T) -> Option<T> {
-        let address = self.mapping.as_ref()?.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let address = lock(&self.mapping.as_ref()?.0);
         // SAFETY: the mapping covers `bytes`, is coherent, and lasts until `drop`; the lock makes the
         // borrow the host's only one.
         Some(work(unsafe { std::slice::from_raw_parts_mut(address.as_ptr(), self.bytes) }))

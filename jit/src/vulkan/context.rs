@@ -1,7 +1,7 @@
 //! The instance, the chosen device and its queue.
 
 use std::ffi::CStr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use ash::{Entry, khr, vk};
 use spirula_dialects::spirv::TargetEnv;
@@ -10,6 +10,7 @@ use spirula_ir::Error;
 use super::Doing;
 use super::features::Features;
 use crate::Result;
+use crate::runtime::lock;
 
 /// Owns an instance, and keeps the loader open as long as that lives.
 struct Instance {
@@ -144,7 +145,7 @@ impl Context {
     /// unsignalled and not in use.
     pub unsafe fn execute(&self, commands: vk::CommandBuffer, fence: vk::Fence) -> Result<()> {
         let commands = [commands];
-        let queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let queue = lock(&self.queue);
         // SAFETY: the caller's promise, and the lock gives this thread the queue.
         unsafe { self.device.queue_submit(*queue, &[vk::SubmitInfo::default().command_buffers(&commands)], fence) }
             .doing("submit commands")?;

@@ -45,6 +45,10 @@ impl Features {
         if version >= vk::API_VERSION_1_2 {
             properties = properties.push_next(&mut float_controls);
         }
+        let mut buffers = vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
+        if version >= vk::API_VERSION_1_3 {
+            properties = properties.push_next(&mut buffers);
+        }
         let mut chain = all.chain();
         // SAFETY: both chains hold only structs that the device's version or extensions define.
         unsafe {
@@ -53,7 +57,8 @@ impl Features {
         }
         let in_compute = subgroups.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
         Ok(Features {
-            core: only!(chain.features => PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64),
+            // A thread goes on after a failed check, so the driver is the last line of defence.
+            core: only!(chain.features => PhysicalDeviceFeatures: robust_buffer_access shader_int16 shader_int64 shader_float64),
             v11: only!(all.v11 => PhysicalDeviceVulkan11Features: storage_buffer16_bit_access
                 uniform_and_storage_buffer16_bit_access storage_push_constant16 variable_pointers_storage_buffer variable_pointers),
             v12: only!(all.v12 => PhysicalDeviceVulkan12Features: shader_int8 shader_float16 storage_buffer8_bit_access
@@ -67,7 +72,7 @@ impl Features {
             is_portability_subset: lists(&extensions, khr::portability_subset::NAME),
             subgroup_operations: if in_compute { subgroups.supported_operations } else { Default::default() },
             subgroup_size: subgroups.subgroup_size,
-            largest_allocation: allocations.max_memory_allocation_size,
+            largest_allocation: allocations.max_memory_allocation_size.min(buffers.max_buffer_size),
             float_controls: vk::PhysicalDeviceFloatControlsProperties {
                 p_next: std::ptr::null_mut(),
                 ..float_controls

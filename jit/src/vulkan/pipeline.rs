@@ -11,6 +11,7 @@ use super::buffer::Buffer;
 use super::context::Context;
 use super::{Doing, limits};
 use crate::Result;
+use crate::runtime::lock;
 
 /// One buffer that a pipeline binds.
 pub(super) struct Descriptor {
@@ -92,13 +93,11 @@ impl Pipeline {
     }
 
     pub fn take_status_buffer(&self) -> Option<Arc<Buffer>> {
-        self.spare_status.lock().ok()?.take()
+        lock(&self.spare_status).take()
     }
 
     pub fn keep_status_buffer(&self, buffer: Arc<Buffer>) {
-        if let Ok(mut spare) = self.spare_status.lock() {
-            *spare = Some(buffer);
-        }
+        *lock(&self.spare_status) = Some(buffer);
     }
 
     fn create_layouts(&mut self) -> Result<()> {

@@ -288,8 +288,6 @@ fn size_asked_for(m: &Module, value: Value) -> Option<(Value, usize)> {
 }
 
 fn interval_by_kind(m: &Module, value: Value) -> Option<Interval> {
-    /// No device launches more workgroups or threads along an axis.
-    const LONGEST_AXIS: i64 = u32::MAX as i64;
     let op = m.defining_op(value)?;
     if m.cast::<rt::Locate>(op).is_some_and(|place| place.length(m) == value) {
         return Some(Interval::new(0, i64::MAX));
@@ -297,7 +295,7 @@ fn interval_by_kind(m: &Module, value: Value) -> Option<Interval> {
     let (axis, kernel) = (gpu::axis(m, op)?.bits() as usize, m.enclosing::<gpu::Func>(op)?);
     let along = |size: Option<[i64; 3]>| size.map(|size| size[axis]).filter(|&size| size > 0);
     let (block, grid) = (along(kernel.block_size(m)), along(kernel.grid_size(m)));
-    let count = |size: Option<i64>| i128::from(size.unwrap_or(LONGEST_AXIS));
+    let count = |size: Option<i64>| i128::from(size.unwrap_or(gpu::MAX_GRID_SIZE));
     Some(match m.kind(op) {
         gpu::ThreadId::KIND => Interval::new(0, count(block) - 1),
         gpu::BlockId::KIND => Interval::new(0, count(grid) - 1),

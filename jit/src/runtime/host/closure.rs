@@ -14,7 +14,7 @@ use crate::runtime::Block;
 /// [`ClosureResult`].
 ///
 /// It gets each memref in row-major order: in place if it can, and otherwise as a copy that is
-/// written back.
+/// written back. If any closure takes a memref, parallel loops that make calls stay on one thread.
 pub trait Closure<Inputs, Output> {
     #[doc(hidden)]
     fn erase(self) -> Erased;

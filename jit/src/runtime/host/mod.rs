@@ -62,6 +62,11 @@ impl HostFunction {
         &self.signature
     }
 
+    /// Whether it is a closure that is given memrefs.
+    pub(crate) fn takes_slices(&self) -> bool {
+        matches!(self.body, Body::Closure(_)) && self.signature.inputs.iter().any(|kind| kind.scalar().is_none())
+    }
+
     /// Whether it may write to a memref that it is given.
     pub(crate) fn writes(&self) -> bool {
         match &self.body {
