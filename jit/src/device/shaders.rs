@@ -42,6 +42,8 @@ pub(crate) struct Shader<'a> {
 /// What makes a binary ready to run on a device.
 pub(crate) trait Loader {
     type Loaded: AsRef<EntryPoint>;
+    /// Whether it can report faults at the source lines that a binary records.
+    const READS_LINES: bool = false;
 
     fn target(&self) -> &TargetEnv;
     /// Whether the device has workgroups of this size.
@@ -49,10 +51,13 @@ pub(crate) trait Loader {
     fn load(&self, shader: Shader, options: &Options) -> Result<Self::Loaded>;
 }
 
+/// The contents of each of an entry point's blocks of scalars.
+type Scalars = Vec<Vec<u8>>;
+
 enum Source {
     /// A `gpu.func`, with its grid if that is known.
     Kernel(Option<[i64; 3]>),
-    Foreign(Foreign),
+    Foreign(Box<Foreign>),
 }
 
 pub(crate) struct Shaders<L: Loader> {
@@ -69,7 +74,7 @@ impl<L: Loader> Shaders<L> {
         let (root, foreign) = (module.root(), foreign::kernels(&module)?);
         kernels::keep_kernels(&mut module, root);
         let (mut infos, mut sources): (Vec<_>, Vec<_>) =
-            foreign.into_iter().map(|it| (it.info(), Source::Foreign(it))).unzip();
+            foreign.into_iter().map(|it| (it.info(), Source::Foreign(it.into()))).unzip();
         for kernel in kernels::list(&module, root) {
             // With the launches gone, a private kernel would count as dead.
             module.remove_attr(kernel, spirula_ir::SYM_VISIBILITY);
@@ -116,8 +121,8 @@ impl<L: Loader> Shaders<L> {
             Source::Foreign(foreign) => foreign.shader(variant.block)?,
             &Source::Kernel(grid) => {
                 let Lowered { module, spirv_module, mut reflection } = self.lower(variant)?;
-                let words = serialize(&module, spirv_module, &SerializeOptions::default())
-                    .map_err(|error| module.report(error))?;
+                let options = SerializeOptions { names: false, debug_lines: L::READS_LINES };
+                let words = serialize(&module, spirv_module, &options).map_err(|error| module.report(error))?;
                 Shader { words, entry: reflection.entry_points.swap_remove(0), grid, foreign: None }
             }
         };
@@ -128,7 +133,7 @@ impl<L: Loader> Shaders<L> {
 
     /// The code for a launch, and the contents of its blocks of scalars. A 64-bit index is slow, so
     /// only a launch that does not fit 32 bits gets one.
-    pub fn fit(&self, variant: Variant, launch: &Launch) -> Result<(Arc<L::Loaded>, Vec<Vec<u8>>)> {
+    pub fn fit(&self, variant: Variant, launch: &Launch) -> Result<(Arc<L::Loaded>, Scalars)> {
         let info = &self.infos[variant.kernel];
         if let Source::Kernel(grid) = self.sources[variant.kernel] {
             let kept = check_declared_size("grid", grid.map(|sizes| sizes.map(i64::cast_unsigned)), launch.grid);

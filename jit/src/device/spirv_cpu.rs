@@ -83,6 +83,7 @@ impl AsRef<EntryPoint> for Raised {
 
 impl Loader for Raising {
     type Loaded = Raised;
+    const READS_LINES: bool = true;
 
     fn target(&self) -> &TargetEnv {
         &self.target

@@ -32,7 +32,8 @@ macro_rules! record {
                         $(stringify!($field) if $field.is_none() => $field = Some(Field::parse(p)?),)*
                         _ => {
                             let error = Diagnostic::error(loc, format!("duplicate or unknown parameter '{key}'"));
-                            return Err(error.suggest(key, [$(stringify!($field)),*].into_iter().filter(|it| *it != key)));
+                            return Err(error.suggest(key,
+                                [$(stringify!($field)),*].into_iter().filter(|it| *it != key)));
                         }
                     }
                     Ok(())
@@ -42,7 +43,8 @@ macro_rules! record {
             }
 
             fn print(&self, p: &mut Printer) {
-                let fields = [$((stringify!($field), &self.$field as &dyn Field, [$(self.$field == $default)?].contains(&true)),)*];
+                let fields = [$((stringify!($field), &self.$field as &dyn Field,
+                    [$(self.$field == $default)?].contains(&true)),)*];
                 p.list("<", ">", fields.iter().filter(|(.., is_default)| !is_default), |p, (key, value, _)| {
                     write!(p, "{key} = ");
                     value.print(p);

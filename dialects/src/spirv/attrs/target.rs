@@ -15,12 +15,14 @@ enum_attr! {
     /// Who made a device.
     pub enum Vendor: Angled("spirv.vendor") {
         Amd = 0 "AMD", Apple = 1 "Apple", Arm = 2 "ARM", Broadcom = 3 "Broadcom", Imagination = 4 "Imagination",
-        Intel = 5 "Intel", Nvidia = 6 "NVIDIA", Qualcomm = 7 "Qualcomm", SwiftShader = 8 "SwiftShader", Unknown = 9 "Unknown",
+        Intel = 5 "Intel", Nvidia = 6 "NVIDIA", Qualcomm = 7 "Qualcomm", SwiftShader = 8 "SwiftShader",
+        Unknown = 9 "Unknown",
     }
 
     /// What sort of thing a device is.
     pub enum DeviceType: Angled("spirv.device_type") {
-        Cpu = 0 "CPU", DiscreteGpu = 1 "DiscreteGPU", IntegratedGpu = 2 "IntegratedGPU", Other = 3 "Other", Unknown = 4 "Unknown",
+        Cpu = 0 "CPU", DiscreteGpu = 1 "DiscreteGPU", IntegratedGpu = 2 "IntegratedGPU", Other = 3 "Other",
+        Unknown = 4 "Unknown",
     }
 }
 

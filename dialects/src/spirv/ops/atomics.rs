@@ -16,7 +16,8 @@ instructions! {
     /// Combines a float in memory with a value. MLIR 22 has only the sum.
     [(pointer: POINTER, value: REAL) => (result: REAL) attrs(memory_scope: ScopeAttr, semantics: SemanticsAttr)]
     { relations: UPDATE, syntax: ATOMIC, verify: verify_semantics }
-    { ExtAtomicFAdd = "spirv.EXT.AtomicFAdd" Core(AtomicFAddEXT), ExtAtomicFMin = "spirv.EXT.AtomicFMin" Core(AtomicFMinEXT),
+    { ExtAtomicFAdd = "spirv.EXT.AtomicFAdd" Core(AtomicFAddEXT),
+      ExtAtomicFMin = "spirv.EXT.AtomicFMin" Core(AtomicFMinEXT),
       ExtAtomicFMax = "spirv.EXT.AtomicFMax" Core(AtomicFMaxEXT) }
 
     /// Steps an integer in memory by one.
@@ -34,7 +35,8 @@ instructions! {
      attrs(memory_scope: ScopeAttr, equal_semantics: SemanticsAttr, unequal_semantics: SemanticsAttr)]
     { relations: &[RESULT, OPERAND, Relation::Derived("pointer", "comparator", pointee_of)],
       syntax: "$memory_scope $equal_semantics $unequal_semantics operands attr-dict `:` type($pointer)" }
-    { AtomicCompareExchange = "spirv.AtomicCompareExchange", AtomicCompareExchangeWeak = "spirv.AtomicCompareExchangeWeak" }
+    { AtomicCompareExchange = "spirv.AtomicCompareExchange",
+      AtomicCompareExchangeWeak = "spirv.AtomicCompareExchangeWeak" }
 
     /// Reads a number. MLIR 22 lacks this op.
     [(pointer: POINTER) => (result: NUMBER) attrs(memory_scope: ScopeAttr, semantics: SemanticsAttr)]

@@ -5,12 +5,14 @@ use super::*;
 instructions! {
     /// A composite of its components. A vector may also be made of shorter vectors.
     [(constituents[*]: VALUE) -> (result: COMPOSITE)]
-    { traits: PURE, syntax: "$constituents attr-dict `:` `(` type(operands) `)` `->` type($result)", verify: verify_construct }
+    { traits: PURE, syntax: "$constituents attr-dict `:` `(` type(operands) `)` `->` type($result)",
+      verify: verify_construct }
     { CompositeConstruct = "spirv.CompositeConstruct" }
 
     /// The component at a path of indices.
     [(composite: COMPOSITE) => (component: VALUE) attrs(indices: ArrayOf<I32Attr>)]
-    { traits: PURE, fold: fold_extract, infer: infer_extract, parse: syntax::parse_extract, print: syntax::print_extract, verify: verify_extract }
+    { traits: PURE, fold: fold_extract, infer: infer_extract, parse: syntax::parse_extract,
+      print: syntax::print_extract, verify: verify_extract }
     { CompositeExtract = "spirv.CompositeExtract" }
 
     /// The composite with another component at a path of indices.
@@ -27,7 +29,8 @@ instructions! {
 
     /// The vector with another lane at a position that is known only at run time.
     [(vector: SHORT_VECTOR, component: LANE, index: INT) => (result: SHORT_VECTOR)]
-    { traits: PURE, relations: &[Relation::Same(&["vector", "result"]), Relation::Derived("vector", "component", lane_of)],
+    { traits: PURE, relations: &[Relation::Same(&["vector", "result"]),
+      Relation::Derived("vector", "component", lane_of)],
       syntax: "$component `,` $vector `[` $index `]` attr-dict `:` type($vector) `,` type($index)" }
     { VectorInsertDynamic = "spirv.VectorInsertDynamic" }
 

@@ -13,11 +13,13 @@ ops! {
     /// A composite with one constant in every place.
     ExtConstantCompositeReplicate = "spirv.EXT.ConstantCompositeReplicate" () -> (replicated_constant: COMPOSITE)
         attrs(value: AnyAttr)
-        { traits: PURE, syntax: "` ` `[` $value `]` `:` type($replicated_constant) attr-dict", verify: verify_replicate }
+        { traits: PURE, syntax: "` ` `[` $value `]` `:` type($replicated_constant) attr-dict",
+          verify: verify_replicate }
 
     /// A scalar that the user of the module may set through its `spec_id` decoration.
     SpecConstant = "spirv.SpecConstant" () attrs(sym_name: SymbolNameAttr, default_value: TypedAttr)
-        { traits: SYMBOL, parse: syntax::parse_spec_constant, print: syntax::print_spec_constant, verify: verify_spec_constant }
+        { traits: SYMBOL, parse: syntax::parse_spec_constant, print: syntax::print_spec_constant,
+          verify: verify_spec_constant }
 
     /// A composite of specialization constants.
     SpecConstantComposite = "spirv.SpecConstantComposite" ()
@@ -37,11 +39,13 @@ ops! {
 
     /// The result of one op on constants, which is computed when the module is specialized.
     SpecConstantOperation = "spirv.SpecConstantOperation" () -> (result: ANY) regions(body: SINGLE_BLOCK)
-        { traits: PURE, parse: syntax::parse_spec_operation, print: syntax::print_spec_operation, verify: verify_spec_operation }
+        { traits: PURE, parse: syntax::parse_spec_operation, print: syntax::print_spec_operation,
+          verify: verify_spec_operation }
 
     /// Ends a `spirv.SpecConstantOperation`.
     Yield = "spirv.mlir.yield" (operand: ANY)
-        { traits: PURE | TERMINATOR, parents: &["spirv.SpecConstantOperation"], syntax: "attr-dict $operand `:` type($operand)" }
+        { traits: PURE | TERMINATOR, parents: &["spirv.SpecConstantOperation"],
+          syntax: "attr-dict $operand `:` type($operand)" }
 }
 
 /// Whether a value is a constant, be it one that specialization may change.

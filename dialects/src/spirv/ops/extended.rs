@@ -80,7 +80,8 @@ instructions! {
 
     /// The determinant. MLIR 22 lacks this op.
     [(matrix: MATRIX) => (result: REAL)]
-    { traits: PURE, relations: &[Relation::Derived("matrix", "result", element_of)], syntax: ARROW, verify: verify_square }
+    { traits: PURE, relations: &[Relation::Derived("matrix", "result", element_of)], syntax: ARROW,
+      verify: verify_square }
     { GlDeterminant = "spirv.GL.Determinant" Glsl(Determinant) }
 
     /// The inverse. MLIR 22 lacks this op.
@@ -151,7 +152,8 @@ instructions! {
 
     /// OpenCL C's function of one float. MLIR 22 lacks this op.
     [(operand: REALS) => (result: REALS)] { traits: PURE | SAME_TYPE, syntax: UNARY }
-    { ClExp2 = "spirv.CL.exp2" OpenCl(exp2), ClLog2 = "spirv.CL.log2" OpenCl(log2), ClTrunc = "spirv.CL.trunc" OpenCl(trunc) }
+    { ClExp2 = "spirv.CL.exp2" OpenCl(exp2), ClLog2 = "spirv.CL.log2" OpenCl(log2),
+      ClTrunc = "spirv.CL.trunc" OpenCl(trunc) }
 
     /// The count of leading zeros. MLIR 22 lacks this op.
     [(operand: INTS) => (result: INTS)] { traits: PURE | SAME_TYPE, syntax: UNARY }

@@ -11,7 +11,8 @@ instructions! {
     [(x: INTS) => (result: INTS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
     { traits: SAME_TYPE, syntax: UNIFORM, verify: verify_scope }
     { GroupIAdd = "spirv.GroupIAdd", GroupSMin = "spirv.GroupSMin", GroupSMax = "spirv.GroupSMax",
-      GroupUMin = "spirv.GroupUMin", GroupUMax = "spirv.GroupUMax", KhrGroupIMul = "spirv.KHR.GroupIMul" Core(GroupIMulKHR) }
+      GroupUMin = "spirv.GroupUMin", GroupUMax = "spirv.GroupUMax",
+      KhrGroupIMul = "spirv.KHR.GroupIMul" Core(GroupIMulKHR) }
 
     /// A reduction or scan of floats over a whole group.
     [(x: REALS) => (result: REALS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
@@ -52,7 +53,8 @@ instructions! {
 
     /// How many bits a ballot has: in all, or up to this invocation's.
     [(value: BALLOT) -> (result: UNSIGNED) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
-    { syntax: "$execution_scope $group_operation $value attr-dict `:` type($value) `->` type($result)", verify: verify_subgroup }
+    { syntax: "$execution_scope $group_operation $value attr-dict `:` type($value) `->` type($result)",
+      verify: verify_subgroup }
     { GroupNonUniformBallotBitCount = "spirv.GroupNonUniformBallotBitCount" }
 
     /// This invocation's bit of a ballot. MLIR 22 lacks this op.
@@ -60,7 +62,8 @@ instructions! {
     { GroupNonUniformInverseBallot = "spirv.GroupNonUniformInverseBallot" }
 
     /// One bit of a ballot. MLIR 22 lacks this op.
-    [(value: BALLOT, index: INT) => (result: I1) attrs(execution_scope: ScopeAttr)] { syntax: EXCHANGE, verify: verify_subgroup }
+    [(value: BALLOT, index: INT) => (result: I1) attrs(execution_scope: ScopeAttr)] { syntax: EXCHANGE,
+     verify: verify_subgroup }
     { GroupNonUniformBallotBitExtract = "spirv.GroupNonUniformBallotBitExtract" }
 
     /// The value of the first active invocation. MLIR 22 lacks this op.
@@ -77,8 +80,10 @@ instructions! {
     /// The value of another invocation, which `lane` names outright or relative to this one.
     [(value: LANES, lane: UNSIGNED) => (result: LANES) attrs(execution_scope: ScopeAttr)]
     { relations: SAME_VALUE, syntax: EXCHANGE, verify: verify_scope }
-    { GroupNonUniformShuffle = "spirv.GroupNonUniformShuffle", GroupNonUniformShuffleXor = "spirv.GroupNonUniformShuffleXor",
-      GroupNonUniformShuffleUp = "spirv.GroupNonUniformShuffleUp", GroupNonUniformShuffleDown = "spirv.GroupNonUniformShuffleDown" }
+    { GroupNonUniformShuffle = "spirv.GroupNonUniformShuffle",
+      GroupNonUniformShuffleXor = "spirv.GroupNonUniformShuffleXor",
+      GroupNonUniformShuffleUp = "spirv.GroupNonUniformShuffleUp",
+      GroupNonUniformShuffleDown = "spirv.GroupNonUniformShuffleDown" }
 
     /// The value of the horizontal (0), vertical (1) or diagonal (2) neighbour in a quad.
     [(value: LANES, direction: UNSIGNED) => (result: LANES) attrs(execution_scope: ScopeAttr)]
@@ -94,24 +99,29 @@ instructions! {
     { GroupNonUniformRotateKhr = "spirv.GroupNonUniformRotateKHR" Core(GroupNonUniformRotateKHR) }
 
     /// A reduction or scan of integers.
-    [(value: INTS, cluster_size[?]: INT) => (result: INTS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
+    [(value: INTS, cluster_size[?]: INT) => (result: INTS) attrs(execution_scope: ScopeAttr,
+     group_operation: OperationAttr)]
     { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformIAdd = "spirv.GroupNonUniformIAdd", GroupNonUniformIMul = "spirv.GroupNonUniformIMul",
       GroupNonUniformSMin = "spirv.GroupNonUniformSMin", GroupNonUniformSMax = "spirv.GroupNonUniformSMax",
       GroupNonUniformUMin = "spirv.GroupNonUniformUMin", GroupNonUniformUMax = "spirv.GroupNonUniformUMax",
-      GroupNonUniformBitwiseAnd = "spirv.GroupNonUniformBitwiseAnd", GroupNonUniformBitwiseOr = "spirv.GroupNonUniformBitwiseOr",
+      GroupNonUniformBitwiseAnd = "spirv.GroupNonUniformBitwiseAnd",
+      GroupNonUniformBitwiseOr = "spirv.GroupNonUniformBitwiseOr",
       GroupNonUniformBitwiseXor = "spirv.GroupNonUniformBitwiseXor" }
 
     /// A reduction or scan of floats.
-    [(value: REALS, cluster_size[?]: INT) => (result: REALS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
+    [(value: REALS, cluster_size[?]: INT) => (result: REALS) attrs(execution_scope: ScopeAttr,
+     group_operation: OperationAttr)]
     { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformFAdd = "spirv.GroupNonUniformFAdd", GroupNonUniformFMul = "spirv.GroupNonUniformFMul",
       GroupNonUniformFMin = "spirv.GroupNonUniformFMin", GroupNonUniformFMax = "spirv.GroupNonUniformFMax" }
 
     /// A reduction or scan of bools.
-    [(value: BOOLS, cluster_size[?]: INT) => (result: BOOLS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
+    [(value: BOOLS, cluster_size[?]: INT) => (result: BOOLS) attrs(execution_scope: ScopeAttr,
+     group_operation: OperationAttr)]
     { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
-    { GroupNonUniformLogicalAnd = "spirv.GroupNonUniformLogicalAnd", GroupNonUniformLogicalOr = "spirv.GroupNonUniformLogicalOr",
+    { GroupNonUniformLogicalAnd = "spirv.GroupNonUniformLogicalAnd",
+      GroupNonUniformLogicalOr = "spirv.GroupNonUniformLogicalOr",
       GroupNonUniformLogicalXor = "spirv.GroupNonUniformLogicalXor" }
 }
 

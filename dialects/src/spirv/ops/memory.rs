@@ -34,7 +34,8 @@ instructions! {
 
     /// Copies one object.
     [(target: POINTER, source: POINTER)
-     optional(memory_access: AccessAttr, alignment: Alignment, source_memory_access: AccessAttr, source_alignment: Alignment)]
+     optional(memory_access: AccessAttr, alignment: Alignment, source_memory_access: AccessAttr,
+         source_alignment: Alignment)]
     { parse: syntax::parse_copy, print: syntax::print_copy, verify: verify_copy }
     { CopyMemory = "spirv.CopyMemory" }
 

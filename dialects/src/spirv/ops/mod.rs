@@ -14,7 +14,8 @@ macro_rules! instructions {
     (@each $([$doc:meta] $op:ident $name:literal [$($signature:tt)*] { $($fields:tt)* } [$($instruction:tt)*])*) => {
         ops! {
             INSTRUCTIONS;
-            $(#[$doc] $op = $name $($signature)* { interfaces: &[&instructions!(@of $op $($instruction)*)], $($fields)* })*
+            $(#[$doc] $op = $name $($signature)* { interfaces: &[&instructions!(@of $op $($instruction)*)],
+                $($fields)* })*
         }
     };
     (@of $op:ident) => { Instruction::Core(Opcode::$op) };

@@ -9,17 +9,21 @@ ops! {
     OPS;
 
     /// What becomes one binary.
-    SpirvModule = "spirv.module" () attrs(addressing_model: EnumAttr<AddressingModel>, memory_model: EnumAttr<MemoryModel>)
+    SpirvModule = "spirv.module" () attrs(addressing_model: EnumAttr<AddressingModel>,
+        memory_model: EnumAttr<MemoryModel>)
         optional(vce_triple: Vce, sym_name: SymbolNameAttr) regions(body: MAYBE_EMPTY)
         { traits: ISOLATED | NO_REGION_ARGUMENTS | NO_TERMINATOR | SYMBOL | SYMBOL_TABLE,
-          parse: syntax::parse_module, print: syntax::print_module, verify: verify_module, verify_symbols: verify_entry_points }
+          parse: syntax::parse_module, print: syntax::print_module, verify: verify_module,
+          verify_symbols: verify_entry_points }
 
     /// A function with at most one result.
     Func = "spirv.func" ()
         attrs(sym_name: SymbolNameAttr, function_type: FunctionTypeAttr, function_control: EnumAttr<FunctionControl>)
-        optional(arg_attrs: ArrayOf<DictionaryAttr>, res_attrs: ArrayOf<DictionaryAttr>, linkage_attributes: LinkageAttributes)
+        optional(arg_attrs: ArrayOf<DictionaryAttr>, res_attrs: ArrayOf<DictionaryAttr>,
+            linkage_attributes: LinkageAttributes)
         regions(body: ANY_REGION)
-        { traits: FUNCTION | ISOLATED | ALLOCATION_SCOPE, parse: syntax::parse_func, print: syntax::print_func, verify: verify_func }
+        { traits: FUNCTION | ISOLATED | ALLOCATION_SCOPE, parse: syntax::parse_func, print: syntax::print_func,
+          verify: verify_func }
 
     /// A variable outside any function; `ty` is the pointer to it. With the unit attribute
     /// [`ZERO_INITIALIZED`], it starts as all zeros.
@@ -31,12 +35,14 @@ ops! {
 
     /// The pointer to a global variable.
     AddressOf = "spirv.mlir.addressof" () -> (pointer: POINTER) attrs(variable: FlatSymbolRefAttr)
-        { traits: PURE, syntax: "$variable attr-dict `:` type($pointer)", names: name_address, verify: verify_in_function,
+        { traits: PURE, syntax: "$variable attr-dict `:` type($pointer)", names: name_address,
+          verify: verify_in_function,
           verify_symbols: verify_address }
 
     /// Makes a function an entry point, and lists the global variables of its interface.
     EntryPoint = "spirv.EntryPoint" ()
-        attrs(execution_model: EnumAttr<ExecutionModel>, function = "fn": FlatSymbolRefAttr, interface: ArrayOf<FlatSymbolRefAttr>)
+        attrs(execution_model: EnumAttr<ExecutionModel>, function = "fn": FlatSymbolRefAttr,
+            interface: ArrayOf<FlatSymbolRefAttr>)
         { parse: syntax::parse_entry_point, print: syntax::print_entry_point, verify: verify_in_module }
 
     /// Sets a mode of an entry point, such as its workgroup size.
@@ -46,8 +52,10 @@ ops! {
 
     /// Sets a mode whose operands are specialization constants. MLIR 22 lacks this op.
     ExecutionModeId = "spirv.ExecutionModeId" ()
-        attrs(function = "fn": FlatSymbolRefAttr, execution_mode: EnumAttr<ExecutionMode>, values: ArrayOf<FlatSymbolRefAttr>)
-        { syntax: "$function $execution_mode $values attr-dict", verify: verify_in_module, verify_symbols: verify_mode_ids }
+        attrs(function = "fn": FlatSymbolRefAttr, execution_mode: EnumAttr<ExecutionMode>,
+            values: ArrayOf<FlatSymbolRefAttr>)
+        { syntax: "$function $execution_mode $values attr-dict", verify: verify_in_module,
+          verify_symbols: verify_mode_ids }
 }
 
 /// Marks a global variable whose initializer is `OpConstantNull`.
