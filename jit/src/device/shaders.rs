@@ -91,6 +91,8 @@ impl<L: Loader> Shaders<L> {
     fn prepare(&self, kernel: usize) -> Result<()> {
         let variant = |block| Variant { kernel, block, shared_bytes: 0, aliased: false, wide_index: false };
         match (self.infos[kernel].abi.workgroup_size, &self.sources[kernel]) {
+            // Each entry point needs its whole binary read, so one of several waits for its launch.
+            (_, Source::Foreign(foreign)) if foreign.reflection.entry_points.len() > 1 => Ok(()),
             (Some(block), _) if self.loader.has_room_for(block) => self.variant(variant(block)).map(drop),
             (None, Source::Kernel(_)) => self.lower(variant([1; 3])).map(drop),
             _ => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_dialects::abi::*;
 use spirula_dialects::spirv::{self, Decoration, Enumerant, ExecutionMode, ExecutionModel, StorageClass};
 use spirula_ir::prelude::*;
@@ -29,16 +29,16 @@ pub fn reflect(m: &mut Module, module: spirv::SpirvModule) -> Result<Reflection>
     if module.addressing_model(m) == spirv::AddressingModel::PhysicalStorageBuffer64 {
         return Err(m.op_error(module, "uses physical addressing with buffer references, which is not supported"));
     }
-    let mut entry_points = Vec::new();
+    let (mut entry_points, sizes) = (Vec::new(), workgroup_sizes(m, module, &symbols));
     for entry in compute {
         let function = spirv::Func(symbols.get(entry.function(m)).expect("the module is verified"));
         let mut variables = used_variables(m, &symbols, function);
         // A buffer keeps its place among the arguments even if the only shader does not use it.
-        let declared = m.children(module).filter_map(|op| m.cast::<spirv::GlobalVariable>(op));
-        variables.extend(declared.filter(|_| entries.len() == 1).map(|it| (it, None)));
-        let name = m.str(entry.function(m)).to_owned();
-        let abi =
-            KernelAbi { name, workgroup_size: workgroup_size(m, module, &symbols, entry), parameters: Vec::new() };
+        if entries.len() == 1 {
+            variables.extend(m.children(module).filter_map(|op| Some((m.cast::<spirv::GlobalVariable>(op)?, None))));
+        }
+        let workgroup_size = sizes.get(&None).or(sizes.get(&Some(entry.function(m)))).copied();
+        let abi = KernelAbi { name: m.str(entry.function(m)).into(), workgroup_size, parameters: Vec::new() };
         let mut described = match entry.execution_model(m) {
             ExecutionModel::Kernel => of_kernel(m, function, abi)?,
             _ => of_shader(m, &variables, abi)?,
@@ -88,33 +88,27 @@ fn access_through(m: &Module, pointer: Value) -> Access {
     access
 }
 
-fn workgroup_size(
-    m: &Module,
-    module: spirv::SpirvModule,
-    symbols: &SymbolTable,
-    entry: spirv::EntryPoint,
-) -> Option<[u32; 3]> {
+/// The workgroup size of each function that has one. The `WorkgroupSize` built-in is listed under
+/// `None`, as it holds for all.
+fn workgroup_sizes(m: &Module, module: spirv::SpirvModule, symbols: &SymbolTable) -> FxHashMap<Option<Name>, [u32; 3]> {
     let default = |name| m.as_int(m.cast::<spirv::SpecConstant>(symbols.get(name)?)?.default_value(m));
     let defaults = |names: Vec<Name>| names.into_iter().map(default).collect::<Option<Vec<_>>>();
-    let is_size =
-        |op| m.attr(op, key!("built_in")).and_then(|it| m.as_string(it)).is_some_and(|it| m.str(it) == "WorkgroupSize");
-    let built_in =
-        |op| defaults(m.cast::<spirv::SpecConstantComposite>(op).filter(|it| is_size(it.0))?.constituents(m));
-    let mode = |op| match (m.cast::<spirv::ExecutionModeOp>(op), m.cast::<spirv::ExecutionModeId>(op)) {
-        (Some(it), _) if (it.function(m), it.execution_mode(m)) == (entry.function(m), ExecutionMode::LocalSize) => {
-            Some(it.values(m))
-        }
-        (_, Some(it)) if (it.function(m), it.execution_mode(m)) == (entry.function(m), ExecutionMode::LocalSizeId) => {
-            defaults(it.values(m))
-        }
-        _ => None,
+    let declared = |op| {
+        let (function, size) = if let Some(mode) = m.cast::<spirv::ExecutionModeOp>(op) {
+            (mode.execution_mode(m) == ExecutionMode::LocalSize).then(|| (Some(mode.function(m)), mode.values(m)))?
+        } else if let Some(mode) = m.cast::<spirv::ExecutionModeId>(op) {
+            (mode.execution_mode(m) == ExecutionMode::LocalSizeId)
+                .then_some((Some(mode.function(m)), defaults(mode.values(m))?))?
+        } else {
+            let (composite, built_in) =
+                (m.cast::<spirv::SpecConstantComposite>(op)?, m.as_string(m.attr(op, key!("built_in"))?)?);
+            (m.str(built_in) == "WorkgroupSize").then_some((None, defaults(composite.constituents(m))?))?
+        };
+        let [x, y, z] =
+            <[i64; 3]>::try_from(size).ok()?.map(|threads| u32::try_from(threads).ok().filter(|&it| it > 0));
+        Some((function, [x?, y?, z?]))
     };
-    let size = m.children(module).find_map(built_in).or_else(|| m.children(module).find_map(mode))?;
-    size.iter()
-        .map(|&threads| u32::try_from(threads).ok().filter(|&it| it > 0))
-        .collect::<Option<Vec<_>>>()?
-        .try_into()
-        .ok()
+    m.children(module).filter_map(declared).collect()
 }
 
 fn workgroup_bytes(m: &mut Module, variables: &[Mention]) -> u32 {

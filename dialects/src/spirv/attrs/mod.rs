@@ -3,7 +3,9 @@
 /// Declares an attribute that is written `<field = value, ...>`, with the fields in any order. A
 /// field is left out while it has its default, and must be given if it has none.
 macro_rules! record {
-    (Default for $(#[$doc:meta])* $record:ident = $name:literal { $($(#[$field_doc:meta])* $field:ident: $ty:ty = $default:expr,)* }) => {
+    (Default for $(#[$doc:meta])* $record:ident = $name:literal {
+        $($(#[$field_doc:meta])* $field:ident: $ty:ty = $default:expr,)*
+    }) => {
         record!($(#[$doc])* $record = $name { $($(#[$field_doc])* $field: $ty = $default,)* });
 
         impl Default for $record {
@@ -12,7 +14,9 @@ macro_rules! record {
             }
         }
     };
-    ($(#[$doc:meta])* $record:ident = $name:literal { $($(#[$field_doc:meta])* $field:ident: $ty:ty $(= $default:expr)?,)* }) => {
+    ($(#[$doc:meta])* $record:ident = $name:literal {
+        $($(#[$field_doc:meta])* $field:ident: $ty:ty $(= $default:expr)?,)*
+    }) => {
         $(#[$doc])*
         #[derive(Clone, PartialEq, Eq, Hash, Debug)]
         pub struct $record {
@@ -32,14 +36,15 @@ macro_rules! record {
                         $(stringify!($field) if $field.is_none() => $field = Some(Field::parse(p)?),)*
                         _ => {
                             let error = Diagnostic::error(loc, format!("duplicate or unknown parameter '{key}'"));
-                            return Err(error.suggest(key,
-                                [$(stringify!($field)),*].into_iter().filter(|it| *it != key)));
+                            let others = [$(stringify!($field)),*].into_iter().filter(|it| *it != key);
+                            return Err(error.suggest(key, others));
                         }
                     }
                     Ok(())
                 })?;
                 let missing = |key| Diagnostic::error(start, format!("missing the required parameter '{key}'"));
-                Ok($record { $($field: $field$(.or_else(|| Some($default)))?.ok_or_else(|| missing(stringify!($field)))?,)* })
+                $(let $field = $field$(.or_else(|| Some($default)))?.ok_or_else(|| missing(stringify!($field)))?;)*
+                Ok($record { $($field),* })
             }
 
             fn print(&self, p: &mut Printer) {

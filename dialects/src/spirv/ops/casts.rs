@@ -12,8 +12,8 @@ instructions! {
     { ConvertSToF = "spirv.ConvertSToF", ConvertUToF = "spirv.ConvertUToF" }
 
     /// An integer, extended or truncated to another width.
-    [(operand: INT_ELEMENTS) -> (result: INT_ELEMENTS)] { traits: PURE, fold: fold_lanes, syntax: CAST,
-     verify: verify_resize }
+    [(operand: INT_ELEMENTS) -> (result: INT_ELEMENTS)]
+    { traits: PURE, fold: fold_lanes, syntax: CAST, verify: verify_resize }
     { SConvert = "spirv.SConvert", UConvert = "spirv.UConvert" }
 
     /// A float in another format.
@@ -25,8 +25,8 @@ instructions! {
     { QuantizeToF16 = "spirv.QuantizeToF16" }
 
     /// The same bits as another type. Lane 0 holds the lowest.
-    [(operand: LANES_OR_POINTER) -> (result: LANES_OR_POINTER)] { traits: PURE, fold: fold_bitcast, syntax: CAST,
-     verify: verify_bitcast }
+    [(operand: LANES_OR_POINTER) -> (result: LANES_OR_POINTER)]
+    { traits: PURE, fold: fold_bitcast, syntax: CAST, verify: verify_bitcast }
     { Bitcast = "spirv.Bitcast" }
 
     /// A physical pointer's address.

@@ -29,8 +29,8 @@ instructions! {
 
     /// The vector with another lane at a position that is known only at run time.
     [(vector: SHORT_VECTOR, component: LANE, index: INT) => (result: SHORT_VECTOR)]
-    { traits: PURE, relations: &[Relation::Same(&["vector", "result"]),
-      Relation::Derived("vector", "component", lane_of)],
+    { traits: PURE,
+      relations: &[Relation::Same(&["vector", "result"]), Relation::Derived("vector", "component", lane_of)],
       syntax: "$component `,` $vector `[` $index `]` attr-dict `:` type($vector) `,` type($index)" }
     { VectorInsertDynamic = "spirv.VectorInsertDynamic" }
 

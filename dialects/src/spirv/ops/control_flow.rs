@@ -15,7 +15,8 @@ ops! {
 
     /// A loop. Its entry block branches to the second, the header. The last but one is the continue
     /// block, which alone branches back. The last is where the loop is left.
-    Loop = "spirv.mlir.loop" () -> (results[*]: ANY) attrs(loop_control: EnumAttr<LoopControl>) regions(body: ANY_REGION)
+    Loop = "spirv.mlir.loop" () -> (results[*]: ANY) attrs(loop_control: EnumAttr<LoopControl>)
+        regions(body: ANY_REGION)
         { parse: syntax::parse_construct::<LoopControl>, print: syntax::print_construct::<LoopControl>,
           verify: verify_loop }
 
@@ -34,19 +35,21 @@ ops! {
         optional(branch_weights: ArrayOf<I32Attr>) successors(true_target, false_target)
         { traits: PURE | TERMINATOR, branch: spirula_ir::Branch::TRAILING_OPERANDS, verify: verify_conditional,
           directives: &[syntax::WEIGHTS],
-          syntax: "$condition `` custom<Weights>($branch_weights) `,` $true_target (`(` $true_operands^ `:` type($true_operands) `)`)? \
+          syntax: "$condition `` custom<Weights>($branch_weights) \
+                   `,` $true_target (`(` $true_operands^ `:` type($true_operands) `)`)? \
                    `,` $false_target (`(` $false_operands^ `:` type($false_operands) `)`)? attr-dict" }
 
     /// Goes to the block whose literal equals the selector, or else to the default.
     Switch = "spirv.Switch" (selector: INT, default_operands[*]: ANY, target_operands[*]: ANY)
-        attrs(case_operand_segments: DenseI32ArrayAttr) optional(literals: ElementsAttr) successors(default_target,
-            targets[*])
-        { traits: PURE | TERMINATOR, branch: spirula_ir::Branch { operands: case_operands,
-          set_operands: set_case_operands },
+        attrs(case_operand_segments: DenseI32ArrayAttr) optional(literals: ElementsAttr)
+        successors(default_target, targets[*])
+        { traits: PURE | TERMINATOR,
+          branch: spirula_ir::Branch { operands: case_operands, set_operands: set_case_operands },
           parse: syntax::parse_switch, print: syntax::print_switch, verify: verify_switch }
 
     /// Calls a function.
-    FunctionCall = "spirv.FunctionCall" (arguments[*]: VALUE) -> (return_value[?]: VALUE) attrs(callee: FlatSymbolRefAttr)
+    FunctionCall = "spirv.FunctionCall" (arguments[*]: VALUE) -> (return_value[?]: VALUE)
+        attrs(callee: FlatSymbolRefAttr)
         optional(arg_attrs: ArrayOf<DictionaryAttr>, res_attrs: ArrayOf<DictionaryAttr>)
         { syntax: "$callee `(` $arguments `)` attr-dict `:` functional-type($arguments, results)",
           verify: verify_in_function, verify_symbols: verify_call }

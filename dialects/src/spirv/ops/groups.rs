@@ -62,8 +62,8 @@ instructions! {
     { GroupNonUniformInverseBallot = "spirv.GroupNonUniformInverseBallot" }
 
     /// One bit of a ballot. MLIR 22 lacks this op.
-    [(value: BALLOT, index: INT) => (result: I1) attrs(execution_scope: ScopeAttr)] { syntax: EXCHANGE,
-     verify: verify_subgroup }
+    [(value: BALLOT, index: INT) => (result: I1) attrs(execution_scope: ScopeAttr)]
+    { syntax: EXCHANGE, verify: verify_subgroup }
     { GroupNonUniformBallotBitExtract = "spirv.GroupNonUniformBallotBitExtract" }
 
     /// The value of the first active invocation. MLIR 22 lacks this op.
@@ -99,8 +99,8 @@ instructions! {
     { GroupNonUniformRotateKhr = "spirv.GroupNonUniformRotateKHR" Core(GroupNonUniformRotateKHR) }
 
     /// A reduction or scan of integers.
-    [(value: INTS, cluster_size[?]: INT) => (result: INTS) attrs(execution_scope: ScopeAttr,
-     group_operation: OperationAttr)]
+    [(value: INTS, cluster_size[?]: INT) => (result: INTS)
+     attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
     { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformIAdd = "spirv.GroupNonUniformIAdd", GroupNonUniformIMul = "spirv.GroupNonUniformIMul",
       GroupNonUniformSMin = "spirv.GroupNonUniformSMin", GroupNonUniformSMax = "spirv.GroupNonUniformSMax",
@@ -110,15 +110,15 @@ instructions! {
       GroupNonUniformBitwiseXor = "spirv.GroupNonUniformBitwiseXor" }
 
     /// A reduction or scan of floats.
-    [(value: REALS, cluster_size[?]: INT) => (result: REALS) attrs(execution_scope: ScopeAttr,
-     group_operation: OperationAttr)]
+    [(value: REALS, cluster_size[?]: INT) => (result: REALS)
+     attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
     { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformFAdd = "spirv.GroupNonUniformFAdd", GroupNonUniformFMul = "spirv.GroupNonUniformFMul",
       GroupNonUniformFMin = "spirv.GroupNonUniformFMin", GroupNonUniformFMax = "spirv.GroupNonUniformFMax" }
 
     /// A reduction or scan of bools.
-    [(value: BOOLS, cluster_size[?]: INT) => (result: BOOLS) attrs(execution_scope: ScopeAttr,
-     group_operation: OperationAttr)]
+    [(value: BOOLS, cluster_size[?]: INT) => (result: BOOLS)
+     attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
     { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformLogicalAnd = "spirv.GroupNonUniformLogicalAnd",
       GroupNonUniformLogicalOr = "spirv.GroupNonUniformLogicalOr",

@@ -4,8 +4,9 @@ use super::*;
 
 enum_attr! {
     /// How a cooperative matrix lies in memory.
-    pub enum MatrixLayout: Angled("spirv.coop_matrix_layout_khr") { RowMajor = 0 "RowMajor",
-        ColumnMajor = 1 "ColumnMajor" }
+    pub enum MatrixLayout: Angled("spirv.coop_matrix_layout_khr") {
+        RowMajor = 0 "RowMajor", ColumnMajor = 1 "ColumnMajor",
+    }
 }
 
 flags_attr! {
@@ -28,13 +29,13 @@ instructions! {
     { MatrixTimesScalar = "spirv.MatrixTimesScalar" }
 
     /// The product with a column.
-    [(matrix: MATRIX, vector: REAL_VECTOR) -> (result: REAL_VECTOR)] { traits: PURE, syntax: ARROW,
-     verify: verify_product }
+    [(matrix: MATRIX, vector: REAL_VECTOR) -> (result: REAL_VECTOR)]
+    { traits: PURE, syntax: ARROW, verify: verify_product }
     { MatrixTimesVector = "spirv.MatrixTimesVector" }
 
     /// The product of a row and a matrix.
-    [(vector: REAL_VECTOR, matrix: MATRIX) -> (result: REAL_VECTOR)] { traits: PURE, syntax: ARROW,
-     verify: verify_product }
+    [(vector: REAL_VECTOR, matrix: MATRIX) -> (result: REAL_VECTOR)]
+    { traits: PURE, syntax: ARROW, verify: verify_product }
     { VectorTimesMatrix = "spirv.VectorTimesMatrix" }
 
     /// The product of two matrices.
@@ -42,8 +43,8 @@ instructions! {
     { MatrixTimesMatrix = "spirv.MatrixTimesMatrix" }
 
     /// The product of a column and a row. MLIR 22 lacks this op.
-    [(column: REAL_VECTOR, row: REAL_VECTOR) -> (result: MATRIX)] { traits: PURE, syntax: ARROW,
-     verify: verify_product }
+    [(column: REAL_VECTOR, row: REAL_VECTOR) -> (result: MATRIX)]
+    { traits: PURE, syntax: ARROW, verify: verify_product }
     { OuterProduct = "spirv.OuterProduct" }
 
     /// How many elements of a cooperative matrix each invocation holds.
@@ -63,8 +64,8 @@ instructions! {
     [(pointer: POINTER, object: COOPERATIVE_MATRIX, stride: INT) attrs(matrix_layout: MatrixLayout)
      optional(memory_operand: EnumAttr<MemoryAccess>, alignment: Alignment)]
     { traits: WRITES, verify: verify_transfer,
-      syntax: "$pointer `,` $object `,` $stride `,` $matrix_layout (`,` $memory_operand^)? (`,` $alignment^)? attr-dict \
-               `:` type(operands)" }
+      syntax: "$pointer `,` $object `,` $stride `,` $matrix_layout (`,` $memory_operand^)? (`,` $alignment^)? \
+               attr-dict `:` type(operands)" }
     { KhrCooperativeMatrixStore = "spirv.KHR.CooperativeMatrixStore" Core(CooperativeMatrixStoreKHR) }
 
     /// `a * b + c`

@@ -9,8 +9,8 @@ ops! {
     OPS;
 
     /// What becomes one binary.
-    SpirvModule = "spirv.module" () attrs(addressing_model: EnumAttr<AddressingModel>,
-        memory_model: EnumAttr<MemoryModel>)
+    SpirvModule = "spirv.module" ()
+        attrs(addressing_model: EnumAttr<AddressingModel>, memory_model: EnumAttr<MemoryModel>)
         optional(vce_triple: Vce, sym_name: SymbolNameAttr) regions(body: MAYBE_EMPTY)
         { traits: ISOLATED | NO_REGION_ARGUMENTS | NO_TERMINATOR | SYMBOL | SYMBOL_TABLE,
           parse: syntax::parse_module, print: syntax::print_module, verify: verify_module,

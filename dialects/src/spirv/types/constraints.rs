@@ -66,22 +66,22 @@ constraints! {
     INT32S = "a 32-bit integer, or a vector of them", |m, ty| lanes_are(m, ty, is_int32);
     I32S = "i32, or a vector of it", |m, ty| lanes_are(m, ty, |_, lane| lane == Type::I32);
     INT32_PAIR = "a vector of two 32-bit integers", |m, ty| length_of(m, ty, is_int32) == Some(2);
-    INT_ELEMENTS = "an 8/16/32/64-bit integer, or a vector or cooperative matrix of them", |m,
-        ty| elements_are(m, ty, is_int);
+    INT_ELEMENTS = "an 8/16/32/64-bit integer, or a vector or cooperative matrix of them",
+        |m, ty| elements_are(m, ty, is_int);
     BALLOT = "a vector of four signless or unsigned integers", |m, ty| length_of(m, ty, is_unsigned) == Some(4);
     REAL = "a 16/32/64-bit float", is_float;
     ANY_REAL = "a 16/32/64-bit float or bf16", is_any_float;
     REALS = "a 16/32/64-bit float, or a vector of them", |m, ty| lanes_are(m, ty, is_float);
-    SHORT_REALS = "a 16/32-bit float, or a vector of them", |m,
-        ty| lanes_are(m, ty, |_, lane| matches!(lane, Type::F16 | Type::F32));
+    SHORT_REALS = "a 16/32-bit float, or a vector of them",
+        |m, ty| lanes_are(m, ty, |_, lane| matches!(lane, Type::F16 | Type::F32));
     F32S = "f32, or a vector of it", |m, ty| lanes_are(m, ty, |_, lane| lane == Type::F32);
     F32_PAIR = "vector<2xf32>", |m, ty| length_of(m, ty, |_, lane| lane == Type::F32) == Some(2);
     F32_QUAD = "vector<4xf32>", |m, ty| length_of(m, ty, |_, lane| lane == Type::F32) == Some(4);
     DOUBLE = "f64", |_, ty| ty == Type::F64;
     REAL_VECTOR = "a vector of 16/32/64-bit floats", |m, ty| length_of(m, ty, is_float).is_some();
     ANY_REAL_VECTOR = "a vector of 16/32/64-bit floats or of bf16", |m, ty| length_of(m, ty, is_any_float).is_some();
-    REAL_ELEMENTS = "a 16/32/64-bit float, or a vector or cooperative matrix of them", |m,
-        ty| elements_are(m, ty, is_float);
+    REAL_ELEMENTS = "a 16/32/64-bit float, or a vector or cooperative matrix of them",
+        |m, ty| elements_are(m, ty, is_float);
     ANY_REAL_ELEMENTS = "a float, or a vector or cooperative matrix of them", |m, ty| elements_are(m, ty, is_any_float);
     NUMBER = "an 8/16/32/64-bit integer or a float", |m, ty| is_int(m, ty) || is_any_float(m, ty);
     LANE = "a SPIR-V scalar", is_scalar;
@@ -94,6 +94,6 @@ constraints! {
     COOPERATIVE_MATRIX = "a SPIR-V cooperative matrix", |m, ty| m.type_as::<CooperativeMatrixType>(ty).is_some();
     ANY_MATRIX = "a SPIR-V matrix or cooperative matrix of floats",
         |m, ty| (MATRIX.accepts)(m, ty) || (COOPERATIVE_MATRIX.accepts)(m, ty) && elements_are(m, ty, is_float);
-    COMPOSITE = "a SPIR-V vector, array, struct or matrix", |m,
-        ty| is_spirv_type(m, ty) && !is_scalar(m, ty) && !is_pointer(m, ty);
+    COMPOSITE = "a SPIR-V vector, array, struct or matrix",
+        |m, ty| is_spirv_type(m, ty) && !is_scalar(m, ty) && !is_pointer(m, ty);
 }

@@ -76,8 +76,9 @@ pub struct MatrixType {
 
 enum_attr! {
     /// The part that a cooperative matrix plays in `A * B + C`.
-    pub enum MatrixUse: Angled("spirv.coop_matrix_use_khr") { A = 0 "MatrixA", B = 1 "MatrixB",
-        Accumulator = 2 "MatrixAcc" }
+    pub enum MatrixUse: Angled("spirv.coop_matrix_use_khr") {
+        A = 0 "MatrixA", B = 1 "MatrixB", Accumulator = 2 "MatrixAcc",
+    }
 }
 
 /// `!spirv.coopmatrix<rows x columns x element, Scope, Use>`: a matrix spread over invocations.
