@@ -29,7 +29,7 @@ use crate::Result;
 
 /// Compiles and runs MLIR programs: SPIR-V for GPUs, machine code for CPUs.
 #[derive(Parser)]
-#[command(name = "spirula", version, after_help = EXAMPLES)]
+#[command(name = "spirula", version, propagate_version = true, after_help = EXAMPLES)]
 enum Command {
     #[cfg(feature = "jit")]
     Run(run::Run),

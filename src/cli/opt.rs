@@ -64,6 +64,12 @@ pub struct Opt {
     /// Print the IR to standard error after each pass
     #[arg(long)]
     mlir_print_ir_after_all: bool,
+    /// Print the IR to standard error before these passes
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    mlir_print_ir_before: Vec<String>,
+    /// Print the IR to standard error after these passes
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    mlir_print_ir_after: Vec<String>,
     /// Print the time that each step took to standard error
     #[arg(long)]
     mlir_timing: bool,
@@ -197,7 +203,7 @@ impl Job<'_> {
 
 impl Instrument for Job<'_> {
     fn before(&mut self, pass: &'static str, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
-        if self.opt.mlir_print_ir_before_all {
+        if self.opt.mlir_print_ir_before_all || self.opt.mlir_print_ir_before.iter().any(|name| name == pass) {
             self.dump("Before", pass, m, root, self.opt.print_options());
         }
         Ok(())
@@ -205,7 +211,7 @@ impl Instrument for Job<'_> {
 
     fn after(&mut self, pass: &'static str, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
         self.lap(pass);
-        let dumps = self.opt.mlir_print_ir_after_all;
+        let dumps = self.opt.mlir_print_ir_after_all || self.opt.mlir_print_ir_after.iter().any(|name| name == pass);
         let verdict = if self.opt.verify_each == Some(true) || dumps { self.verify(m, root) } else { Ok(()) };
         if dumps {
             let options = self.opt.print_options();

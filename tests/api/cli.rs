@@ -88,3 +88,12 @@ fn verify_diagnostics_wants_exactly_the_expected_errors() {
     assert_eq!(status("// expected-error@+1 {{another}}\narith.nothing"), Some(1));
     assert_eq!(status("module {} // expected-error {{is unknown}}"), Some(1));
 }
+
+#[test]
+fn dumps_and_timings_name_their_passes() {
+    let (status, _, report) =
+        with_input(ANSWER, &["opt", "-cse", "-inline", "-mlir-print-ir-after=inline", "-mlir-timing"]);
+    let dumps: Vec<_> = report.lines().filter(|line| line.contains("IR Dump")).collect();
+    assert_eq!((status, &dumps[..]), (Some(0), &["// -----// IR Dump After (inline) //----- //"][..]));
+    assert!(["parse", "verify", "cse", "inline", "print"].iter().all(|step| report.contains(&format!("ms  {step}\n"))));
+}
