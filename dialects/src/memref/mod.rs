@@ -90,9 +90,14 @@ fn verify_same_space(m: &Module, op: Op, a: Type, b: Type) -> Result<()> {
     Ok(())
 }
 
+/// As in MLIR, `strided<[1]>` counts too, since its map is the identity.
+fn has_identity_layout(m: &Module, ty: Type) -> bool {
+    m.as_memref(ty).is_none_or(|memref| memref.layout.is_none())
+        || shapes::strides(m, ty).is_some_and(|layout| layout.offset == 0 && layout.strides[..] == [1])
+}
+
 fn verify_identity_layout(m: &Module, op: Op, ty: Type) -> Result<()> {
-    let is_identity = m.as_memref(ty).is_none_or(|memref| memref.layout.is_none());
-    ensure!(m, op, is_identity, "needs the identity layout, but has '{}'", m.show(ty));
+    ensure!(m, op, has_identity_layout(m, ty), "needs the identity layout, but has '{}'", m.show(ty));
     Ok(())
 }
 

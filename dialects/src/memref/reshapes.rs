@@ -86,7 +86,7 @@ fn merged_size(sizes: &[i64]) -> i64 {
 }
 
 fn expanded_type(m: &mut Module, source: Value, groups: &[Range<usize>], shape: &[i64]) -> Type {
-    let layout = ranked(m, source).layout.map(|_| {
+    let layout = (!has_identity_layout(m, m.ty(source))).then(|| {
         let collapsed = layout_of(m, source);
         let mut strides = Ints::from_elem(1, shape.len());
         for (group, mut stride) in groups.iter().zip(collapsed.strides) {
@@ -113,7 +113,7 @@ fn collapsed_type(m: &mut Module, source: Value, groups: &[Range<usize>]) -> Opt
         });
         is_even.then_some(stride)
     };
-    let layout = match memref.layout {
+    let layout = match memref.layout.filter(|_| !has_identity_layout(m, m.ty(source))) {
         Some(_) => {
             Some(Strides { offset: expanded.offset, strides: groups.iter().map(group_stride).collect::<Option<_>>()? })
         }

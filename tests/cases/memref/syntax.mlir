@@ -69,6 +69,8 @@ func.func @reshapes(%m: memref<4x6xf32>, %s: memref<4x1x6xf32, strided<[12, 5, 2
   %c = memref.collapse_shape %s [[0, 1], [2]] : memref<4x1x6xf32, strided<[12, 5, 2], offset: 1>> into memref<4x6xf32, strided<[12, 2], offset: 1>>
   %e = memref.expand_shape %c [[0, 1], [2]] output_shape [2, 2, 6] : memref<4x6xf32, strided<[12, 2], offset: 1>> into memref<2x2x6xf32, strided<[24, 12, 2], offset: 1>>
   %f = memref.collapse_shape %c [[0, 1]] : memref<4x6xf32, strided<[12, 2], offset: 1>> into memref<24xf32, strided<[2], offset: 1>>
+  %dense = memref.cast %d : memref<?xf32> to memref<?xf32, strided<[1]>>
+  %rows = memref.expand_shape %dense [[0, 1]] output_shape [%i, 4] : memref<?xf32, strided<[1]>> into memref<?x4xf32>
   %g = memref.transpose %m (i, j) -> (j, i) : memref<4x6xf32> to memref<6x4xf32, strided<[1, 6]>>
   %h = memref.reshape %m(%list) : (memref<4x6xf32>, memref<3xi32>) -> memref<?x?x2xf32>
   %k = memref.view %bytes[%i][%i] : memref<256xi8> to memref<?x4xf32>
