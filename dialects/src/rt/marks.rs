@@ -6,9 +6,8 @@ use spirula_ir::prelude::*;
 /// or at once, as far as the values that the loop carries allow. Ignoring the mark is always right.
 pub const INDEPENDENT: Key = Key::new("rt.independent");
 
-/// On an [`INDEPENDENT`] loop that was written as an ordinary one: if checks in it fail, the error
-/// is that of the earliest iteration. Threads see to that, and lanes do not.
-pub const KEEPS_FAULT_ORDER: Key = Key::new("rt.keeps_fault_order");
+/// On an [`INDEPENDENT`] loop: it may be spread over threads, but not over lanes.
+pub const THREADS_ONLY: Key = Key::new("rt.threads_only");
 
 /// On a function: the type that it had before lowering changed it.
 pub const SIGNATURE: Key = Key::new("rt.signature");
@@ -24,9 +23,9 @@ pub fn is_independent(m: &Module, op: impl Into<Op>) -> bool {
     m.attr(op, INDEPENDENT).is_some()
 }
 
-/// Whether a loop is marked [`KEEPS_FAULT_ORDER`].
-pub fn keeps_fault_order(m: &Module, op: impl Into<Op>) -> bool {
-    m.attr(op, KEEPS_FAULT_ORDER).is_some()
+/// Whether a loop is marked [`THREADS_ONLY`].
+pub fn is_threads_only(m: &Module, op: impl Into<Op>) -> bool {
+    m.attr(op, THREADS_ONLY).is_some()
 }
 
 /// Marks a loop as [`INDEPENDENT`].

@@ -4,7 +4,7 @@
 
 use spirula_ir::prelude::*;
 
-use super::{INDEPENDENT, KEEPS_FAULT_ORDER, is_independent, keeps_fault_order};
+use super::{INDEPENDENT, THREADS_ONLY, is_independent, is_threads_only};
 
 const LOCKSTEP: Key = Key::new("rt.lockstep");
 const LANES: Key = Key::new("rt.lanes");
@@ -44,7 +44,7 @@ pub fn is_lockstep(m: &Module, op: Op) -> bool {
 
 /// Whether a loop's iterations may run on lanes, for either reason.
 pub fn may_run_in_lockstep(m: &Module, op: Op) -> bool {
-    is_lockstep(m, op) || is_independent(m, op) && !keeps_fault_order(m, op)
+    is_lockstep(m, op) || is_independent(m, op) && !is_threads_only(m, op)
 }
 
 /// Says on how many lanes a loop is to run.
@@ -61,7 +61,7 @@ pub fn lanes(m: &Module, op: Op) -> Option<i64> {
 /// Makes a loop an ordinary one, which no pass spreads over threads or lanes.
 pub fn clear_loop_marks(m: &mut Module, op: Op) {
     if m.discardable_attrs(op).is_some() {
-        [INDEPENDENT, KEEPS_FAULT_ORDER, LOCKSTEP, LANES].into_iter().for_each(|mark| m.remove_attr(op, mark));
+        [INDEPENDENT, THREADS_ONLY, LOCKSTEP, LANES].into_iter().for_each(|mark| m.remove_attr(op, mark));
     }
 }
 

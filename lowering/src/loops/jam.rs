@@ -131,6 +131,10 @@ fn jam(b: &mut Builder, outer: scf::For, step: i64, leading: &[Op], waits: &[boo
     let marks = b.discardable_attrs(outer);
     b.set_discardable_attrs(wide, marks);
     b.set_discardable_attrs(outer, None);
+    if rt::is_independent(b, wide) {
+        // The copies fill the registers already.
+        b.set_attr(wide, rt::THREADS_ONLY, Attr::UNIT);
+    }
 }
 
 /// Builds one loop that does the work of a loop of each copy.

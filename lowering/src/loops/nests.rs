@@ -100,7 +100,8 @@ fn make_independent(m: &mut Module, each: scf::For, Independence { gaps, excepti
     }
     rt::mark_independent(m, each);
     if has_checks {
-        m.set_attr(each, rt::KEEPS_FAULT_ORDER, Attr::UNIT);
+        // The error must be that of the earliest iteration. Threads see to that, and lanes do not.
+        m.set_attr(each, rt::THREADS_ONLY, Attr::UNIT);
     }
 }
 
