@@ -2,7 +2,7 @@
 //!
 //! A flat buffer is a memref of scalars with rank 1 and the identity layout: to a code generator,
 //! a pointer. Offsets, sizes, strides and the buffer's length become ordinary `index` values, in
-//! the order of [`shapes::parts`](spirula_dialects::shapes::parts).
+//! the order of [`shapes::parts`].
 
 mod accesses;
 mod aliases;
