@@ -57,7 +57,7 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         let entry_point = spirv::EntryPoint::build(b, model, name, uses.variables.into_iter().collect());
         trim_interface(b, entry_point, &symbols, environment.target().version());
         let mode = |b: &mut Builder, mode, values: &[i64]| {
-            spirv::ExecutionModeOp::build(b, name, mode, values.iter().copied().collect()).0
+            spirv::ExecutionModeOp::build(b, name, mode, values.to_vec()).0
         };
         match abi::workgroup_size(b, function.0) {
             Some(size) => drop(mode(b, ExecutionMode::LocalSize, &size.map(i64::from))),

@@ -1,10 +1,16 @@
 //! Turns the arguments of a shader's entry function into global variables.
 
 use spirula_dialects::abi::Access;
-use spirula_dialects::spirv::{self, InterfaceVarAbi, StorageClass};
+use spirula_dialects::spirv::{self, Decoration, InterfaceVarAbi, PointerType, StorageClass};
 use spirula_ir::prelude::*;
 
 use super::patterns::constant;
+
+// Each decoration, with the attribute that stands for it on a variable.
+const NON_WRITABLE: (Decoration, Key) = (Decoration::NonWritable, Key::new("non_writable"));
+const COHERENT: (Decoration, Key) = (Decoration::Coherent, Key::new("coherent"));
+const ALIASED: (Decoration, Key) = (Decoration::Aliased, Key::new("aliased"));
+const RESTRICT: (Decoration, Key) = (Decoration::Restrict, Key::new("restrict"));
 
 /// What decides how a function's buffers are decorated.
 #[derive(Clone, Copy)]
@@ -13,6 +19,20 @@ pub(super) struct Sharing {
     pub needs_coherence: bool,
     /// Two bindings may be the same memory.
     pub is_aliased: bool,
+}
+
+impl Sharing {
+    /// A barrier makes writes visible to other threads only in a `Coherent` buffer, and whether a
+    /// driver may reorder the accesses to two buffers is up to `Aliased` and `Restrict`.
+    fn decorations(self, access: Access) -> Vec<(Decoration, Key)> {
+        let may_change = access.write || self.is_aliased;
+        let all = [
+            (NON_WRITABLE, !may_change),
+            (COHERENT, may_change && self.needs_coherence),
+            (if self.is_aliased { ALIASED } else { RESTRICT }, true),
+        ];
+        all.into_iter().filter_map(|(decoration, applies)| applies.then_some(decoration)).collect()
+    }
 }
 
 /// Declares a variable before `function` for each pointer argument, and one for each set of other
@@ -37,20 +57,16 @@ pub(super) fn bind_arguments(
             }
             continue;
         };
-        let (variable, address) = declare(b, function, symbols, position, abi, pointer.pointee, pointer.storage)?;
-        if pointer.storage == StorageClass::StorageBuffer {
-            let access = access_through(b, argument);
-            decorate(b, variable, access, sharing);
-        }
+        let is_buffer = pointer.storage == StorageClass::StorageBuffer;
+        let decorations = if is_buffer { sharing.decorations(access_through(b, argument)) } else { Vec::new() };
+        let address = declare(b, function, symbols, position, abi, pointer, &decorations)?;
         b.replace_all_uses(argument, address);
     }
     for (abi, position, members) in blocks {
         let (types, storage) = (b.types_of(&members), abi.storage_class.unwrap_or(StorageClass::StorageBuffer));
-        let block = spirv::struct_of(b, &types);
-        let (variable, address) = declare(b, function, symbols, position, abi, block, storage)?;
-        if storage == StorageClass::StorageBuffer {
-            b.set_attr(variable, key!("non_writable"), Attr::UNIT);
-        }
+        let block = PointerType { pointee: spirv::struct_of(b, &types), storage };
+        let decorations: &[_] = if storage == StorageClass::StorageBuffer { &[NON_WRITABLE] } else { &[] };
+        let address = declare(b, function, symbols, position, abi, block, decorations)?;
         for (index, member) in (0..).zip(members) {
             if b.is_used(member) {
                 let index = constant(b, Type::I32, index);
@@ -77,14 +93,23 @@ fn declare(
     symbols: &mut SymbolTable,
     position: usize,
     abi: InterfaceVarAbi,
-    contents: Type,
-    storage: StorageClass,
-) -> Result<(spirv::GlobalVariable, Value)> {
-    let laid_out = spirv::with_layout(b, contents).filter(|&ty| b.type_as::<spirv::StructType>(ty).is_some());
-    let no_layout =
-        || b.op_error(function, format!("needs argument {position} to be a number, or point to a struct of numbers"));
-    let laid_out = laid_out.ok_or_else(no_layout)?;
-    let ty = spirv::pointer_to(b, laid_out, storage);
+    PointerType { pointee, storage }: PointerType,
+    decorations: &[(Decoration, Key)],
+) -> Result<Value> {
+    let block = spirv::with_layout(b, pointee).and_then(|ty| b.type_as::<spirv::StructType>(ty)).cloned();
+    let no_layout = || b.op_error(function, format!("needs argument {position} to be a number, or point to a struct of numbers"));
+    let mut block = block.ok_or_else(no_layout)?;
+    // NVIDIA's driver applies what one variable says of its memory to all those of its type. So the
+    // members say it too, and buffers that differ never share a type.
+    for member in &mut block.members {
+        for &(decoration, _) in decorations.iter().filter(|it| [NON_WRITABLE.0, COHERENT.0].contains(&it.0)) {
+            if !member.has(decoration) {
+                member.decorations.push((decoration, None));
+            }
+        }
+    }
+    let block = b.dialect_type(block);
+    let ty = spirv::pointer_to(b, block, storage);
     let wanted = format!("{}_arg_{position}", b.str(function.sym_name(b)));
     let wanted = b.name(wanted);
     let variable = b.at(Point::Before(function.0), |b| spirv::GlobalVariable::build(b, wanted, ty));
@@ -95,7 +120,8 @@ fn declare(
             b.set_attr(variable, key, number);
         }
     }
-    Ok((variable, spirv::AddressOf::build(b, name, ty).pointer(b)))
+    decorations.iter().for_each(|&(_, key)| b.set_attr(variable, key, Attr::UNIT));
+    Ok(spirv::AddressOf::build(b, name, ty).pointer(b))
 }
 
 /// What is done through a pointer, and through those to its parts.
@@ -112,18 +138,4 @@ fn access_through(m: &Module, pointer: Value) -> Access {
         }
     }
     access
-}
-
-/// A barrier makes writes visible to other threads only in a `Coherent` buffer, and whether a driver
-/// may reorder the accesses to two buffers is up to `Aliased` and `Restrict`.
-fn decorate(m: &mut Module, variable: spirv::GlobalVariable, access: Access, sharing: Sharing) {
-    let decorations = [
-        (key!("non_writable"), !access.write && !sharing.is_aliased),
-        (key!("coherent"), sharing.needs_coherence && (access.write || sharing.is_aliased)),
-        (key!("aliased"), sharing.is_aliased),
-        (key!("restrict"), !sharing.is_aliased),
-    ];
-    for (key, _) in decorations.into_iter().filter(|&(_, applies)| applies) {
-        m.set_attr(variable, key, Attr::UNIT);
-    }
 }

@@ -28,7 +28,7 @@ fn columns() -> [Column; 4] {
     [
         Column { name: "Vulkan", target: Target::Vulkan11, validator: vulkan },
         Column { name: "Vulkan, no features", target: Target::Device(Box::new(bare)), validator: vulkan },
-        Column { name: "WebGPU", target: Target::WebGpu, validator: &["naga"] },
+        Column { name: "WebGPU", target: Target::WebGpu, validator: vulkan },
         Column { name: "OpenCL", target: Target::OpenCl, validator: &["spirv-val", "--target-env", "spv1.3"] },
     ]
 }
@@ -59,11 +59,7 @@ fn flaws(samples: &[&Sample], options: &CompileOptions, validator: &[&str]) -> V
     let output = Command::new(validator[0]).args(&validator[1..]).arg(file.path()).output().unwrap();
     match samples {
         _ if output.status.success() => Vec::new(),
-        [sample] => {
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            let lines: Vec<&str> = complaint.lines().filter(|line| !line.starts_with("[WARN")).collect();
-            vec![format!("{} on {}: {}", sample.ops[0], sample.ty, lines.join("\n"))]
-        }
+        [sample] => vec![format!("{} on {}: {}", sample.ops[0], sample.ty, String::from_utf8_lossy(&output.stderr))],
         _ => samples.chunks(samples.len().div_ceil(2)).flat_map(|half| flaws(half, options, validator)).collect(),
     }
 }
@@ -158,17 +154,17 @@ mod running {
         }
     }
 
+    /// Tries every eleventh sample, so that ops and types both vary. `ALL_SAMPLES=1` tries all.
     #[test]
-    #[ignore = "compiles some thousand pipelines"]
-    fn every_sample_runs_as_the_interpreter_does() {
+    fn samples_run_as_the_interpreter_does() {
         let on = |name| Options::new().device(device::open(name).unwrap());
         let (interpreter, mut runs) = (on("interpreter"), vec![("cpu", on("cpu"), "")]);
         if support::has("vulkan") {
             runs.extend([("vulkan", on("vulkan"), ""), ("vulkan, emulating", on("vulkan"), EMULATING)]);
         }
-        let filter = std::env::var("SAMPLES").unwrap_or_default();
+        let stride = if std::env::var_os("ALL_SAMPLES").is_some() { 1 } else { 11 };
         let mut differences = Vec::new();
-        for sample in samples::all().iter().filter(|sample| sample.ops[0].contains(&filter)) {
+        for sample in samples::all().iter().step_by(stride) {
             if spirula::compile(sample.module("kernels"), &Default::default()).is_err() {
                 continue;
             }

@@ -80,7 +80,7 @@ fn slot_type(m: &Module, ty: Type) -> Option<Type> {
         _ if !m.is_scalar(ty) => None,
         _ => match m.bit_width(ty)? {
             ..=32 => Some(Type::I32),
-            ..=64 => Some(Type::I64),
+            33..=64 => Some(Type::I64),
             _ => None,
         },
     }

@@ -6,6 +6,7 @@
 
 mod accesses;
 mod arguments;
+mod guards;
 mod pointers;
 mod routines;
 mod status;
@@ -79,7 +80,7 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     if options.checks {
         transform::simplify(m, root)?;
         checks::remove_proven(m, root, environment.index_bits())?;
-        status::check_steps(m, root);
+        guards::check_steps(m, root);
     }
     for (kernel, entry) in &mut kernels {
         status::report_through_buffer(m, *kernel, entry)?;

@@ -1,18 +1,16 @@
 //! Turns checks, assertions and `gpu.printf` into writes to a kernel's [`Status`] buffer.
-//!
-//! A thread cannot stop, as the others may wait for it at a barrier. So it skips the access that
-//! failed its check, takes zero for what it would have read, and goes on.
 
 use spirula_dialects::abi::{EntryPoint, Event, ScalarType, Site, Status};
 use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::gpu::{self, Dimension, GpuBuild};
 use spirula_dialects::memref::{self, MemRefBuild};
-use spirula_dialects::scf::{self, ScfBuild, Steps};
+use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::{cf, rt};
 use spirula_ir::prelude::*;
 
-use super::accesses::{split_words, to_bits, unread};
+use super::accesses::{split_words, to_bits};
+use super::guards::{Quarantine, defuse_division, group, skip_unless};
 
 /// Rewrites what a kernel has to report. If there is any, the buffer becomes its last argument.
 pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &mut EntryPoint) -> Result<()> {
@@ -25,6 +23,7 @@ pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &m
         return Ok(());
     }
     let mut reporter = Reporter { buffer: add_buffer(m, kernel), sites: Vec::new(), index_bits: entry.index_bits };
+    let quarantine = Quarantine::plan(m, kernel, &ops);
     for op in ops {
         if m.is_erased(op) {
             continue;
@@ -36,30 +35,10 @@ pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &m
             _ => reporter.check(b, rt::Check(op)),
         }
     }
+    quarantine.into_iter().for_each(|quarantine| quarantine.apply(m));
     let (binding, workgroup_size) = (entry.free_binding(), entry.abi.workgroup_size);
     entry.status = Some(Status { binding, sites: reporter.sites, workgroup_size });
     Ok(())
-}
-
-/// Makes each loop whose step may not be positive assert that it is, and else run no trips.
-pub(super) fn check_steps(m: &mut Module, root: Op) {
-    for op in m.find_all::<scf::For>(root) {
-        let Steps { lower, upper, step } = op.steps(m);
-        if m.constant_int(step).is_some_and(|step| step > 0) {
-            continue;
-        }
-        let b = &mut Builder::before(m, op);
-        let (above, not_below) = if op.unsigned_cmp(b) {
-            (CmpIPredicate::Ugt, CmpIPredicate::Uge)
-        } else {
-            (CmpIPredicate::Sgt, CmpIPredicate::Sge)
-        };
-        let (advances, is_empty) = (b.with_const(above, step, 0), b.cmpi(not_below, lower, upper));
-        let (ok, message) = (b.ori(advances, is_empty), b.name("the step of a loop must be positive"));
-        cf::Assert::build(b, ok, message);
-        let upper = b.select(advances, upper, lower);
-        b.set_operand(op, 1, upper);
-    }
 }
 
 fn add_buffer(m: &mut Module, kernel: gpu::Func) -> Value {
@@ -71,20 +50,6 @@ fn add_buffer(m: &mut Module, kernel: gpu::Func) -> Value {
     m.remove_attr(kernel, function::ARG_ATTRS);
     m.set_signature(kernel, &inputs, &[]);
     buffer
-}
-
-/// The checks from `first` up to the next op with effects, and that op if they guard it. A bad
-/// division gives some value and harms nothing, so only an access to memory needs to be skipped.
-fn group(m: &Module, first: rt::Check) -> (Vec<rt::Check>, Option<Op>) {
-    let mut checks = vec![first];
-    let mut rest = std::iter::successors(m.next_op(first), |&op| m.next_op(op));
-    let end = rest.find(|&op| {
-        checks.extend(m.cast::<rt::Check>(op));
-        !m.is::<rt::Check>(op) && !m.has(op, Traits::NO_EFFECTS)
-    });
-    let is_access = |&op: &Op| m.has(op, Traits::READS) || m.has(op, Traits::WRITES);
-    let guarded = end.filter(is_access).filter(|_| checks.iter().any(|check| check.fault(m).guards_next_op()));
-    (checks, guarded)
 }
 
 struct Reporter {
@@ -110,26 +75,12 @@ impl Reporter {
     /// Rewrites a check, with the others of its [`group`].
     fn check(&mut self, b: &mut Builder, first: rt::Check) {
         let (checks, guarded) = group(b, first);
+        checks.iter().for_each(|&check| defuse_division(b, check));
         b.go_before(guarded.unwrap_or(checks[checks.len() - 1].0));
         let conditions: Values = checks.iter().map(|check| check.ok(b)).collect();
         let ok = conditions[1..].iter().fold(conditions[0], |all, &next| b.andi(all, next));
         match guarded {
-            Some(op) => {
-                let (types, results) = (b.result_types(op), b.results(op));
-                let uses: Vec<Vec<Use>> = results.map(|result| b.uses(result).collect()).collect();
-                b.point = b.after(op);
-                let run = |b: &mut Builder| {
-                    b.insert(op);
-                    results.to_values()
-                };
-                let merged = b.if_else(ok, &types, run, |b| {
-                    self.record_first_failure(b, &checks);
-                    types.iter().map(|&ty| unread(b, ty)).collect()
-                });
-                for (uses, value) in uses.into_iter().zip(merged) {
-                    uses.into_iter().for_each(|at| b.set_use(at, value));
-                }
-            }
+            Some(op) => skip_unless(b, op, ok, |b| self.record_first_failure(b, &checks)),
             None => {
                 let failed = b.not(ok);
                 b.if_then(failed, |b| self.record_first_failure(b, &checks));

@@ -48,8 +48,14 @@ pub(super) fn hoist(
                 }
             }
             memref::Cast::KIND | memref::MemorySpaceCast::KIND => m.operand(op, 0),
-            gpu::DynamicSharedMemory::KIND => return Ok(dynamic.push(op)),
-            memref::Dealloc::KIND => return Ok(m.erase(op)),
+            gpu::DynamicSharedMemory::KIND => {
+                dynamic.push(op);
+                return Ok(());
+            }
+            memref::Dealloc::KIND => {
+                m.erase(op);
+                return Ok(());
+            }
             _ => return Ok::<_, Diagnostic>(()),
         };
         m.replace(op, &[variable]);
