@@ -56,9 +56,8 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         let model = if environment.is_opencl() { ExecutionModel::Kernel } else { ExecutionModel::GLCompute };
         let entry_point = spirv::EntryPoint::build(b, model, name, uses.variables.into_iter().collect());
         trim_interface(b, entry_point, &symbols, environment.target().version());
-        let mode = |b: &mut Builder, mode, values: &[i64]| {
-            spirv::ExecutionModeOp::build(b, name, mode, values.to_vec()).0
-        };
+        let mode =
+            |b: &mut Builder, mode, values: &[i64]| spirv::ExecutionModeOp::build(b, name, mode, values.to_vec()).0;
         match abi::workgroup_size(b, function.0) {
             Some(size) => drop(mode(b, ExecutionMode::LocalSize, &size.map(i64::from))),
             None if environment.is_opencl() => {}

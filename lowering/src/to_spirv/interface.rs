@@ -97,7 +97,8 @@ fn declare(
     decorations: &[(Decoration, Key)],
 ) -> Result<Value> {
     let block = spirv::with_layout(b, pointee).and_then(|ty| b.type_as::<spirv::StructType>(ty)).cloned();
-    let no_layout = || b.op_error(function, format!("needs argument {position} to be a number, or point to a struct of numbers"));
+    let no_layout =
+        || b.op_error(function, format!("needs argument {position} to be a number, or point to a struct of numbers"));
     let mut block = block.ok_or_else(no_layout)?;
     // NVIDIA's driver applies what one variable says of its memory to all those of its type. So the
     // members say it too, and buffers that differ never share a type.

@@ -150,7 +150,9 @@ impl<'t> Context<'t, '_, '_> {
             (IntOp::MulHighS | IntOp::MulHighU, _) => integers::multiply_high(a, b, int == IntOp::MulHighS),
             (IntOp::Pow, _) => self.power(a, b, a.like(1)).unless(b.below(0) & a.abs().differs(1), 0),
             (IntOp::Abs, _) => a.unless(a.below(0), -a),
-            (IntOp::LeadingZeros | IntOp::TrailingZeros | IntOp::CountOnes, _) if a.width() < 32 => on_more_bits(int, terms),
+            (IntOp::LeadingZeros | IntOp::TrailingZeros | IntOp::CountOnes, _) if a.width() < 32 => {
+                on_more_bits(int, terms)
+            }
             (IntOp::TrailingZeros, _) => integers::trailing_zeros(a),
             (IntOp::LeadingZeros | IntOp::CountOnes, _) if a.width() > 32 => integers::count_by_halves(int, a),
             _ => return None,

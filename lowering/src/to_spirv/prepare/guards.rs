@@ -13,9 +13,12 @@ use spirula_ir::prelude::*;
 
 use super::accesses::unread;
 
+/// Whether an op reads or writes elements. One that gives a buffer could not be skipped.
 fn is_access(m: &Module, op: Op) -> bool {
-    let has_buffer = m.operands(op).iter().any(|&operand| m.is_memref(m.ty(operand)));
-    has_buffer && (m.has(op, Traits::READS) || m.has(op, Traits::WRITES))
+    let is_buffer = |value| m.is_memref(m.ty(value));
+    m.operands(op).iter().copied().any(is_buffer)
+        && !m.results(op).any(is_buffer)
+        && (m.has(op, Traits::READS) || m.has(op, Traits::WRITES))
 }
 
 /// Whether an op may stand between a check and what it guards.
