@@ -1,4 +1,6 @@
-//! Keeps the bits of each emulated number in the narrowest native integer, with zeros above them.
+//! Keeps the bits of each emulated number in the narrowest native integer.
+//!
+//! Results have zeros in the spare bits, but nothing relies on that of an operand.
 
 use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::eval::{Cast, IntOp, Number, Operation, mask};
@@ -42,6 +44,9 @@ impl Retyping for Storage<'_> {
             (builtin::UnrealizedConversionCast::KIND, _) if keeps_bits(cx, op) => cx.part(cx.operand(op, 0)),
             (_, Some(Operation::Cast(cast))) if !cx.is_memref(cx.ty(cx.operand(op, 0))) => resized(cx, op, cast),
             (cf::Switch::KIND, _) => {
+                let flag = cx.operand(op, 0);
+                let flag = zero_extended(cx, flag);
+                cx.set_operand(op, 0, flag);
                 return self.rewrite_attr(cx, op, key!("case_values")).map(|()| Rewritten::Forward);
             }
             (vector::Print::KIND, _) => {
@@ -119,31 +124,48 @@ fn sign_extended(cx: &mut Retyper, old: Value) -> Value {
     let held = cx.part(old);
     let spare = i64::from(lane_width(cx, held) - lane_width(cx, old));
     if spare == 0 || lane_width(cx, old) == 0 {
-        return held;
+        return zero_extended(cx, old);
     }
     let raised = cx.with_const(IntOp::Shl, held, spare);
     cx.with_const(IntOp::ShrS, raised, spare)
 }
 
+/// `held` with zeros above its low `width` bits.
+fn low_bits(b: &mut Builder, held: Value, width: u32) -> Value {
+    if width >= lane_width(b, held) {
+        return held;
+    }
+    let ty = b.ty(held);
+    let kept = b.const_bits(ty, mask(width));
+    b.andi(held, kept)
+}
+
+/// The integer that holds `old`, with zeros in the spare bits.
+///
+/// They may hold anything if it was loaded or passed in, and bounds checks were removed on the strength of its type.
+fn zero_extended(cx: &mut Retyper, old: Value) -> Value {
+    let (held, width) = (cx.part(old), lane_width(cx, old));
+    low_bits(cx, held, width)
+}
+
 /// The result of a cast between integers, or of a bitcast.
 fn resized(cx: &mut Retyper, op: Op, cast: Cast) -> Value {
     let (input, output) = (cx.operand(op, 0), cx.result(op, 0));
-    let is_signed = matches!(cast, Cast::ExtS | Cast::IndexS);
-    let (held, ty) =
-        (if is_signed { sign_extended(cx, input) } else { cx.part(input) }, cx.part_types(cx.ty(output))[0]);
-    let (result, width) = (cx.resize(held, ty, is_signed), lane_width(cx, output));
-    let has_spare_ones = width < lane_width(cx, result) && (is_signed || width < lane_width(cx, input));
-    if !has_spare_ones {
-        return result;
-    }
-    let low_bits = cx.const_bits(ty, mask(width));
-    cx.andi(result, low_bits)
+    let (width, is_signed) = (lane_width(cx, output), matches!(cast, Cast::ExtS | Cast::IndexS));
+    let (widens, ty) = (width > lane_width(cx, input), cx.part_types(cx.ty(output))[0]);
+    let held = match (widens, is_signed) {
+        (false, _) => cx.part(input),
+        (true, true) => sign_extended(cx, input),
+        (true, false) => zero_extended(cx, input),
+    };
+    let result = cx.resize(held, ty, is_signed);
+    if cast == Cast::Bits || (widens && !is_signed) { result } else { low_bits(cx, result, width) }
 }
 
 /// A value that prints as the operand, a signed or unsigned integer, does. `index` prints as unsigned.
 fn printable(cx: &mut Retyper, op: Op) -> Value {
     let old = cx.operand(op, 0);
-    let (held, width) = (cx.part(old), lane_width(cx, old));
+    let (held, width) = (zero_extended(cx, old), lane_width(cx, old));
     match cx.signedness(cx.ty(old)) {
         Some(Signedness::Unsigned) if width <= 64 => cx.resize(held, Type::INDEX, false),
         Some(Signedness::Unsigned) => held,
