@@ -1,9 +1,9 @@
-//! Copying ops and regions within a module.
+//! Copying ops and regions, within a module or into a new one.
 
 use rustc_hash::FxHashMap;
 
 use super::{Block, Module, Op, Point, Region, Value, Values};
-use crate::{Loc, Type};
+use crate::{Loc, Type, dominance};
 
 /// Which copy stands for which original. Whatever is not mapped stands for itself.
 #[derive(Clone, Default, Debug)]
@@ -63,60 +63,132 @@ impl Mapping {
 impl Module {
     /// Copies an op with all that it holds, into no block, and maps its results to the copy's.
     pub fn clone_op(&mut self, op: impl Into<Op>, mapping: &mut Mapping) -> Op {
-        let op = op.into();
-        let copy = self.clone_without_regions(op, mapping);
-        for index in 0..self.regions(op).len() {
-            self.clone_region(self.region(op, index), self.region(copy, index), mapping);
-        }
-        copy
+        Copier::within(self).op(op.into(), mapping)
     }
 
     /// Copies an op into no block, with its regions left empty, and maps its results to the copy's.
     pub fn clone_without_regions(&mut self, op: impl Into<Op>, mapping: &mut Mapping) -> Op {
-        let op = op.into();
-        let copy = self.create_like(op, self.loc(op), &mapping.values(self.operands(op)), &self.result_types(op));
-        for index in 0..self.successors(op).len() {
-            self.add_successor(copy, mapping.block(self.successors(op)[index]));
-        }
-        for _ in 0..self.regions(op).len() {
-            self.add_region(copy);
-        }
-        mapping.insert_all(self.results(op), self.results(copy));
-        copy
+        Copier::within(self).shell(op.into(), mapping)
     }
 
     /// Creates an op with the kind and the attributes of `model`, and no regions or successors.
     #[inline]
     pub(crate) fn create_like(&mut self, model: Op, loc: Loc, operands: &[Value], results: &[Type]) -> Op {
-        let def = self.def(model);
-        let copy = self.create_bare(def, loc, operands, results);
-        for index in 0..def.slot_count() {
-            self.set_slot(copy, index, self.slot(model, index));
-        }
-        self.ops[copy].discardable = self.ops[model].discardable;
-        copy
+        Copier::within(self).create_like(model, loc, operands, results)
     }
 
     /// Copies the blocks of `from` to the end of `to`, and maps their arguments and results.
     pub fn clone_region(&mut self, from: Region, to: Region, mapping: &mut Mapping) {
-        let blocks: smallvec::SmallVec<[Block; 4]> = self.blocks(from).collect();
+        Copier::within(self).region(from, to, mapping);
+    }
+
+    /// A module with copies of just `symbols`, in that order, and of the symbol tables around them.
+    /// No other op is looked at. The symbols must use no value from outside.
+    ///
+    /// Types, attributes, names and locations keep their handles; ops, blocks and values get new ones.
+    pub fn extract(&self, symbols: &[Op]) -> Module {
+        let mut part = Module {
+            names: self.names.clone(),
+            types: self.types.clone(),
+            attrs: self.attrs.clone(),
+            resources: self.resources.clone(),
+            source: self.source.clone(),
+            ..Module::new(self.registry.clone())
+        };
+        let (mut copier, mut mapping) = (Copier { original: Some(self), to: &mut part }, Mapping::new());
+        let mut bodies = FxHashMap::default();
+        for &symbol in symbols {
+            let copy = copier.op(symbol, &mut mapping);
+            copier.place(symbol, copy, &mut bodies);
+        }
+        part
+    }
+}
+
+struct Copier<'a> {
+    /// Where the originals are, unless that is `to`.
+    original: Option<&'a Module>,
+    to: &'a mut Module,
+}
+
+impl<'a> Copier<'a> {
+    #[inline]
+    fn within(module: &'a mut Module) -> Self {
+        Self { original: None, to: module }
+    }
+
+    #[inline]
+    fn source(&self) -> &Module {
+        self.original.unwrap_or(self.to)
+    }
+
+    fn op(&mut self, op: Op, mapping: &mut Mapping) -> Op {
+        let copy = self.shell(op, mapping);
+        for index in 0..self.source().regions(op).len() {
+            self.region(self.source().region(op, index), self.to.region(copy, index), mapping);
+        }
+        copy
+    }
+
+    fn shell(&mut self, op: Op, mapping: &mut Mapping) -> Op {
+        let m = self.source();
+        let (loc, operands, results) = (m.loc(op), mapping.values(m.operands(op)), m.result_types(op));
+        let copy = self.create_like(op, loc, &operands, &results);
+        for index in 0..self.source().successors(op).len() {
+            let successor = mapping.block(self.source().successors(op)[index]);
+            self.to.add_successor(copy, successor);
+        }
+        for _ in 0..self.source().regions(op).len() {
+            self.to.add_region(copy);
+        }
+        mapping.insert_all(self.source().results(op), self.to.results(copy));
+        copy
+    }
+
+    #[inline]
+    fn create_like(&mut self, model: Op, loc: Loc, operands: &[Value], results: &[Type]) -> Op {
+        let def = self.source().def(model);
+        let copy = self.to.create_bare(def, loc, operands, results);
+        for index in 0..def.slot_count() {
+            let attr = self.source().slot(model, index);
+            self.to.set_slot(copy, index, attr);
+        }
+        self.to.ops[copy].discardable = self.source().ops[model].discardable;
+        copy
+    }
+
+    fn region(&mut self, from: Region, to: Region, mapping: &mut Mapping) {
+        let blocks: smallvec::SmallVec<[Block; 4]> = self.source().blocks(from).collect();
         for &block in &blocks {
-            let copy = self.append_block(to, &[]);
+            let copy = self.to.append_block(to, &[]);
             mapping.insert_block(block, copy);
-            for argument in Values::from(self.arguments(block)) {
-                mapping.insert(argument, self.add_argument(copy, self.ty(argument), self.value_loc(argument)));
+            for argument in Values::from(self.source().arguments(block)) {
+                let (ty, loc) = (self.source().ty(argument), self.source().value_loc(argument));
+                mapping.insert(argument, self.to.add_argument(copy, ty, loc));
             }
         }
         // A block may use a value that a later block defines. Copying in an order in which
         // definitions come first needs no second pass to repair such uses.
-        let order = if blocks.len() > 1 { crate::dominance::definitions_first(self, from).into() } else { blocks };
+        let order = if blocks.len() > 1 { dominance::definitions_first(self.source(), from).into() } else { blocks };
         for block in order {
-            let (mut next, end) = (self.first_op(block), Point::End(mapping.block(block)));
+            let (mut next, end) = (self.source().first_op(block), Point::End(mapping.block(block)));
             while let Some(op) = next {
-                let copy = self.clone_op(op, mapping);
-                self.move_op(copy, end);
-                next = self.next_op(op);
+                let copy = self.op(op, mapping);
+                self.to.move_op(copy, end);
+                next = self.source().next_op(op);
             }
         }
+    }
+
+    /// Puts `copy` into the copy of the symbol table that holds `op`. `bodies` has those made so far.
+    fn place(&mut self, op: Op, copy: Op, bodies: &mut FxHashMap<Op, Block>) {
+        let Some(table) = self.source().parent_op(op) else { return self.to.set_root(copy) };
+        if !bodies.contains_key(&table) {
+            let shell = self.shell(table, &mut Mapping::new());
+            let body = self.to.append_block(self.to.region(shell, 0), &[]);
+            self.place(table, shell, bodies);
+            bodies.insert(table, body);
+        }
+        self.to.move_op(copy, Point::End(bodies[&table]));
     }
 }

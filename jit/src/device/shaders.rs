@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use spirula_backend::spirv::{SerializeOptions, serialize};
 use spirula_dialects::abi::{EntryPoint, Report};
 use spirula_dialects::spirv::{Capability, TargetEnv};
-use spirula_ir::{Error, Module};
+use spirula_ir::{Error, Module, Op};
 use spirula_lowering::kernels;
 use spirula_lowering::pipeline::spirv::{self, Lowered, Target};
 
@@ -55,8 +55,13 @@ pub(crate) trait Loader {
 type Scalars = Vec<Vec<u8>>;
 
 enum Source {
-    /// A `gpu.func`, with its grid if that is known.
-    Kernel(Option<[i64; 3]>),
+    /// A `gpu.func`.
+    Kernel {
+        /// The grid that every launch has, if that is known.
+        grid: Option<[i64; 3]>,
+        /// The kernel, and what it reaches.
+        symbols: Vec<Op>,
+    },
     Foreign(Box<Foreign>),
 }
 
@@ -75,11 +80,12 @@ impl<L: Loader> Shaders<L> {
         kernels::keep_kernels(&mut module, root);
         let (mut infos, mut sources): (Vec<_>, Vec<_>) =
             foreign.into_iter().map(|it| (it.info(), Source::Foreign(it.into()))).unzip();
-        for kernel in kernels::list(&module, root) {
+        let kernels = kernels::list(&module, root);
+        for (&kernel, symbols) in kernels.iter().zip(kernels::with_symbols(&module, &kernels)) {
             // With the launches gone, a private kernel would count as dead.
             module.remove_attr(kernel, spirula_ir::SYM_VISIBILITY);
             infos.push(KernelInfo::of(&module, kernel).map_err(|error| module.report(error))?);
-            sources.push(Source::Kernel(kernel.grid_size(&module)));
+            sources.push(Source::Kernel { grid: kernel.grid_size(&module), symbols });
         }
         let shaders = Shaders { loader, infos, sources, module, options: options.clone(), loaded: Mutex::default() };
         (0..shaders.infos.len()).try_for_each(|kernel| shaders.prepare(kernel))?;
@@ -94,16 +100,15 @@ impl<L: Loader> Shaders<L> {
             // Each entry point needs its whole binary read, so one of several waits for its launch.
             (_, Source::Foreign(foreign)) if foreign.reflection.entry_points.len() > 1 => Ok(()),
             (Some(block), _) if self.loader.has_room_for(block) => self.variant(variant(block)).map(drop),
-            (None, Source::Kernel(_)) => self.lower(variant([1; 3])).map(drop),
+            (None, Source::Kernel { symbols, .. }) => self.lower(symbols, variant([1; 3])).map(drop),
             _ => Ok(()),
         }
     }
 
-    fn lower(&self, variant: Variant) -> Result<Lowered> {
-        let KernelInfo { module, name, .. } = &self.infos[variant.kernel];
+    fn lower(&self, symbols: &[Op], variant: Variant) -> Result<Lowered> {
         let options = spirv::Options {
             target: Target::Device(Box::new(self.loader.target().clone())),
-            kernel: Some(format!("{module}::{name}")),
+            kernel: None,
             checks: self.options.checked(),
             fast_math: self.options.fast_math,
             workgroup_size: Some(variant.block),
@@ -111,7 +116,7 @@ impl<L: Loader> Shaders<L> {
             aliased: variant.aliased,
             wide_index: variant.wide_index,
         };
-        spirv::lower(self.module.clone(), &options)
+        spirv::lower(self.module.extract(symbols), &options)
     }
 
     fn variant(&self, variant: Variant) -> Result<Arc<L::Loaded>> {
@@ -121,8 +126,8 @@ impl<L: Loader> Shaders<L> {
         }
         let shader = match &self.sources[variant.kernel] {
             Source::Foreign(foreign) => foreign.shader(variant.block)?,
-            &Source::Kernel(grid) => {
-                let Lowered { module, spirv_module, mut reflection } = self.lower(variant)?;
+            &Source::Kernel { grid, ref symbols } => {
+                let Lowered { module, spirv_module, mut reflection } = self.lower(symbols, variant)?;
                 let options = SerializeOptions { names: false, debug_lines: L::READS_LINES };
                 let words = serialize(&module, spirv_module, &options).map_err(|error| module.report(error))?;
                 Shader { words, entry: reflection.entry_points.swap_remove(0), grid, foreign: None }
@@ -137,7 +142,7 @@ impl<L: Loader> Shaders<L> {
     /// only a launch that does not fit 32 bits gets one.
     pub fn fit(&self, variant: Variant, launch: &Launch) -> Result<(Arc<L::Loaded>, Scalars)> {
         let info = &self.infos[variant.kernel];
-        if let Source::Kernel(grid) = self.sources[variant.kernel] {
+        if let Source::Kernel { grid, .. } = self.sources[variant.kernel] {
             let kept = check_declared_size("grid", grid.map(|sizes| sizes.map(i64::cast_unsigned)), launch.grid);
             kept.map_err(|reason| Error::new(format!("the kernel '{}' {reason}", info.name)))?;
         }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
 use spirula_dialects::{gpu, memref};
-use spirula_ir::{Module, Type};
+use spirula_ir::{Module, Op, Type};
 use spirula_lowering::kernels;
 
 use super::{Launch, cpu};
@@ -30,7 +30,8 @@ pub(super) struct Specializer {
 }
 
 struct OpenKernel {
-    function: gpu::Func,
+    /// The kernel, and what it reaches.
+    symbols: Vec<Op>,
     general_threads: AtomicU64,
     /// Filled from the front.
     variants: [OnceLock<Box<Variant>>; MOST_SIZES],
@@ -52,8 +53,9 @@ impl Specializer {
         if !functions.iter().any(is_open) || m.find_all(m.root()).iter().any(keeps_state) {
             return None;
         }
-        let open = |&function| OpenKernel { function, general_threads: 0.into(), variants: Default::default() };
-        let kernels = functions.iter().map(|function| is_open(function).then(|| open(function)));
+        let open = |symbols| OpenKernel { symbols, general_threads: 0.into(), variants: Default::default() };
+        let kernels = functions.iter().zip(kernels::with_symbols(m, functions));
+        let kernels = kernels.map(|(function, symbols)| is_open(function).then(|| open(symbols)));
         Some(Self { module: m.clone(), kernels: kernels.collect() })
     }
 
@@ -69,7 +71,7 @@ impl Specializer {
             }
             let variant = slot.get_or_init(|| {
                 kernel.general_threads.store(0, Ordering::Relaxed);
-                Box::new(Variant { block: launch.block, code: self.compile(kernel.function, launch.block, options) })
+                Box::new(Variant { block: launch.block, code: self.compile(&kernel.symbols, launch.block, options) })
             });
             if variant.block == launch.block {
                 return variant.code.as_ref();
@@ -78,10 +80,10 @@ impl Specializer {
         None
     }
 
-    fn compile(&self, function: gpu::Func, block: [u64; 3], options: &Options) -> Option<Code> {
+    fn compile(&self, symbols: &[Op], block: [u64; 3], options: &Options) -> Option<Code> {
         let compile = || {
-            let (root, mut module) = (self.module.root(), self.module.clone());
-            kernels::keep_kernel(&mut module, root, function);
+            let mut module = self.module.extract(symbols);
+            let function = kernels::list(&module, module.root())[0];
             let sizes = module.dense_array(Type::I32, &block.map(u64::cast_signed));
             module.set_attr(function, gpu::KNOWN_BLOCK_SIZE, sizes);
             cpu::compile(module, options).ok()

@@ -13,7 +13,7 @@ pub(crate) use self::launches::{known_shared_bytes, promise_size};
 pub use self::mapping::{MappingPolicy, map_parallel_loops};
 pub use self::outline::outline;
 pub use self::parallel::parallel_loops_to_launches;
-pub use self::split::{find, keep_host, keep_kernel, keep_kernels, list, qualified_name};
+pub use self::split::{find, keep_host, keep_kernels, list, qualified_name, with_symbols};
 pub(crate) use self::split::{keep, modules};
 
 /// The passes of this folder.

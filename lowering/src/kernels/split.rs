@@ -75,9 +75,14 @@ pub fn keep_kernels(m: &mut Module, root: Op) {
     keep(m, root, &list(m, root));
 }
 
-/// Erases all but one kernel and the symbols that it reaches.
-pub fn keep_kernel(m: &mut Module, root: Op, kernel: gpu::Func) {
-    keep(m, root, &[kernel]);
+/// For each of `kernels`, which are in order, itself and then the symbols that it reaches: what
+/// [`Module::extract`] needs to compile it alone.
+pub fn with_symbols(m: &Module, kernels: &[gpu::Func]) -> Vec<Vec<Op>> {
+    let of_siblings = |siblings: &[gpu::Func]| {
+        let table = m.parent_op(siblings[0]).map(|module| SymbolTable::new(m, module)).unwrap_or_default();
+        siblings.iter().map(|it| [vec![it.0], reachable_symbols(m, &[it.0], &table)].concat()).collect::<Vec<_>>()
+    };
+    kernels.chunk_by(|&a, &b| m.parent_op(a) == m.parent_op(b)).flat_map(of_siblings).collect()
 }
 
 /// Erases all but these kernels, which are in order, and the symbols that they reach.
