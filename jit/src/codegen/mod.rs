@@ -39,6 +39,8 @@ use crate::runtime::{Code, Entry, Launcher, Service, lock, pool};
 
 /// Below this many ops, starting a thread costs more than it saves.
 const OPS_WORTH_A_THREAD: usize = 400;
+/// Cranelift's optimizer and better register allocator take time that is quadratic in the blocks.
+const MOST_OPTIMIZED_BLOCKS: usize = 20_000;
 
 /// What to compile of a module.
 pub(crate) struct Request<'a> {
@@ -161,6 +163,8 @@ impl Compiler<'_> {
         translator.routine(routine).map_err(Failure::Program)?;
         let services = translator.services;
 
+        let optimize = optimize && context.func.dfg.num_blocks() <= MOST_OPTIMIZED_BLOCKS;
+        let target = if optimize { target } else { isa(Effort::Quick)? };
         if optimize {
             let translated = context.func.dfg.num_insts();
             context.optimize(isa(Effort::Full)?, &mut ControlPlane::default()).map_err(Failure::Cranelift)?;
