@@ -2,6 +2,7 @@
 
 mod options;
 
+use spirula_dialects::abi;
 use spirula_dialects::gpu::{self, CompilationTarget, ObjectAttr};
 use spirula_dialects::spirv::{SpirvModule, TargetEnv};
 use spirula_ir::prelude::*;
@@ -41,7 +42,10 @@ pub fn modules_to_binaries(m: &mut Module, root: Op, mut options: TargetOptions)
     let properties = (!recorded.is_empty()).then(|| m.dictionary(vec![(name, tokens)]));
     for module in m.find_all::<gpu::GpuModule>(root) {
         let targets = spirv_targets(m, module)?;
-        let words = serialize(m, converted(m, module)?, &writer)?;
+        let converted = converted(m, module)?;
+        let words = serialize(m, converted, &writer)?;
+        let key = m.name(abi::REPORTS.name);
+        let properties = m.with_entry(properties, key, m.attr(converted, abi::REPORTS));
         let object = match options.format {
             CompilationTarget::Assembly => {
                 m.name(disassemble(&words).map_err(|cause| m.op_error(module, cause.message()))?)

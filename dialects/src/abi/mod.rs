@@ -8,9 +8,11 @@ mod access;
 mod entry_point;
 mod kernel;
 mod parameter;
+mod reports;
 mod status;
 
 pub use entry_point::{BoundBuffer, Convention, EntryPoint, Member, Place, Reflection, ScalarBlock};
 pub use kernel::{KernelAbi, workgroup_size};
 pub use parameter::{Access, Binding, Buffer, Parameter, Quantity, Role, Scalar, ScalarType, ValueType};
+pub use reports::{REPORTS, reported_status, reports_attr};
 pub use status::{Event, Report, Site, Status};

@@ -40,6 +40,18 @@ impl ScalarType {
         })
     }
 
+    /// The signless type that it describes.
+    pub fn to_type(self, m: &mut Module) -> Type {
+        match self {
+            Self::Bool | Self::Int(_) => m.int_type(self.bits(64)),
+            Self::Index => Type::INDEX,
+            Self::F16 => Type::F16,
+            Self::Bf16 => Type::BF16,
+            Self::F32 => Type::F32,
+            Self::F64 => Type::F64,
+        }
+    }
+
     /// The width in bits, where an index has `index_bits`.
     pub fn bits(self, index_bits: u32) -> u32 {
         match self {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use spirula_backend::spirv::{self, DeserializeOptions, SerializeOptions};
-use spirula_dialects::abi::{Convention, EntryPoint, KernelAbi, Place, Reflection};
+use spirula_dialects::abi::{self, Convention, EntryPoint, KernelAbi, Place, Reflection};
 use spirula_dialects::gpu::{self, CompilationTarget, ObjectAttr};
 use spirula_dialects::spirv::{Capability, SpirvModule, TargetEnv};
-use spirula_ir::{Builder, Error, Loc, Module, Op, Point};
+use spirula_ir::{Attr, Builder, Error, Loc, Module, Op, Point};
 use spirula_lowering::{from_spirv, kernels};
 
 use super::KernelInfo;
@@ -76,10 +76,11 @@ pub(crate) fn is_in(m: &Module) -> bool {
     !holders(m).is_empty()
 }
 
-fn words_of(m: &Module, holder: Op) -> Result<Vec<u32>> {
+/// The binary, and the table of what its kernels report if it comes with one.
+fn binary_of(m: &Module, holder: Op) -> Result<(Vec<u32>, Option<Attr>)> {
     let Some(binary) = m.cast::<gpu::Binary>(holder) else {
-        return spirv::serialize(m, holder, &SerializeOptions { names: false, debug_lines: true })
-            .map_err(|error| m.report(error));
+        let words = spirv::serialize(m, holder, &SerializeOptions { names: false, debug_lines: true });
+        return Ok((words.map_err(|error| m.report(error))?, m.attr(holder, abi::REPORTS)));
     };
     let is_opencl =
         |object: &ObjectAttr| m.attr_as::<TargetEnv>(object.target).map(|target| target.allows(Capability::Kernel));
@@ -88,7 +89,9 @@ fn words_of(m: &Module, holder: Op) -> Result<Vec<u32>> {
     let lacking = || {
         m.report(m.op_error(binary, "has no SPIR-V in binary form").help("use gpu-module-to-binary with format=binary"))
     };
-    spirv::to_words(m.bytes(objects.min_by_key(is_opencl).ok_or_else(lacking)?.object))
+    let object = objects.min_by_key(is_opencl).ok_or_else(lacking)?;
+    let reports = object.properties.and_then(|properties| m.lookup(properties, abi::REPORTS));
+    Ok((spirv::to_words(m.bytes(object.object))?, reports))
 }
 
 /// The kernels in a module's SPIR-V: those that it launches, or all of a binary that it does not.
@@ -96,12 +99,13 @@ pub(crate) fn kernels(m: &Module) -> Result<Vec<Foreign>> {
     let (mut found, holders) = (Vec::<Foreign>::new(), holders(m));
     let launches = if holders.is_empty() { Vec::new() } else { m.find_all::<gpu::LaunchFunc>(m.root()) };
     for holder in holders {
-        let (symbol, words) = (m.symbol_name(holder), Arc::from(words_of(m, holder)?));
+        let (words, reports) = binary_of(m, holder)?;
+        let (symbol, words) = (m.symbol_name(holder), Arc::from(words));
         let name = symbol.map_or("spirv.module", |name| m.str(name));
         let reflection = Arc::new(reflect(name, &words)?);
         let mut entries = Vec::<EntryPoint>::new();
         for &launch in launches.iter().filter(|launch| launch.kernel(m).first().copied() == symbol) {
-            let entry = launched(m, launch, &reflection).map_err(|error| m.report(error))?;
+            let entry = launched(m, launch, &reflection, reports).map_err(|error| m.report(error))?;
             match entries.iter().find(|known| known.name == entry.name) {
                 None => entries.push(entry),
                 Some(known) if known.abi == entry.abi => {}
@@ -121,7 +125,12 @@ pub(crate) fn kernels(m: &Module) -> Result<Vec<Foreign>> {
 }
 
 /// Where a launch's arguments go: as `convert-gpu-to-spirv` has it, each to a binding of its own.
-fn launched(m: &Module, launch: gpu::LaunchFunc, reflection: &Reflection) -> spirula_ir::Result<EntryPoint> {
+fn launched(
+    m: &Module,
+    launch: gpu::LaunchFunc,
+    reflection: &Reflection,
+    reports: Option<Attr>,
+) -> spirula_ir::Result<EntryPoint> {
     let abi = KernelAbi::of_launch(m, launch)?;
     let own = reflection.entry_points.iter().find(|entry| entry.name == abi.name);
     let own = own
@@ -134,6 +143,7 @@ fn launched(m: &Module, launch: gpu::LaunchFunc, reflection: &Reflection) -> spi
     let mut entry =
         EntryPoint::new(KernelAbi { workgroup_size: own.abi.workgroup_size, ..abi }, convention, own.index_bits);
     entry.workgroup_bytes = own.workgroup_bytes;
+    entry.status = reports.and_then(|reports| abi::reported_status(m, reports, own, m.loc(launch)));
     let is_passed = |binding| entry.bindings().any(|passed| passed == binding);
     let takes_constants = own.blocks.iter().any(|block| block.place == Place::PushConstants);
     if takes_constants || !own.buffers.iter().all(|buffer| is_passed(buffer.binding) && !buffer.is_uniform) {

@@ -170,14 +170,15 @@ impl Raiser<'_> {
     /// The arguments of the entry point's function. Only an OpenCL kernel has any.
     pub(super) fn parameters(&mut self, function: spirv::Func, entry: &EntryPoint) -> Result<Vec<Raised>> {
         let op = function.0;
-        let mut buffers = entry.buffers.iter();
+        let status = entry.status.iter().map(|status| status.binding);
+        let mut bindings = entry.buffers.iter().map(|buffer| buffer.binding).chain(status);
         let mut members =
             entry.blocks.iter().filter(|block| block.place == Place::Arguments).flat_map(|block| &block.members);
         let mut arguments = Vec::new();
         for ty in self.b.signature(function).inputs.clone() {
             let pointee = spirv::pointee(&self.b, ty);
             let passed = match pointee {
-                Some(_) => buffers.next().map(|buffer| (Place::Buffer(buffer.binding), 0)),
+                Some(_) => bindings.next().map(|binding| (Place::Buffer(binding), 0)),
                 None => members.next().map(|member| (Place::Arguments, member.offset)),
             };
             let (place, offset) =

@@ -1,6 +1,6 @@
 //! The passes under MLIR's names. Each `convert-*-to-spirv` is a selection from the one set of patterns.
 
-use spirula_dialects::abi::Convention;
+use spirula_dialects::abi::{self, Convention};
 use spirula_dialects::spirv::{self, Enumerant, Version};
 use spirula_dialects::{memref, rt};
 use spirula_ir::convert::{Converter, Target};
@@ -74,7 +74,10 @@ pub fn convert_gpu_to_spirv(m: &mut Module, root: Op, has_wide_index: bool) -> R
         let options = KernelOptions::new(environment, Convention::BindingEach);
         let copy = m.clone_op(source, &mut Mapping::new());
         kernels::keep_kernels(m, copy);
-        let (module, _) = convert_kernels(m, copy, &options)?;
+        let (module, entries) = convert_kernels(m, copy, &options)?;
+        if let Some(reports) = abi::reports_attr(m, &entries) {
+            m.set_attr(module, abi::REPORTS, reports);
+        }
         m.erase(copy);
         let name = m.name(format!("__spv__{}", m.str(source.sym_name(m))));
         m.set_symbol_name(module, name);
