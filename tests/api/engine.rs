@@ -261,6 +261,27 @@ fn c_functions_follow_the_llvm_conventions() {
 }
 
 #[test]
+#[allow(unsafe_code, reason = "C functions are opt-in")]
+fn a_c_function_returns_several_results_in_a_struct() {
+    #[repr(C)]
+    struct Results(i8, f64, i16);
+    extern "C" fn split(results: *mut Results, whole: i16) {
+        // SAFETY: the caller passes room for the results.
+        unsafe { results.write(Results(-1, f64::from(whole) / 2.0, whole)) }
+    }
+    let text = "
+    func.func private @split(i16) -> (i8, f64, i16) attributes {llvm.emit_c_interface}
+    func.func @forward(%whole: i16) -> (i8, f64, i16) {
+      %parts:3 = call @split(%whole) : (i16) -> (i8, f64, i16)
+      return %parts#0, %parts#1, %parts#2 : i8, f64, i16
+    }";
+    // SAFETY: the function fits its declaration.
+    let options = symbols(|symbols| unsafe { symbols.define_c("_mlir_ciface_split", split as *const _) });
+    let engine = engine(text, &options);
+    assert_eq!(engine.function::<i16, (i8, f64, i16)>("forward").unwrap().call(7).unwrap(), (-1, 3.5, 7));
+}
+
+#[test]
 fn output_is_captured_and_globals_last_between_calls() {
     let text = "
     memref.global @count : memref<i32> = dense<40>

@@ -84,13 +84,7 @@ fn bind_c_functions(m: &mut Module, options: &Options) -> Result<(), Diagnostic>
         return Ok(());
     }
     let is_declaration = |&op: &Op| m.is::<func::Func>(op) && m.entry_block(m.region(op, 0)).is_none();
-    let is_defined_in_c = |&op: &Op| {
-        let name = m.symbol_name(op).map_or("", |name| m.str(name));
-        let prefix = if m.attr(op, EMIT_C_INTERFACE).is_some() { "_mlir_ciface_" } else { "" };
-        rt::c_symbol(m, op).is_none() && options.symbols.foreign(&[prefix, name].concat()).is_some()
-    };
+    let is_defined_in_c = |&op: &Op| rt::c_symbol(m, op).is_none() && options.symbols.defines_in_c(m, op);
     let declarations: Vec<Op> = m.children(m.root()).filter(is_declaration).filter(is_defined_in_c).collect();
     declarations.into_iter().try_for_each(|declaration| expand::bind_to_c(m, declaration).map(drop))
 }
-
-const EMIT_C_INTERFACE: spirula_ir::Key = spirula_ir::Key::new("llvm.emit_c_interface");

@@ -44,6 +44,11 @@ impl Machine<'_> {
         ensure!(m, op, self.grid.is_none() && op != declaration, "calls a function that has no body");
         let function = match self.host_functions.get(&declaration) {
             Some(function) => function.clone(),
+            None if self.options.symbols.defines_in_c(m, declaration) => {
+                return Err(m
+                    .op_error(op, "calls a C function, which the interpreter cannot")
+                    .help("use the cpu device"));
+            }
             None => Rc::new(host::resolve(m, declaration, self.options)?),
         };
         self.host_functions.insert(declaration, function.clone());

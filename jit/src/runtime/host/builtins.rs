@@ -93,6 +93,7 @@ pub(super) fn find(name: &str) -> Option<Builtin> {
         "printU64" => (&[Integer], None, Printf("%u")),
         "printF16" | "printBF16" | "printF32" | "printF64" => (&[Float], None, Printf("%g")),
         "printString" => (&[Integer], None, General(print_string)),
+        "putchar" => (&[Integer], Some(Integer), General(put_char)),
         "printFlops" => (&[Float], None, General(print_flops)),
         "rtclock" => (&[], Some(F64), General(|_| Ok(now().as_secs_f64().to_bits().into()))),
         "nanoTime" => (&[], Some(Integer), General(|_| Ok(now().as_nanos()))),
@@ -209,6 +210,11 @@ fn print_string(call: &mut Invocation) -> Result<u128> {
     // SAFETY: the allocation lasts as long as the environment.
     let bytes = unsafe { Block::shared_bytes_at(start..allocation.end) };
     call.environment.print(bytes.split(|&byte| byte == 0).next().unwrap_or(bytes)).map(|()| 0)
+}
+
+fn put_char(call: &mut Invocation) -> Result<u128> {
+    let byte = call.bits(0) as u8;
+    call.environment.print(&[byte]).map(|()| byte.into())
 }
 
 fn print_flops(call: &mut Invocation) -> Result<u128> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use libloading::Library;
 use rustc_hash::FxHashMap;
-use spirula_ir::Error;
+use spirula_ir::{Error, Module, Op, key};
 
 use super::closure::{Closure, Erased};
 use crate::Result;
@@ -96,6 +96,13 @@ impl Symbols {
 
     pub(crate) fn has_foreign_code(&self) -> bool {
         self.0.as_ref().is_some_and(|it| !it.c_functions.is_empty() || !it.libraries.is_empty())
+    }
+
+    /// Whether a C function is the definition of a declared one.
+    pub(crate) fn defines_in_c(&self, m: &Module, declaration: Op) -> bool {
+        let name = m.symbol_name(declaration).map_or("", |name| m.str(name));
+        let prefix = if m.attr(declaration, key!("llvm.emit_c_interface")).is_some() { "_mlir_ciface_" } else { "" };
+        self.foreign(&[prefix, name].concat()).is_some()
     }
 
     /// The address of the C function with this symbol, unless a closure takes its place.

@@ -8,11 +8,13 @@ use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::func::{self, FuncBuild};
 use spirula_dialects::memref::{self, MemRefBuild, Slice};
 use spirula_dialects::rt;
-use spirula_dialects::shapes::{MAX_UNRANKED_RANK, Mixed, MixedList};
+use spirula_dialects::shapes::{self, MAX_UNRANKED_RANK, Mixed, MixedList};
 use spirula_ir::prelude::*;
 
 /// The two pointers and the offset.
 const HEAD_WORDS: usize = 3;
+/// Enough for a struct with any scalar in it.
+const STRUCT_ALIGNMENT: u64 = 16;
 
 /// Gives a declaration a body that calls the C function of its name.
 ///
@@ -22,11 +24,11 @@ pub fn bind_to_c(m: &mut Module, declaration: impl Into<Op>) -> Result<Op> {
     let declaration = func::Func(declaration.into());
     let FunctionType { inputs, results } = m.signature(declaration).clone();
     let by_pointer = m.attr(declaration, key!("llvm.emit_c_interface")).is_some();
-    let returned_memref = results.first().copied().filter(|&ty| m.is_memref(ty));
-    let can_return = |ty| by_pointer && (memref::STRIDED_MEMREF.accepts)(m, ty);
-    if results.len() > 1 || !returned_memref.is_none_or(can_return) {
+    let in_struct = results.len() > 1 || results.iter().any(|&ty| m.is_memref(ty));
+    let layout = struct_layout(m, &results).filter(|_| in_struct && by_pointer);
+    if in_struct && layout.is_none() {
         let error = m.op_error(declaration, "has results that a C function cannot return");
-        return Err(error.help("return one scalar, or one ranked memref with 'llvm.emit_c_interface'"));
+        return Err(error.help("return one scalar, or scalars and ranked memrefs with 'llvm.emit_c_interface'"));
     }
     let name = m.str(declaration.sym_name(m)).to_owned();
     let symbol = m.string_attr(if by_pointer { format!("_mlir_ciface_{name}") } else { name.clone() });
@@ -36,7 +38,12 @@ pub fn bind_to_c(m: &mut Module, declaration: impl Into<Op>) -> Result<Op> {
 
     let b = &mut Builder::before(m, declaration);
     let foreign = b.fill_region(declaration.body(b), &inputs, |b, parameters| {
-        let result_area = returned_memref.map(|ty| words(b, HEAD_WORDS + 2 * b.shape(ty).map_or(0, <[i64]>::len)));
+        let result_area = layout.as_ref().map(|&(_, bytes)| {
+            let ty = b.memref_type(&[bytes as i64], Type::I8, None, None);
+            let (area, alignment) = (b.alloca(ty, &[]), b.int_attr(Type::I64, STRUCT_ALIGNMENT));
+            b.set_attr(b.defining_op(area).expect("it is a result"), key!("alignment"), alignment);
+            area
+        });
         let mut arguments: Values = result_area.map(|area| address(b, area)).into_iter().collect();
         for &parameter in parameters {
             arguments.extend(c_arguments(b, parameter, by_pointer));
@@ -46,7 +53,9 @@ pub fn bind_to_c(m: &mut Module, declaration: impl Into<Op>) -> Result<Op> {
             b.declare_function(&foreign_name, &b.types_of(&arguments), c_results)
         });
         let mut returned = b.call(foreign, &arguments).to_values();
-        returned.extend(result_area.zip(returned_memref).map(|(area, ty)| read_descriptor(b, area, ty)));
+        if let Some((area, (offsets, _))) = result_area.zip(layout.as_ref()) {
+            returned.extend(results.iter().zip(offsets).map(|(&ty, &offset)| read_field(b, area, offset, ty)));
+        }
         func::Return::build(b, &returned);
         foreign
     });
@@ -87,6 +96,42 @@ fn unranked_fields(b: &mut Builder, memref: Value) -> Values {
     write_words(b, area, start, head_and_sizes);
     write_words(b, area, after_sizes, strides);
     Values::from_slice(&[rank, address(b, area)])
+}
+
+/// The offset of each field of a C struct, and its size. `None` unless all are scalars and strided memrefs.
+fn struct_layout(m: &Module, fields: &[Type]) -> Option<(Vec<u64>, u64)> {
+    let (mut offsets, mut end) = (Vec::new(), 0_u64);
+    for &ty in fields {
+        let (bytes, alignment) = if (memref::STRIDED_MEMREF.accepts)(m, ty) {
+            (8 * descriptor_words(m, ty) as u64, 8)
+        } else {
+            let bytes = shapes::element_bytes(m, ty).filter(|_| m.is_scalar(ty))?;
+            (bytes, bytes)
+        };
+        let offset = end.next_multiple_of(alignment);
+        offsets.push(offset);
+        end = offset + bytes;
+    }
+    Some((offsets, end.next_multiple_of(STRUCT_ALIGNMENT)))
+}
+
+fn descriptor_words(m: &Module, ty: Type) -> usize {
+    HEAD_WORDS + 2 * m.shape(ty).map_or(0, <[i64]>::len)
+}
+
+fn read_field(b: &mut Builder, area: Value, offset: u64, ty: Type) -> Value {
+    let view = |b: &mut Builder, shape: &[i64], element| {
+        let (shift, view_type) = (b.const_index(offset as i64), b.memref_type(shape, element, None, None));
+        memref::View::build(b, area, shift, &[], view_type).result(b)
+    };
+    if b.is_memref(ty) {
+        let count = descriptor_words(b, ty) as i64;
+        let words = view(b, &[count], Type::INDEX);
+        read_descriptor(b, words, ty)
+    } else {
+        let cell = view(b, &[], ty);
+        b.load(cell, &[])
+    }
 }
 
 fn read_descriptor(b: &mut Builder, area: Value, ty: Type) -> Value {
