@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use spirula_backend::spirv;
-use spirula_dialects::abi::{Parameter, Role, Scalar, ScalarType};
+use spirula_dialects::abi::{Parameter, Role, Scalar, ScalarType, ValueType};
 use spirula_ir::FloatKind;
 use spirula_jit::{Argument, Kernel, Kernels};
 
@@ -38,7 +38,7 @@ pub struct Launch {
     /// The size of gpu.dynamic_shared_memory
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared_bytes: u32,
-    /// The next argument: a .npy file or a number
+    /// The next argument: a .npy file, a number, or a vector as A,B,C
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
     arguments: Vec<String>,
     /// Set a specialization constant of a SPIR-V binary
@@ -91,7 +91,9 @@ impl Launch {
                 Some(Parameter::Scalar(Scalar { ty, .. })) if ty.lanes == 1 => {
                     parse_number(text, ty.scalar).ok_or_else(|| wrong(&format!("a number of type {}", ty.scalar)))?
                 }
-                Some(Parameter::Scalar(_)) => return Err(wrong("a vector, which only a program can pass")),
+                Some(Parameter::Scalar(Scalar { ty, .. })) => parse_vector(text, *ty).ok_or_else(|| {
+                    wrong(&format!("{} numbers of type {} with commas between them", ty.lanes, ty.scalar))
+                })?,
                 Some(Parameter::Buffer(_)) if text.parse::<f64>().is_ok() => return Err(wrong("a .npy file")),
                 Some(Parameter::Buffer(buffer)) => {
                     let array = array.insert(Array::read(Path::new(text))?);
@@ -158,6 +160,11 @@ fn parse_number(text: &str, ty: ScalarType) -> Option<Argument<'static>> {
             _ => value.into(),
         }),
     }
+}
+
+fn parse_vector(text: &str, ty: ValueType) -> Option<Argument<'static>> {
+    let lanes: Vec<_> = text.split(',').map(|lane| parse_number(lane.trim(), ty.scalar)).collect::<Option<_>>()?;
+    (lanes.len() == ty.lanes as usize).then(|| Argument::from_lanes(lanes))?
 }
 
 fn save(arrays: &[Option<Array>], folder: &Path) -> Result<()> {

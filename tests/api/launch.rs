@@ -17,6 +17,17 @@ gpu.module @kernels {
   }
 }";
 
+const STORE_VECTOR: &str = "
+gpu.module @kernels {
+  gpu.func @store(%data: memref<2x3xi32>, %lanes: vector<3xi32>) kernel {
+    %row = gpu.global_id y
+    %column = gpu.global_id x
+    %lane = vector.extract %lanes[%column] : i32 from vector<3xi32>
+    memref.store %lane, %data[%row, %column] : memref<2x3xi32>
+    gpu.return
+  }
+}";
+
 fn npy(dtype: &str, fortran_order: &str, shape: &str, elements: &[[u8; 4]]) -> Vec<u8> {
     let header =
         format!("{:117}\n", format!("{{'descr': '{dtype}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}"));
@@ -24,10 +35,10 @@ fn npy(dtype: &str, fortran_order: &str, shape: &str, elements: &[[u8; 4]]) -> V
 }
 
 /// The saved array, or the error.
-fn launch(array: &[u8], factor: &str) -> Result<Vec<u8>, String> {
+fn launch(kernel: &str, array: &[u8], factor: &str) -> Result<Vec<u8>, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(Path::new(name));
-    std::fs::write(path("kernel.mlir"), ADD_ROWS).and_then(|()| std::fs::write(path("data.npy"), array)).unwrap();
+    std::fs::write(path("kernel.mlir"), kernel).and_then(|()| std::fs::write(path("data.npy"), array)).unwrap();
     let arguments = "launch kernel.mlir --groups 1,2 --block 3 --save out --arg data.npy --arg".split(' ');
     let mut spirula = Command::new(env!("CARGO_BIN_EXE_spirula"));
     let output = spirula.current_dir(&folder).args(arguments).arg(factor).output().unwrap();
@@ -37,9 +48,9 @@ fn launch(array: &[u8], factor: &str) -> Result<Vec<u8>, String> {
 #[test]
 fn an_array_is_saved_in_the_format_in_which_it_came() {
     let plain = |numbers: [i32; 6]| npy("<i4", "False", "(2, 3)", &numbers.map(i32::to_le_bytes));
-    assert_eq!(launch(&plain([1, 2, 3, 4, 5, 6]), "-10"), Ok(plain([1, 2, 3, -6, -5, -4])));
+    assert_eq!(launch(ADD_ROWS, &plain([1, 2, 3, 4, 5, 6]), "-10"), Ok(plain([1, 2, 3, -6, -5, -4])));
     let unusual = |numbers: [u32; 6]| npy(">u4", "True", "(2, 3)", &numbers.map(u32::to_be_bytes));
-    assert_eq!(launch(&unusual([1, 4, 2, 5, 3, 6]), "0x100"), Ok(unusual([1, 260, 2, 261, 3, 262])));
+    assert_eq!(launch(ADD_ROWS, &unusual([1, 4, 2, 5, 3, 6]), "0x100"), Ok(unusual([1, 260, 2, 261, 3, 262])));
 }
 
 #[test]
@@ -53,7 +64,15 @@ fn wrong_data_is_refused_with_what_was_expected() {
         (zeros("<i4", "(2, 3)"), "1.5", "argument 1 must be a number of type i32, but is '1.5'"),
         (b"1, 2, 3".to_vec(), "1", "not a .npy file"),
     ] {
-        let error = launch(&array, factor).unwrap_err();
+        let error = launch(ADD_ROWS, &array, factor).unwrap_err();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn a_vector_is_given_lane_by_lane() {
+    let array = |numbers: [i32; 6]| npy("<i4", "False", "(2, 3)", &numbers.map(i32::to_le_bytes));
+    assert_eq!(launch(STORE_VECTOR, &array([0; 6]), "-1,2, 0x10"), Ok(array([-1, 2, 16, -1, 2, 16])));
+    let error = launch(STORE_VECTOR, &array([0; 6]), "1,2").unwrap_err();
+    assert!(error.contains("argument 1 must be 3 numbers of type i32"), "{error}");
 }

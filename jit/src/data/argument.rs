@@ -68,6 +68,21 @@ impl Argument<'_> {
         Self::new::<T>(Content::Memory(region))
     }
 
+    /// A vector of any length, or `None` unless `lanes` are one or more scalars of one type.
+    pub fn from_lanes(lanes: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut lanes = lanes.into_iter().peekable();
+        let (number, mut bytes) = (lanes.peek()?.number, Vec::new());
+        for lane in lanes {
+            match lane.content {
+                Content::Scalar(bits) if lane.number.name == number.name => {
+                    bytes.extend(&bits.to_le_bytes()[..number.bytes]);
+                }
+                _ => return None,
+            }
+        }
+        Some(Self { number, content: Content::Vector(bytes), borrow: PhantomData })
+    }
+
     fn describe(&self) -> String {
         let name = self.number.name;
         match &self.content {
