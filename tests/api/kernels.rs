@@ -151,3 +151,24 @@ fn a_kernel_gives_the_same_with_each_of_many_block_sizes() {
         assert!(target == expected, "with blocks of {width} by 2");
     }
 }
+
+#[test]
+fn a_kernel_is_extracted_with_just_what_it_reaches() {
+    let module_of = |symbols: &str| spirula::parse(format!("gpu.module @kernels {{ {symbols} }}")).unwrap();
+    let helper = |name: &str| format!("func.func @{name}(%x: i32) {{ cf.br ^end(%x : i32)\n^end(%y: i32): return }}");
+    let kernel = |name: &str, callee: &str| {
+        format!("gpu.func @{name}(%x: i32) kernel {{ func.call @{callee}(%x) : (i32) -> ()\ngpu.return }}")
+    };
+    let whole = module_of(&[helper("f"), helper("g"), kernel("a", "f"), kernel("b", "g")].join("\n"));
+    let kernels = spirula::lowering::kernels::list(&whole, whole.root());
+    let mut part = whole.extract(&spirula::lowering::kernels::with_symbols(&whole, &kernels)[1]);
+    part.verify().unwrap();
+    assert_eq!(part.to_string(), module_of(&[kernel("b", "g"), helper("g")].join("\n")).to_string());
+}
+
+#[test]
+fn opencl_gets_the_least_version_of_spirv() {
+    let module = spirula::parse("gpu.module @kernels { gpu.func @idle() kernel { gpu.return } }").unwrap();
+    let options = spirula::CompileOptions { target: "opencl".parse().unwrap(), ..Default::default() };
+    assert_eq!(spirula::compile_module(module, &options).unwrap().words[1], 0x0001_0000);
+}

@@ -9,6 +9,7 @@ enum_attr! {
         DivisionByZero = 3 "division_by_zero", DivisionOverflow = 4 "division_overflow",
         AllocationSize = 5 "allocation_size", View = 6 "view", Dimension = 7 "dimension",
         Rank = 8 "rank", RankLimit = 9 "rank_limit", Size = 10 "size", Stride = 11 "stride", Offset = 12 "offset",
+        Assertion = 13 "assertion",
     }
 }
 
@@ -37,6 +38,7 @@ impl Fault {
             Fault::Size => format!("dimension {c} has size {a}, where the type says {b}"),
             Fault::Stride => format!("dimension {c} has stride {a}, where the type says {b}"),
             Fault::Offset => format!("the memref has offset {a}, where the type says {b}"),
+            Fault::Assertion => "assertion failed".into(),
         }
     }
 
@@ -51,11 +53,23 @@ impl Fault {
 ops! {
     OPS;
 
-    /// Ends the program with an error at this op's location, unless `ok` holds. The details go into
-    /// the message. In a kernel that runs on the CPU, `invocation` is the thread's global id.
+    /// Ends the program with an error at this op's location, unless `ok` holds. The details and
+    /// `reason` go into the message. In a kernel that runs on the CPU, `invocation` is the thread's global id.
     Check = "rt.check" (ok: I1, details[*]: INDEX, invocation[*]: INDEX) attrs(fault: Fault)
+        optional(reason: StrAttr)
         { syntax: "$ok `,` $fault `` `(` $details `)` (`in` `(` $invocation^ `)`)? attr-dict",
           verify: verify_check, canonicalize: erase_if_passed }
+}
+
+impl Check {
+    /// The message, from the values of its details.
+    pub fn describe(self, m: &Module, details: &[i64]) -> String {
+        let message = self.fault(m).describe(details);
+        match self.reason(m) {
+            Some(reason) => format!("{message}: {}", m.str(reason)),
+            None => message,
+        }
+    }
 }
 
 fn verify_check(m: &Module, check: Check) -> Result<()> {

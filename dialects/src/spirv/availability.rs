@@ -40,7 +40,13 @@ struct Needs<'a> {
 impl Needs<'_> {
     fn lacks(&self, what: &str, choices: impl Iterator<Item = &'static str>) -> Diagnostic {
         let choices = choices.collect::<Vec<_>>().join(" or ");
-        self.m.op_error(self.op, format!("needs {what} {choices}, which the target lacks"))
+        let need = format!("needs {what} {choices}, which the target lacks");
+        // A built-in variable stands for the op that reads it, and has that op's location.
+        match self.m.attr(self.op, key!("built_in")).and_then(|name| self.m.as_string(name)) {
+            Some(name) => Diagnostic::error(self.m.loc(self.op), format!("reading {} {need}", self.m.str(name))),
+            None => self.m.op_error(self.op, need),
+        }
+        .help("declare that in the spirv.target_env, or choose a target that has it")
     }
 
     /// Takes an extension where the target has one, so that the version stays low.

@@ -1,5 +1,6 @@
 //! `vector.print`, the way programs show their results.
 
+use spirula_ir::Signedness;
 use spirula_ir::prelude::*;
 
 enum_attr! {
@@ -35,6 +36,21 @@ ops! {
         { syntax: "(custom<Source>($source, type($source))^)? oilist(`str` $string_literal | `punctuation` $punctuation) attr-dict",
           directives: &[SOURCE],
           verify: verify_print }
+}
+
+impl Print {
+    /// The `printf` format that writes the same, if it prints no vector.
+    pub fn format(self, m: &Module) -> String {
+        if let Some(text) = self.string_literal(m) {
+            return m.str(text).replace('%', "%%");
+        }
+        let directive = self.source(m).map_or("", |source| match m.ty(source) {
+            ty if m.is_float(ty) => "%g",
+            ty if ty == Type::INDEX || m.signedness(ty) == Some(Signedness::Unsigned) => "%u",
+            _ => "%d",
+        });
+        [directive, self.punctuation(m).text()].concat()
+    }
 }
 
 /// `%value : type`. After a bare `vector.print`, a name starts the next op instead.

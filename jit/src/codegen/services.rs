@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use spirula_dialects::abi::ScalarType;
 use spirula_dialects::{func, gpu, rt, vector};
-use spirula_ir::{FunctionType, Module, Op, Result, Signedness, Type, Types, Value};
+use spirula_ir::{FunctionType, Module, Op, Result, Type, Types, Value};
 
 use super::arithmetic::Sign;
 use super::calls::word_signature;
@@ -118,12 +118,7 @@ impl Translator<'_> {
             self.ask(op.0, Service::PrintText(m.bytes(text).into()), &[]);
             return Ok(());
         }
-        let directive = op.source(m).map_or("", |source| match m.ty(source) {
-            ty if m.is_float(ty) => "%g",
-            ty if ty == Type::INDEX || m.signedness(ty) == Some(Signedness::Unsigned) => "%u",
-            _ => "%d",
-        });
-        self.print_formatted(op.0, [directive, op.punctuation(m).text()].concat())
+        self.print_formatted(op.0, op.format(m))
     }
 
     pub(super) fn printf(&mut self, op: gpu::Printf) -> Result<()> {

@@ -170,7 +170,7 @@ fn check(machine: &mut Machine, op: Op) -> Result<()> {
     if machine.decision(op, check.ok(m))? != 0 {
         return Ok(());
     }
-    Err(machine.fault(op, check.fault(m).describe(&machine.indices(op, &check.details(m))?)))
+    Err(machine.fault(op, check.describe(m, &machine.indices(op, &check.details(m))?)))
 }
 
 fn condition(machine: &mut Machine, op: Op) -> Result<()> {

@@ -64,7 +64,7 @@ impl Fault {
 
     fn failed_check(&self, m: &Module, check: rt::Check, block: Option<[u64; 3]>) -> String {
         let (details, rest) = self.details.split_at(check.details(m).len());
-        let message = check.fault(m).describe(details);
+        let message = check.describe(m, details);
         let Some(block) = block.filter(|_| check.invocation(m).len() == 3) else { return message };
         format!("{message}, {}", rt::describe_thread([0, 1, 2].map(|axis| rest[axis] as u64), block))
     }

@@ -1,12 +1,11 @@
 //! The passes that turn kernels into functions of the core that the CPU's code generator reads.
 
-use spirula_dialects::memref;
+use spirula_dialects::{cf, memref, rt};
 use spirula_ir::prelude::*;
 
 use super::host::HostOptions;
 use crate::expand::{self, Support};
-use crate::transform::{self, Inlining};
-use crate::{checks, cpu, kernels, loops};
+use crate::{checks, cpu, kernels, loops, transform};
 
 /// Lowers the kernels inside `root`, which holds no host code. Returns the function that runs each
 /// one's whole grid, in the order of the kernels; see [`cpu::kernels_to_functions`].
@@ -30,7 +29,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("lower-affine", expand::lower_affine)
         .pass_if(options.checks, "add-checks", checks::add)
         .pass("lower-control", expand::lower_control)
-        .pass("inline", |m, root| transform::inline(m, root, Inlining::All))
+        .pass("inline", transform::inline_all)
         .pass("lift-cf-to-scf", transform::lift_cf_to_scf)
         .pass_if(simplifies, "simplify", transform::simplify)
         .pass_if(simplifies, "remove-implied-checks", checks::remove_implied)
@@ -41,6 +40,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("expand-collectives", expand_collectives)
         .pass("expand-to-core", |m, root| expand::expand(m, root, &keeping_atomics()))
         .pass_if(simplifies, "simplify", transform::simplify)
+        .pass("asserts-to-checks", asserts_to_checks)
         .pass("cpu-kernels-to-functions", cpu::kernels_to_functions)
         .pass_if(simplifies, "simplify", transform::simplify)
         .pass_if(spreads, "licm", transform::licm)
@@ -63,6 +63,18 @@ fn keeping_atomics() -> Support {
 fn expand_collectives(m: &mut Module, root: Op) -> Result<()> {
     expand::expand_ops(m, root, &keeping_atomics())?;
     cpu::expand_subgroup_ops(m, root)
+}
+
+/// Only a check can name the thread for which it failed.
+fn asserts_to_checks(m: &mut Module, root: Op) -> Result<()> {
+    for assert in m.find_all::<cf::Assert>(root) {
+        let b = &mut Builder::before(m, assert);
+        let (ok, reason) = (assert.arg(b), b.attr(assert, key!("msg")).expect("an assertion has a message"));
+        let check = rt::Check::build(b, ok, &[], &[], rt::Fault::Assertion);
+        b.set_attr(check, key!("reason"), reason);
+        b.erase(assert);
+    }
+    Ok(())
 }
 
 fn expand_atomics(m: &mut Module, root: Op) -> Result<()> {

@@ -27,7 +27,7 @@ pub enum Target {
     Vulkan13,
     /// WebGPU: only 32-bit types, no push constants, and a fixed workgroup size.
     WebGpu,
-    /// OpenCL's flavour of SPIR-V, with 64-bit addresses.
+    /// OpenCL's flavour of SPIR-V, with 64-bit addresses: version 1.0, or 1.3 for subgroup ops.
     OpenCl,
     /// A Vulkan device that has exactly these features. Narrow types are emulated unless the target
     /// that the program declares, if any, has them too.
@@ -124,9 +124,9 @@ fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
     }
 
     let environment = environment(m, &kernels, options)?;
-    // A named target gets its own version of SPIR-V, and any other the least that will do.
-    let is_named = !matches!(options.target, Target::Declared | Target::Device(_));
-    let least_version = if is_named { environment.target().version() } else { Version::V1_0 };
+    // OpenCL drivers may stop at any version of SPIR-V, so they too get the least that will do.
+    let has_own_version = !matches!(options.target, Target::Declared | Target::Device(_) | Target::OpenCl);
+    let least_version = if has_own_version { environment.target().version() } else { Version::V1_0 };
     let convention = Convention::PushConstants(if options.target == Target::WebGpu { 0 } else { PUSH_CONSTANT_BYTES });
     let &Options { checks, fast_math, dynamic_shared_bytes, aliased, .. } = options;
     let kernel_options = KernelOptions { environment, convention, checks, fast_math, dynamic_shared_bytes };

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::interfaces::{Call, RegionFlow};
-use spirula_dialects::{affine, cf, memref, scf};
+use spirula_dialects::{affine, cf, func, memref, scf};
 use spirula_ir::prelude::*;
 
 use super::components::{components, is_cycle};
@@ -64,6 +64,16 @@ pub fn inline(m: &mut Module, root: Op, policy: Inlining) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Inlines every call that is not recursive, also of a function that a constant names.
+pub(crate) fn inline_all(m: &mut Module, root: Op) -> Result<()> {
+    if m.may_contain(func::CallIndirect::KIND) {
+        // A function that is passed to a helper is a constant once that is inlined.
+        inline(m, root, Inlining::All)?;
+        super::canonicalize(m, root)?;
+    }
+    inline(m, root, Inlining::All)
 }
 
 fn run(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {

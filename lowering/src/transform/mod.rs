@@ -18,6 +18,7 @@ use spirula_ir::PassDef;
 pub use self::canonicalize::canonicalize;
 pub use self::casts::reconcile_casts;
 pub use self::cse::cse;
+pub(crate) use self::inline::inline_all;
 pub use self::inline::{Inlining, inline};
 pub use self::licm::licm;
 pub use self::lift::lift_cf_to_scf;

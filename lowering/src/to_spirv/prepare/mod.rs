@@ -21,8 +21,7 @@ use spirula_dialects::{func, gpu, ub};
 use spirula_ir::prelude::*;
 
 use super::Environment;
-use crate::transform::{self, Inlining};
-use crate::{checks, expand, kernels};
+use crate::{checks, expand, kernels, transform};
 
 /// How to compile kernels.
 #[derive(Clone, Debug)]
@@ -82,6 +81,7 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
         checks::remove_proven(m, root, environment.index_bits())?;
         guards::check_steps(m, root);
     }
+    expand::vector::print_with_formats(m, root);
     for (kernel, entry) in &mut kernels {
         status::report_through_buffer(m, *kernel, entry)?;
         arguments::pass_as_words(m, *kernel)?;
@@ -148,11 +148,7 @@ fn fold_sizes(m: &mut Module, root: Op) {
 
 /// Leaves each kernel as one block that calls nothing.
 fn structure(m: &mut Module, root: Op) -> Result<()> {
-    if m.may_contain(func::CallIndirect::KIND) {
-        // A call of a constant becomes a direct one.
-        transform::canonicalize(m, root)?;
-    }
-    transform::inline(m, root, Inlining::All)?;
+    transform::inline_all(m, root)?;
     transform::lift_cf_to_scf(m, root)?;
     for kernel in kernels::list(m, root) {
         if let Some(&call) = m.find_all::<func::Call>(kernel.0).first() {
