@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, Opcode,
 use smallvec::{SmallVec, smallvec};
 use spirula_dialects::arith::{self, CmpFPredicate, CmpIPredicate};
 use spirula_dialects::{math, vector};
-use spirula_ir::{Op, OpKind, Result, Type};
+use spirula_ir::{Module, Op, OpKind, Result, Type};
 
 use super::translator::Translator;
 
@@ -86,6 +86,13 @@ fn scalar_only_opcode(kind: OpKind) -> Option<Opcode> {
     })
 }
 
+/// The `n` of a product that is `x + (x << n)`. That is one instruction, with a third of a multiplication's latency.
+fn shift_and_add(m: &Module, op: Op) -> Option<i64> {
+    let product = m.cast::<arith::MulI>(op).filter(|_| matches!(m.int_width(m.ty(m.result(op, 0))), Some(32 | 64)))?;
+    let factor = m.constant_int(product.rhs(m))?;
+    (1..=3).find(|shift| factor == 1 + (1 << shift))
+}
+
 pub(super) type Scalars = SmallVec<[ir::Value; 3]>;
 
 impl Translator<'_> {
@@ -102,6 +109,10 @@ impl Translator<'_> {
     pub(super) fn apply_to_scalars(&mut self, op: Op, inputs: &[ir::Value]) -> Result<Scalars> {
         let m = self.m;
         let kind = m.kind(op);
+        if let Some(shift) = shift_and_add(m, op) {
+            let shifted = self.ins().ishl_imm_u(inputs[0], shift);
+            return Ok(smallvec![self.ins().iadd(inputs[0], shifted)]);
+        }
         if let Some(opcode) = lanewise_opcode(kind).or_else(|| shift_opcode(kind)).or_else(|| scalar_only_opcode(kind))
         {
             return Ok(smallvec![self.instruction(opcode, inputs)]);

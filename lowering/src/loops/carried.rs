@@ -166,6 +166,8 @@ impl Chain {
             self.values.push(inner.iter_args(m)[position]);
             return self.follow(m, scf::yielded(m, m.body(inner))[position]);
         }
+        // A second result, such as a carry, would change with the grouping.
+        (m.results(op).len() == 1).then_some(())?;
         match eval::producer(m, value)? {
             (Operation::Select, &[_, x, y]) => self.follow(m, x).and_then(|()| self.follow(m, y)),
             (Operation::Int(op @ (Add | Sub | Mul | And | Or | Xor | MinS | MinU | MaxS | MaxU)), &[x, y]) => {

@@ -10,10 +10,12 @@ mod carried;
 mod copying;
 mod dependence;
 mod forward;
+mod interchange;
 mod jam;
 mod nests;
 mod partition;
 mod promote;
+mod reuse;
 mod speculate;
 mod straighten;
 
@@ -24,6 +26,7 @@ pub use self::carried::{isolate_reductions, replace_inductions};
 pub(crate) use self::copying::{is_rare, is_worth_copying, version};
 pub use self::nests::optimize_nests;
 pub use self::partition::partition_loops;
+pub use self::reuse::reuse_loads;
 pub use self::straighten::{convert_branches, unroll_short_loops};
 use crate::ranges::Ranges;
 use crate::{checks, transform};
@@ -36,6 +39,7 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("optimize-loop-nests", "Keeps elements in registers, and marks independent loops", |m, root, _| {
         optimize_nests(m, root)
     }),
+    PassDef::new("reuse-loads", "Reads an element once between two writes", |m, root, _| reuse_loads(m, root)),
     PassDef::new("replace-inductions", "Computes steadily growing values from the loop's counter", |m, root, _| {
         replace_inductions(m, root)
     }),
@@ -76,6 +80,7 @@ pub fn optimize(m: &mut Module, root: Op) -> Result<()> {
         // What an inner loop adds up to may now be fixed in the outer one.
         transform::licm,
         replace_inductions,
+        reuse_loads,
         transform::simplify,
         transform::licm,
         checks::version_loops,

@@ -12,7 +12,7 @@ use super::accesses::{Access, find_accesses, find_subscripts};
 use super::aliasing::require_disjoint;
 use super::copying::{has_unit_step, is_rare, is_worth_copying, version};
 use super::dependence::{Dependences, Independence};
-use super::{forward, jam, promote, speculate};
+use super::{forward, interchange, jam, promote, speculate};
 use crate::checks;
 use crate::ranges::{Descend, Facts, Hoisting, Linear, walk_with_facts};
 
@@ -38,6 +38,12 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
         let copy = version(m, nest, passes);
         if marked {
             rt::mark_independent(m, copy);
+        }
+    }
+    for each in m.find_all::<scf::For>(nest.0) {
+        if !is_rare(m, each.0) {
+            let inside = accesses_in(m, each, &accesses);
+            interchange::interchange(m, &mut facts.ranges, each, &inside);
         }
     }
     let loops: Vec<scf::For> =

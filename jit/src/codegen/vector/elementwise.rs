@@ -94,8 +94,17 @@ impl Translator<'_> {
         } else {
             self.vector_as(condition, shape)
         };
-        let mut mask = mask.into_iter();
-        self.map_registers(choices, |t, choices| t.blend(mask.next().expect("one each"), choices[0], choices[1]))
+        let (m, mut masks) = (self.m, mask.into_iter());
+        let otherwise_zero = m.constant(choices[1]).and_then(|constant| m.splat_bits(constant)) == Some(0);
+        self.map_registers(choices, |t, choices| {
+            let mask = masks.next().expect("one each");
+            if !otherwise_zero {
+                return t.blend(mask, choices[0], choices[1]);
+            }
+            // A blend costs up to three times as much.
+            let mask = t.reinterpret(mask, t.type_of(choices[0]));
+            t.ins().band(mask, choices[0])
+        })
     }
 
     fn by_lane(&mut self, op: Op) -> Result<()> {

@@ -6,6 +6,7 @@ use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::vector::{CombiningKind, VectorBuild};
 use spirula_ir::prelude::*;
 
+use super::mirror::reversed;
 use super::{Widener, copy_with};
 use crate::cpu::kernels::is_on_own_stack;
 use crate::cpu::loops::combining_kind;
@@ -80,7 +81,7 @@ impl Widener<'_> {
             (Some(-1), None) => {
                 let last = self.last(b, index);
                 let backwards = b.vector_load(ty, buffer, &[last]);
-                self.reversed(b, backwards)
+                reversed(b, backwards)
             }
             (_, None) if variation != Variation::Varying => {
                 let load_lane = |lane| {
@@ -111,7 +112,7 @@ impl Widener<'_> {
             (Some(1), None) => b.vector_store(vector, buffer, &[first]),
             (Some(1), Some(mask)) => b.masked_store(vector, buffer, &[first], mask),
             (Some(-1), None) => {
-                let (backwards, last) = (self.reversed(b, vector), self.last(b, index));
+                let (backwards, last) = (reversed(b, vector), self.last(b, index));
                 b.vector_store(backwards, buffer, &[last]);
             }
             (_, None) if variation != Variation::Varying => {
@@ -151,10 +152,6 @@ impl Widener<'_> {
             copy_with(b, op.0, &[total, buffer, index]);
         }
         terms
-    }
-
-    fn reversed(&self, b: &mut Builder, vector: Value) -> Value {
-        b.shuffle(vector, vector, &(0..self.lanes()).rev().collect::<Ints>())
     }
 
     /// An index as a gather or scatter takes it: a scalar base, each lane's offset, and the mask.

@@ -8,6 +8,7 @@
 mod control;
 mod guesses;
 mod memory;
+mod mirror;
 mod serial;
 mod strips;
 mod values;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::Operation;
 use spirula_dialects::interfaces::is_speculatable;
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::vector::VectorBuild;
@@ -19,6 +20,8 @@ use crate::cpu::variation::{Variation, Variations, is_repeatable};
 
 /// What does not fill the widest strip runs in one register per value.
 const NARROW_LANES: i64 = 4;
+/// Partial results may take up half of the vector registers.
+const MOST_PARTIAL_BITS: i64 = 8 * 128;
 
 /// Widens each loop that has an `rt.lanes` attribute. The scalar loop stays for what fits no strip.
 pub fn widen_loops(m: &mut Module, root: Op) -> Result<()> {
@@ -51,16 +54,25 @@ fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], scratc
         if left.is_some_and(|left| left < lanes) {
             continue;
         }
+        let is_long = left.is_none_or(|left| left >= 2 * lanes);
         left = left.map(|left| left % lanes);
         let trips = loops::trip_count(b, lower, upper, step);
         let whole = b.const_like(trips, -lanes);
         let wide_trips = b.andi(trips, whole);
         let (end, wide_step) = (loops::counter_after(b, source, wide_trips, trips), b.mul_const(step, lanes));
-        let results = b.for_loop(lower, end, wide_step, &source.init_args(b), |b, counter, carried| {
-            let mut widener = Widener::new(&strip.variations, scratch);
-            strip.start(b, &mut widener, counter);
-            strip.finish(b, &mut widener, carried)
-        });
+        let inits = source.init_args(b);
+        let partials = is_long.then(|| strip.empty_partials(b, scratch)).flatten();
+        let mut results =
+            b.for_loop(lower, end, wide_step, partials.as_ref().unwrap_or(&inits), |b, counter, carried| {
+                let mut widener = Widener::new(&strip.variations, scratch);
+                strip.start(b, &mut widener, counter);
+                strip.finish(b, &mut widener, carried)
+            });
+        if partials.is_some() {
+            for ((result, reduction), init) in results.iter_mut().zip(strip.reductions).zip(inits) {
+                *result = b.reduction(reduction.kind, *result, Some(init));
+            }
+        }
         b.set_operands(source, &[&[end, upper, step], &results[..]].concat());
     }
     if left == Some(0) {
@@ -178,6 +190,20 @@ impl<'a> Strip<'a> {
         Strip { source, variations, reductions, ahead, foreseen }
     }
 
+    /// For each reduction a vector in which each lane gathers its own terms, so that the lanes meet
+    /// only after the loop. `None` for floats, and if the vectors would crowd the registers.
+    fn empty_partials(&self, b: &mut Builder, scratch: &mut Scratch) -> Option<Values> {
+        let widths = self.reductions.iter().map(|it| b.int_width(b.ty(it.term)).map(i64::from));
+        let bits = widths.sum::<Option<i64>>()? * self.variations.lanes();
+        (bits <= MOST_PARTIAL_BITS).then_some(())?;
+        let empty = |reduction: &Reduction| {
+            let (operation, ty) = (Operation::of(b, reduction.op, 0)?, b.ty(reduction.term));
+            let neutral = b.neutral(operation, ty)?;
+            Some(Widener::new(&self.variations, scratch).splat(b, neutral))
+        };
+        self.reductions.iter().map(empty).collect()
+    }
+
     /// Builds the ops that run ahead, and the test that the rest of the strip counts on.
     fn start(&self, b: &mut Builder, widener: &mut Widener, counter: Value) -> Option<Value> {
         widener.bind(&[self.source.induction_var(b)], &[counter]);
@@ -203,7 +229,10 @@ impl<'a> Strip<'a> {
         }
         let reduce = |(reduction, &so_far): (&Reduction, &Value)| {
             let terms = widener.vector(b, reduction.term);
-            b.reduction(reduction.kind, terms, Some(so_far))
+            match Operation::of(b, reduction.op, 0).filter(|_| b.ty(so_far) == b.ty(terms)) {
+                Some(operation) => b.apply(operation, &[so_far, terms]),
+                None => b.reduction(reduction.kind, terms, Some(so_far)),
+            }
         };
         self.reductions.iter().zip(carried).map(reduce).collect()
     }
