@@ -23,6 +23,11 @@ impl Module {
         ty.and_then(|ty| self.as_function(ty)).expect("a function has a type")
     }
 
+    /// Whether a function is defined, and not only declared.
+    pub fn has_body(&self, function: impl Into<Op>) -> bool {
+        self.entry_block(self.region(function.into(), 0)).is_some()
+    }
+
     /// Sets a function's type. Its entry block and its arguments' attributes stay as they are.
     pub fn set_signature(&mut self, function: impl Into<Op>, inputs: &[Type], results: &[Type]) {
         let ty = self.function_type(inputs, results);

@@ -15,6 +15,11 @@ impl Module {
         self.attr_value::<StrAttr>(op.into(), SYM_NAME)
     }
 
+    /// That name as text, which is empty if it has none.
+    pub fn symbol_text(&self, op: impl Into<Op>) -> &str {
+        self.symbol_name(op).map_or("", |name| self.str(name))
+    }
+
     /// Names or renames a symbol. References to it stay as they are.
     pub fn set_symbol_name(&mut self, op: impl Into<Op>, name: Name) {
         let attr = self.intern_attr(AttrData::String { text: name, ty: None });

@@ -180,7 +180,7 @@ impl EntryPoint {
     fn find(&self, m: &Module) -> Result<(Op, Vec<ScalarType>), Diagnostic> {
         let Self { name, result } = self;
         let functions = || m.children(m.root()).filter(|&op| m.is::<func::Func>(op));
-        let name_of = |op| m.symbol_name(op).map_or("", |name| m.str(name));
+        let name_of = |op| m.symbol_text(op);
         let function = functions().find(|&op| name_of(op) == name).ok_or_else(|| {
             Diagnostic::error(Loc::UNKNOWN, format!("the entry point '{name}' was not found"))
                 .help("name another function with -e")

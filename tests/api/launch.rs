@@ -1,7 +1,9 @@
-//! `spirula launch`, on `.npy` files that the tests write.
+//! Kernels without a host program: from Rust, and by `spirula launch` on `.npy` files.
 
 use std::path::Path;
 use std::process::Command;
+
+use spirula::{Buffer, Kernels, Options};
 
 const ADD_ROWS: &str = "
 gpu.module @kernels {
@@ -51,6 +53,20 @@ fn an_array_is_saved_in_the_format_in_which_it_came() {
     assert_eq!(launch(ADD_ROWS, &plain([1, 2, 3, 4, 5, 6]), "-10"), Ok(plain([1, 2, 3, -6, -5, -4])));
     let unusual = |numbers: [u32; 6]| npy(">u4", "True", "(2, 3)", &numbers.map(u32::to_be_bytes));
     assert_eq!(launch(ADD_ROWS, &unusual([1, 4, 2, 5, 3, 6]), "0x100"), Ok(unusual([1, 260, 2, 261, 3, 262])));
+}
+
+#[test]
+fn a_buffer_needs_a_shape_to_stand_for_a_matrix() {
+    let device = spirula::device::open("cpu").unwrap();
+    let kernels = Kernels::new(spirula::parse(ADD_ROWS).unwrap(), &Options::new().device(device.clone())).unwrap();
+    let kernel = kernels.get("add_rows").unwrap().block(3);
+    let flat = || Buffer::new(&device, &[1, 2, 3, 4, 5, 6]).unwrap();
+    assert!(kernel.launch([1, 2], (&mut flat(), 10)).unwrap_err().message().contains("must be memref<?x3xi32>"));
+    assert!(flat().with_shape(&[4, 3]).is_err());
+
+    let mut rows = flat().with_shape(&[2, 3]).unwrap();
+    kernel.launch([1, 2], (&mut rows, 10)).unwrap();
+    assert_eq!(rows.read().unwrap(), [1, 2, 3, 14, 15, 16]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use spirula_ir::{Module, Traits, Value};
 
 use super::Access;
+use crate::spirv;
 
 impl Access {
     /// What the ops that use `buffer`, or a view of it, may do to it. A buffer that is handed on in
@@ -21,6 +22,26 @@ impl Access {
                     views.extend(m.results(user).filter(|&result| m.is_memref(m.ty(result))));
                 } else {
                     return Self::READ_WRITE;
+                }
+            }
+        }
+        access
+    }
+
+    /// What `spirv` ops do through a pointer, and through those to its parts. Decorations such as
+    /// `NonWritable` are not trusted.
+    pub fn through_pointer(m: &Module, pointer: Value) -> Self {
+        let (mut access, mut pending) = (Self::default(), vec![pointer]);
+        while let Some(pointer) = pending.pop() {
+            for user in m.users(pointer) {
+                match m.kind(user) {
+                    spirv::AccessChain::KIND | spirv::PtrAccessChain::KIND | spirv::InBoundsPtrAccessChain::KIND => {
+                        pending.push(m.result(user, 0));
+                    }
+                    spirv::ArrayLength::KIND => {}
+                    spirv::Load::KIND => access.read = true,
+                    spirv::Store::KIND if m.operand(user, 1) != pointer => access.write = true,
+                    _ => return Self::READ_WRITE,
                 }
             }
         }

@@ -145,11 +145,6 @@ impl EntryPoint {
         Self { name, abi, buffers, blocks, status: None, index_bits, workgroup_bytes: 0 }
     }
 
-    /// The layout that `convert-gpu-to-spirv` gives a kernel with no ABI attributes.
-    pub fn one_binding_each(abi: KernelAbi) -> Self {
-        Self::new(abi, Convention::BindingEach, 32)
-    }
-
     /// Every binding that the kernel uses.
     pub fn bindings(&self) -> impl Iterator<Item = Binding> + '_ {
         let blocks = self.blocks.iter().filter_map(|block| match block.place {

@@ -23,7 +23,7 @@ impl KernelAbi {
     /// Reads a `gpu.func` whose memrefs are not flat yet.
     pub fn of(m: &Module, kernel: impl Into<Op>) -> Result<Self> {
         let kernel = kernel.into();
-        let name = m.symbol_name(kernel).map_or("", |name| m.str(name)).to_owned();
+        let name = m.symbol_text(kernel).to_owned();
         let mut abi = Self { name, workgroup_size: workgroup_size(m, kernel), parameters: Vec::new() };
         let arguments = &m.arguments(m.body(kernel))[..m.signature(kernel).inputs.len()];
         for (position, &argument) in arguments.iter().enumerate() {

@@ -88,12 +88,6 @@ impl Status {
         Self::HEADER_BYTES + 4 * records.max().unwrap_or(0)
     }
 
-    /// How many words of the buffer [`decode`](Self::decode) reads, given its header.
-    pub fn words_in_use(&self, header: &[u32]) -> usize {
-        let claimed = header.get(Self::CURSOR).map_or(0, |&words| words as usize);
-        (Self::RECORDS + claimed).min(self.bytes() / 4)
-    }
-
     /// Reads the buffer after a launch.
     pub fn decode(&self, words: &[u32]) -> Report {
         let Some((header, rest)) = words.split_at_checked(Self::RECORDS) else { return Report::default() };

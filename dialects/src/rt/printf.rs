@@ -85,11 +85,6 @@ pub fn printf(out: &mut String, format: &str, arguments: &[Printed]) {
     }
 }
 
-/// Appends `value` as `%g` does, which is how `vector.print` shows every float.
-pub fn print_float(out: &mut String, value: f64) {
-    printf(out, "%g", &[Printed::Float(value)]);
-}
-
 /// Names a kernel's thread in a message, from its global id and the size of a block.
 pub fn describe_thread(global_id: [u64; 3], block: [u64; 3]) -> String {
     let [group, thread] = [u64::checked_div, u64::checked_rem].map(|part| {

@@ -55,8 +55,6 @@ pub trait VectorBuild {
     fn print(&mut self, value: Value);
     /// Prints a value, if given, and then punctuation.
     fn print_with(&mut self, value: Option<Value>, punctuation: Punctuation);
-    /// Prints a text, with nothing after it.
-    fn print_str(&mut self, text: &str);
 }
 
 impl VectorBuild for Builder<'_> {
@@ -171,10 +169,5 @@ impl VectorBuild for Builder<'_> {
     fn print_with(&mut self, value: Option<Value>, punctuation: Punctuation) {
         let (op, punctuation) = (Print::build(self, value), Punctuation::make(self, punctuation));
         self.set_attr(op, key!("punctuation"), punctuation);
-    }
-
-    fn print_str(&mut self, text: &str) {
-        let (op, text) = (Print::build(self, None), self.string_attr(text));
-        self.set_attr(op, key!("stringLiteral"), text);
     }
 }

@@ -49,7 +49,7 @@ impl Writer {
     }
 
     /// Values of [`Writer::passed_types`], on which all of the region's values have an effect.
-    pub fn passed_values(&mut self, types: &[Ty]) -> Vec<Val> {
+    fn passed_values(&mut self, types: &[Ty]) -> Vec<Val> {
         let mut values = self.values(&types[..types.len() - 1]);
         values.push(self.digest());
         values

@@ -40,8 +40,14 @@ impl DenseElements {
     /// The low 128 bits of the element at `index`, zero-extended.
     #[inline]
     pub fn bits(&self, index: usize) -> u128 {
-        self.element(index).iter().take(16).rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+        little_endian(self.element(index))
     }
+}
+
+/// The number whose lowest byte comes first in `bytes`, cut to 128 bits.
+#[inline]
+pub fn little_endian(bytes: &[u8]) -> u128 {
+    bytes.iter().take(16).rfold(0, |bits, &byte| bits << 8 | u128::from(byte))
 }
 
 impl Module {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 use smallvec::SmallVec;
 
-pub use self::dense::DenseElements;
+pub use self::dense::{DenseElements, little_endian};
 pub use self::enums::{EnumDef, EnumForm};
 pub use self::kinds::{AttrConstraint, AttrKind};
 use crate::intern::{Extension, Payload};

@@ -192,11 +192,6 @@ impl Module {
         self.ops.len()
     }
 
-    /// How many values were ever created here.
-    pub fn values_created(&self) -> usize {
-        self.values.len()
-    }
-
     /// Makes room for `ops` more ops of ordinary size.
     pub fn reserve(&mut self, ops: usize) {
         self.ops.reserve(ops);

@@ -107,6 +107,16 @@ impl Module {
         matches!(self.type_data(ty), TypeData::MemRef(_) | TypeData::UnrankedMemRef { .. })
     }
 
+    /// Whether it is a ranked memref with the identity layout.
+    pub fn is_row_major(&self, ty: Type) -> bool {
+        self.as_memref(ty).is_some_and(|memref| memref.layout.is_none())
+    }
+
+    /// Whether it is a memref with the identity layout and no dynamic size.
+    pub fn is_static_row_major(&self, ty: Type) -> bool {
+        self.as_memref(ty).is_some_and(|memref| memref.layout.is_none() && !memref.shape.contains(&DYNAMIC))
+    }
+
     /// Whether the type is a tensor, ranked or not.
     #[inline]
     pub fn is_tensor(&self, ty: Type) -> bool {

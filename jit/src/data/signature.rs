@@ -125,7 +125,7 @@ impl Kind {
         Some(Self::MemRef(MemRefKind {
             element: ValueType::of(m, m.element_type(ty))?,
             fixed,
-            is_row_major: m.as_memref(ty).is_some_and(|memref| memref.layout.is_none()),
+            is_row_major: m.is_row_major(ty),
             parts: shapes::parts(m, ty).to_vec(),
         }))
     }

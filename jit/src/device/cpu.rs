@@ -16,7 +16,8 @@ use crate::runtime::{Call, Code, pool};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cpu;
 
-impl Device for Cpu {
+// SAFETY: its kernels are described by `KernelInfo::of`, and run checked on host addresses.
+unsafe impl Device for Cpu {
     fn description(&self) -> String {
         format!(
             "{} machine code, on {} threads with 128-bit vectors",

@@ -50,7 +50,13 @@ pub fn open(name: &str) -> Result<Arc<dyn Device>> {
 }
 
 /// A place where kernels run.
-pub trait Device: Any + Send + Sync {
+///
+/// # Safety
+///
+/// Safe code launches kernels on what a device says of itself. So its programs must describe their
+/// kernels truly, check them as the options ask, and find buffers where
+/// [`Self::shares_host_memory`] says. Each piece of memory that it allocates must be new.
+pub unsafe trait Device: Any + Send + Sync {
     /// What it is, in a line.
     fn description(&self) -> String;
 
@@ -132,7 +138,7 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// Describes a kernel whose memrefs are not yet flat.
     pub fn of(m: &Module, kernel: gpu::Func) -> Result<Self, Diagnostic> {
-        let name = |op: Option<Op>| op.and_then(|op| m.symbol_name(op)).map_or("", |name| m.str(name)).to_owned();
+        let name = |op: Option<Op>| op.map_or("", |op| m.symbol_text(op)).to_owned();
         Ok(Self { module: name(m.parent_op(kernel)), name: name(Some(kernel.0)), abi: KernelAbi::of(m, kernel.0)? })
     }
 

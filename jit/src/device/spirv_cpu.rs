@@ -19,7 +19,8 @@ use crate::options::Options;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SpirvCpu;
 
-impl Device for SpirvCpu {
+// SAFETY: `Cpu` runs each raised kernel, on the host addresses and extents of the launch.
+unsafe impl Device for SpirvCpu {
     fn description(&self) -> String {
         "SPIR-V binaries, read back and compiled for the cpu device".into()
     }

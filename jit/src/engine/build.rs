@@ -83,7 +83,7 @@ fn bind_c_functions(m: &mut Module, options: &Options) -> Result<(), Diagnostic>
     if !options.symbols.has_foreign_code() {
         return Ok(());
     }
-    let is_declaration = |&op: &Op| m.is::<func::Func>(op) && m.entry_block(m.region(op, 0)).is_none();
+    let is_declaration = |&op: &Op| m.is::<func::Func>(op) && !m.has_body(op);
     let is_defined_in_c = |&op: &Op| rt::c_symbol(m, op).is_none() && options.symbols.defines_in_c(m, op);
     let declarations: Vec<Op> = m.children(m.root()).filter(is_declaration).filter(is_defined_in_c).collect();
     declarations.into_iter().try_for_each(|declaration| expand::bind_to_c(m, declaration).map(drop))

@@ -150,7 +150,7 @@ impl Contents {
         }
         // SAFETY: the addresses lie in the allocation, which is live, and only this thread uses it.
         let bytes = unsafe { Block::shared_bytes_at(self.addresses_of(bytes)) };
-        Some(Scalar { bits: bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)), poison })
+        Some(Scalar { bits: spirula_ir::little_endian(bytes), poison })
     }
 
     /// Stores a scalar; `None` makes it uninitialized.

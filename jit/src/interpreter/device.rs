@@ -21,7 +21,8 @@ use crate::options::Options;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Interpreter;
 
-impl Device for Interpreter {
+// SAFETY: it tests every access against the host addresses that the launch lends it.
+unsafe impl Device for Interpreter {
     fn description(&self) -> String {
         "op by op; finds races, divergent barriers, uninitialized reads, uses after free and poison".into()
     }

@@ -41,7 +41,8 @@ impl Vulkan {
     }
 }
 
-impl Device for Vulkan {
+// SAFETY: its kernels reach only their bindings, and each allocation is a buffer of its own.
+unsafe impl Device for Vulkan {
     fn description(&self) -> String {
         self.context.description()
     }

@@ -107,7 +107,7 @@ impl Retyper<'_> {
     }
 
     /// The parts of several values, one after another.
-    pub fn all_parts(&self, old: &[Value]) -> Values {
+    fn all_parts(&self, old: &[Value]) -> Values {
         old.iter().flat_map(|&value| self.parts(value)).collect()
     }
 

@@ -69,25 +69,6 @@ fn used_variables(m: &Module, symbols: &SymbolTable, entry: spirv::Func) -> Vec<
     mentions
 }
 
-/// What ops do through a pointer. Decorations such as `NonWritable` are not trusted.
-fn access_through(m: &Module, pointer: Value) -> Access {
-    let (mut access, mut pending) = (Access::default(), vec![pointer]);
-    while let Some(pointer) = pending.pop() {
-        for user in m.users(pointer) {
-            match m.kind(user) {
-                spirv::AccessChain::KIND | spirv::PtrAccessChain::KIND | spirv::InBoundsPtrAccessChain::KIND => {
-                    pending.push(m.result(user, 0));
-                }
-                spirv::ArrayLength::KIND => {}
-                spirv::Load::KIND => access.read = true,
-                spirv::Store::KIND if m.operand(user, 1) != pointer => access.write = true,
-                _ => return Access::READ_WRITE,
-            }
-        }
-    }
-    access
-}
-
 /// The workgroup size of each function that has one. The `WorkgroupSize` built-in is listed under
 /// `None`, as it holds for all.
 fn workgroup_sizes(m: &Module, module: spirv::SpirvModule, symbols: &SymbolTable) -> FxHashMap<Option<Name>, [u32; 3]> {
@@ -192,7 +173,7 @@ fn of_shader(m: &mut Module, variables: &[Mention], abi: KernelAbi) -> Result<En
                 let binding = binding_of(m, variable)?;
                 let (_, all): &mut (_, Access) =
                     buffers.entry((binding.set, binding.binding)).or_insert((variable, Access::default()));
-                let access = pointer.map_or(Access::default(), |pointer| access_through(m, pointer));
+                let access = pointer.map_or(Access::default(), |pointer| Access::through_pointer(m, pointer));
                 *all = Access { read: all.read || access.read, write: all.write || access.write };
             }
             StorageClass::PushConstant => constants = constants.or(Some(variable)),

@@ -105,7 +105,7 @@ impl Converter<'_> {
     fn take_arrays(&mut self, op: func::Func, flat: &[Type], converted: &mut [Type]) -> Result<()> {
         let mut position = 0;
         for ty in self.as_function(rt::signature(self, op)).map(|it| it.inputs.clone()).unwrap_or_default() {
-            if self.as_memref(ty).is_some_and(|memref| memref.layout.is_none() && !memref.shape.contains(&DYNAMIC)) {
+            if self.is_static_row_major(ty) {
                 converted[position] = self.array_type(op.0, ty, self.element_type(flat[position]))?;
             }
             position +=

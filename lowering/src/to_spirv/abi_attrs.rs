@@ -40,7 +40,7 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
     }
     let mut symbols = SymbolTable::new(m, module);
     for function in functions {
-        ensure!(m, function, m.entry_block(m.region(function, 0)).is_some(), "is an entry point, and needs a body");
+        ensure!(m, function, m.has_body(function), "is an entry point, and needs a body");
         let mut uses = Uses::of(m, function, &symbols);
         if !environment.is_opencl() {
             // WebGPU has no `Coherent`: its barriers are enough.

@@ -157,7 +157,7 @@ impl Environment {
     }
 
     /// What expansion may leave for the patterns. How an atomic is done depends on how its buffer
-    /// is stored, so all of them stay for now.
+    /// is stored, so all of them stay.
     pub fn support(&self) -> Support {
         let mut numbers = NumberSupport {
             i8: self.allows(Capability::Int8),

@@ -58,7 +58,8 @@ pub(super) fn bind_arguments(
             continue;
         };
         let is_buffer = pointer.storage == StorageClass::StorageBuffer;
-        let decorations = if is_buffer { sharing.decorations(access_through(b, argument)) } else { Vec::new() };
+        let decorations =
+            if is_buffer { sharing.decorations(Access::through_pointer(b, argument)) } else { Vec::new() };
         let address = declare(b, function, symbols, position, abi, pointer, &decorations)?;
         b.replace_all_uses(argument, address);
     }
@@ -123,20 +124,4 @@ fn declare(
     }
     decorations.iter().for_each(|&(_, key)| b.set_attr(variable, key, Attr::UNIT));
     Ok(spirv::AddressOf::build(b, name, ty).pointer(b))
-}
-
-/// What is done through a pointer, and through those to its parts.
-fn access_through(m: &Module, pointer: Value) -> Access {
-    let (mut access, mut pointers) = (Access::default(), vec![pointer]);
-    while let Some(pointer) = pointers.pop() {
-        for user in m.users(pointer) {
-            match m.kind(user) {
-                spirv::AccessChain::KIND => pointers.push(m.result(user, 0)),
-                spirv::Load::KIND => access.read = true,
-                spirv::Store::KIND => access.write = true,
-                _ => return Access::READ_WRITE,
-            }
-        }
-    }
-    access
 }

@@ -99,7 +99,7 @@ fn run(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
 }
 
 fn is_definition(m: &Module, op: Op) -> bool {
-    m.has(op, Traits::FUNCTION) && m.entry_block(m.region(op, 0)).is_some()
+    m.has(op, Traits::FUNCTION) && m.has_body(op)
 }
 
 /// What is known of a function, or of the ops that stand in none.

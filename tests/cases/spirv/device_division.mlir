@@ -1,4 +1,4 @@
-// A binary runs on after it reports a fault, here into the division. That must not trap.
+// A binary runs on after it reports a fault. A division by zero must not trap on the way.
 // RUN: ! run --device spirv-cpu
 
 func.func @main() {

@@ -44,7 +44,7 @@ pub fn serialize(m: &Module, module: Op, options: &SerializeOptions) -> Result<V
         spirv::SpecConstant::KIND => 0,
         spirv::SpecConstantComposite::KIND | spirv::ExtSpecConstantCompositeReplicate::KIND => 1,
         spirv::GlobalVariable::KIND => 2,
-        spirv::Func::KIND => 3 + u8::from(m.entry_block(m.region(op, 0)).is_some()),
+        spirv::Func::KIND => 3 + u8::from(m.has_body(op)),
         _ => 5,
     });
     for op in ops {

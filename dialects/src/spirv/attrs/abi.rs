@@ -88,9 +88,3 @@ pub fn set_entry_point_abi(m: &mut Module, function: impl Into<Op>, abi: EntryPo
 pub fn interface_var_abi(m: &Module, function: impl Into<Op>, argument: usize) -> Option<InterfaceVarAbi> {
     m.attr_as(m.argument_attr(function, argument, INTERFACE_VAR_ABI)?).copied()
 }
-
-/// Binds a function's argument.
-pub fn set_interface_var_abi(m: &mut Module, function: impl Into<Op>, argument: usize, abi: InterfaceVarAbi) {
-    let abi = m.dialect_attr(abi);
-    m.set_argument_attr(function, argument, INTERFACE_VAR_ABI, Some(abi));
-}

@@ -63,7 +63,7 @@ fn write_element(text: &mut String, memref: Lent, position: usize) {
         });
         for (column, lane) in lanes.iter().enumerate() {
             text.push_str(if column == 0 { "(" } else { ", " });
-            write_scalar(text, element.scalar, lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)));
+            write_scalar(text, element.scalar, spirula_ir::little_endian(lane));
         }
         text.push(')');
     }

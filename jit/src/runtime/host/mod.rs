@@ -38,7 +38,7 @@ enum Body {
 
 /// Finds the definition of a declared function, lowered or not.
 pub(crate) fn resolve(m: &Module, declaration: Op, options: &Options) -> Result<HostFunction, Diagnostic> {
-    let name = m.symbol_name(declaration).map_or("", |name| m.str(name));
+    let name = m.symbol_text(declaration);
     let error = |message: String| Diagnostic::error(m.loc(declaration), message);
     let body = options.symbols.closure(name).map(Body::Closure).or_else(|| builtins::find(name).map(Body::Builtin));
     let body = body.ok_or_else(|| {

@@ -56,7 +56,7 @@ pub(super) fn flatten_allocation(cx: &mut Retyper, op: Op) -> Result<()> {
     memref.length = memref.span(cx);
 
     let flat = match memref.length {
-        _ if is_static_row_major(cx, ty) => whole_type(cx, ty),
+        _ if cx.is_static_row_major(ty) => whole_type(cx, ty),
         Mixed::Static(length @ 0..) => flat_type(cx, ty, length).0,
         _ => flat_type(cx, ty, DYNAMIC).0,
     };
@@ -69,10 +69,6 @@ pub(super) fn flatten_allocation(cx: &mut Retyper, op: Op) -> Result<()> {
         cx.define(token, &[new]);
     }
     Ok(())
-}
-
-fn is_static_row_major(m: &Module, ty: Type) -> bool {
-    m.as_memref(ty).is_some_and(|memref| memref.layout.is_none() && !memref.shape.contains(&DYNAMIC))
 }
 
 pub(super) fn flatten_realloc(cx: &mut Retyper, op: memref::Realloc, support: &MemorySupport) {
@@ -114,7 +110,7 @@ pub(super) fn flatten_given_buffer(cx: &mut Retyper, op: Op) {
 
 pub(super) fn flatten_attribution(cx: &mut Retyper, entry: Block, attribution: Value) -> Result<()> {
     let (ty, loc) = (cx.ty(attribution), cx.loc);
-    if !is_static_row_major(cx, ty) {
+    if !cx.is_static_row_major(ty) {
         let message =
             format!("a kernel's own memory needs a static shape and the identity layout, unlike '{}'", cx.show(ty));
         return Err(Diagnostic::error(loc, message).help("use 'gpu.dynamic_shared_memory' for a size that varies"));
@@ -129,7 +125,7 @@ pub(super) fn flatten_globals(m: &mut Module, root: Op) -> Result<()> {
     for global in m.find_all::<memref::Global>(root) {
         let ty = global.ty(m);
         refuse_unsupported(m, global.0, ty)?;
-        ensure!(m, global, is_static_row_major(m, ty), "can be compiled only with the identity layout");
+        ensure!(m, global, m.is_static_row_major(ty), "can be compiled only with the identity layout");
         let flat = whole_type(m, ty);
         if let Some(value) = global.initial_value(m).filter(|&value| value != Attr::UNIT) {
             let value = flatten_value(m, value, flat)

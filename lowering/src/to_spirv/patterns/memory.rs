@@ -44,7 +44,7 @@ fn allocate(cx: &mut Lowering, op: Op) -> Result<()> {
 
 /// Declares a variable directly before `function`, numbered after the last one that it put there.
 fn workgroup_variable(b: &mut Builder, function: Op, pointer: Type) -> Value {
-    let name_of = |op| b.symbol_name(op).map_or("", |name| b.str(name));
+    let name_of = |op| b.symbol_text(op);
     let stem = format!("__workgroup__{}_", name_of(function));
     let last = b.prev_op(function).and_then(|op| name_of(op).strip_prefix(&stem)?.parse::<u32>().ok());
     let name = format!("{stem}{}", last.map_or(0, |last| u64::from(last) + 1));
