@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use spirula::dialects::arith::{self, ArithBuild};
-use spirula::dialects::func;
+use spirula::dialects::{func, vector};
 use spirula::ir::rewrite::{Greedy, Pattern, Patterns};
 use spirula::ir::{Listener, Module, Op};
 use spirula::lowering::transform::{self, Inlining};
@@ -149,4 +149,21 @@ fn every_pass_handles_deep_nests_on_a_small_stack() {
         }
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(check).unwrap().join().unwrap();
+}
+
+#[test]
+fn extracts_do_not_each_walk_a_long_chain_of_inserts() {
+    const LINKS: usize = 500;
+    let mut text = "func.func @f(%v0: vector<4xi32>) -> vector<4xi32> {\n".to_owned();
+    for link in 0..LINKS {
+        writeln!(text, "%e{link} = vector.extract %v{link}[3] : i32 from vector<4xi32>").unwrap();
+        writeln!(text, "%v{} = vector.insert %e{link}, %v{link}[{}] : i32 into vector<4xi32>", link + 1, link % 2)
+            .unwrap();
+    }
+    let mut m = spirula::parse(format!("{text}return %v{LINKS} : vector<4xi32>\n}}")).unwrap();
+    let root = m.root();
+    let last = *m.find_all::<vector::Extract>(root).last().unwrap();
+    let source = last.source(&m);
+    spirula::ir::Builder::before(&mut m, last).fold(last);
+    assert_eq!(last.source(&m), source);
 }

@@ -193,7 +193,11 @@ fn trace_extract(m: &mut Module, op: Extract) -> Option<Folded> {
     let count = lane_count(m, ty);
     let mut first = LaneMap::of(m, result)?.origin(0)?;
     let mut earliest = None;
-    for _ in 0..MAX_TRACE {
+    for step in 0.. {
+        // Moving part of the way would start another fold, and so walk a chain of any length.
+        if step == MAX_TRACE {
+            return None;
+        }
         let map = LaneMap::of(m, first.value);
         let Some(run) = map.and_then(|map| run_of(count, |index| map.origin(first.index + index))) else { break };
         first = run;
