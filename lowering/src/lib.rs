@@ -7,7 +7,7 @@ pub mod from_spirv;
 pub mod kernels;
 pub mod loops;
 pub mod pipeline;
-pub mod ranges;
+mod ranges;
 pub mod residency;
 pub mod to_emitc;
 pub mod to_spirv;

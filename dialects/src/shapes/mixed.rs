@@ -90,6 +90,15 @@ pub fn mixed(statics: &[i64], dynamics: &[Value]) -> MixedList {
     statics.iter().filter_map(entry).collect()
 }
 
+/// The strides of the identity layout for these sizes, with the products that only run time knows.
+pub fn mixed_strides(b: &mut Builder, sizes: &[Mixed]) -> MixedList {
+    let mut strides = MixedList::from_elem(1.into(), sizes.len());
+    for dim in (1..sizes.len()).rev() {
+        strides[dim - 1] = strides[dim].times(b, sizes[dim]);
+    }
+    strides
+}
+
 /// The array and the operands that store a list.
 pub fn unmix(list: &[Mixed]) -> (Ints, Values) {
     let dynamic = |&entry| if let Mixed::Dynamic(value) = entry { Some(value) } else { None };

@@ -7,6 +7,8 @@ mod parts;
 mod strides;
 
 pub use self::elements::{element_bytes, element_scalars};
-pub use self::mixed::{DYNAMIC_INDEX_LIST, Mixed, MixedList, count_dynamic, mixed, parse_mixed, print_mixed, unmix};
+pub use self::mixed::{
+    DYNAMIC_INDEX_LIST, Mixed, MixedList, count_dynamic, mixed, mixed_strides, parse_mixed, print_mixed, unmix,
+};
 pub use self::parts::{MAX_SIZE, MAX_UNRANKED_RANK, Part, Parts, kernel_parts, parts};
 pub use self::strides::{Strides, plus, row_major_strides, strides, times};

@@ -175,7 +175,7 @@ impl Compiler<'_> {
         let mut listing = String::new();
         if let Some(Emit::Clif | Emit::Assembly) = options.emit {
             let role = if let Routine::Function(_) = routine { "" } else { "a wrapper of " };
-            let name = m.symbol_name(routine.origin()).map_or("", |name| m.str(name));
+            let name = m.symbol_text(routine.origin());
             let text = code.vcode.clone().unwrap_or_else(|| context.func.to_string());
             _ = writeln!(listing, "; u0:{position} is {role}@{name}\n{text}");
         }

@@ -193,7 +193,7 @@ impl Survey<'_> {
         }
         let ty = function_type(m, function);
         self.check_types(function, ty.inputs.iter().chain(&ty.results).copied())?;
-        let target = if m.entry_block(m.region(function, 0)).is_some() {
+        let target = if m.has_body(function) {
             let (allocas, callees) = (Vec::new(), Vec::new());
             let unscanned = Function { op: function, allocas, calls: false, size: 0, is_hot: false, repeats, callees };
             Target::Routine(self.add(Routine::Function(unscanned)))

@@ -67,7 +67,7 @@ fn check_equal(b: &mut Builder, fault: Fault, found: Mixed, stated: i64, dim: Op
 pub(super) fn check_cast(b: &mut Builder, op: Op) {
     let (mut source, ty) = (memref::Cast(op).source(b), b.ty(b.result(op, 0)));
     let (Some(target), Some(layout)) = (b.as_memref(ty).cloned(), shapes::strides(b, ty)) else { return };
-    let is_row_major = b.as_memref(b.ty(source)).is_some_and(|memref| memref.layout.is_none());
+    let is_row_major = b.is_row_major(b.ty(source));
     if b.as_memref(b.ty(source)).is_none() {
         let (rank, dynamic) = (rank_of(b, source), memref::dynamic_type(b, ty, target.shape.len()));
         check_equal(b, Fault::Rank, rank.into(), target.shape.len() as i64, None);
@@ -90,10 +90,7 @@ pub(super) fn check_cast(b: &mut Builder, op: Op) {
 }
 
 fn check_row_major(b: &mut Builder, found: &Slice) {
-    let mut strides = vec![Mixed::Static(1); found.sizes.len()];
-    for dim in (1..strides.len()).rev() {
-        strides[dim - 1] = strides[dim].times(b, found.sizes[dim]);
-    }
+    let strides = shapes::mixed_strides(b, &found.sizes);
     check_strides(b, found, strides.into_iter().map(Some));
 }
 
@@ -110,9 +107,8 @@ fn check_strides(b: &mut Builder, found: &Slice, stated: impl Iterator<Item = Op
 
 pub(super) fn check_view(b: &mut Builder, op: Op) {
     let view = b.result(op, 0);
-    let is_row_major = |m: &Module, memref| m.as_memref(m.ty(memref)).is_some_and(|memref| memref.layout.is_none());
     match b.kind(op) {
-        memref::ReinterpretCast::KIND if is_row_major(b, view) => {
+        memref::ReinterpretCast::KIND if b.is_row_major(b.ty(view)) => {
             let given = Slice::of(b, op);
             check_row_major(b, &given);
         }
@@ -123,7 +119,7 @@ pub(super) fn check_view(b: &mut Builder, op: Op) {
             b.check(fits, Fault::RankLimit, &[rank, most]);
         }
         memref::ExpandShape::KIND | memref::CollapseShape::KIND
-            if is_row_major(b, view) && b.element_count(b.ty(view)).is_some() =>
+            if b.is_row_major(b.ty(view)) && b.element_count(b.ty(view)).is_some() =>
         {
             return;
         }

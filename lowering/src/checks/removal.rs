@@ -34,7 +34,7 @@ pub fn version_loops(m: &mut Module, root: Op) -> Result<()> {
     if m.may_contain(rt::Check::KIND) {
         walk_with_facts(m, root, &mut Facts::default(), &mut |m, facts, op| {
             if let Some(each) = m.cast::<scf::For>(op) {
-                hoist_checks(m, facts, each);
+                hoist_checks(m, facts, each, |_, _| true);
             }
             erase_or_assume(m, facts, op)
         });
@@ -62,8 +62,9 @@ fn erase(m: &mut Module, check: rt::Check) -> Descend {
     Descend::No
 }
 
-/// Versions one loop, at the place that `facts` describe.
-pub(crate) fn hoist_checks(m: &mut Module, facts: &mut Facts, each: scf::For) {
+/// Versions one loop, at the place that `facts` describe. It looks for checks inside the ops that
+/// `enters` accepts.
+pub(crate) fn hoist_checks(m: &mut Module, facts: &mut Facts, each: scf::For, enters: fn(&Module, Op) -> bool) {
     if !loops::is_worth_copying(m, &mut facts.ranges, each) {
         return;
     }
@@ -73,7 +74,7 @@ pub(crate) fn hoist_checks(m: &mut Module, facts: &mut Facts, each: scf::For) {
             let ok = check.ok(m);
             test.imply(m, facts, ok)
         }));
-        Descend::Yes
+        if enters(m, op) { Descend::Yes } else { Descend::No }
     });
     if let Some(passes) = test.finish(m) {
         version(m, each, passes);

@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 use spirula_dialects::{arith, cf, math, memref, rt, scf};
 use spirula_ir::prelude::*;
 
-use super::MAX_LANES;
 use super::lanes::{Access, can_flatten, combines_lanes, is_lanewise};
 use super::loops::{self, lane_bits};
 use super::variation::{Control, Variation, Variations, is_division, is_repeatable};
+use crate::loops::MAX_LANES;
 
 /// The trips of a loop whose bounds are not constants.
 const ASSUMED_TRIPS: f64 = 32.0;

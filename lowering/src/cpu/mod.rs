@@ -25,9 +25,6 @@ pub use self::narrow::narrow_loops;
 pub use self::stores::make_stores_unconditional;
 pub use self::threads::spread_over_threads;
 
-/// The most iterations that run side by side: four registers of 32-bit lanes.
-pub(crate) const MAX_LANES: i64 = 16;
-
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
     PassDef::new("cpu-expand-subgroups", "Turns subgroup ops into exchanges through workgroup memory", |m, root, _| {

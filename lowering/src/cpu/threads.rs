@@ -133,7 +133,7 @@ fn spread(b: &mut Builder, outer: scf::For, symbols: &mut SymbolTables) {
     let caller = b.ancestors(outer).find(|&op| b.has(op, Traits::FUNCTION)).expect("loops lie in functions");
     let call_site = b.after(outer);
     let table = b.enclosing_symbol_table(caller).expect("functions lie in modules");
-    let name = format!("{}_part", b.symbol_name(caller).map_or("", |name| b.str(name)));
+    let name = format!("{}_part", b.symbol_text(caller));
     let worker = b.at(b.after(caller), |b| {
         b.function(&name, &[Type::INDEX; 2], &[], |b, _| {
             b.insert(outer);

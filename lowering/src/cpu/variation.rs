@@ -131,7 +131,7 @@ impl Variations {
         self.of(value) == Variation::UNIFORM
     }
 
-    pub fn are_uniform(&self, values: &[Value]) -> bool {
+    fn are_uniform(&self, values: &[Value]) -> bool {
         values.iter().all(|&value| self.is_uniform(value))
     }
 

@@ -22,7 +22,7 @@ pub fn list(m: &Module, root: Op) -> Vec<gpu::Func> {
 
 /// A kernel's name after that of its module and `separator`.
 pub fn qualified_name(m: &Module, kernel: gpu::Func, separator: &str) -> String {
-    let module = m.parent_op(kernel).and_then(|module| m.symbol_name(module)).map_or("", |name| m.str(name));
+    let module = m.parent_op(kernel).map_or("", |module| m.symbol_text(module));
     format!("{module}{separator}{}", m.str(kernel.sym_name(m)))
 }
 

@@ -6,8 +6,8 @@
 use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
+use super::MAX_LANES;
 use super::accesses::Access;
-use crate::cpu::MAX_LANES;
 use crate::ranges::{Atom, Facts, Form, Interval, Linear};
 
 /// A loop's test has at most this many parts.

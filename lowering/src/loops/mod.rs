@@ -31,6 +31,9 @@ pub use self::straighten::{convert_branches, unroll_short_loops};
 use crate::ranges::Ranges;
 use crate::{checks, transform};
 
+/// The most iterations that run side by side: four registers of 32-bit lanes.
+pub(crate) const MAX_LANES: i64 = 16;
+
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
     PassDef::new("optimize-hot-loops", "Runs the loop passes on each function that has a hot loop", |m, root, _| {
@@ -58,7 +61,7 @@ pub static PASSES: &[PassDef] = &[
 ];
 
 /// The functions inside `root` with a loop that may run long.
-pub fn hot_functions(m: &Module, root: Op) -> Vec<Op> {
+fn hot_functions(m: &Module, root: Op) -> Vec<Op> {
     let (mut ranges, mut hot) = (Ranges::default(), Vec::new());
     if m.may_contain(scf::For::KIND) || m.may_contain(scf::While::KIND) {
         let mut walk = m.descendants(root);

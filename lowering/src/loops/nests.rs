@@ -51,7 +51,7 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
     for &each in loops.iter().rev() {
         if promote::keep_in_registers(m, facts, each, &mut accesses) {
             // An index that was loaded may be fixed now, and so have bounds.
-            checks::hoist_checks(m, facts, each);
+            checks::hoist_checks(m, facts, each, |_, _| true);
         }
     }
     let mut plans = Vec::new();

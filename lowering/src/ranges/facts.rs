@@ -72,7 +72,7 @@ impl Facts {
     }
 
     /// Takes a sum not to be negative from now on.
-    pub fn assume_natural(&mut self, sum: Linear) {
+    fn assume_natural(&mut self, sum: Linear) {
         self.facts.push(Fact { sum, provided: None });
     }
 

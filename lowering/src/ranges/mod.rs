@@ -16,13 +16,13 @@ mod linear;
 mod values;
 mod walk;
 
-pub use self::facts::{Facts, Mark};
+pub(crate) use self::facts::Facts;
 pub(crate) use self::goals::Order;
-pub use self::hoisting::Hoisting;
-pub use self::interval::Interval;
-pub use self::linear::{Atom, Linear};
-pub use self::values::{Form, Ranges};
-pub use self::walk::{Descend, walk_with_facts};
+pub(crate) use self::hoisting::Hoisting;
+pub(crate) use self::interval::Interval;
+pub(crate) use self::linear::{Atom, Linear};
+pub(crate) use self::values::{Form, Ranges};
+pub(crate) use self::walk::{Descend, walk_with_facts};
 
 /// One end of a range.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

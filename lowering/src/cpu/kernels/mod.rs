@@ -19,7 +19,8 @@ use self::ids::Workgroup;
 pub(super) use self::memory::is_on_own_stack;
 pub use self::memory::make_local_atomics_plain;
 pub use self::subgroups::expand_subgroup_ops;
-use super::{MAX_LANES, loops};
+use super::loops;
+use crate::loops::MAX_LANES;
 
 /// The threads along x that neighbouring workgroups run in one loop, where they can be merged.
 const MERGED_THREADS: i64 = 4096;

@@ -8,8 +8,8 @@ use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
 use super::Widener;
-use crate::cpu::MAX_LANES;
 use crate::cpu::variation::Variation;
+use crate::loops::MAX_LANES;
 
 /// Stack buffers through which vectors become scalars and back. Serial loops never nest, so all
 /// those of a function share them.

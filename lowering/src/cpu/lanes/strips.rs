@@ -13,10 +13,10 @@ use spirula_ir::prelude::*;
 use super::guesses::all_of;
 use super::serial::Scratch;
 use super::{Access, Widener, body_ops};
-use crate::cpu::MAX_LANES;
 use crate::cpu::cost::can_widen;
 use crate::cpu::loops::{self, Reduction};
 use crate::cpu::variation::{Variation, Variations, is_repeatable};
+use crate::loops::MAX_LANES;
 
 /// What does not fill the widest strip runs in one register per value.
 const NARROW_LANES: i64 = 4;

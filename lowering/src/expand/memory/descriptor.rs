@@ -82,13 +82,7 @@ impl Descriptor {
 
     /// The stride of each dimension, in elements.
     pub fn strides(&self, b: &mut Builder) -> MixedList {
-        self.strides.clone().unwrap_or_else(|| {
-            let mut strides = MixedList::from_elem(1.into(), self.sizes.len());
-            for dim in (1..strides.len()).rev() {
-                strides[dim - 1] = strides[dim].times(b, self.sizes[dim]);
-            }
-            strides
-        })
+        self.strides.clone().unwrap_or_else(|| shapes::mixed_strides(b, &self.sizes))
     }
 
     /// The product of the sizes.

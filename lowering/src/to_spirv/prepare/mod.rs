@@ -168,7 +168,7 @@ fn structure(m: &mut Module, root: Op) -> Result<()> {
 
 fn call_error(m: &Module, call: func::Call) -> Diagnostic {
     let (name, callee) = (m.str(call.callee(m)), SymbolTables::new().lookup(m, call, &[call.callee(m)]));
-    if callee.is_some_and(|callee| m.entry_block(m.region(callee, 0)).is_none()) {
+    if callee.is_some_and(|callee| !m.has_body(callee)) {
         return m
             .op_error(call, format!("calls '{name}', which has no body"))
             .help("define it in the kernel's gpu.module");

@@ -177,7 +177,7 @@ fn convert_initial_value(m: &mut Module, allocation: Op, layout: Layout, environ
         Layout::Elements(_) => (0..given).map(|position| dense.bits(position)).collect(),
         Layout::Words => {
             let bytes: Vec<u8> = (0..given).flat_map(|position| dense.element(position)).copied().collect();
-            bytes.chunks(4).map(|word| word.iter().rfold(0, |high, &byte| high << 8 | u128::from(byte))).collect()
+            bytes.chunks(4).map(little_endian).collect()
         }
     };
     let tensor = m.tensor_type(&[count], if stored == Type::INDEX { environment.index_type() } else { stored });
