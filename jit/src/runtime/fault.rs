@@ -52,7 +52,7 @@ impl Fault {
             Stop::PoisonCalled => "the called function is a poison value".into(),
             Stop::Step => "the step of this loop is not positive".into(),
             Stop::MisalignedAtomic => "the element of an atomic op is not aligned to its size".into(),
-            Stop::StackOverflow => "stack overflow: the recursion is too deep".into(),
+            Stop::StackOverflow => "stack overflow: the recursion is too deep, or a function is too large".into(),
             Stop::Cancelled => "the call was cancelled".into(),
             Stop::Service => match self.error {
                 Some(error) if error.position().is_some() => return error,

@@ -6,9 +6,9 @@
 use spirula_dialects::{memref, rt, scf};
 use spirula_ir::prelude::*;
 
+use super::MAX_LANES;
 use super::accesses::Access;
 use super::copying::{has_unit_step, is_short, most_trips};
-use crate::cpu::MAX_LANES;
 use crate::ranges::{Atom, Linear, Ranges};
 use crate::transform;
 
