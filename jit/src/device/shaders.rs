@@ -95,10 +95,11 @@ impl<L: Loader> Shaders<L> {
     /// Compiles a kernel as it will most likely be launched. If its block size is open, that only
     /// finds out now whether the device can run it.
     fn prepare(&self, kernel: usize) -> Result<()> {
+        const MOST_EAGER_ENTRIES: usize = 8;
         let variant = |block| Variant { kernel, block, shared_bytes: 0, aliased: false, wide_index: false };
         match (self.infos[kernel].abi.workgroup_size, &self.sources[kernel]) {
-            // Each entry point needs its whole binary read, so one of several waits for its launch.
-            (_, Source::Foreign(foreign)) if foreign.reflection.entry_points.len() > 1 => Ok(()),
+            // Each entry point needs its whole binary read, so one of many waits for its launch.
+            (_, Source::Foreign(foreign)) if foreign.reflection.entry_points.len() > MOST_EAGER_ENTRIES => Ok(()),
             (Some(block), _) if self.loader.has_room_for(block) => self.variant(variant(block)).map(drop),
             (None, Source::Kernel { symbols, .. }) => self.lower(symbols, variant([1; 3])).map(drop),
             _ => Ok(()),
