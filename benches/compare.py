@@ -121,7 +121,7 @@ class Comparison:
     rounds: int
 
     def programs(self, folder: str) -> list[Path]:
-        return sorted((BENCHES / "programs" / folder).glob(f"*{self.only}*.mlir"))
+        return [path for path in sorted((BENCHES / "programs" / folder).glob("*.mlir")) if self.only in path.stem]
 
     def compile(self) -> None:
         table = Table("whole process", ["spirula", "MLIR"], ["speed", "memory"])

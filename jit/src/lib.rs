@@ -14,8 +14,6 @@ mod data;
 pub mod device;
 mod engine;
 mod interpreter;
-#[cfg(target_os = "linux")]
-mod large_pages;
 mod launch;
 mod options;
 mod prepare;
@@ -29,8 +27,6 @@ pub use self::data::{
 };
 pub use self::device::Device;
 pub use self::engine::{Engine, Function};
-#[cfg(target_os = "linux")]
-pub use self::large_pages::LargePages;
 pub use self::launch::{Buffer, Extent, Kernel, Kernels};
 pub use self::options::{CancelToken, Emit, Options};
 pub use self::runner::{EntryPoint, Outcome, ResultType, Runner};
