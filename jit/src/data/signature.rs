@@ -122,8 +122,14 @@ impl Kind {
             }
             None => None,
         };
+        let element = match *m.type_data(m.element_type(ty)) {
+            spirula_ir::TypeData::Complex(part) => {
+                ValueType::of(m, part).map(|part| ValueType { lanes: 2, bytes: 2 * part.bytes, ..part })?
+            }
+            _ => ValueType::of(m, m.element_type(ty))?,
+        };
         Some(Self::MemRef(MemRefKind {
-            element: ValueType::of(m, m.element_type(ty))?,
+            element,
             fixed,
             is_row_major: m.is_row_major(ty),
             parts: shapes::parts(m, ty).to_vec(),

@@ -84,6 +84,7 @@ pub(super) fn find(name: &str) -> Option<Builtin> {
         after_rank.or(rest).is_some_and(|member| members.contains(&member))
     };
     let elements = &["I8", "I16", "I32", "I64", "Ind", "F16", "BF16", "F32", "F64"];
+    let complex = &["C32", "C64"];
     let (inputs, result, body): (&[Slot], _, _) = match name {
         "printOpen" => (&[], None, Text("( ")),
         "printClose" => (&[], None, Text(" )")),
@@ -109,9 +110,14 @@ pub(super) fn find(name: &str) -> Option<Builtin> {
         "memrefCopy" => (&[Integer, Scalars, Target], None, General(memrefs::copy)),
         "printMemrefVector4x4xf32" => (&[MemRef], None, General(memrefs::print)),
         "fillI32Buffer" => (&[Target, Number], None, General(memrefs::fill)),
-        _ if family("printMemrefShape", elements) => (&[MemRef], None, General(memrefs::print_shape)),
-        _ if family("printMemref", elements) => (&[MemRef], None, General(memrefs::print)),
+        _ if family("printMemrefShape", elements) || family("printMemrefShape", complex) => {
+            (&[MemRef], None, General(memrefs::print_shape))
+        }
+        _ if family("printMemref", elements) || family("printMemref", complex) => {
+            (&[MemRef], None, General(memrefs::print))
+        }
         _ if family("verifyMemRef", elements) => (&[Scalars, Scalars], Some(Integer), General(memrefs::verify)),
+        _ if family("verifyMemRef", complex) => (&[MemRef, MemRef], Some(Integer), General(memrefs::verify)),
         _ if family("stdSort", elements) => (&[Integer, Target], None, General(memrefs::sort)),
         _ if family("fillResource", &["Float", "Int", "Int8"]) || family("fillF32Buffer", &[""]) => {
             (&[Target, Number], None, General(memrefs::fill))

@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
 
+use smallvec::SmallVec;
 use spirula_dialects::abi::ScalarType;
 use spirula_dialects::rt::{self, Printed};
 use spirula_ir::Error;
@@ -43,15 +44,28 @@ fn write_scalar(text: &mut String, ty: ScalarType, bits: u128) {
     rt::printf(text, format, &[Printed::of(ty, bits)]);
 }
 
-fn write_element(text: &mut String, memref: Lent, position: usize) {
+/// The bits of each scalar of an element.
+fn lanes_at(memref: Lent, position: usize) -> SmallVec<[u128; 2]> {
     let element = memref.element;
-    if element.lanes == 1 {
-        return write_scalar(text, element.scalar, memref.get(position));
+    let mut bytes = SmallVec::<[u8; 16]>::from_elem(0, element.bytes as usize);
+    memref.read(position, &mut bytes);
+    bytes.chunks(element.scalar.bytes() as usize).take(element.lanes as usize).map(spirula_ir::little_endian).collect()
+}
+
+fn write_element(text: &mut String, memref: Lent, position: usize) {
+    let (element, lanes) = (memref.element, lanes_at(memref, position));
+    match lanes[..] {
+        [scalar] => return write_scalar(text, element.scalar, scalar),
+        [real, imaginary] => {
+            for (before, part) in [('(', real), (',', imaginary)] {
+                text.push(before);
+                write_scalar(text, element.scalar, part);
+            }
+            return text.push(')');
+        }
+        _ => {}
     }
     // The only function for vector elements is the one for 4 by 4.
-    let mut bytes = vec![0; element.bytes as usize];
-    memref.read(position, &mut bytes);
-    let lanes: Vec<_> = bytes.chunks(element.scalar.bytes() as usize).take(element.lanes as usize).collect();
     let last_row = (lanes.len() - 1) / 4;
     for (row, lanes) in lanes.chunks(4).enumerate() {
         text.push_str(if row == 0 {
@@ -63,7 +77,7 @@ fn write_element(text: &mut String, memref: Lent, position: usize) {
         });
         for (column, lane) in lanes.iter().enumerate() {
             text.push_str(if column == 0 { "(" } else { ", " });
-            write_scalar(text, element.scalar, spirula_ir::little_endian(lane));
+            write_scalar(text, element.scalar, *lane);
         }
         text.push(')');
     }
@@ -115,15 +129,15 @@ pub(super) fn verify(call: &mut Invocation) -> Result<u128> {
     let ty = actual.element.scalar;
     for position in actual.layout.positions().take_while(|_| actual.layout == expected.layout) {
         call.environment.go_on()?;
-        let (got, wanted) = (actual.get(position), expected.get(position));
-        let agrees = match [got, wanted].map(|bits| Printed::of(ty, bits)) {
+        let mut pairs = lanes_at(actual, position).into_iter().zip(lanes_at(expected, position));
+        let agrees = pairs.all(|(got, wanted)| match [got, wanted].map(|bits| Printed::of(ty, bits)) {
             [Printed::Float(got), Printed::Float(wanted)] => is_close(ty, got, wanted),
             _ => got == wanted,
-        };
+        });
         if !agrees && differences < SHOWN_DIFFERENCES {
-            write_scalar(&mut report, ty, got);
+            write_element(&mut report, actual, position);
             report.push_str(" != ");
-            write_scalar(&mut report, ty, wanted);
+            write_element(&mut report, expected, position);
             _ = writeln!(report, " offset = {position}");
         }
         differences += u128::from(!agrees);
