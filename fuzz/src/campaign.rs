@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use spirula::Module;
+
 use crate::{Failure, Harness, Program};
 
 /// A run over the programs of consecutive seeds.
@@ -34,15 +36,13 @@ impl Campaign {
             let number = started.fetch_add(1, Ordering::Relaxed);
             (number < self.cases && !stops.load(Ordering::Relaxed)).then(|| self.seed.wrapping_add(number))
         };
+        let lock = || results.lock().expect("no holder of the lock panics");
         let work = || {
             while let Some(seed) = next_seed() {
                 progress(seed);
-                let program = Program::from_seed(seed);
-                let failure = harness.check(&program).err();
+                let failure = harness.check_and_show(&Program::from_seed(seed), |m| lock().0.add(m)).err();
                 stops.fetch_or(failure.is_some() && !self.keep_going, Ordering::Relaxed);
-                let (coverage, failures) = &mut *results.lock().expect("no holder of the lock panics");
-                coverage.add(&program);
-                failures.extend(failure.map(|failure| (seed, failure)));
+                lock().1.extend(failure.map(|failure| (seed, failure)));
             }
         };
         std::thread::scope(|scope| (0..self.jobs.max(1)).for_each(|_| _ = scope.spawn(work)));
@@ -51,8 +51,7 @@ impl Campaign {
 }
 
 impl Coverage {
-    fn add(&mut self, program: &Program) {
-        let Ok(m) = spirula::parse(program.text.as_str()) else { return };
+    fn add(&mut self, m: &Module) {
         m.descendants(m.root()).for_each(|op| *self.0.entry(m.def(op).name).or_default() += 1);
     }
 }

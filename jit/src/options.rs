@@ -187,6 +187,7 @@ impl CancelToken {
     }
 
     /// Whether it was cancelled, and not reset since.
+    #[inline]
     pub fn is_cancelled(&self) -> bool {
         !self.go_on.load(Ordering::Relaxed)
     }

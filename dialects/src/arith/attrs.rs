@@ -65,11 +65,13 @@ impl FastMath {
 
 impl CmpIPredicate {
     /// Whether it orders its operands as signed numbers.
+    #[inline]
     pub fn is_signed(self) -> bool {
         matches!(self, Self::Slt | Self::Sle | Self::Sgt | Self::Sge)
     }
 
     /// Whether it holds for operands in this order.
+    #[inline]
     pub fn holds(self, order: Ordering) -> bool {
         match self {
             Self::Eq => order.is_eq(),
@@ -96,6 +98,7 @@ impl CmpIPredicate {
 
 impl CmpFPredicate {
     /// Whether it holds for operands in this order, which is `None` if one is NaN.
+    #[inline]
     pub fn holds(self, order: Option<Ordering>) -> bool {
         let Some(order) = order else { return self >= Self::Ueq };
         match self {

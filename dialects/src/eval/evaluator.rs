@@ -69,12 +69,15 @@ pub struct Evaluator {
 
 impl Evaluator {
     /// An evaluator with no flags, whose operands are all `input`s.
+    #[inline]
     pub fn new(operation: Operation, input: Number, output: Number) -> Self {
         Self { operation, input, last_input: input, output, flags: Flags::default() }
     }
 
     /// The result for `operands`, of which those that the operation does not have must be zero.
-    #[inline]
+    ///
+    /// It is always inlined, so that a caller who knows the operation and the types gets code for those alone.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn apply(&self, operands: [u128; 3]) -> Result<u128, NoValue> {
         let [a, b, c] = operands;
         let result = match (self.operation, self.input) {
@@ -116,6 +119,7 @@ impl Evaluator {
         Ok(())
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn cast(&self, cast: Cast, bits: u128, scale: u128) -> Result<u128, NoValue> {
         use Number::{Float, Int};
         let nearest = RoundingMode::ToNearestEven;

@@ -11,6 +11,7 @@ use super::integer::{mask, repeated_squaring, signed};
 use super::{FloatOp, NoValue, wide};
 use crate::arith::RoundingMode;
 
+#[inline]
 fn is_wide(format: FloatKind) -> bool {
     matches!(format, FloatKind::F80 | FloatKind::F128)
 }
@@ -127,7 +128,7 @@ fn extremum(format: FloatKind, a: u128, b: u128, wanted: Ordering, nan_wins: boo
     if takes_first { a } else { b }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn apply(op: FloatOp, format: FloatKind, [a, b, c]: [u128; 3]) -> Result<u128, NoValue> {
     Ok(match op {
         FloatOp::Neg => with_sign(format, a, !a),
@@ -154,7 +155,7 @@ pub(super) fn apply(op: FloatOp, format: FloatKind, [a, b, c]: [u128; 3]) -> Res
 }
 
 /// An `f64` that `format` rounds as it would the exact result.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn rounded(op: FloatOp, format: FloatKind, [x, y, z]: [f64; 3]) -> Result<f64, NoValue> {
     Ok(match op {
         FloatOp::Add => x + y,

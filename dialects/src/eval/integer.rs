@@ -15,7 +15,7 @@ pub const fn signed(bits: u128, width: u32) -> i128 {
     if width == 0 { 0 } else { ((bits << (128 - width)) as i128) >> (128 - width) }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn apply(op: IntOp, width: u32, flags: Flags, a: u128, b: u128) -> Result<u128, NoValue> {
     let (x, y) = (signed(a, width), signed(b, width));
     let bits = match op {
@@ -48,6 +48,7 @@ pub(super) fn apply(op: IntOp, width: u32, flags: Flags, a: u128, b: u128) -> Re
     Ok(bits & mask(width))
 }
 
+#[inline]
 pub(super) fn compare(predicate: CmpIPredicate, width: u32, a: u128, b: u128) -> bool {
     let order = if predicate.is_signed() { signed(a, width).cmp(&signed(b, width)) } else { a.cmp(&b) };
     predicate.holds(order)
@@ -72,11 +73,13 @@ impl Flags {
         }
     }
 
+    #[inline]
     fn check_exact(self, is_exact: bool) -> Result<(), NoValue> {
         if self.exact && !is_exact { Err(NoValue::Poison("a remainder in an op marked `exact`")) } else { Ok(()) }
     }
 }
 
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn divide_unsigned(op: IntOp, flags: Flags, a: u128, b: u128) -> Result<u128, NoValue> {
     let remainder = a.checked_rem(b).ok_or(NoValue::DivisionByZero)?;
     flags.check_exact(remainder == 0)?;
@@ -87,6 +90,7 @@ fn divide_unsigned(op: IntOp, flags: Flags, a: u128, b: u128) -> Result<u128, No
     })
 }
 
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn divide_signed(op: IntOp, width: u32, flags: Flags, x: i128, y: i128) -> Result<i128, NoValue> {
     if y == 0 {
         return Err(NoValue::DivisionByZero);
@@ -107,6 +111,7 @@ fn divide_signed(op: IntOp, width: u32, flags: Flags, x: i128, y: i128) -> Resul
     })
 }
 
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn shift(op: IntOp, width: u32, flags: Flags, a: u128, amount: u128) -> Result<u128, NoValue> {
     if amount >= width.into() {
         return Err(NoValue::Poison("a shift by the width or more"));

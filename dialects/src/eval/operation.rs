@@ -154,6 +154,7 @@ impl IntOp {
 macro_rules! into_operation {
     ($($part:ty => $variant:ident),*) => {$(
         impl From<$part> for Operation {
+            #[inline]
             fn from(part: $part) -> Self {
                 Self::$variant(part)
             }

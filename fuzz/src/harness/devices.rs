@@ -33,8 +33,10 @@ impl Harness {
 
 fn cpu_agrees(case: &Case, optimize: u8, threads: usize) -> Result<(), Finding> {
     let run = |level, threads| Run::of(case.module.clone(), Options::new().optimization(level).threads(threads));
-    let Some(expected) = &case.expected else { return fails_alike(&run(optimize, threads), &run(0, 1)) };
-    run(optimize, threads).prints(expected).map_err(|finding| match case.features.kernels {
+    let unoptimized = || case.unoptimized.get_or_init(|| run(0, 1));
+    let found = if (optimize, threads) == (0, 1) { unoptimized().clone() } else { run(optimize, threads) };
+    let Some(expected) = &case.expected else { return fails_alike(&found, unoptimized()) };
+    found.prints(expected).map_err(|finding| match case.features.kernels {
         true => finding,
         false => {
             let pipeline = host::pipeline(&HostOptions { optimize, threads: threads > 1, ..HostOptions::default() });

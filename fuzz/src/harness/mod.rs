@@ -1,5 +1,6 @@
 //! Checking properties of a program against what the interpreter makes of it.
 
+mod cpp;
 mod devices;
 mod execute;
 mod passes;
@@ -8,7 +9,7 @@ mod spirv;
 mod tools;
 
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
@@ -27,6 +28,8 @@ pub struct Case {
     pub features: Features,
     /// What the interpreter printed. `None` if it stopped at one of the program's deliberate faults.
     pub expected: Option<String>,
+    /// What the `cpu` device makes of it without optimization, on one thread.
+    unoptimized: OnceLock<Run>,
 }
 
 /// How a property failed.
@@ -149,12 +152,18 @@ impl Harness {
 
     /// Checks every property on a program, up to the first that fails.
     pub fn check(&self, program: &Program) -> Result<(), Failure> {
-        self.check_within(program, Duration::from_secs(60))
+        self.check_and_show(program, |_| {})
     }
 
-    fn check_within(&self, program: &Program, limit: Duration) -> Result<(), Failure> {
+    /// As [`Harness::check`], but first lets `observe` see the parsed program.
+    pub(crate) fn check_and_show(&self, program: &Program, observe: impl FnOnce(&Module)) -> Result<(), Failure> {
+        self.check_within(program, Duration::from_secs(60), observe)
+    }
+
+    fn check_within(&self, program: &Program, limit: Duration, observe: impl FnOnce(&Module)) -> Result<(), Failure> {
         let failure = |property: &str, finding| Failure { property: property.into(), finding };
         let case = Arc::new(interpret(program, limit).map_err(|finding| failure(REFERENCE, finding))?);
+        observe(&case.module);
         self.properties.iter().try_for_each(|(name, check)| {
             let (case, check) = (case.clone(), check.clone());
             guarded(limit, move || check(&case)).flatten().map_err(|finding| failure(name, finding))
@@ -173,7 +182,7 @@ impl Harness {
             let (program, known) = (Program { text: m.to_string(), features }, &report.failure);
             let is_same =
                 |found: &Failure| found.property == known.property && found.finding.symptom == known.finding.symptom;
-            let found = one.check_within(&program, limit).err().filter(is_same);
+            let found = one.check_within(&program, limit, |_| {}).err().filter(is_same);
             found.map(|failure| report = Report { failure, program }).is_some()
         });
         report
@@ -206,5 +215,5 @@ fn interpret(program: &Program, limit: Duration) -> Result<Case, Finding> {
         _ if program.features.faults => None,
         Run { error: Some(error), .. } => return Err(Finding::of_error("stops", error)),
     };
-    Ok(Case { module, features: program.features, expected })
+    Ok(Case { module, features: program.features, expected, unoptimized: OnceLock::new() })
 }

@@ -1,12 +1,12 @@
-//! The index computations, conditions and loops of `affine`.
+//! The index computations and conditions of `affine`.
 
 use spirula_dialects::affine::{self, Applied};
 use spirula_dialects::shapes::Mixed;
 use spirula_ir::prelude::*;
 
-use super::control::Counting;
 use super::datum::Scalar;
-use super::machine::{Handler, Machine};
+use super::machine::Machine;
+use super::steps::Handler;
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
@@ -14,7 +14,6 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         affine::DelinearizeIndex::KIND => delinearize,
         affine::LinearizeIndex::KIND => linearize,
         affine::If::KIND => branch,
-        affine::For::KIND => start_loop,
         _ => return None,
     })
 }
@@ -34,10 +33,12 @@ impl Machine<'_> {
 
     #[inline]
     fn evaluate_map(&self, op: Op, map: &AffineMap, operands: &[Value]) -> Result<Ints> {
-        let results = map.evaluate(&self.indices(op, operands)?);
-        results.ok_or_else(|| {
-            self.fault(op, "an affine expression overflows, or divides by a number that is not positive")
-        })
+        map.evaluate(&self.indices(op, operands)?).ok_or_else(|| self.undefined_expression(op))
+    }
+
+    #[cold]
+    pub(super) fn undefined_expression(&self, op: Op) -> Diagnostic {
+        self.fault(op, "an affine expression overflows, or divides by a number that is not positive")
     }
 
     pub(super) fn numbers(&self, op: Op, list: &[Mixed]) -> Result<Ints> {
@@ -99,13 +100,6 @@ fn branch(machine: &mut Machine, op: Op) -> Result<()> {
         .into_iter()
         .zip(&*view.condition(m).is_equality)
         .all(|(value, &equality)| affine::is_satisfied(value, equality));
-    machine.enter(op, m.region(op, usize::from(!holds)), [])
-}
-
-fn start_loop(machine: &mut Machine, op: Op) -> Result<()> {
-    let (m, view) = (machine.m, affine::For(op));
-    let first = machine.results_of(op, &view.lower_bound(m))?.into_iter().fold(i64::MIN, i64::max);
-    let limit = machine.results_of(op, &view.upper_bound(m))?.into_iter().fold(i64::MAX, i64::min);
-    let [first, limit, step] = [first, limit, view.step(m)].map(|number| Scalar::index(number).bits);
-    machine.start_counting(op, Counting::new(first, limit, step, 64, false), &view.inits(m))
+    machine.jump_into_region(op, m.region(op, usize::from(!holds))).take(&mut machine.thread);
+    Ok(())
 }

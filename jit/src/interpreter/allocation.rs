@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use spirula_ir::Op;
 
 use super::datum::{Poison, Scalar};
@@ -36,34 +37,19 @@ pub(super) enum Owner {
     Nobody,
 }
 
-/// What a scalar in memory is, besides its bits.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
-    Uninitialized,
-    Written(Option<Poison>),
-}
-
-impl Status {
-    /// The form in which memory that is never touched is zero, and so costs nothing.
-    fn encode(self) -> u32 {
-        match self {
-            Self::Uninitialized => 0,
-            Self::Written(poison) => 1 + poison.map_or(0, Poison::get),
-        }
-    }
-
-    fn decode(code: u32) -> Self {
-        code.checked_sub(1).map_or(Self::Uninitialized, |poison| Self::Written(Poison::new(poison)))
-    }
-}
+// What a unit of memory is, besides its bits. The first is zero, so that memory that is never touched costs nothing.
+const UNINITIALIZED: u8 = 0;
+const DEFINED: u8 = 1;
+const POISON: u8 = 2;
 
 /// The parts of an allocation that go when it is freed.
 pub(super) struct Contents {
     addresses: Range<usize>,
     /// `None` if the memory is lent.
     block: Option<(Block, Budget)>,
-    /// An encoded [`Status`] for each unit.
-    statuses: Vec<u32>,
+    statuses: Vec<u8>,
+    /// Which poison each unit holds whose status says so.
+    poisons: FxHashMap<usize, Poison>,
     pub history: History,
 }
 
@@ -81,6 +67,8 @@ pub(super) struct Allocation {
     pub owner: Owner,
     pub address: usize,
     pub bytes: usize,
+    /// How many parallel loops and launches were around the thread that has it to itself. Only a further one can race.
+    pub depth: u32,
     /// The logarithm of the bytes in a unit, which is the smallest scalar that is accessed in it.
     unit: u32,
     /// Once it is freed, the op that did so.
@@ -93,7 +81,7 @@ impl Allocation {
         let used = budget.used.get().checked_add(bytes).filter(|&used| used <= budget.limit)?;
         let block = Block::zeroed(bytes, alignment)?;
         // The statuses are allocated infallibly, so first ask whether there is room for them.
-        Block::zeroed((bytes / unit_bytes).checked_mul(size_of::<u32>())?, 1)?;
+        Block::zeroed(bytes / unit_bytes, 1)?;
         budget.used.set(used);
         let start = block.addresses().start;
         Some(Self::at(origin, owner, start..start + bytes, unit_bytes, Some((block, budget.clone()))))
@@ -116,10 +104,16 @@ impl Allocation {
         block: Option<(Block, Budget)>,
     ) -> Self {
         let (address, bytes) = (addresses.start, addresses.len());
-        let status = if block.is_some() { Status::Uninitialized } else { Status::Written(None) };
-        let statuses = vec![status.encode(); bytes.div_ceil(unit_bytes)];
-        let contents = RefCell::new(Ok(Contents { addresses, block, statuses, history: History::default() }));
-        Self { origin, owner, address, bytes, unit: unit_bytes.ilog2(), contents }
+        let status = if block.is_some() { UNINITIALIZED } else { DEFINED };
+        let statuses = vec![status; bytes.div_ceil(unit_bytes)];
+        let (poisons, history) = Default::default();
+        let contents = RefCell::new(Ok(Contents { addresses, block, statuses, poisons, history }));
+        Self { origin, owner, address, bytes, depth: 0, unit: unit_bytes.ilog2(), contents }
+    }
+
+    /// The same memory, which belongs to one thread or iteration at this [depth](Self::depth).
+    pub fn at_depth(self, depth: u32) -> Self {
+        Self { depth, ..self }
     }
 
     pub fn free(&self, op: Op) {
@@ -141,30 +135,55 @@ impl Contents {
     }
 
     /// The scalar in `bytes`, which are in `units`; `None` if it is uninitialized.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, bytes: Range<usize>, units: Range<usize>) -> Option<Scalar> {
-        let mut poison = None;
-        for &code in &self.statuses[units] {
-            let Status::Written(own) = Status::decode(code) else { return None };
-            poison = poison.or(own);
-        }
+        let poison = if let [DEFINED] = self.statuses[units.clone()] { None } else { self.poison_in(units)? };
         // SAFETY: the addresses lie in the allocation, which is live, and only this thread uses it.
         let bytes = unsafe { Block::shared_bytes_at(self.addresses_of(bytes)) };
-        Some(Scalar { bits: spirula_ir::little_endian(bytes), poison })
+        let bits = match *bytes {
+            [byte] => byte.into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]).into(),
+            _ => spirula_ir::little_endian(bytes),
+        };
+        Some(Scalar { bits, poison })
+    }
+
+    /// The first poison in `units`, if they are all initialized.
+    #[inline(never)]
+    fn poison_in(&self, mut units: Range<usize>) -> Option<Option<Poison>> {
+        let is_initialized = !self.statuses[units.clone()].contains(&UNINITIALIZED);
+        is_initialized.then(|| units.find(|&unit| self.statuses[unit] == POISON).map(|unit| self.poisons[&unit]))
     }
 
     /// Stores a scalar; `None` makes it uninitialized.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, bytes: Range<usize>, units: Range<usize>, scalar: Option<Scalar>) {
-        self.statuses[units]
-            .fill(scalar.map_or(Status::Uninitialized, |scalar| Status::Written(scalar.poison)).encode());
+        match (&mut self.statuses[units.clone()], scalar) {
+            ([status], Some(Scalar { poison: None, .. })) => *status = DEFINED,
+            _ => self.set_statuses(units, scalar.map(|scalar| scalar.poison)),
+        }
         // SAFETY: as for reading; lent memory is writable wherever the kernel writes.
         let bytes = unsafe { Block::bytes_at(self.addresses_of(bytes)) };
-        bytes.copy_from_slice(&scalar.unwrap_or_default().bits.to_le_bytes()[..bytes.len()]);
+        let bits = scalar.unwrap_or_default().bits;
+        match bytes.len() {
+            1 => bytes[0] = bits as u8,
+            4 => bytes.copy_from_slice(&(bits as u32).to_le_bytes()),
+            8 => bytes.copy_from_slice(&(bits as u64).to_le_bytes()),
+            count => bytes.copy_from_slice(&bits.to_le_bytes()[..count]),
+        }
+    }
+
+    #[inline(never)]
+    fn set_statuses(&mut self, units: Range<usize>, written: Option<Option<Poison>>) {
+        self.statuses[units.clone()].fill(written.map_or(UNINITIALIZED, |poison| poison.map_or(DEFINED, |_| POISON)));
+        if let Some(poison) = written.flatten() {
+            self.poisons.extend(units.map(|unit| (unit, poison)));
+        }
     }
 
     /// Notes that something else may have written `units`.
     pub fn assume_written(&mut self, units: Range<usize>) {
-        self.statuses[units].fill(Status::Written(None).encode());
+        self.statuses[units].fill(DEFINED);
     }
 }

@@ -5,7 +5,9 @@ use spirula_dialects::gpu::{self, ShuffleMode};
 use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
-use super::machine::{Handler, Machine, State, Thread};
+use super::machine::Machine;
+use super::steps::Handler;
+use super::thread::{State, Thread};
 
 /// The threads of a subgroup, as on the `cpu` device.
 pub(super) const SUBGROUP_SIZE: usize = 32;
@@ -22,10 +24,6 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             (machine.thread.state, machine.thread.next) = (State::Waiting, op);
             Ok(())
         },
-        gpu::Yield::KIND => |machine, op| {
-            machine.leave(op, machine.get_all(machine.m.operands(op)));
-            Ok(())
-        },
         _ => return None,
     })
 }
@@ -36,37 +34,35 @@ fn is_for_workgroup(m: &Module, op: Op) -> bool {
 
 impl Machine<'_> {
     /// Runs `work` with `thread` as the current one.
-    fn as_thread<T>(&mut self, thread: &mut Thread, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn as_thread<T>(&mut self, thread: &mut Thread, work: impl FnOnce(&mut Self) -> T) -> T {
         std::mem::swap(&mut self.thread, thread);
         let result = work(self);
         std::mem::swap(&mut self.thread, thread);
         result
     }
 
-    /// How far a thread has come. Threads that are at one op in the same iteration of every loop compare equal.
+    /// How far a thread has come, for comparing it with another.
     fn progress(&self, thread: &Thread) -> impl Iterator<Item = (u32, u64)> {
         let frames = thread.frames.iter().map(|frame| (self.order[frame.op], frame.iteration));
         frames.chain([(self.order[thread.next], 0)])
     }
 
     /// Lets a waiting thread go on, with these results of its op.
-    fn release(&mut self, thread: &mut Thread, results: impl IntoIterator<Item = Datum>) {
+    fn release(&self, thread: &mut Thread, results: impl IntoIterator<Item = Datum>) {
         let op = thread.next;
         (thread.state, thread.next) = (State::Running, self.m.next_op(op).expect("the op is no terminator"));
-        self.as_thread(thread, |machine| machine.set_all(machine.m.results(op), results));
+        self.m.results(op).zip(results).for_each(|(result, datum)| thread.set(self.slot(result), datum));
     }
 
     pub(super) fn run_workgroup(&mut self, threads: &mut [Thread]) -> Result<()> {
         loop {
             threads.chunks_mut(SUBGROUP_SIZE).try_for_each(|subgroup| self.run_subgroup(subgroup))?;
             let Some(waiting) = threads.iter().find(|thread| thread.state == State::Waiting) else { return Ok(()) };
-            let is_elsewhere =
-                |other: &&Thread| other.state == State::Done || !self.progress(other).eq(self.progress(waiting));
-            if let Some(absent) = threads.iter().find(is_elsewhere) {
+            if let Some(absent) = threads.iter().find(|other| !other.is_level_with(waiting)) {
                 return Err(self.divergence(waiting, absent));
             }
             let op = waiting.next;
-            self.tick(op)?;
+            self.running_grid(op)?.last_barrier = self.tick();
             let total = self.m.cast(op).map(|reduction| self.all_reduce(reduction, threads)).transpose()?;
             threads.iter_mut().for_each(|thread| self.release(thread, total.clone()));
         }
@@ -95,13 +91,9 @@ impl Machine<'_> {
             let waiting =
                 lanes.iter().filter(|lane| lane.state == State::Waiting && !is_for_workgroup(self.m, lane.next));
             let Some(last) = waiting.min_by(|a, b| self.progress(a).cmp(self.progress(b))) else { return Ok(()) };
-            let (op, takes_part) = (last.next, |lane: &Thread| {
-                lane.state == State::Waiting && self.progress(lane).eq(self.progress(last))
-            });
-            let given: Vec<_> = lanes
-                .iter()
-                .map(|lane| takes_part(lane).then(|| self.get_in(lane, self.m.operand(op, 0)).clone()))
-                .collect();
+            let (op, value) = (last.next, self.slot(self.m.operand(last.next, 0)));
+            let given: Vec<_> =
+                lanes.iter().map(|lane| lane.is_level_with(last).then(|| lane[value].clone())).collect();
             for (number, lane) in lanes.iter_mut().enumerate().filter(|(number, _)| given[*number].is_some()) {
                 let results = self.as_thread(lane, |machine| machine.exchange(op, number, &given))?;
                 self.release(lane, results);
@@ -178,7 +170,7 @@ impl Machine<'_> {
     /// Combines as a tree, as every device does: the upper half of the values with the lower half, again and again.
     fn all_reduce(&mut self, op: gpu::AllReduce, threads: &mut [Thread]) -> Result<Datum> {
         let m = self.m;
-        let mut values: Vec<_> = threads.iter().map(|thread| self.get_in(thread, op.value(m)).clone()).collect();
+        let mut values: Vec<_> = threads.iter().map(|thread| thread[self.slot(op.value(m))].clone()).collect();
         while values.len() > 1 {
             let upper = values.split_off(values.len().next_power_of_two() / 2);
             for ((value, other), thread) in values.iter_mut().zip(upper).zip(&mut *threads) {
@@ -198,6 +190,6 @@ impl Machine<'_> {
         self.run()?;
         ensure!(self.m, op, self.thread.state == State::Done, "cannot wait for other threads in its region");
         (self.thread.state, self.thread.next) = (State::Waiting, op.0);
-        Ok(self.thread.handed_out.swap_remove(0))
+        Ok(self.handed_out.swap_remove(0))
     }
 }

@@ -1,6 +1,6 @@
 //! What an SSA value holds while the program runs.
 
-use std::num::NonZeroU32;
+use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -9,10 +9,11 @@ use spirula_ir::Op;
 use super::views::View;
 
 /// Names the op that made some poison, and why; see [`Machine::poison`](super::machine::Machine::poison).
-pub(super) type Poison = NonZeroU32;
+pub(super) type Poison = NonZeroU64;
 
-/// A number.
+/// A number. It has no padding, as copying that after a narrower write stalls the processor.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(Rust, packed(8))]
 pub(super) struct Scalar {
     /// Zero-extended. They mean nothing if the number is poison.
     pub bits: u128,
@@ -20,10 +21,12 @@ pub(super) struct Scalar {
 }
 
 impl Scalar {
+    #[inline]
     pub fn new(bits: impl Into<u128>) -> Self {
         Self { bits: bits.into(), poison: None }
     }
 
+    #[inline]
     pub fn index(value: i64) -> Self {
         Self::new(value as u64)
     }
@@ -40,7 +43,10 @@ pub(super) enum Datum {
 }
 
 /// The operands or the results of one op.
-pub(super) type Data = SmallVec<[Datum; 2]>;
+pub(super) type Data = SmallVec<[Datum; 4]>;
+
+/// The lanes of a vector while they are computed.
+pub(super) type Lanes = SmallVec<[Scalar; 16]>;
 
 impl Default for Datum {
     fn default() -> Self {
@@ -49,6 +55,7 @@ impl Default for Datum {
 }
 
 impl From<Scalar> for Datum {
+    #[inline]
     fn from(scalar: Scalar) -> Self {
         Self::Scalar(scalar)
     }
@@ -71,9 +78,35 @@ impl Datum {
         }
     }
 
-    /// Its first lane.
+    /// The number, if it is a scalar, or else zero.
     #[inline]
     pub fn scalar(&self) -> Scalar {
-        self.lanes().first().copied().unwrap_or_default()
+        if let Self::Scalar(scalar) = self { *scalar } else { Scalar::default() }
+    }
+
+    /// Its bits, if it is a scalar and not poison.
+    #[inline]
+    pub fn defined_bits(&self) -> Option<u128> {
+        if let &Self::Scalar(Scalar { bits, poison: None }) = self { Some(bits) } else { None }
+    }
+
+    /// Its lanes, if it is a vector that shares them with no other.
+    pub fn unshared_lanes(&mut self) -> Option<&mut [Scalar]> {
+        if let Self::Vector(lanes) = self { Rc::get_mut(lanes) } else { None }
+    }
+
+    /// Its number, once it has dropped anything else that it held.
+    #[inline]
+    pub fn scalar_mut(&mut self) -> &mut Scalar {
+        match self {
+            Self::Scalar(scalar) => scalar,
+            other => other.cleared(),
+        }
+    }
+
+    #[cold]
+    fn cleared(&mut self) -> &mut Scalar {
+        *self = Self::default();
+        self.scalar_mut()
     }
 }

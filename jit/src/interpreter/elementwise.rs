@@ -4,12 +4,21 @@ use spirula_dialects::eval::{Evaluator, NoValue, Number, Operation};
 use spirula_dialects::{arith, index, rt, ub, vector};
 use spirula_ir::prelude::*;
 
-use super::datum::{Datum, Scalar};
-use super::machine::{Handler, Machine};
+use super::datum::{Datum, Lanes, Scalar};
+use super::machine::Machine;
+use super::specialized::scalar_step;
+use super::steps::{Decoder, Handler, Step, handled, step};
+
+pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
+    Some(match kind {
+        arith::Constant::KIND | index::Constant::KIND | index::BoolConstant::KIND => constant,
+        arith::CmpI::KIND | arith::CmpF::KIND | index::Cmp::KIND => elementwise,
+        _ => Operation::of_kind(kind, 0).map(|_| elementwise)?,
+    })
+}
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
-        arith::Constant::KIND => constant_vector,
         ub::Poison::KIND => |machine, op| {
             let lanes = vec![
                 machine.poison(op, "this op");
@@ -19,15 +28,12 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         },
         index::SizeOf::KIND => |machine, op| machine.finish(op, Scalar::index(64)),
         builtin::UnrealizedConversionCast::KIND => same_bits,
-        arith::Select::KIND => select,
-        arith::CmpI::KIND | arith::CmpF::KIND => on_lanes,
-        _ => Operation::of_kind(kind, 0).map(|_| on_lanes)?,
+        _ => return None,
     })
 }
 
 impl Machine<'_> {
     /// One lane of an elementwise op. Operands that the operation lacks must be the default.
-    #[inline]
     pub(super) fn evaluate(&mut self, op: Op, evaluator: &Evaluator, operands: [Scalar; 3]) -> Result<Scalar> {
         let [a, b, c] = operands;
         if let Some(poison) = a.poison.or(b.poison).or(c.poison) {
@@ -43,6 +49,19 @@ impl Machine<'_> {
             Err(NoValue::DivisionOverflow) => Err(self.fault(op, rt::Fault::DivisionOverflow.describe(&[]))),
             Err(undefined) => Err(self.fault(op, undefined)),
         }
+    }
+
+    /// Computes one result of an elementwise op. An operand that is a scalar stands for each lane.
+    pub(super) fn on_lanes(&mut self, op: Op, result: Value, evaluator: &Evaluator) -> Result<()> {
+        let (data, absent) = (self.get_all(self.m.operands(op)), [Scalar::default()]);
+        let [a, b, c] = std::array::from_fn(|at| data.get(at).map_or(&absent[..], Datum::lanes));
+        let mut lanes = Lanes::new();
+        for lane in 0..a.len().max(b.len()) {
+            let of = |operand: &[Scalar]| operand[lane.min(operand.len() - 1)];
+            lanes.push(self.evaluate(op, evaluator, [of(a), of(b), of(c)])?);
+        }
+        self.set_lanes(result, &lanes);
+        Ok(())
     }
 
     /// `operation` on scalars of the type of `like`'s lanes.
@@ -71,35 +90,40 @@ impl Machine<'_> {
     }
 }
 
-fn constant_vector(machine: &mut Machine, op: Op) -> Result<()> {
-    if !machine.constants.contains_key(&op) {
-        let lanes = machine.elements(op, arith::Constant(op).value(machine.m))?.collect();
-        machine.constants.insert(op, Datum::Vector(lanes));
+fn constant(machine: &mut Machine, op: Op) -> Result<Step> {
+    let (m, result) = (machine.m, machine.slot(machine.m.result(op, 0)));
+    let value = m.slot(op, 0).expect("the op has a value");
+    if !m.is_scalar(m.ty(m.result(op, 0))) {
+        let lanes = Datum::Vector(machine.elements(op, value)?.collect());
+        return Ok(step(move |machine| {
+            machine.thread.set(result, lanes.clone());
+            Ok(())
+        }));
     }
-    machine.finish(op, machine.constants[&op].clone())
+    let bits = m.scalar_bits(value).ok_or_else(|| m.op_error(op, "cannot be interpreted"))?;
+    Ok(step(move |machine| {
+        machine.thread.set_scalar(result, Scalar::new(bits));
+        Ok(())
+    }))
 }
 
-fn on_lanes(machine: &mut Machine, op: Op) -> Result<()> {
+fn elementwise(machine: &mut Machine, op: Op) -> Result<Step> {
     let m = machine.m;
-    let operands = machine.get_all(m.operands(op));
-    for (position, result) in m.results(op).enumerate() {
-        let evaluator =
-            Evaluator::of(m, op, position).ok_or_else(|| m.op_error(op, "cannot be interpreted on these types"))?;
-        let lane = |lane: usize| {
-            let of = |operand: &Datum| operand.lanes().get(lane).copied().unwrap_or(operand.scalar());
-            machine.evaluate(op, &evaluator, std::array::from_fn(|at| operands.get(at).map(of).unwrap_or_default()))
-        };
-        let lanes: Vec<_> = (0..vector::lane_count(m, m.ty(result))).map(lane).collect::<Result<_>>()?;
-        machine.set_lanes(result, &lanes);
+    let ty = m.ty(m.result(op, 0));
+    match Evaluator::of(m, op, 0) {
+        Some(only) if m.results(op).len() == 1 && m.is_scalar(ty) => return Ok(scalar_step(machine, op, only)),
+        None if m.is::<arith::Select>(op) && m.as_vector(ty).is_none() => return Ok(handled(select_whole, op)),
+        _ => {}
     }
-    Ok(())
+    let results = m.results(op).enumerate().map(|(at, result)| Some((result, Evaluator::of(m, op, at)?)));
+    let results: Vec<_> =
+        results.collect::<Option<_>>().ok_or_else(|| m.op_error(op, "cannot be interpreted on these types"))?;
+    Ok(step(move |machine| results.iter().try_for_each(|(result, evaluator)| machine.on_lanes(op, *result, evaluator))))
 }
 
-fn select(machine: &mut Machine, op: Op) -> Result<()> {
+/// Selects between values that have no lanes, such as memrefs.
+fn select_whole(machine: &mut Machine, op: Op) -> Result<()> {
     let m = machine.m;
-    if m.as_vector(m.ty(m.result(op, 0))).is_some() {
-        return on_lanes(machine, op);
-    }
     let condition = machine.get(m.operand(op, 0)).scalar();
     let chosen = machine.get(m.operand(op, if condition.bits == 0 { 2 } else { 1 })).clone();
     machine.finish(op, if condition.poison.is_some() { condition.into() } else { chosen })

@@ -10,8 +10,9 @@ use spirula_dialects::vector::{self, Punctuation};
 use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
-use super::machine::{Handler, Machine};
+use super::machine::Machine;
 use super::races::Access;
+use super::steps::Handler;
 use super::views::View;
 use crate::data::{HostValue, Kind, RawMemRef};
 use crate::runtime::host;

@@ -1,5 +1,6 @@
 //! Launches: one workgroup after another, and in each, every thread in turn until it has to wait.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -10,18 +11,31 @@ use spirula_ir::prelude::*;
 use super::allocation::Owner;
 use super::collectives::SUBGROUP_SIZE;
 use super::datum::{Datum, Scalar};
-use super::machine::{Handler, Machine, Thread};
+use super::machine::Machine;
+use super::parallel::ParallelLoop;
+use super::races::Time;
+use super::steps::{Decoder, Handler, Step, step};
+use super::thread::{State, Thread};
 use super::views::View;
 
 /// A launch that is running.
+#[derive(Default)]
 pub(super) struct Grid {
     groups: [u64; 3],
     block: [u64; 3],
     shared_bytes: u64,
     /// The number of the workgroup that is running, counted along x first.
     pub group: u64,
-    /// The clock at the start of each workgroup so far.
-    pub start_times: Vec<u32>,
+    /// Its position along each axis.
+    group_id: [u64; 3],
+    /// When each workgroup so far started.
+    start_times: Vec<Time>,
+    /// When the workgroups before this one ran.
+    pub earlier_groups: Range<Time>,
+    /// When the threads of the workgroup last met, or else started.
+    pub last_barrier: Time,
+    /// The parallel loops that the host is in.
+    pub host_loops: Vec<ParallelLoop>,
     /// The workgroup's memory, by what declares it: an op, and for an attribution its argument.
     shared: FxHashMap<(Op, Option<Value>), Rc<View>>,
 }
@@ -32,7 +46,19 @@ fn coordinates(number: u64, [x, y, _]: [u64; 3]) -> [u64; 3] {
 
 impl Grid {
     pub fn new(groups: [u64; 3], block: [u64; 3], shared_bytes: u64) -> Self {
-        Self { groups, block, shared_bytes, group: 0, start_times: Vec::new(), shared: FxHashMap::default() }
+        Self { groups, block, shared_bytes, ..Self::default() }
+    }
+
+    fn start_group(&mut self, group: u64, now: Time) {
+        self.start_times.push(now);
+        (self.group, self.group_id) = (group, coordinates(group, self.groups));
+        (self.earlier_groups, self.last_barrier) = (self.start_times[0]..now, now);
+        self.shared.clear();
+    }
+
+    /// The number of the workgroup that ran at `time`.
+    pub fn group_at(&self, time: Time) -> u64 {
+        self.start_times.partition_point(|&start| start <= time) as u64 - 1
     }
 
     pub fn name_thread(&self, group: u64, thread: u32) -> String {
@@ -59,6 +85,12 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             )?;
             machine.finish(op, Datum::MemRef(view))
         },
+        _ => return None,
+    })
+}
+
+pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
+    Some(match kind {
         gpu::ThreadId::KIND
         | gpu::BlockId::KIND
         | gpu::GlobalId::KIND
@@ -77,6 +109,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
 }
 
 impl Machine<'_> {
+    #[inline]
     pub(super) fn running_grid(&mut self, op: Op) -> Result<&mut Grid> {
         self.grid.as_mut().ok_or_else(|| self.m.op_error(op, "can run only in a kernel"))
     }
@@ -97,7 +130,7 @@ impl Machine<'_> {
         Ok(view)
     }
 
-    /// Runs a whole launch for `op`. `start` takes the current thread, which is new, to the start of the kernel.
+    /// Runs a whole launch for `op`. `start` takes the current thread to the start of the kernel.
     fn launch(&mut self, op: Op, grid: Grid, start: impl Fn(&mut Self, &Thread) -> Result<()>) -> Result<()> {
         ensure!(self.m, op, self.grid.is_none(), "cannot launch a kernel from a kernel");
         let (groups, threads) = (grid.groups.into_iter().fold(1, u64::saturating_mul), grid.threads());
@@ -109,32 +142,27 @@ impl Machine<'_> {
             );
         }
         let (host, launched) = (std::mem::replace(&mut self.thread, Thread::new(op)), Instant::now());
-        self.grid = Some(grid);
+        let new_thread = |number: u32| {
+            let mut thread = Thread::new(op);
+            (thread.number, thread.depth) = (number, host.depth + 1);
+            thread.id = coordinates(number.into(), grid.block).map(|at| at as u32);
+            thread
+        };
+        // Each workgroup takes over the threads of the one before it, with their stacks.
+        let mut threads: Vec<Thread> = (0..threads as u32).map(new_thread).collect();
+        self.grid = Some(Grid { host_loops: host.loops.clone(), ..grid });
         for group in 0..groups {
-            let now = self.tick(op)?;
-            let grid = self.running_grid(op)?;
-            grid.group = group;
-            grid.start_times.push(now);
-            grid.shared.clear();
-            let started = |number| {
-                self.thread.number = number;
-                start(self, &host).map(|()| std::mem::replace(&mut self.thread, Thread::new(op)))
-            };
-            let mut threads: Vec<Thread> = (0..threads as u32).map(started).collect::<Result<_>>()?;
+            let now = self.tick();
+            self.running_grid(op)?.start_group(group, now);
+            for thread in &mut threads {
+                (thread.state, thread.window) = (State::Running, 0..0);
+                self.as_thread(thread, |machine| start(machine, &host))?;
+            }
             self.run_workgroup(&mut threads)?;
         }
         (self.thread, self.grid) = (host, None);
         self.kernel_time += launched.elapsed();
         Ok(())
-    }
-
-    /// Starts a stretch of time whose accesses are ordered after the workgroup's earlier ones.
-    pub(super) fn tick(&mut self, op: Op) -> Result<u32> {
-        self.clock = self
-            .clock
-            .checked_add(1)
-            .ok_or_else(|| self.m.op_error(op, "runs more blocks and barriers than can be interpreted"))?;
-        Ok(self.clock)
     }
 
     /// Gives the current thread the workgroup and private memory of `kernel`.
@@ -163,7 +191,7 @@ impl Machine<'_> {
             }
         }
         self.launch(op, grid, |machine, _| {
-            machine.call(op, kernel.0, arguments.into())?;
+            machine.call(op, kernel.0, arguments)?;
             machine.attribute(kernel.0, &shared, &private)
         })
     }
@@ -190,39 +218,45 @@ fn launch_region(machine: &mut Machine, op: Op) -> Result<()> {
     let (m, launch) = (machine.m, gpu::Launch(op));
     let grid = machine.grid_of(op, launch.grid_size(m), launch.block_size(m), launch.dynamic_shared_memory_size(m))?;
     let (shared, private) = (launch.workgroup_attributions(m), launch.private_attributions(m));
+    let captured: Vec<_> = m.captured_values(op).into_iter().map(|value| machine.slot(value)).collect();
+    let slot_count = machine.slot_count(op);
     machine.launch(op, grid, |machine, host| {
-        machine.thread.values = host.values[host.base..].to_vec();
-        let (number, grid) = (machine.thread.number.into(), machine.running_grid(op)?);
-        let group = coordinates(grid.group, grid.groups);
+        machine.thread.open_window(slot_count);
+        captured.iter().for_each(|&slot| machine.thread.set(slot, host[slot].clone()));
+        let (thread, grid) = (machine.thread.id.map(u64::from), machine.running_grid(op)?);
         // Each cluster is one workgroup.
-        let ids = [group, coordinates(number, grid.block), grid.groups, grid.block, group, [1; 3]];
+        let ids = [grid.group_id, thread, grid.groups, grid.block, grid.group_id, [1; 3]];
         let ids = ids.into_iter().flatten().take(launch.id_argument_count(m));
         machine.enter(op, launch.body(m), ids.map(|id| Scalar::new(id).into()))?;
         machine.attribute(op, &shared, &private)
     })
 }
 
-fn identify(machine: &mut Machine, op: Op) -> Result<()> {
-    let (m, number) = (machine.m, u64::from(machine.thread.number));
-    let (grid, axis) = (machine.running_grid(op)?, gpu::axis(m, op).map_or(0, |axis| axis as usize));
-    let (group, thread) = (coordinates(grid.group, grid.groups)[axis], coordinates(number, grid.block)[axis]);
-    let cluster = || {
-        m.enclosing::<gpu::Func>(op).and_then(|it| it.known_cluster_size(m)).map_or(1, |size| size[axis].max(1) as u64)
-    };
-    let answer = match m.kind(op) {
-        gpu::ThreadId::KIND => thread,
-        gpu::BlockId::KIND => group,
-        gpu::GlobalId::KIND => group * grid.block[axis] + thread,
-        gpu::BlockDim::KIND => grid.block[axis],
-        gpu::GridDim::KIND => grid.groups[axis],
-        gpu::ClusterId::KIND => group / cluster(),
-        gpu::ClusterDim::KIND => grid.groups[axis] / cluster(),
-        gpu::ClusterBlockId::KIND => group % cluster(),
-        gpu::ClusterDimBlocks::KIND => cluster(),
-        gpu::LaneId::KIND => number % SUBGROUP_SIZE as u64,
-        gpu::SubgroupId::KIND => number / SUBGROUP_SIZE as u64,
-        gpu::NumSubgroups::KIND => grid.threads().div_ceil(SUBGROUP_SIZE as u64),
-        _ => SUBGROUP_SIZE as u64,
-    };
-    machine.finish(op, Scalar::new(answer))
+fn identify(machine: &mut Machine, op: Op) -> Result<Step> {
+    let m = machine.m;
+    let (kind, axis) = (m.kind(op), gpu::axis(m, op).map_or(0, |axis| axis as usize));
+    let cluster = m.enclosing::<gpu::Func>(op).and_then(|kernel| kernel.known_cluster_size(m));
+    let (cluster, result) = (cluster.map_or(1, |size| size[axis].max(1) as u64), machine.slot(m.result(op, 0)));
+    Ok(step(move |machine| {
+        let (number, thread) = (u64::from(machine.thread.number), u64::from(machine.thread.id[axis]));
+        let grid = machine.running_grid(op)?;
+        let group = grid.group_id[axis];
+        let answer = match kind {
+            gpu::ThreadId::KIND => thread,
+            gpu::BlockId::KIND => group,
+            gpu::GlobalId::KIND => group * grid.block[axis] + thread,
+            gpu::BlockDim::KIND => grid.block[axis],
+            gpu::GridDim::KIND => grid.groups[axis],
+            gpu::ClusterId::KIND => group / cluster,
+            gpu::ClusterDim::KIND => grid.groups[axis] / cluster,
+            gpu::ClusterBlockId::KIND => group % cluster,
+            gpu::ClusterDimBlocks::KIND => cluster,
+            gpu::LaneId::KIND => number % SUBGROUP_SIZE as u64,
+            gpu::SubgroupId::KIND => number / SUBGROUP_SIZE as u64,
+            gpu::NumSubgroups::KIND => grid.threads().div_ceil(SUBGROUP_SIZE as u64),
+            _ => SUBGROUP_SIZE as u64,
+        };
+        machine.thread.set_scalar(result, Scalar::new(answer));
+        Ok(())
+    }))
 }

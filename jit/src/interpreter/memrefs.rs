@@ -10,8 +10,9 @@ use spirula_ir::prelude::*;
 use super::accesses::lane_offsets;
 use super::allocation::{Allocation, Owner};
 use super::datum::Datum;
-use super::machine::{Handler, Machine};
+use super::machine::Machine;
 use super::races::Access;
+use super::steps::Handler;
 use super::views::{Element, View, row_major, span};
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
@@ -70,7 +71,9 @@ impl Machine<'_> {
 
         let alignment = m.attr(op, key!("alignment")).and_then(|it| m.as_int(it)).map_or(1, |it| it.max(1) as usize);
         let allocation = Allocation::new(op, owner, [bytes, element.scalar_bytes, alignment], &self.budget);
-        let allocation = Rc::new(allocation.ok_or_else(|| self.fault(op, format!("cannot allocate {bytes} bytes")))?);
+        let allocation = allocation.ok_or_else(|| self.fault(op, format!("cannot allocate {bytes} bytes")))?;
+        let is_private = matches!(owner, Owner::Heap | Owner::Stack);
+        let allocation = Rc::new(allocation.at_depth(if is_private { self.thread.depth } else { 0 }));
         if owner == Owner::Stack {
             self.thread.stack_allocations.push(allocation.clone());
         }
@@ -150,11 +153,11 @@ fn get_global(machine: &mut Machine, op: Op) -> Result<()> {
         );
         let view = machine.allocate(global, ty, &[], Owner::Nobody)?;
         if let Some(initial) = initial.filter(|&initial| initial != Attr::UNIT) {
-            // No thread of a kernel makes these writes, even if it is the first to ask for the global.
-            let (elements, grid) = (machine.elements(global, initial)?, machine.grid.take());
+            // These writes race with nothing, even if a kernel or a parallel loop is the first to ask for the global.
+            let (elements, depth) = (machine.elements(global, initial)?, std::mem::take(&mut machine.thread.depth));
             let written =
                 view.positions().zip(elements).try_for_each(|(at, element)| machine.store(op, &view, at, element));
-            machine.grid = grid;
+            machine.thread.depth = depth;
             written?;
         }
         machine.globals.insert(global, view.clone());

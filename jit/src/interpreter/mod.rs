@@ -5,6 +5,7 @@
 //! double frees, and poison that reaches a branch, an address or the output.
 
 mod accesses;
+mod addresses;
 mod affine;
 mod allocation;
 mod collectives;
@@ -13,11 +14,16 @@ mod datum;
 mod device;
 mod elementwise;
 mod host;
+mod jumps;
 mod kernels;
+mod loops;
 mod machine;
 mod memrefs;
 mod parallel;
 mod races;
+mod specialized;
+mod steps;
+mod thread;
 mod vector_accesses;
 mod vectors;
 mod views;
@@ -27,7 +33,7 @@ use std::time::Duration;
 use spirula_ir::{Module, Op, Result};
 
 pub use self::device::Interpreter;
-use self::machine::{Machine, Thread};
+use self::machine::Machine;
 use crate::options::Options;
 
 /// Calls `entry`, a function of a verified module that takes no arguments, and gives the bits of its results, and
@@ -40,9 +46,8 @@ pub(crate) fn run(m: &Module, entry: Op, options: &Options) -> crate::Result<(Ve
 }
 
 fn call(machine: &mut Machine, entry: Op) -> Result<Vec<u128>> {
-    machine.thread = Thread::new(entry);
-    machine.call(entry, entry, Default::default())?;
+    machine.call(entry, entry, &[])?;
     machine.run()?;
-    let results = std::mem::take(&mut machine.thread.handed_out);
+    let results = std::mem::take(&mut machine.handed_out);
     results.iter().map(|result| machine.defined(entry, result.scalar(), "the program's result")).collect()
 }

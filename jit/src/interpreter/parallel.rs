@@ -1,5 +1,7 @@
 //! Parallel loops, which run in row-major order. Their results hold the reductions so far.
 
+use std::ops::Range;
+
 use spirula_dialects::affine;
 use spirula_dialects::eval::Number;
 use spirula_dialects::scf::{self, Steps};
@@ -7,7 +9,9 @@ use spirula_dialects::shapes::Mixed;
 use spirula_ir::prelude::*;
 
 use super::datum::{Data, Datum, Scalar};
-use super::machine::{Handler, Machine};
+use super::machine::Machine;
+use super::races::Time;
+use super::steps::Handler;
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
@@ -17,6 +21,31 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         scf::ReduceReturn::KIND => end_of_reduction,
         _ => return None,
     })
+}
+
+/// A parallel loop that is running.
+#[derive(Clone)]
+pub(super) struct ParallelLoop {
+    pub op: Op,
+    dimensions: Vec<Steps<i64>>,
+    point: Ints,
+    /// When the iterations before this one ran.
+    pub earlier: Range<Time>,
+}
+
+impl ParallelLoop {
+    pub fn name_iteration(&self) -> String {
+        format!("iteration ({})", self.point.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
+    }
+
+    /// Moves to the next point, and says whether there is one.
+    fn advance(&mut self) -> bool {
+        self.point.iter_mut().zip(&self.dimensions).rev().any(|(counter, steps)| {
+            let next = counter.checked_add(steps.step).filter(|&next| next < steps.upper);
+            *counter = next.unwrap_or(steps.lower);
+            next.is_some()
+        })
+    }
 }
 
 fn dimensions(machine: &Machine, op: Op) -> Result<Vec<Steps<i64>>> {
@@ -73,43 +102,49 @@ fn start(machine: &mut Machine, op: Op) -> Result<()> {
     } else if let Some(backward) = dimensions.iter().find(|it| it.step <= 0) {
         return Err(machine.backward_loop(op, backward.step));
     }
-    machine.enter(op, m.region(op, 0), counters(dimensions.iter().map(|it| it.lower)))
+    let (point, now): (Ints, _) = (dimensions.iter().map(|it| it.lower).collect(), machine.tick());
+    machine.thread.loops.push(ParallelLoop { op, dimensions, point: point.clone(), earlier: now..now });
+    machine.thread.depth += 1;
+    machine.enter(op, m.region(op, 0), counters(point))
 }
 
 /// Goes on with the next point of the loop whose body ends with `end`, or after the loop.
 fn advance(machine: &mut Machine, end: Op) -> Result<()> {
-    let (m, op) = (machine.m, machine.frame().op);
-    let mut point = machine.indices(op, m.arguments(m.body(op)))?;
-    for (at, steps) in dimensions(machine, op)?.into_iter().enumerate().rev() {
-        let next = point[at].checked_add(steps.step).filter(|&next| next < steps.upper);
-        point[at] = next.unwrap_or(steps.lower);
-        if next.is_some() {
-            return machine.repeat(end, counters(point));
-        }
+    let now = machine.tick();
+    let running = machine.thread.loops.last_mut().expect("the thread is in the loop");
+    if !running.advance() {
+        machine.thread.loops.pop();
+        machine.thread.depth -= 1;
+        machine.leave(end, Data::new());
+        return Ok(());
     }
-    machine.leave(end, Data::new());
-    Ok(())
+    running.earlier.end = now;
+    let (body, point) = (machine.m.body(running.op), Ints::from_slice(&running.point));
+    machine.end_scope(end);
+    machine.thread.frame().iteration += 1;
+    machine.go_to(body, counters(point));
+    machine.poll(end)
 }
 
 /// Runs the regions of an `scf.reduce`, from the one at `position` on.
 fn reduce_from(machine: &mut Machine, reduce: Op, position: usize) -> Result<()> {
-    let (m, owner) = (machine.m, machine.frame().op);
+    let (m, owner) = (machine.m, machine.thread.frame().op);
     let Some(&region) = m.regions(reduce).get(position) else { return advance(machine, reduce) };
     let sides = machine.get_all(&[m.result(owner, position), m.operand(reduce, position)]);
-    machine.jump(m.entry_block(region).expect("the region has a block"), sides);
+    machine.go_to(m.entry_block(region).expect("the region has a block"), sides);
     Ok(())
 }
 
 fn end_of_reduction(machine: &mut Machine, end: Op) -> Result<()> {
-    let (m, owner) = (machine.m, machine.frame().op);
+    let (m, owner) = (machine.m, machine.thread.frame().op);
     let reduce = m.parent_op(end).expect("the op has its parent");
     let position = m.regions(reduce).iter().take_while(|&&region| Some(region) != m.parent_region(end)).count();
     machine.set(m.result(owner, position), machine.get(m.operand(end, 0)).clone());
     reduce_from(machine, reduce, position + 1)
 }
 
-pub(super) fn end_of_affine_body(machine: &mut Machine, end: Op, owner: Op) -> Result<()> {
-    let m = machine.m;
+pub(super) fn end_of_affine_body(machine: &mut Machine, end: Op) -> Result<()> {
+    let (m, owner) = (machine.m, machine.thread.frame().op);
     for ((result, &yielded), kind) in m.results(owner).zip(m.operands(end)).zip(affine::Parallel(owner).reductions(m)) {
         let sides = [result, yielded].map(|side| machine.get(side).scalar());
         let combined =

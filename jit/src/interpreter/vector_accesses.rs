@@ -4,14 +4,16 @@
 
 use std::rc::Rc;
 
+use smallvec::SmallVec;
 use spirula_dialects::affine;
 use spirula_dialects::eval::signed;
 use spirula_dialects::vector::{self, MaskedAccess, positions, shape_of};
 use spirula_ir::prelude::*;
 
 use super::accesses::lane_offsets;
-use super::datum::Scalar;
-use super::machine::{Handler, Machine};
+use super::datum::{Lanes, Scalar};
+use super::machine::Machine;
+use super::steps::Handler;
 use super::vectors::lane_at;
 use super::views::View;
 
@@ -34,14 +36,14 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
 }
 
 /// The position of each lane that takes part.
-type Places = Vec<Option<i64>>;
+type Places = SmallVec<[Option<i64>; 16]>;
 
 impl Machine<'_> {
     fn load_lanes(&mut self, op: Op, view: &View, places: &Places, absent: impl Fn(usize) -> Scalar) -> Result<()> {
-        let lane = |(lane, place): (usize, &Option<i64>)| {
-            place.map_or(Ok(absent(lane)), |position| self.load_lane(op, view, position))
-        };
-        let lanes: Vec<_> = places.iter().enumerate().map(lane).collect::<Result<_>>()?;
+        let mut lanes = Lanes::new();
+        for (lane, &place) in places.iter().enumerate() {
+            lanes.push(place.map_or_else(|| Ok(absent(lane)), |position| self.load_lane(op, view, position))?);
+        }
         self.finish_lanes(op, &lanes)
     }
 
@@ -53,19 +55,24 @@ impl Machine<'_> {
 
 /// Where the lanes of `value` lie if they fill a box of elements that starts at the position `first`.
 fn box_places(m: &Module, base: Value, view: &View, first: i64, value: Value) -> Places {
-    let shape = shape_of(m, value);
     if m.as_vector(m.element_type(m.ty(base))).is_some() {
         return lane_offsets(m, m.ty(value)).into_iter().map(|offset| Some(first.wrapping_add(offset))).collect();
     }
-    let strides: Ints = view.strides.iter().rev().copied().chain(std::iter::repeat(1)).take(shape.len()).collect();
-    let step = |sum: i64, (&at, &stride): (&i64, &i64)| sum.wrapping_add(at.wrapping_mul(stride));
-    positions(&shape).map(|lane| Some(lane.iter().rev().zip(&strides).fold(first, step))).collect()
+    let strides = view.strides.iter().rev().copied().chain(std::iter::repeat(1));
+    let mut places = Places::from_elem(Some(first), 1);
+    // From the innermost dimension out, each repeats the box so far.
+    for (&size, stride) in shape_of(m, value).iter().rev().zip(strides) {
+        for earlier in 0..places.len() * (size as usize - 1) {
+            places.push(places[earlier].map(|position| position.wrapping_add(stride)));
+        }
+    }
+    places
 }
 
 /// The memref that is operand `at` of a plain load or store, and the places of the lanes of `value`.
 fn box_of(machine: &Machine, op: Op, at: usize, value: Value) -> Result<(Rc<View>, Places)> {
-    let (view, indices) = machine.subscripts(op, at)?;
-    let places = box_places(machine.m, machine.m.operand(op, at), &view, view.position(&indices), value);
+    let (view, first) = machine.first_element(op, at)?;
+    let places = box_places(machine.m, machine.m.operand(op, at), &view, first, value);
     Ok((view, places))
 }
 

@@ -6,7 +6,8 @@ use spirula_dialects::vector::{self, CombiningKind, LaneMap, lane_count, positio
 use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
-use super::machine::{Handler, Machine};
+use super::machine::Machine;
+use super::steps::Handler;
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {

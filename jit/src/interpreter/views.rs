@@ -10,7 +10,8 @@ use spirula_ir::prelude::*;
 
 use super::allocation::Allocation;
 use super::datum::{Datum, Scalar};
-use super::machine::{Handler, Machine};
+use super::machine::Machine;
+use super::steps::Handler;
 
 /// How an element lies in memory.
 #[derive(Clone, Copy)]

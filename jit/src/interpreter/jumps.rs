@@ -1,0 +1,57 @@
+//! Going on at another op, and handing values to it.
+
+use rustc_hash::FxHashSet;
+use spirula_ir::prelude::*;
+
+use super::datum::Data;
+use super::machine::Machine;
+use super::thread::{Slot, Thread};
+
+/// An edge of the control flow, with its slots looked up.
+pub(super) struct Jump {
+    /// From where and to where each value goes.
+    moves: Box<[(Slot, Slot)]>,
+    /// Whether a move reads what an earlier one writes.
+    overlaps: bool,
+    target: Op,
+}
+
+impl Machine<'_> {
+    /// To the start of `block`. If there are fewer `values` than arguments, they go to the last ones.
+    pub(super) fn jump_into(&self, block: Block, values: &[Value]) -> Jump {
+        let arguments = self.m.arguments(block);
+        let target = self.m.first_op(block).expect("the block has a terminator");
+        self.jump_to(target, values, arguments[arguments.len() - values.len()..].iter().copied())
+    }
+
+    /// To the op after `op`, which gets `values` as its results.
+    pub(super) fn jump_past(&self, op: Op, values: &[Value]) -> Jump {
+        self.jump_to(self.m.next_op(op).expect("the op is no terminator"), values, self.m.results(op))
+    }
+
+    fn jump_to(&self, target: Op, values: &[Value], receivers: impl Iterator<Item = Value>) -> Jump {
+        let moves = values.iter().zip(receivers).map(|(&from, to)| (self.slot(from), self.slot(to)));
+        let moves: Box<[_]> = moves.filter(|(from, to)| from != to).collect();
+        let mut written = FxHashSet::default();
+        let overlaps = moves.iter().any(|&(from, to)| written.insert(to) && written.contains(&from));
+        Jump { moves, overlaps, target }
+    }
+}
+
+impl Jump {
+    #[inline(always)]
+    pub fn take(&self, thread: &mut Thread) {
+        thread.next = self.target;
+        if self.overlaps {
+            return self.move_at_once(thread);
+        }
+        for &(from, to) in &self.moves {
+            thread.copy(from, to);
+        }
+    }
+
+    fn move_at_once(&self, thread: &mut Thread) {
+        let data: Data = self.moves.iter().map(|&(from, _)| thread[from].clone()).collect();
+        self.moves.iter().zip(data).for_each(|(&(_, to), datum)| thread.set(to, datum));
+    }
+}

@@ -1,0 +1,114 @@
+//! Decodes ops into steps when they are first reached, and runs those.
+//!
+//! A step is a closure. For the ops that loops spend their time in, a [`Decoder`] looks up slots, types and attributes
+//! once, and the closure holds them. All other ops have a [`Handler`], which reads the op each time.
+
+use std::rc::Rc;
+
+use spirula_dialects::{func, rt};
+use spirula_ir::prelude::*;
+
+use super::machine::Machine;
+use super::thread::State;
+use super::{
+    accesses, affine, collectives, control, elementwise, host, kernels, loops, memrefs, parallel, vector_accesses,
+    vectors, views,
+};
+
+/// The most lanes that a vector may have.
+const MAX_LANES: i64 = 1 << 20;
+
+/// Runs one op. The thread goes on with the op that follows, unless the step sends it elsewhere.
+pub(super) type Step = Box<dyn Fn(&mut Machine) -> Result<()>>;
+
+/// Makes the step of an op.
+pub(super) type Decoder = fn(&mut Machine, Op) -> Result<Step>;
+
+/// Runs an op, as its step would.
+pub(super) type Handler = fn(&mut Machine, Op) -> Result<()>;
+
+/// Boxes a closure, and lets its argument's type be inferred.
+pub(super) fn step(run: impl Fn(&mut Machine) -> Result<()> + 'static) -> Step {
+    Box::new(run)
+}
+
+/// The steps of consecutive ops, of which only the last may send the thread elsewhere.
+pub(super) struct Stretch {
+    steps: Box<[Step]>,
+    /// The op after the last, or else the last itself.
+    next: Op,
+}
+
+fn may_leave_block(m: &Module, op: Op) -> bool {
+    matches!(m.kind(op), func::Call::KIND | func::CallIndirect::KIND | rt::Spread::KIND)
+        || !m.regions(op).is_empty()
+        || collectives::handler(m.kind(op)).is_some()
+}
+
+impl Machine<'_> {
+    /// Runs the current thread until it waits or is done.
+    pub(super) fn run(&mut self) -> Result<()> {
+        while self.thread.state == State::Running {
+            let first = self.thread.next;
+            let stretch = self.stretches[first].clone().unwrap_or_else(|| self.decode_stretch(first));
+            self.thread.next = stretch.next;
+            for step in &stretch.steps {
+                step(self)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn decode_stretch(&mut self, first: Op) -> Rc<Stretch> {
+        let (m, mut steps, mut op) = (self.m, Vec::new(), first);
+        let next = loop {
+            if m.has_used_results(op) || !m.has(op, Traits::CONSTANT) {
+                // The ops before one that cannot be interpreted still run.
+                steps.push(self.decode(op).unwrap_or_else(|error| step(move |_| Err(error.clone()))));
+            }
+            match m.next_op(op) {
+                Some(next) if !may_leave_block(m, op) => op = next,
+                next => break next.unwrap_or(op),
+            }
+        };
+        self.stretches[first].insert(Rc::new(Stretch { steps: steps.into(), next })).clone()
+    }
+
+    fn decode(&mut self, op: Op) -> Result<Step> {
+        let (m, kind) = (self.m, self.m.kind(op));
+        let is_countable =
+            |ty: Type| !m.is_tensor(ty) && m.as_vector(ty).is_none_or(|it| it.scalable == 0 && it.lanes() <= MAX_LANES);
+        ensure!(
+            m,
+            op,
+            m.results(op).all(|result| is_countable(m.ty(result))),
+            "cannot be interpreted on tensors, scalable vectors or more than {MAX_LANES} lanes"
+        );
+        let decoders = [elementwise::decoder, accesses::decoder, control::decoder, loops::decoder, kernels::decoder];
+        if let Some(decoder) = decoders.iter().find_map(|decoder| decoder(kind)) {
+            return decoder(self, op);
+        }
+        let handlers = [
+            elementwise::handler,
+            control::handler,
+            parallel::handler,
+            affine::handler,
+            memrefs::handler,
+            views::handler,
+            accesses::handler,
+            vectors::handler,
+            vector_accesses::handler,
+            kernels::handler,
+            collectives::handler,
+            host::handler,
+        ];
+        let handler = handlers.iter().find_map(|handler| handler(kind));
+        handler.map(|handler| handled(handler, op)).ok_or_else(|| m.op_error(op, "cannot be interpreted"))
+    }
+}
+
+/// The step that leaves `op` to `handler`.
+pub(super) fn handled(handler: Handler, op: Op) -> Step {
+    step(move |machine| handler(machine, op))
+}
