@@ -23,6 +23,7 @@ pub use self::campaign::{Campaign, Coverage};
 pub use self::generate::{Features, Program, programs, sound_programs};
 pub use self::harness::{Case, Failure, Finding, Harness, Report};
 
+// Packaging moves the manual into the crate, and says where.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/fuzzing.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Manual;

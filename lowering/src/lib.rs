@@ -1,4 +1,15 @@
 //! spirula's passes from IR to IR, and the [`pipeline`] of them that each target needs.
+//!
+//! | Module | Passes that |
+//! |---|---|
+//! | [`transform`] | serve any target: folding, CSE, inlining, and turning branches into loops and back |
+//! | [`kernels`] | make kernels, and part them from host code |
+//! | [`checks`] | add run-time checks, and remove those that cannot fail |
+//! | [`expand`] | write rich ops in the core |
+//! | [`loops`] | find the hot host loops that are independent |
+//! | [`cpu`] | spread those loops, and kernels, over threads and lanes |
+//! | [`residency`] | tell a device with its own memory when the host touches a buffer |
+//! | [`to_spirv`], [`from_spirv`], [`to_emitc`] | go between the core and a target's dialect |
 
 pub mod checks;
 pub mod cpu;
@@ -12,6 +23,7 @@ pub mod residency;
 pub mod to_emitc;
 pub mod to_spirv;
 pub mod transform;
+mod versioning;
 
 use spirula_ir::PassRegistry;
 

@@ -48,7 +48,7 @@ macro_rules! tuples {
 
 tuples!(() (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5));
 
-fn values_of<'k>(carried: impl Carried<'k>) -> Values {
+pub(super) fn values_of<'k>(carried: impl Carried<'k>) -> Values {
     let mut values = Values::new();
     carried.append_to(&mut values);
     values
@@ -71,7 +71,10 @@ impl Kernel {
         });
         let outer = std::mem::replace(&mut self.state.borrow_mut().point, Point::End(block));
         let operands = body(C::take_from(self, &mut arguments.into_iter()));
-        let types = self.build(|b| (b.create(terminator, &operands, &[]), b.types_of(&operands)).1);
+        let types = self.build(|b| {
+            b.create(terminator, &operands, &[]);
+            b.types_of(&operands)
+        });
         self.state.borrow_mut().point = outer;
         (block, types)
     }

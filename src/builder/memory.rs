@@ -7,7 +7,7 @@ use spirula_dialects::gpu::AddressSpace;
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_ir::{AttrKind, Builder, DYNAMIC, Type, Value};
 
-use super::numbers::{Class, Element, Number};
+use super::numbers::{Class, Element, Integer, Number};
 use super::{IntoVal, Kernel, Val};
 
 /// A row-major array of `T` with `RANK` dimensions.
@@ -18,7 +18,7 @@ pub struct Buf<'k, T, const RANK: usize = 1> {
     element: PhantomData<T>,
 }
 
-/// A position in a [`Buf`]: one index, or an array of one for each dimension.
+/// A position in a [`Buf`]: one index, or an array or tuple of one for each dimension.
 pub trait Indices<'k, const RANK: usize> {
     /// The indices in `kernel`.
     #[track_caller]
@@ -42,6 +42,19 @@ impl<'k, I: IntoVal<'k, usize>, const RANK: usize> Indices<'k, RANK> for [I; RAN
         self.map(|index| index.into_val(kernel))
     }
 }
+
+/// A tuple may mix values and Rust numbers, as an array cannot.
+macro_rules! tuples {
+    ($($rank:literal: $($part:ident $index:tt)*;)*) => {$(
+        impl<'k, $($part: IntoVal<'k, usize>),*> Indices<'k, $rank> for ($($part,)*) {
+            fn into_indices(self, kernel: &'k Kernel) -> [Val<'k, usize>; $rank] {
+                [$(self.$index.into_val(kernel)),*]
+            }
+        }
+    )*};
+}
+
+tuples!(2: A 0 B 1; 3: A 0 B 1 C 2; 4: A 0 B 1 C 2 D 3;);
 
 impl Kernel {
     #[track_caller]
@@ -153,5 +166,16 @@ impl<'k, T: Number, const RANK: usize> Buf<'k, T, RANK> {
         fetch_max = MaxS MaxU MaxNumF;
         /// Replaces an element atomically, and returns what it held.
         swap = Assign Assign Assign;
+    }
+}
+
+impl<'k, T: Integer, const RANK: usize> Buf<'k, T, RANK> {
+    atomics! {
+        /// Keeps only the given bits of an element atomically, and returns what it held.
+        fetch_and = AndI AndI AndI;
+        /// Sets bits of an element atomically, and returns what it held.
+        fetch_or = OrI OrI OrI;
+        /// Flips bits of an element atomically, and returns what it held.
+        fetch_xor = XOrI XOrI XOrI;
     }
 }

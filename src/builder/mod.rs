@@ -28,13 +28,16 @@
 //! ```
 
 mod control;
+mod functions;
 mod memory;
 mod numbers;
 mod value;
+mod workgroup;
 
 use std::cell::RefCell;
 use std::panic::Location;
 
+use spirula_dialects::cf;
 pub use spirula_dialects::gpu::Dimension::{self as Axis, X, Y, Z};
 use spirula_dialects::gpu::{self, GpuBuild};
 use spirula_ir::{Builder, Loc, Module, Point, Type, Value};
@@ -103,7 +106,7 @@ struct State {
 
 /// The kernel that is being built. Each thread of a launch runs it once.
 pub struct Kernel {
-    /// Borrowed only while one op is built, and so never while a user's closure runs.
+    /// Borrowed only while one op is built, and so never while the body of a loop or branch is.
     state: RefCell<State>,
     function: gpu::Func,
 }
@@ -159,15 +162,46 @@ impl Kernel {
         self.value(|b| b.block_id(axis))
     }
 
+    /// The number of threads in a workgroup.
+    #[track_caller]
+    pub fn block_dim(&self, axis: Axis) -> Val<'_, usize> {
+        self.value(|b| b.block_dim(axis))
+    }
+
     /// The number of workgroups in the launch.
     #[track_caller]
     pub fn grid_dim(&self, axis: Axis) -> Val<'_, usize> {
         self.value(|b| b.grid_dim(axis))
     }
 
-    /// Waits for all threads of the workgroup, and makes their writes visible.
+    /// Prints values by a format of C's `printf`, such as `"x[%d] = %f\n"`.
     #[track_caller]
-    pub fn barrier(&self) {
-        self.build(|b| b.barrier());
+    pub fn print<'k>(&'k self, format: &str, values: impl Carried<'k>) {
+        self.build(|b| {
+            let format = b.name(format);
+            gpu::Printf::build(b, &control::values_of(values), format);
+        });
+    }
+
+    /// Fails the launch with `message` unless `condition` holds.
+    #[track_caller]
+    pub fn assert<'k>(&'k self, condition: Val<'k, bool>, message: &str) {
+        let condition = condition.into_val(self).value;
+        self.build(|b| {
+            let message = b.name(message);
+            cf::Assert::build(b, condition, message);
+        });
+    }
+
+    /// A value from ops of any dialect, which `build` makes from [raw](Val::raw) values.
+    ///
+    /// # Panics
+    /// If the value is no `T`, or if `build` calls this kernel or computes with a [`Val`].
+    #[track_caller]
+    pub fn raw<T: Element>(&self, build: impl FnOnce(&mut Builder) -> Value) -> Val<'_, T> {
+        let value = self.build(build);
+        let m = &self.state.borrow().module;
+        assert!(m.ty(value) == T::TYPE, "the value is '{}', not '{}'", m.show(m.ty(value)), m.show(T::TYPE));
+        Val::new(self, value)
     }
 }

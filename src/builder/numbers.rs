@@ -17,7 +17,7 @@ mod sealed {
         fn bits(self) -> u128;
     }
 }
-pub(super) use self::sealed::Class;
+pub(super) use self::sealed::{Class, Described};
 
 /// `bool`, an integer of up to 64 bits, `usize` (MLIR's `index`), `f32` or `f64`.
 pub trait Element: sealed::Described {}
@@ -30,7 +30,18 @@ pub trait Integer: Number + Bits {}
 /// The types that can be negative.
 pub trait Signed: Number {}
 /// `f32` and `f64`.
-pub trait Float: Signed {}
+pub trait Float: Signed {
+    /// The unsigned integer of the same width.
+    type Bits: Integer;
+}
+
+impl Float for f32 {
+    type Bits = u32;
+}
+
+impl Float for f64 {
+    type Bits = u64;
+}
 
 macro_rules! elements {
     ($($rust:ty = $ty:ident, $class:ident, |$it:ident| $bits:expr, $($marker:ident)+;)*) => {$(
@@ -58,6 +69,6 @@ elements! {
     i16 = I16, Signed, |it| it.cast_unsigned(), Bits Number Integer Signed;
     i32 = I32, Signed, |it| it.cast_unsigned(), Bits Number Integer Signed;
     i64 = I64, Signed, |it| it.cast_unsigned(), Bits Number Integer Signed;
-    f32 = F32, Float, |it| it.to_bits(), Number Signed Float;
-    f64 = F64, Float, |it| it.to_bits(), Number Signed Float;
+    f32 = F32, Float, |it| it.to_bits(), Number Signed;
+    f64 = F64, Float, |it| it.to_bits(), Number Signed;
 }

@@ -1,15 +1,13 @@
-//! A kernel's numbers, and what can be computed from them.
+//! A kernel's numbers, with their operators, comparisons and casts.
 
 use std::marker::PhantomData;
 use std::ops;
 
 use spirula_dialects::arith::{ArithBuild, CmpFPredicate, CmpIPredicate};
-use spirula_dialects::gpu::{self, AllReduceOperation};
-use spirula_dialects::math::MathBuild;
-use spirula_ir::{AttrKind, Builder, Type, Value, key};
+use spirula_ir::{Builder, Type, Value};
 
 use super::Kernel;
-use super::numbers::{Bits, Class, Element, Float, Integer, Number, Signed};
+use super::numbers::{Bits, Class, Element, Integer, Number, Signed};
 
 /// A `T` that the kernel computes.
 #[derive(Clone, Copy)]
@@ -49,6 +47,7 @@ macro_rules! by_class {
         }
     };
 }
+pub(super) use by_class;
 
 impl<'k, T> Val<'k, T> {
     pub(super) fn new(kernel: &'k Kernel, value: Value) -> Self {
@@ -58,7 +57,7 @@ impl<'k, T> Val<'k, T> {
 
 impl<'k, T: Element> Val<'k, T> {
     #[track_caller]
-    fn with<U>(
+    pub(super) fn with<U>(
         self,
         other: impl IntoVal<'k, T>,
         build: impl FnOnce(&mut Builder, Value, Value) -> Value,
@@ -67,7 +66,13 @@ impl<'k, T: Element> Val<'k, T> {
         self.kernel.value(|b| build(b, self.value, other.value))
     }
 
+    /// The value in the IR, for [`Kernel::raw`].
+    pub fn raw(self) -> Value {
+        self.value
+    }
+
     /// Converts as Rust's `as` does, but a float that does not fit an integer gives any value.
+    /// Between `usize` and `f32` it goes by way of `u32`, as many GPUs have no wider integer.
     #[track_caller]
     pub fn cast<U: Number>(self) -> Val<'k, U> {
         self.kernel.value(|b| convert(b, self.value, T::CLASS, U::TYPE, U::CLASS))
@@ -75,18 +80,17 @@ impl<'k, T: Element> Val<'k, T> {
 }
 
 fn convert(b: &mut Builder, value: Value, from: Class, ty: Type, to: Class) -> Value {
-    // An index meets floats by way of 32 bits, which every device has.
-    let through_i32 = |b: &mut Builder, class| convert(b, value, from, Type::I32, class);
+    let as_wide_as = |float| if float == Type::F64 { Type::I64 } else { Type::I32 };
     match (from, to) {
         _ if b.ty(value) == ty => value,
         (Class::Float, Class::Float) if ty == Type::F64 => b.extf(value, ty),
         (Class::Float, Class::Float) => b.truncf(value, ty),
         (Class::Float, _) if ty == Type::INDEX => {
-            let integer = through_i32(b, to);
+            let integer = b.fptoui(value, as_wide_as(b.ty(value)));
             b.resize(integer, ty, false)
         }
         (_, Class::Float) if b.ty(value) == Type::INDEX => {
-            let integer = through_i32(b, from);
+            let integer = b.resize(value, as_wide_as(ty), false);
             b.uitofp(integer, ty)
         }
         (Class::Float, Class::Signed) => b.fptosi(value, ty),
@@ -98,7 +102,7 @@ fn convert(b: &mut Builder, value: Value, from: Class, ty: Type, to: Class) -> V
 }
 
 macro_rules! operators {
-    ($($bound:ident: $operator:ident $method:ident = $signed:ident $unsigned:ident $float:ident;)*) => {$(
+    ($($bound:ident: $operator:ident $method:ident, $assign:ident $assign_method:ident = $signed:ident $unsigned:ident $float:ident;)*) => {$(
         impl<'k, T: $bound, Rhs: IntoVal<'k, T>> ops::$operator<Rhs> for Val<'k, T> {
             type Output = Self;
             #[track_caller]
@@ -106,20 +110,27 @@ macro_rules! operators {
                 self.with(rhs, |b, x, y| by_class!(b: $signed $unsigned $float (x, y)))
             }
         }
+
+        impl<'k, T: $bound, Rhs: IntoVal<'k, T>> ops::$assign<Rhs> for Val<'k, T> {
+            #[track_caller]
+            fn $assign_method(&mut self, rhs: Rhs) {
+                *self = ops::$operator::$method(*self, rhs);
+            }
+        }
     )*};
 }
 
 operators! {
-    Number: Add add = addi addi addf;
-    Number: Sub sub = subi subi subf;
-    Number: Mul mul = muli muli mulf;
-    Number: Div div = divsi divui divf;
-    Number: Rem rem = remsi remui remf;
-    Bits: BitAnd bitand = andi andi andi;
-    Bits: BitOr bitor = ori ori ori;
-    Bits: BitXor bitxor = xori xori xori;
-    Integer: Shl shl = shli shli shli;
-    Integer: Shr shr = shrsi shrui shrui;
+    Number: Add add, AddAssign add_assign = addi addi addf;
+    Number: Sub sub, SubAssign sub_assign = subi subi subf;
+    Number: Mul mul, MulAssign mul_assign = muli muli mulf;
+    Number: Div div, DivAssign div_assign = divsi divui divf;
+    Number: Rem rem, RemAssign rem_assign = remsi remui remf;
+    Bits: BitAnd bitand, BitAndAssign bitand_assign = andi andi andi;
+    Bits: BitOr bitor, BitOrAssign bitor_assign = ori ori ori;
+    Bits: BitXor bitxor, BitXorAssign bitxor_assign = xori xori xori;
+    Integer: Shl shl, ShlAssign shl_assign = shli shli shli;
+    Integer: Shr shr, ShrAssign shr_assign = shrsi shrui shrui;
 }
 
 /// Lets a Rust number stand on the left: `2.0 * x`.
@@ -184,60 +195,5 @@ impl<'k> Val<'k, bool> {
     #[track_caller]
     pub fn select<T: Element>(self, if_true: impl IntoVal<'k, T>, if_false: impl IntoVal<'k, T>) -> Val<'k, T> {
         if_true.into_val(self.kernel).with(if_false, |b, x, y| b.select(self.value, x, y))
-    }
-}
-
-impl<'k, T: Number> Val<'k, T> {
-    /// The smaller. Of a number and a NaN, it is the number.
-    #[track_caller]
-    pub fn min(self, other: impl IntoVal<'k, T>) -> Self {
-        self.with(other, |b, x, y| by_class!(b: minsi minui minnumf (x, y)))
-    }
-
-    /// The larger. Of a number and a NaN, it is the number.
-    #[track_caller]
-    pub fn max(self, other: impl IntoVal<'k, T>) -> Self {
-        self.with(other, |b, x, y| by_class!(b: maxsi maxui maxnumf (x, y)))
-    }
-
-    /// The sum over all threads of the workgroup, which must all get here.
-    #[track_caller]
-    pub fn block_sum(self) -> Self {
-        self.kernel.value(|b| {
-            let (sum, add) =
-                (gpu::AllReduce::build(b, self.value), AllReduceOperation::make(b, AllReduceOperation::Add));
-            b.set_attr(sum, key!("op"), add);
-            b.set_attr(sum, key!("uniform"), spirula_ir::Attr::UNIT);
-            sum.result(b)
-        })
-    }
-}
-
-impl<T: Signed> Val<'_, T> {
-    /// The magnitude.
-    #[track_caller]
-    pub fn abs(self) -> Self {
-        self.kernel.value(|b| by_class!(b: absi absi absf (self.value)))
-    }
-}
-
-macro_rules! functions {
-    ($($method:ident($($other:ident),*) = $op:ident;)*) => {$(
-        #[doc = concat!("As [`f32::", stringify!($method), "`], within the accuracy of `math.", stringify!($op), "`.")]
-        #[track_caller]
-        pub fn $method(self $(, $other: impl IntoVal<'k, T>)*) -> Self {
-            $(let $other = $other.into_val(self.kernel).value;)*
-            self.kernel.value(|b| b.$op(self.value $(, $other)*))
-        }
-    )*};
-}
-
-impl<'k, T: Float> Val<'k, T> {
-    functions! {
-        floor() = floor; ceil() = ceil; round() = round; trunc() = trunc; sqrt() = sqrt; cbrt() = cbrt;
-        exp() = exp; exp2() = exp2; exp_m1() = expm1; ln() = log; log2() = log2; log10() = log10; ln_1p() = log1p;
-        sin() = sin; cos() = cos; tan() = tan; asin() = asin; acos() = acos; atan() = atan;
-        sinh() = sinh; cosh() = cosh; tanh() = tanh;
-        powf(exponent) = powf; atan2(x) = atan2; copysign(sign) = copysign; mul_add(factor, addend) = fma;
     }
 }

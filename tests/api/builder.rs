@@ -1,7 +1,8 @@
 //! Kernels from the typed builder, on each device.
 
-use spirula::builder::{Kernel, ModuleBuilder, X};
-use spirula::{Kernels, Options, device};
+use spirula::builder::{Kernel, ModuleBuilder, Val, X};
+use spirula::dialects::math::MathBuild;
+use spirula::{Captured, Kernels, Options, ViewMut, device};
 
 use crate::support;
 
@@ -65,6 +66,61 @@ fn threads_work_together() {
         kernel.launch(2, (&mut data, &mut total[..])).unwrap();
         assert_eq!((&data[6..10], total), (&[1, 0, 15, 14][..], [120]));
     });
+}
+
+#[test]
+fn a_workgroup_finds_its_extremes() {
+    let body = |k: &Kernel| {
+        let (table, thread) = (k.array::<i32, 2>(), k.thread_id(X));
+        let mine = table.get((thread, 0));
+        table.set((thread, 0), mine.block_max() - mine.block_min());
+        table.set((thread, 1), mine.cast::<u32>().block_max().cast::<i32>() + mine.cast::<f32>().block_min().cast());
+    };
+    on_each_device(3, body, |kernel| {
+        let mut table = [4, 0, -2, 0, -9, 0];
+        kernel.launch(1, (ViewMut::new(&mut table, &[3, 2]).unwrap(),)).unwrap();
+        assert_eq!(table, [13, -11, 13, -11, 13, -11]);
+    });
+}
+
+#[test]
+fn bits_can_be_read_and_set() {
+    let body = |k: &Kernel| {
+        let (out, x) = (k.buffer::<u32>(), k.scalar::<f32>());
+        let mut bits = x.to_bits();
+        bits ^= 0x8000_0000;
+        let even = k.raw::<f32>(|b| b.roundeven(x.raw()));
+        let results = [
+            Val::<f32>::from_bits(bits).clamp(0.0, 2.0).cast(),
+            (-even).cast(),
+            bits.count_ones(),
+            bits.leading_zeros(),
+            bits.trailing_zeros(),
+            (x.erf().lt(-0.999) & !x.is_nan()).cast(),
+        ];
+        results.into_iter().enumerate().for_each(|(index, result)| out.set(index, result));
+        out.fetch_or(6, k.constant(1u32) << k.thread_id(X).cast::<u32>());
+    };
+    on_each_device(1, body, |kernel| {
+        let mut out = [6u32; 7];
+        kernel.launch(1, (&mut out[..], -2.5f32)).unwrap();
+        assert_eq!(out, [2, 2, 2, 1, 21, 1, 7]);
+    });
+}
+
+#[test]
+fn a_kernel_prints_and_asserts() {
+    let module = ModuleBuilder::new().kernel("noisy", [2, 1, 1], |k| {
+        let (thread, most) = (k.thread_id(X), k.scalar::<usize>());
+        k.print("%d of %d: %.0f\n", (thread, k.block_dim(X), most.cast::<f64>()));
+        k.assert(thread.lt(most), "too many threads");
+    });
+    let printed = Captured::new();
+    let kernels = Kernels::new(module.finish(), &Options::new().output(printed.clone())).unwrap();
+    kernels.get("noisy").unwrap().launch(1, (5_000_000_000usize,)).unwrap();
+    assert_eq!(printed.take(), "0 of 2: 5000000000\n1 of 2: 5000000000\n");
+    let fault = kernels.get("noisy").unwrap().launch(1, (1usize,)).unwrap_err();
+    assert!(fault.message().starts_with("assertion failed: too many threads"), "{fault}");
 }
 
 #[test]

@@ -22,15 +22,16 @@ pub static PASSES: &[PassDef] =
     ])];
 
 fn run(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
-    let format = match options.text("format") {
-        None | Some("fatbin" | "fatbinary") => CompilationTarget::Fatbin,
-        Some("bin" | "binary") => CompilationTarget::Binary,
-        Some("isa" | "assembly") => CompilationTarget::Assembly,
-        Some(other) => {
-            return Err(Diagnostic::error(Loc::UNKNOWN, format!("SPIR-V has no format '{other}'"))
-                .help("use binary or assembly"));
-        }
-    };
+    use CompilationTarget::{Assembly, Binary, Fatbin};
+    let formats = [
+        ("binary", Binary),
+        ("bin", Binary),
+        ("assembly", Assembly),
+        ("isa", Assembly),
+        ("fatbin", Fatbin),
+        ("fatbinary", Fatbin),
+    ];
+    let format = options.choice("format", &formats)?.unwrap_or(Fatbin);
     modules_to_binaries(m, root, TargetOptions { format, opts: options.text("opts").unwrap_or_default().to_owned() })
 }
 

@@ -5,34 +5,13 @@ use spirula_ir::prelude::*;
 use super::indices::MAP;
 use super::validity::verify_operands;
 use super::{Applied, applied_map};
-use crate::memref::{self, fold_casts};
+use crate::memref::{self, InstrOrData, ReadOrWrite, fold_casts};
 
 const SUBSCRIPTS: Directive = Directive {
     name: "Subscripts",
     parse: |p, state, parts| parse_subscripts(p, state, parts[0], parts[1]),
     print: |p, op, _| print_subscripts(p, &applied_map(p.module(), op)),
 };
-
-/// Declares a `bool` attribute that op syntax shows as one of two words.
-macro_rules! switches {
-    ($($name:ident = $no:literal | $yes:literal;)*) => {
-        attr_kinds! {$(
-            #[doc = concat!("A `bool`, written `", $no, "` or `", $yes, "`.")]
-            pub $name: bool = "a bool" {
-                read: BoolAttr::read, make: BoolAttr::make,
-                syntax: (
-                    |p| if p.eat($yes) { Ok(Attr::TRUE) } else { p.expect($no).map(|()| Attr::FALSE) },
-                    |p, attr| p.write(if attr == Attr::TRUE { $yes } else { $no }),
-                ),
-            }
-        )*}
-    };
-}
-
-switches! {
-    ReadOrWrite = "read" | "write";
-    InstrOrData = "instr" | "data";
-}
 
 fn element_type(m: &mut Module, memref: Type) -> Option<Type> {
     m.as_memref(memref).map(|memref| memref.element)
@@ -131,7 +110,7 @@ fn simplify(b: &mut Builder, op: Op) -> bool {
 }
 
 fn verify_prefetch(m: &Module, op: Prefetch) -> Result<()> {
-    ensure!(m, op, (0..=3).contains(&op.locality_hint(m)), "needs a locality from 0 to 3");
+    memref::verify_locality(m, op.0, op.locality_hint(m))?;
     verify_access(m, op.0)
 }
 

@@ -3,7 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::applied::{parse_inputs_of, print_applied, store_operands};
-use super::loops::{parse_body, print_body};
+use super::loops::print_body;
 use super::validity::verify_operands;
 use super::{Applied, Yield};
 use crate::interfaces::RegionFlow;
@@ -37,9 +37,9 @@ fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
     state.add_operands("operands", parse_inputs_of(p, &set.map)?);
     state.set_attr(CONDITION, IntegerSetAttr::make(p, set));
     state.add_types("results", p.optional_arrow_types()?);
-    parse_body(p, state, "then_region", &[])?;
+    p.terminated_region(state, "then_region", &[])?;
     if p.eat("else") {
-        parse_body(p, state, "else_region", &[])?;
+        p.terminated_region(state, "else_region", &[])?;
     }
     p.attr_dict(state)
 }

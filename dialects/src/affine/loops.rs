@@ -100,24 +100,11 @@ fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
             state.add_type("results", ty);
         }
     }
-    parse_body(p, state, "region", &arguments)?;
+    p.terminated_region(state, "region", &arguments)?;
     p.attr_dict(state)
 }
 
-/// Reads a region whose `affine.yield` may be left out.
-pub(super) fn parse_body(
-    p: &mut Parser,
-    state: &mut OpState,
-    name: &'static str,
-    arguments: &[Argument],
-) -> Result<()> {
-    let region = p.region(arguments)?;
-    p.ensure_terminator(region, Yield::DEF, state.loc());
-    state.add_region(name, region);
-    Ok(())
-}
-
-/// Writes a blank and what [`parse_body`] reads.
+/// Writes a blank and a region, with its `affine.yield` only if the op has results.
 pub(super) fn print_body(p: &mut Printer, op: Op, region: usize) {
     let m = p.module();
     p.write(" ");

@@ -34,10 +34,6 @@ fn with_simple_terms(expr: &AffineExpr, ranges: Ranges) -> Option<AffineExpr> {
     })
 }
 
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { gcd(b, a.rem_euclid(b)) }
-}
-
 /// A constant plus multiples of distinct terms that are neither sums nor multiples.
 #[derive(Clone, Default)]
 struct Sum {
@@ -93,7 +89,7 @@ impl Sum {
             return self.into_expr() % divisor;
         }
         let factors = self.terms.iter().map(|term| term.1).chain([self.constant]);
-        let common = factors.fold(divisor, |common, factor| gcd(common, factor.rem_euclid(common)));
+        let common = factors.fold(divisor, |common, factor| num_integer::gcd(common, factor.rem_euclid(common)));
         self.terms.iter_mut().for_each(|term| term.1 /= common);
         self.constant /= common;
         AffineExpr::binary(op, self.into_expr(), (divisor / common).into())

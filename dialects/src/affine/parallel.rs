@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use spirula_ir::prelude::*;
 
-use super::loops::{parse_body, print_body};
+use super::loops::print_body;
 use super::validity::verify_operands;
 use super::{Applied, Yield};
 use crate::arith::AtomicRmwKind;
@@ -113,7 +113,7 @@ fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
     let reductions = if p.eat("reduce") { p.list("(", ")", Parser::attr_of::<AtomicRmwKind>)? } else { Vec::new() };
     state.set_attr(REDUCTIONS, ArrayOf::<AtomicRmwKind>::make(p, reductions));
     state.add_types("results", p.optional_arrow_types()?);
-    parse_body(p, state, "region", &counters)?;
+    p.terminated_region(state, "region", &counters)?;
     p.attr_dict(state)
 }
 

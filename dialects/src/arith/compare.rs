@@ -26,7 +26,7 @@ ops! {
 }
 
 /// `i1`, or the vector or tensor of `i1` that has the shape of `ty`.
-pub fn bool_of_same_shape(m: &mut Module, ty: Type) -> Option<Type> {
+pub(crate) fn bool_of_same_shape(m: &mut Module, ty: Type) -> Option<Type> {
     Some(if m.is_memref(ty) { Type::I1 } else { m.with_element_type(ty, Type::I1) })
 }
 

@@ -4,7 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::resolve;
 use super::types::*;
-use crate::interfaces::ensure_types;
+use crate::interfaces::{ensure_types, verify_return};
 
 ops! {
     OPS;
@@ -61,11 +61,6 @@ fn verify_func(m: &Module, op: Func) -> Result<()> {
 
 fn verify_declaration(m: &Module, op: DeclareFunc, symbols: &mut SymbolTables) -> Result<()> {
     resolve::<Func>(m, op, op.sym_name(m), symbols).map(drop)
-}
-
-fn verify_return(m: &Module, op: Op) -> Result<()> {
-    let Some(function) = m.parent_op(op) else { return Ok(()) };
-    ensure_types(m, op, "operands", m.operands(op), "the function's results", &m.signature(function).results)
 }
 
 fn verify_call(m: &Module, op: Call, symbols: &mut SymbolTables) -> Result<()> {

@@ -42,13 +42,6 @@ impl Do {
     }
 }
 
-fn parse_body(p: &mut Parser, state: &mut OpState, name: &'static str, arguments: &[Argument]) -> Result<()> {
-    let region = p.region(arguments)?;
-    p.ensure_terminator(region, Yield::DEF, state.loc());
-    state.add_region(name, region);
-    Ok(())
-}
-
 fn print_body(p: &mut Printer, before: &str, region: Region) {
     p.write(before);
     p.region(region, RegionStyle::NO_ARGUMENTS.with_terminators(false));
@@ -66,7 +59,7 @@ fn parse_for(p: &mut Parser, state: &mut OpState) -> Result<()> {
         counter.ty = p.ty()?;
     }
     state.add_type("lower_bound", counter.ty);
-    parse_body(p, state, "region", &[counter])?;
+    p.terminated_region(state, "region", &[counter])?;
     p.attr_dict(state)
 }
 
@@ -94,9 +87,9 @@ fn verify_for(m: &Module, op: For) -> Result<()> {
 
 fn parse_if(p: &mut Parser, state: &mut OpState) -> Result<()> {
     state.add_operand("condition", p.operand()?);
-    parse_body(p, state, "then_region", &[])?;
+    p.terminated_region(state, "then_region", &[])?;
     if p.eat("else") {
-        parse_body(p, state, "else_region", &[])?;
+        p.terminated_region(state, "else_region", &[])?;
     }
     p.attr_dict(state)
 }
@@ -123,7 +116,7 @@ fn parse_switch(p: &mut Parser, state: &mut OpState) -> Result<()> {
     }
     state.set_attr("cases", DenseI64ArrayAttr::make(p, cases));
     p.expect("default")?;
-    parse_body(p, state, "default_region", &[])
+    p.terminated_region(state, "default_region", &[])
 }
 
 fn print_switch(p: &mut Printer, op: Switch) {

@@ -2,7 +2,7 @@
 
 use spirula_ir::prelude::*;
 
-use crate::interfaces::{self, ensure_types};
+use crate::interfaces::{self, ensure_types, verify_return};
 
 ops! {
     OPS;
@@ -45,11 +45,6 @@ fn verify_func(m: &Module, op: Func) -> Result<()> {
     let is_hidden = m.entry_block(op.body(m)).is_some() || m.visibility(op) != "public";
     ensure!(m, op, is_hidden, "symbol declaration cannot have public visibility");
     function::verify_body(m, op.0)
-}
-
-fn verify_return(m: &Module, op: Op) -> Result<()> {
-    let Some(function) = m.parent_op(op) else { return Ok(()) };
-    ensure_types(m, op, "operands", m.operands(op), "the function's results", &m.signature(function).results)
 }
 
 /// The function that `name` stands for in `op`.

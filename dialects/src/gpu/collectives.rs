@@ -231,9 +231,7 @@ fn parse_warp(p: &mut Parser, state: &mut OpState) -> Result<()> {
         p.expect(")")?;
     }
     state.add_types("results", p.optional_arrow_types()?);
-    let region = p.region(&[])?;
-    p.ensure_terminator(region, Yield::DEF, state.loc());
-    state.add_region("warp_region", region);
+    p.terminated_region(state, "warp_region", &[])?;
     p.attr_dict(state)
 }
 

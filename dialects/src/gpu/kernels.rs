@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::attributions::{self, DICTIONARIES};
 use super::{AddressSpace, LaunchSizeAttr, OffloadingHandlerAttr, TargetsAttr};
+use crate::interfaces::verify_return;
 
 /// The most threads that a workgroup may have, on any device.
 pub const MAX_WORKGROUP_THREADS: i64 = 1024;
@@ -154,20 +155,6 @@ fn verify_func(m: &Module, op: Func) -> Result<()> {
         "expected void return type for kernel function"
     );
     attributions::verify(m, op.0, m.signature(op).inputs.len())
-}
-
-fn verify_return(m: &Module, op: Op) -> Result<()> {
-    let Some(function) = m.parent_op(op) else { return Ok(()) };
-    let (expected, found) = (&m.signature(function).results, m.operand_types(op));
-    ensure!(
-        m,
-        op,
-        *expected == found,
-        "returns ({}), but the function returns ({})",
-        m.show(&found[..]),
-        m.show(&expected[..])
-    );
-    Ok(())
 }
 
 fn verify_dynamic_shared_memory(m: &Module, op: DynamicSharedMemory) -> Result<()> {

@@ -51,3 +51,9 @@ pub fn ensure_types(
     let (found, wanted) = (m.show(&m.types_of(values)[..]), m.show(types));
     Err(m.op_error(op, format!("has {what} of the types ({found}), but {target} are ({wanted})")))
 }
+
+/// Checks that a terminator hands on the results of the function around it.
+pub(crate) fn verify_return(m: &Module, op: Op) -> Result<()> {
+    let Some(function) = m.parent_op(op) else { return Ok(()) };
+    ensure_types(m, op, "operands", m.operands(op), "the function's results", &m.signature(function).results)
+}

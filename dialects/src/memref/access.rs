@@ -3,8 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::*;
-use crate::affine::{InstrOrData, ReadOrWrite};
-use crate::arith::AtomicRmwKind;
+use crate::arith::{ArithBuild, AtomicRmwKind};
 use crate::rt;
 
 const NUMBER: TypeConstraint =
@@ -15,6 +14,27 @@ const MEMREF_OF_NUMBERS: TypeConstraint = TypeConstraint::new("a memref of signl
 });
 
 const ELEMENT_VALUE: Relation = Relation::Derived("memref", "value", |m, ty| Some(m.element_type(ty)));
+
+/// Declares a `bool` attribute that op syntax shows as one of two words.
+macro_rules! switches {
+    ($($name:ident = $no:literal | $yes:literal;)*) => {
+        attr_kinds! {$(
+            #[doc = concat!("A `bool`, written `", $no, "` or `", $yes, "`.")]
+            pub $name: bool = "a bool" {
+                read: BoolAttr::read, make: BoolAttr::make,
+                syntax: (
+                    |p| if p.eat($yes) { Ok(Attr::TRUE) } else { p.expect($no).map(|()| Attr::FALSE) },
+                    |p, attr| p.write(if attr == Attr::TRUE { $yes } else { $no }),
+                ),
+            }
+        )*}
+    };
+}
+
+switches! {
+    ReadOrWrite = "read" | "write";
+    InstrOrData = "instr" | "data";
+}
 
 ops! {
     OPS;
@@ -63,6 +83,18 @@ ops! {
           verify: verify_copy, fold: fold_casts_of_copy, canonicalize: erase_needless_copy }
 }
 
+impl AtomicRmw {
+    /// Replaces it with a load and a store, for an element that no other thread touches meanwhile.
+    pub fn make_plain(self, m: &mut Module) {
+        let b = &mut Builder::before(m, self);
+        let (memref, indices) = (self.memref(b), self.indices(b));
+        let old = b.load(memref, &indices);
+        let new = b.rmw(self.kind(b), old, self.value(b));
+        b.store(new, memref, &indices);
+        b.replace(self, &[old]);
+    }
+}
+
 /// The memref and the indices of a load, store, atomic or prefetch of this dialect.
 pub fn accessed_element(m: &Module, op: Op) -> Option<(Value, &[Value])> {
     let position = match m.kind(op) {
@@ -78,9 +110,8 @@ fn verify_access(m: &Module, op: Op) -> Result<()> {
 }
 
 fn verify_atomic(m: &Module, op: AtomicRmw) -> Result<()> {
-    use AtomicRmwKind::*;
     let (kind, is_float) = (op.kind(m), m.is_float(m.ty(op.value(m))));
-    let fits = kind == Assign || is_float == matches!(kind, AddF | MulF | MaximumF | MinimumF | MaxNumF | MinNumF);
+    let fits = kind == AtomicRmwKind::Assign || is_float == kind.is_float();
     ensure!(m, op, fits, "of kind '{}' needs {}", kind.keyword(), if is_float { "an integer" } else { "a float" });
     verify_access(m, op.0)
 }
@@ -103,8 +134,13 @@ fn verify_atomic_yield(m: &Module, op: AtomicYield) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn verify_locality(m: &Module, op: Op, locality: i64) -> Result<()> {
+    ensure!(m, op, (0..=3).contains(&locality), "needs a locality from 0 to 3");
+    Ok(())
+}
+
 fn verify_prefetch(m: &Module, op: Prefetch) -> Result<()> {
-    ensure!(m, op, (0..=3).contains(&op.locality_hint(m)), "needs a locality from 0 to 3");
+    verify_locality(m, op.0, op.locality_hint(m))?;
     verify_access(m, op.0)
 }
 

@@ -50,12 +50,12 @@ ops! {
 }
 
 /// The sizes that an [`Alloc`] or [`Alloca`] asks for.
-pub fn allocated_sizes(m: &Module, op: Op) -> MixedList {
+pub(crate) fn allocated_sizes(m: &Module, op: Op) -> MixedList {
     shapes::mixed(&ranked(m, m.result(op, 0)).shape, m.operand_group(op, 0))
 }
 
 /// How many symbols the layout of a ranked memref has.
-pub fn layout_symbols(m: &Module, ty: Type) -> usize {
+pub(crate) fn layout_symbols(m: &Module, ty: Type) -> usize {
     match m.as_memref(ty).and_then(|memref| memref.layout).map(|layout| m.attr_data(layout)) {
         Some(AttrData::AffineMap(map)) => map.symbols as usize,
         Some(AttrData::Strided { offset, strides }) => usize::from(*offset == DYNAMIC) + shapes::count_dynamic(strides),
@@ -162,9 +162,7 @@ fn holds_alloca(m: &Module, scope: Op) -> bool {
 
 fn parse_scope(p: &mut Parser, state: &mut OpState) -> Result<()> {
     state.add_types("results", p.optional_arrow_types()?);
-    let body = p.region(&[])?;
-    p.ensure_terminator(body, AllocaScopeReturn::DEF, state.loc());
-    state.add_region("body_region", body);
+    p.terminated_region(state, "body_region", &[])?;
     p.attr_dict(state)
 }
 

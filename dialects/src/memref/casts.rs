@@ -50,7 +50,7 @@ pub fn cast_source(m: &Module, memref: Value) -> Option<Value> {
 }
 
 /// As [`cast_source`], if the cast only forgets what the source's type knows.
-pub fn forgetful_cast_source(m: &Module, memref: Value) -> Option<Value> {
+pub(crate) fn forgetful_cast_source(m: &Module, memref: Value) -> Option<Value> {
     let source = cast_source(m, memref)?;
     let numbers = |value| {
         let layout = shapes::strides(m, m.ty(value))?;
@@ -60,7 +60,7 @@ pub fn forgetful_cast_source(m: &Module, memref: Value) -> Option<Value> {
 }
 
 /// The fold of an op that works on any memref: it uses the sources of casts in their place.
-pub fn fold_casts(m: &mut Module, op: Op) -> Option<Folded> {
+pub(crate) fn fold_casts(m: &mut Module, op: Op) -> Option<Folded> {
     let mut folded = None;
     for position in 0..m.operands(op).len() {
         if let Some(source) = cast_source(m, m.operand(op, position)) {

@@ -36,7 +36,7 @@ pub const STRIDED_MEMREF: TypeConstraint =
     TypeConstraint::new("a strided memref", |m, ty| shapes::strides(m, ty).is_some());
 
 /// The op's `result` has the element type of its `memref`.
-pub const ELEMENT_RESULT: Relation = Relation::Derived("memref", "result", |m, ty| Some(m.element_type(ty)));
+pub(crate) const ELEMENT_RESULT: Relation = Relation::Derived("memref", "result", |m, ty| Some(m.element_type(ty)));
 
 attr_kinds! {
     /// An alignment in bytes.
@@ -72,7 +72,7 @@ pub fn view_root(m: &Module, view: Value) -> Value {
 }
 
 /// Checks that an op has one index for each dimension of a ranked memref.
-pub fn verify_indices(m: &Module, op: Op, memref: Value, indices: usize) -> Result<()> {
+pub(crate) fn verify_indices(m: &Module, op: Op, memref: Value, indices: usize) -> Result<()> {
     let rank = ranked(m, memref).shape.len();
     ensure!(m, op, indices == rank, "needs {rank} indices for a memref of rank {rank}, but has {indices}");
     Ok(())

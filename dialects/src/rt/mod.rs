@@ -4,6 +4,7 @@
 mod buffers;
 mod checks;
 mod devices;
+mod hints;
 mod marks;
 mod printf;
 mod threads;
@@ -13,6 +14,7 @@ use spirula_ir::prelude::*;
 pub use self::buffers::*;
 pub use self::checks::*;
 pub use self::devices::*;
+pub use self::hints::*;
 pub use self::marks::*;
 pub use self::printf::*;
 pub use self::threads::*;

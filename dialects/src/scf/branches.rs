@@ -3,7 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::canonicalize::{canonicalize_execute_region, canonicalize_if, canonicalize_switch, fold_if};
-use super::{parse_body, print_body, verify_yields_results};
+use super::{print_body, verify_yields_results};
 use crate::interfaces::{RegionFlow, ensure_types};
 
 const CASES: Key = Key::new("cases");
@@ -53,9 +53,9 @@ impl If {
 fn parse_if(p: &mut Parser, state: &mut OpState) -> Result<()> {
     state.add_operand("condition", p.operand()?);
     state.add_types("results", p.optional_arrow_types()?);
-    parse_body::<Yield>(p, state, "then_region", &[])?;
+    p.terminated_region(state, "then_region", &[])?;
     if p.eat("else") {
-        parse_body::<Yield>(p, state, "else_region", &[])?;
+        p.terminated_region(state, "else_region", &[])?;
     }
     p.attr_dict(state)
 }
@@ -105,7 +105,7 @@ fn parse_switch(p: &mut Parser, state: &mut OpState) -> Result<()> {
     }
     state.set_attr(CASES, DenseI64ArrayAttr::make(p, cases));
     p.expect("default")?;
-    parse_body::<Yield>(p, state, "default_region", &[])
+    p.terminated_region(state, "default_region", &[])
 }
 
 fn print_switch(p: &mut Printer, op: IndexSwitch) {

@@ -3,7 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::canonicalize::canonicalize_forall;
-use super::{Steps, add_assigned, parse_body, print_body, terminator};
+use super::{Steps, add_assigned, print_body, terminator};
 use crate::interfaces::{RegionFlow, ensure_types};
 use crate::shapes::{self, Mixed};
 
@@ -87,7 +87,7 @@ fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
         arguments.extend(add_assigned(state, "outputs", &assignments, &types)?);
         state.add_types("results", types);
     }
-    parse_body::<InParallel>(p, state, "region", &arguments)?;
+    p.terminated_region(state, "region", &arguments)?;
     p.attr_dict(state)
 }
 

@@ -4,7 +4,7 @@ use spirula_ir::prelude::*;
 use spirula_ir::rewrite::Endless;
 
 use super::canonicalize::{canonicalize_for, canonicalize_while};
-use super::{Steps, Yield, add_assigned, parse_body, print_body, terminator, verify_yields_results};
+use super::{Steps, Yield, add_assigned, print_body, terminator, verify_yields_results};
 use crate::interfaces::{DefinedWhen, RegionFlow, ensure_types};
 
 const UNSIGNED_CMP: Key = Key::new("unsignedCmp");
@@ -62,7 +62,7 @@ fn has_positive_step(m: &Module, op: Op) -> bool {
 
 fn parse_for(p: &mut Parser, state: &mut OpState) -> Result<()> {
     let arguments = parse_for_head(p, state)?;
-    parse_body::<Yield>(p, state, "region", &arguments)?;
+    p.terminated_region(state, "region", &arguments)?;
     p.attr_dict(state)
 }
 

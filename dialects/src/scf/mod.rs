@@ -41,19 +41,6 @@ fn verify_yields_results(m: &Module, op: Op, region: Region) -> Result<()> {
         .map_err(|error| error.label(m.loc(end), "they are yielded here"))
 }
 
-/// Reads a region whose final `T` may be left out.
-fn parse_body<T: OpView>(
-    p: &mut Parser,
-    state: &mut OpState,
-    name: &'static str,
-    arguments: &[Argument],
-) -> Result<()> {
-    let region = p.region(arguments)?;
-    p.ensure_terminator(region, T::def(), state.loc());
-    state.add_region(name, region);
-    Ok(())
-}
-
 /// Writes a blank and a region whose arguments the op has written.
 fn print_body(p: &mut Printer, region: Region, with_terminator: bool) {
     p.write(" ");

@@ -3,7 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::canonicalize::canonicalize_parallel;
-use super::{Steps, parse_body, print_body, terminator};
+use super::{Steps, print_body, terminator};
 use crate::interfaces::{RegionFlow, ensure_types};
 
 ops! {
@@ -58,7 +58,7 @@ fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
     let types = p.optional_arrow_types()?;
     state.add_types("init_vals", types.iter().copied());
     state.add_types("results", types);
-    parse_body::<Reduce>(p, state, "region", &counters)?;
+    p.terminated_region(state, "region", &counters)?;
     p.attr_dict(state)
 }
 

@@ -78,7 +78,7 @@ impl From<i64> for Mixed {
 }
 
 /// How many of the numbers are [`DYNAMIC`].
-pub fn count_dynamic(numbers: &[i64]) -> usize {
+pub(crate) fn count_dynamic(numbers: &[i64]) -> usize {
     numbers.iter().filter(|&&number| number == DYNAMIC).count()
 }
 
@@ -119,7 +119,7 @@ pub const DYNAMIC_INDEX_LIST: Directive = Directive {
 };
 
 /// Reads a list between two brackets into a group of operands and an array attribute.
-pub fn parse_mixed(
+pub(crate) fn parse_mixed(
     p: &mut Parser,
     state: &mut OpState,
     [open, close]: [&str; 2],
@@ -138,7 +138,7 @@ pub fn parse_mixed(
 }
 
 /// Writes a list between two brackets.
-pub fn print_mixed(p: &mut Printer, [open, close]: [&str; 2], list: &[Mixed]) {
+pub(crate) fn print_mixed(p: &mut Printer, [open, close]: [&str; 2], list: &[Mixed]) {
     p.list(open, close, list, |p, &entry| match entry {
         Mixed::Static(number) => p.integer(number),
         Mixed::Dynamic(value) => p.value(value),

@@ -7,8 +7,7 @@ mod parts;
 mod strides;
 
 pub use self::elements::{element_bytes, element_scalars};
-pub use self::mixed::{
-    DYNAMIC_INDEX_LIST, Mixed, MixedList, count_dynamic, mixed, mixed_strides, parse_mixed, print_mixed, unmix,
-};
+pub use self::mixed::{DYNAMIC_INDEX_LIST, Mixed, MixedList, mixed, mixed_strides, unmix};
+pub(crate) use self::mixed::{count_dynamic, parse_mixed, print_mixed};
 pub use self::parts::{MAX_SIZE, MAX_UNRANKED_RANK, Part, Parts, kernel_parts, parts};
 pub use self::strides::{Strides, plus, row_major_strides, strides, times};

@@ -113,15 +113,10 @@ impl AffineExpr {
     /// A number that divides the expression for all inputs; 0 if the expression is 0.
     pub fn known_divisor(&self) -> u64 {
         let Binary(op, operands) = self else { return self.as_constant().map_or(1, i64::unsigned_abs) };
-        let (mut a, mut b) = (operands.0.known_divisor(), operands.1.known_divisor());
+        let (a, b) = (operands.0.known_divisor(), operands.1.known_divisor());
         match op {
             AffineOp::Mul => a.checked_mul(b).unwrap_or(1),
-            AffineOp::Add | AffineOp::Mod => {
-                while b != 0 {
-                    (a, b) = (b, a % b);
-                }
-                a
-            }
+            AffineOp::Add | AffineOp::Mod => num_integer::gcd(a, b),
             _ if operands.1.as_constant().is_some() && b != 0 && a.is_multiple_of(b) => a / b,
             _ => 1,
         }

@@ -60,6 +60,11 @@ impl Module {
         Ops { module: self, ends: self.first_op(block).zip(self.last_op(block)) }
     }
 
+    /// A block's ops but for its terminator.
+    pub fn ops_before_terminator(&self, block: Block) -> impl DoubleEndedIterator<Item = Op> {
+        self.ops(block).filter(|&op| !self.has(op, crate::Traits::TERMINATOR))
+    }
+
     /// A block's first op.
     #[inline]
     pub fn first_op(&self, block: Block) -> Option<Op> {

@@ -68,9 +68,23 @@ impl PassOptions {
 
     /// An option's value, if it is given.
     pub fn get<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        let unfit =
-            |text| usage_error(format!("'{text}' is no value for the option '{name}' of the pass '{}'", self.pass));
-        self.text(name).map(|text| text.parse().map_err(|_| unfit(text))).transpose()
+        self.text(name).map(|text| text.parse().map_err(|_| self.unfit(name, text))).transpose()
+    }
+
+    /// What the word that is given for an option stands for, if one is given.
+    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let Some(text) = self.text(name) else { return Ok(None) };
+        match choices.iter().find(|(word, _)| *word == text) {
+            Some(&(_, value)) => Ok(Some(value)),
+            None => {
+                let words: Vec<&str> = choices.iter().map(|&(word, _)| word).collect();
+                Err(self.unfit(name, text).help(format!("use one of: {}", words.join(", "))))
+            }
+        }
+    }
+
+    fn unfit(&self, name: &str, text: &str) -> Diagnostic {
+        usage_error(format!("'{text}' is no value for the option '{name}' of the pass '{}'", self.pass))
     }
 
     /// A switch: `name`, `name=true` or `name=1`; `name=false` or `name=0`.

@@ -30,6 +30,7 @@ mod fold;
 mod greedy;
 mod pattern;
 mod regions;
+mod twins;
 mod worklist;
 
 pub use self::constants::ConstantPool;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::twins::merge_twin_blocks;
 use crate::{Block, Builder, Definition, Edge, Module, Op, Region, Value, Values};
 
 /// What the greedy driver does to regions with several blocks. It always erases unreachable blocks.
@@ -11,7 +12,8 @@ pub enum RegionSimplification {
     Disabled,
     /// It removes block arguments and ops that only feed each other.
     Normal,
-    /// It also replaces a block argument with the value that every branch passes for it.
+    /// It also replaces a block argument with the value that every branch passes for it, and merges the
+    /// blocks of a function that do the same.
     Aggressive,
 }
 
@@ -21,6 +23,7 @@ pub(super) fn simplify(b: &mut Builder, region: Region, level: RegionSimplificat
     }
     let mut changed = b.erase_unreachable_blocks(region);
     if level == RegionSimplification::Aggressive {
+        changed |= merge_twin_blocks(b, region);
         changed |= forward_uniform_arguments(b, region);
     }
     changed | b.erase_dead_values(region)
@@ -73,7 +76,7 @@ impl Builder<'_> {
 }
 
 /// Whether all that reaches a block's arguments is known: branches that say what they pass.
-fn has_known_inputs(m: &Module, block: Block) -> bool {
+pub(super) fn has_known_inputs(m: &Module, block: Block) -> bool {
     m.prev_block(block).is_some() && m.incoming(block).iter().all(|edge| m.def(edge.branch).branch.is_some())
 }
 

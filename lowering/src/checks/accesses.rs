@@ -19,7 +19,7 @@ pub(super) fn check_element(b: &mut Builder, op: Op) {
 }
 
 pub(super) fn check_exchange(b: &mut Builder, op: Op) {
-    let exchange = spirula_dialects::rt::CompareExchange(op);
+    let exchange = rt::CompareExchange(op);
     let (memref, indices) = (exchange.memref(b), exchange.indices(b));
     check_indices(b, memref, &indices);
 }

@@ -22,10 +22,7 @@ use crate::expand;
 pub static PASSES: &[PassDef] = &[
     PassDef::new("add-checks", "Adds run-time checks of bounds, divisions and allocations", |m, root, _| add(m, root)),
     PassDef::new("remove-proven-checks", "Removes the checks that cannot fail", |m, root, options| {
-        match options.get("index-bitwidth")?.unwrap_or(64) {
-            bits @ (32 | 64) => remove_proven(m, root, bits),
-            _ => Err(Diagnostic::error(Loc::UNKNOWN, "the option 'index-bitwidth' must be 32 or 64")),
-        }
+        remove_proven(m, root, options.choice("index-bitwidth", &[("32", 32), ("64", 64)])?.unwrap_or(64))
     })
     .with_options(&[("index-bitwidth", "The width of index on the target (64)")]),
     PassDef::new(

@@ -3,16 +3,15 @@
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
-use crate::loops::{self, version};
 use crate::ranges::{Descend, Facts, Hoisting, Ranges, walk_with_facts};
+use crate::versioning::{is_worth_copying, version};
 
 /// Removes the checks inside `root` that range analysis shows to pass where `index` has the given
 /// width. It does not rely on earlier checks, as a GPU goes on after one has failed.
 pub fn remove_proven(m: &mut Module, root: Op, index_bits: u32) -> Result<()> {
     if m.may_contain(rt::Check::KIND) {
-        walk_with_facts(m, root, &mut Ranges::with_index_bits(index_bits).into(), &mut |m, facts, op| match m
-            .cast::<rt::Check>(op)
-        {
+        let facts = &mut Facts::from(Ranges::with_index_bits(index_bits));
+        walk_with_facts(m, root, facts, &mut |m, facts, op| match m.cast::<rt::Check>(op) {
             Some(check) if facts.holds(m, check.ok(m)) => erase(m, check),
             _ => Descend::Yes,
         });
@@ -65,7 +64,7 @@ fn erase(m: &mut Module, check: rt::Check) -> Descend {
 /// Versions one loop, at the place that `facts` describe. It looks for checks inside the ops that
 /// `enters` accepts.
 pub(crate) fn hoist_checks(m: &mut Module, facts: &mut Facts, each: scf::For, enters: fn(&Module, Op) -> bool) {
-    if !loops::is_worth_copying(m, &mut facts.ranges, each) {
+    if !is_worth_copying(m, &mut facts.ranges, each) {
         return;
     }
     let (mut test, mut hoisted) = (Hoisting::new(each), Vec::new());

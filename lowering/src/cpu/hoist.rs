@@ -4,8 +4,8 @@ use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
 use crate::checks;
-use crate::loops::is_rare;
 use crate::ranges::{Descend, Facts, walk_with_facts};
+use crate::versioning::is_rare;
 
 /// Gives each innermost loop over threads, and each loop inside it, a copy without the checks
 /// that one test ahead of it shows to pass.

@@ -6,7 +6,7 @@ mod outline;
 mod parallel;
 mod split;
 
-use spirula_ir::{Diagnostic, Loc, PassDef};
+use spirula_ir::PassDef;
 
 pub use self::launches::{Learn, learn_from_launches};
 pub(crate) use self::launches::{known_shared_bytes, promise_size};
@@ -22,14 +22,9 @@ pub static PASSES: &[PassDef] = &[
         outline(m, root)
     }),
     PassDef::new("gpu-map-parallel-loops", "Maps parallel loops to workgroups and threads", |m, root, options| {
-        let policy = match options.text("mapping-policy") {
-            None | Some("outermost-first") => MappingPolicy::OutermostFirst,
-            Some("innermost-first") => MappingPolicy::InnermostFirst,
-            Some(other) => {
-                return Err(Diagnostic::error(Loc::UNKNOWN, format!("there is no mapping policy '{other}'")));
-            }
-        };
-        map_parallel_loops(m, root, policy);
+        let policies =
+            [("outermost-first", MappingPolicy::OutermostFirst), ("innermost-first", MappingPolicy::InnermostFirst)];
+        map_parallel_loops(m, root, options.choice("mapping-policy", &policies)?.unwrap_or_default());
         Ok(())
     })
     .with_options(&[(

@@ -67,7 +67,7 @@ fn launch_nest(b: &mut Builder, nest: &[Op]) {
                 let trips = count_trips(b, steps);
                 b.with_const(IntOp::MinS, trips, most)
             } else {
-                b.const_index(if trips.is_none() { count.min(MOST_THREADS) } else { count })
+                b.const_index(if trips.is_some() { count } else { count.min(MOST_THREADS) })
             });
             Some(Share { axis, is_exact: trips == Some(count) })
         })));

@@ -31,21 +31,37 @@ pub(super) struct Access {
     pub lanes: i128,
 }
 
-/// What an op reads or writes, as it is written: its memref, indices and lanes.
-pub(super) fn operands_of(m: &Module, op: Op) -> Option<(Value, Option<Values>, Option<i64>)> {
-    let lanes = |vector| m.element_count(m.ty(vector));
-    Some(match m.kind(op) {
-        memref::Load::KIND | memref::Store::KIND => {
-            let (memref, indices) = memref::accessed_element(m, op)?;
-            (memref, Some(indices.into()), None)
-        }
-        vector::Load::KIND => (m.operand(op, 0), Some(m.operands(op)[1..].into()), lanes(m.result(op, 0))),
-        vector::Store::KIND => (m.operand(op, 1), Some(m.operands(op)[2..].into()), lanes(m.operand(op, 0))),
-        vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND => {
-            (MaskedAccess::of(m, op).base, None, None)
-        }
-        _ => return None,
-    })
+/// What an op reads or writes, as it is written.
+#[derive(PartialEq)]
+pub(super) struct Place {
+    pub memref: Value,
+    /// `None` for a masked access.
+    pub indices: Option<Values>,
+    /// The length of a plain vector access.
+    pub lanes: Option<i64>,
+}
+
+impl Place {
+    /// `None` for an op that is no load or store.
+    pub fn of(m: &Module, op: Op) -> Option<Place> {
+        let of_vector =
+            |memref, indices, vector| Place { memref, indices: Some(indices), lanes: m.element_count(m.ty(vector)) };
+        Some(match m.kind(op) {
+            memref::Load::KIND | memref::Store::KIND => {
+                let (memref, indices) = memref::accessed_element(m, op)?;
+                Place { memref, indices: Some(indices.into()), lanes: None }
+            }
+            vector::Load::KIND => of_vector(vector::Load(op).base(m), vector::Load(op).indices(m), m.result(op, 0)),
+            vector::Store::KIND => {
+                let store = vector::Store(op);
+                of_vector(store.base(m), store.indices(m), store.value_to_store(m))
+            }
+            vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND => {
+                Place { memref: MaskedAccess::of(m, op).base, indices: None, lanes: None }
+            }
+            _ => return None,
+        })
+    }
 }
 
 /// The memref from before the nest, or the stack buffer in it, that a view shows a part of.
@@ -62,7 +78,7 @@ fn origin(m: &Module, nest: scf::For, view: Value) -> Option<Value> {
 pub(super) fn find_accesses(m: &Module, nest: scf::For) -> Option<Vec<Access>> {
     let mut accesses = Vec::new();
     for op in m.descendants(nest) {
-        if let Some((view, _, lanes)) = operands_of(m, op) {
+        if let Some(Place { memref: view, lanes, .. }) = Place::of(m, op) {
             let (memref, is_write) = (origin(m, nest, view)?, m.has(op, Traits::WRITES));
             accesses.push(Access {
                 op,
@@ -72,14 +88,18 @@ pub(super) fn find_accesses(m: &Module, nest: scf::For) -> Option<Vec<Access>> {
                 is_confined: false,
                 lanes: lanes.unwrap_or(1).into(),
             });
-        } else {
-            let is_structured = RegionFlow::of(m, op).is_some() && !m.is::<scf::ExecuteRegion>(op);
-            let is_static_buffer = m.is::<memref::Alloca>(op) && m.operands(op).is_empty();
-            (m.has(op, Traits::NO_EFFECTS) || m.is::<rt::Check>(op) || is_structured || is_static_buffer)
-                .then_some(())?;
+        } else if !is_transparent(m, op) {
+            return None;
         }
     }
     (accesses.len() <= MOST_ACCESSES).then_some(accesses)
+}
+
+/// Whether an op that is no access leaves the nest's memory to its accesses.
+fn is_transparent(m: &Module, op: Op) -> bool {
+    let is_structured = RegionFlow::of(m, op).is_some() && !m.is::<scf::ExecuteRegion>(op);
+    let is_static_buffer = m.is::<memref::Alloca>(op) && m.operands(op).is_empty();
+    m.has(op, Traits::NO_EFFECTS) || m.is::<rt::Check>(op) || is_structured || is_static_buffer
 }
 
 /// Finds each access's subscripts. Those of a memref that may share memory with a written one are
@@ -116,7 +136,7 @@ fn is_cast_of(m: &Module, view: Value, memref: Value) -> bool {
 
 /// The subscripts in the access's own memref, and whether they are in bounds if the program is sound.
 fn subscripts(m: &Module, facts: &mut Facts, access: &Access) -> Option<(Subscripts, bool)> {
-    let (mut view, indices, lanes) = operands_of(m, access.op)?;
+    let Place { memref: mut view, indices, lanes } = Place::of(m, access.op)?;
     let mut subscripts: Subscripts = indices?.into_iter().map(|index| facts.ranges.sum(m, index)).collect();
     // A vector may run past its row, and a subview past its source.
     let mut is_in_bounds = lanes.is_none();
@@ -211,13 +231,10 @@ fn without_wrapping(m: &mut Module, facts: &mut Facts, test: &mut Hoisting, mut 
         let Some((atom, _)) = sum.terms.iter().copied().find(is_open) else { break };
         kept.push(atom);
         if let Form::Wrapping(inner, valid) = facts.ranges.form(m, atom) {
-            let (opened, goals) =
-                (sum.replaced(atom, inner.clone()), [inner.clone() - valid.low, Linear::from(valid.high) - inner]);
-            if opened.is_tame()
-                && test
-                    .attempt(|test| goals.into_iter().try_for_each(|goal| test.imply_natural(m, facts, goal)))
-                    .is_some()
-            {
+            let (opened, goals) = (sum.replaced(atom, inner.clone()), inner.margins(valid));
+            let imply_all =
+                |test: &mut Hoisting| goals.into_iter().try_for_each(|goal| test.imply_natural(m, facts, goal));
+            if opened.is_tame() && test.attempt(imply_all).is_some() {
                 sum = opened;
             }
         }

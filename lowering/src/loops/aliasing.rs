@@ -51,23 +51,14 @@ pub(super) fn may_share(m: &Module, first: Value, second: Value) -> bool {
 /// Extends `test` so that each element of a written memref is reached by no other subscripts, and
 /// through no other memref of the nest.
 pub(super) fn require_disjoint(m: &mut Module, test: &mut Hoisting, nest: scf::For, accesses: &[Access]) -> Option<()> {
-    let mut memrefs: Vec<(Value, bool)> = Vec::new();
-    for access in accesses.iter().filter(|access| !m.is_defined_inside(access.memref, nest)) {
-        match memrefs.iter_mut().find(|(memref, _)| *memref == access.memref) {
-            Some((_, is_written)) => *is_written |= access.is_write,
-            None => memrefs.push((access.memref, access.is_write)),
-        }
-    }
-    let mut pairs = Vec::new();
-    for (position, &(first, is_written)) in memrefs.iter().enumerate() {
-        let may_conflict =
-            |&&(second, also_written): &&(Value, bool)| (is_written || also_written) && may_share(m, first, second);
-        pairs.extend(memrefs[..position].iter().filter(may_conflict).map(|&(second, _)| [first, second]));
-    }
+    let memrefs = outer_memrefs(m, nest, accesses);
+    let pairs = possible_conflicts(m, &memrefs);
     // The addresses of a view say nothing of an access that may leave it.
     let stays_in_view = |memref| accesses.iter().all(|access| access.memref != memref || access.is_confined);
     let can_test = |&memref: &Value| shapes::strides(m, m.ty(memref)).is_some() && stays_in_view(memref);
-    (pairs.len() <= MOST_TESTS && pairs.iter().flatten().all(can_test)).then_some(())?;
+    if pairs.len() > MOST_TESTS || !pairs.iter().flatten().all(can_test) {
+        return None;
+    }
 
     let b = &mut Builder::before(m, nest);
     for &(memref, is_written) in &memrefs {
@@ -85,6 +76,31 @@ pub(super) fn require_disjoint(m: &mut Module, test: &mut Hoisting, nest: scf::F
         test.require_value(b, is_apart)?;
     }
     Some(())
+}
+
+/// Each memref from before the nest, and whether the nest writes it.
+fn outer_memrefs(m: &Module, nest: scf::For, accesses: &[Access]) -> Vec<(Value, bool)> {
+    let mut memrefs: Vec<(Value, bool)> = Vec::new();
+    for access in accesses.iter().filter(|access| !m.is_defined_inside(access.memref, nest)) {
+        match memrefs.iter_mut().find(|(memref, _)| *memref == access.memref) {
+            Some((_, is_written)) => *is_written |= access.is_write,
+            None => memrefs.push((access.memref, access.is_write)),
+        }
+    }
+    memrefs
+}
+
+/// The pairs that may share memory, and of which at least one is written.
+fn possible_conflicts(m: &Module, memrefs: &[(Value, bool)]) -> Vec<[Value; 2]> {
+    let mut pairs = Vec::new();
+    for (position, &(first, is_written)) in memrefs.iter().enumerate() {
+        for &(second, also_written) in &memrefs[..position] {
+            if (is_written || also_written) && may_share(m, first, second) {
+                pairs.push([first, second]);
+            }
+        }
+    }
+    pairs
 }
 
 fn layout(b: &mut Builder, memref: Value) -> Slice {

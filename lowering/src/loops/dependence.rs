@@ -8,6 +8,7 @@ use spirula_ir::prelude::*;
 
 use super::MAX_LANES;
 use super::accesses::Access;
+use super::counting::{is_innermost, small_step};
 use crate::ranges::{Atom, Facts, Form, Interval, Linear};
 
 /// A loop's test has at most this many parts.
@@ -90,7 +91,7 @@ impl Dependences<'_> {
     }
 
     fn is_fixed(&self, sum: &Linear) -> bool {
-        !sum.terms.iter().any(|term| self.varies(term.0))
+        sum.is_fixed_in(self.m, self.each)
     }
 
     fn counter(&self) -> Atom {
@@ -101,7 +102,7 @@ impl Dependences<'_> {
         let gap = first.clone() - second.clone();
         // An atom that varies may have one value in the first access and another in the second.
         let varying = first.terms.iter().chain(&second.terms).filter(|term| self.varies(term.0));
-        let divisor = varying.chain(&gap.terms).fold(0, |divisor, term| greatest_common_divisor(divisor, term.1));
+        let divisor = varying.chain(&gap.terms).fold(0, |divisor, term| num_integer::gcd(divisor, term.1));
         if divisor > 1 && (second_lanes..=divisor - first_lanes).contains(&gap.constant.rem_euclid(divisor)) {
             return true;
         }
@@ -166,20 +167,17 @@ impl Dependences<'_> {
         other: &Access,
     ) -> Option<(Linear, Interval)> {
         let (m, counter) = (self.m, self.counter());
-        let (factor, step) =
-            (written.factor(counter), m.constant_int(self.each.step(m)).filter(|step| (1..1 << 24).contains(step))?);
+        let (factor, step) = (written.factor(counter), small_step(m, self.each)?);
         let is_parallel = factor != 0 && factor == touched.factor(counter) && write_lanes.max(other_lanes) == 1;
-        let is_innermost = m.descendants(self.each).all(|op| m.regions(op).is_empty() || m.is::<scf::If>(op));
         let blocks = [write, other].map(|access| m.parent_block(access.op));
         let is_ordered = blocks[0] == blocks[1] || blocks.contains(&Some(m.body(self.each)));
-        (is_parallel
-            && is_innermost
-            && is_ordered
-            && [written, touched].iter().all(|sum| self.is_fixed(&sum.without(counter))))
-        .then_some(())?;
+        let only_counter_varies = [written, touched].iter().all(|sum| self.is_fixed(&sum.without(counter)));
+        if !(is_parallel && is_ordered && only_counter_varies && is_innermost(m, self.each)) {
+            return None;
+        }
 
-        let (lead, reach) =
-            ((touched.clone() - written.clone()) * factor.signum(), factor.abs() * i128::from(step * MAX_LANES));
+        let lead = (touched.clone() - written.clone()) * factor.signum();
+        let reach = factor.abs() * i128::from(step * MAX_LANES);
         // All lanes do one op before any does the next, so the access that comes first may be ahead.
         let other_is_first = m.descendants(self.each).find(|&op| op == write.op || op == other.op) == Some(other.op);
         let too_close = if other_is_first { Interval::new(-reach, -1) } else { Interval::new(1, reach) };
@@ -193,11 +191,4 @@ impl Dependences<'_> {
         let is_simple = direction.abs() == 1 && first_lanes.max(second_lanes) == 1 && self.is_fixed(&rest);
         (is_simple && (self.is_fixed(first) || self.is_fixed(second))).then(|| rest * -direction)
     }
-}
-
-fn greatest_common_divisor(mut a: i128, mut b: i128) -> i128 {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a.abs()
 }

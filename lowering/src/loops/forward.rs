@@ -9,14 +9,14 @@ use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
 use super::accesses::{Access, replace_op};
+use super::counting::{is_innermost, small_step};
 use super::dependence::Dependences;
-use super::promote::{carry, guarded, has_trips, is_in_bounds};
+use super::edits::{carry, guarded, has_trips, is_in_bounds};
 use crate::ranges::{Atom, Facts, Linear};
 
 /// Forwards the stores of an innermost loop whose iterations depend on each other. It has no checks.
 pub(super) fn forward_stores(m: &mut Module, facts: &mut Facts, each: scf::For, accesses: &mut Vec<Access>) {
-    let is_simple = |op| m.regions(op).is_empty() || m.is::<scf::If>(op);
-    if rt::may_run_in_lockstep(m, each.0) || rt::is_independent(m, each) || !m.descendants(each).all(is_simple) {
+    if rt::may_run_in_lockstep(m, each.0) || rt::is_independent(m, each) || !is_innermost(m, each) {
         return;
     }
     for op in m.find_all::<memref::Load>(each.0) {
@@ -30,6 +30,16 @@ pub(super) fn forward_stores(m: &mut Module, facts: &mut Facts, each: scf::For, 
     }
 }
 
+/// Whether each iteration reads the element that the one before it wrote, and a new one each time.
+fn is_one_step_behind(m: &Module, each: scf::For, read: &[Linear], written: &[Linear]) -> bool {
+    let (counter, Some(step)) = (Atom::Value(each.induction_var(m)), small_step(m, each)) else { return false };
+    let trails = |(read, written): (&Linear, &Linear)| {
+        read.without(counter).is_fixed_in(m, each) && read.clone() + read.factor(counter) * i128::from(step) == *written
+    };
+    read.iter().any(|sum| sum.factor(counter) != 0) && read.iter().zip(written).all(trails)
+}
+
+/// Loads the first element ahead of the loop, and carries each stored value to the next iteration.
 fn forward(
     m: &mut Module,
     facts: &mut Facts,
@@ -38,19 +48,13 @@ fn forward(
     store: &Access,
     accesses: &mut Vec<Access>,
 ) -> Option<()> {
-    let (counter, step) =
-        (Atom::Value(each.induction_var(m)), m.constant_int(each.step(m)).filter(|step| (1..1 << 24).contains(step))?);
-    let (read, written) = (load.subscripts.as_ref()?, store.subscripts.as_ref()?);
-    let is_fixed =
-        |sum: &Linear| sum.without(counter).terms.iter().all(|term| !m.is_defined_inside(term.0.value(), each));
-    let is_one_step_behind = |(read, written): (&Linear, &Linear)| {
-        is_fixed(read) && read.clone() + read.factor(counter) * i128::from(step) == *written
-    };
+    let (counter, read) = (Atom::Value(each.induction_var(m)), load.subscripts.as_ref()?);
     let (stored, ty) = (m.cast::<memref::Store>(store.op)?.value(m), m.ty(m.result(load.op, 0)));
-    let always_stores =
-        m.parent_op(store.op) == Some(each.0) && m.is_scalar(ty) && !m.is_defined_inside(load.memref, each);
-    let moves = read.iter().any(|sum| sum.factor(counter) != 0);
-    (always_stores && moves && read.iter().zip(written).all(is_one_step_behind)).then_some(())?;
+    let always_stores = m.parent_op(store.op) == Some(each.0);
+    let is_outer_scalar = m.is_scalar(ty) && !m.is_defined_inside(load.memref, each);
+    if !(always_stores && is_outer_scalar && is_one_step_behind(m, each, read, store.subscripts.as_ref()?)) {
+        return None;
+    }
 
     let b = &mut Builder::before(m, each);
     let (first, mut is_safe) = (facts.ranges.sum(b, each.lower_bound(b)), has_trips(b, facts, each)?);

@@ -8,9 +8,10 @@ use spirula_ir::prelude::*;
 
 use super::MAX_LANES;
 use super::accesses::Access;
-use super::copying::{has_unit_step, is_short, most_trips};
+use super::counting::{has_unit_step, is_short};
 use crate::ranges::{Atom, Linear, Ranges};
 use crate::transform;
+use crate::versioning::most_trips;
 
 /// The most trips of either loop.
 const LONGEST_TILE: i128 = 128;
@@ -30,14 +31,16 @@ pub(super) fn interchange(m: &mut Module, ranges: &mut Ranges, outer: scf::For, 
         let is_simple = has_unit_step(m, each) && m.results(each).is_empty() && !is_short(m, each);
         is_simple && (fewest..=LONGEST_TILE).contains(&most_trips(m, ranges, each))
     };
-    (ahead.len() <= MOST_SUNK_OPS
+    let may_swap = ahead.len() <= MOST_SUNK_OPS
         && ahead.iter().chain(&updates).all(is_plain)
         && is_tile(outer, 1)
         && is_tile(inner, MAX_LANES.into())
         && !rt::may_run_in_lockstep(m, outer.0)
         && !m.operands(inner).iter().any(|&bound| m.is_defined_inside(bound, outer))
-        && updates_one_row(m, outer, inner, accesses))
-    .then_some(())?;
+        && updates_one_row(m, outer, inner, accesses);
+    if !may_swap {
+        return None;
+    }
 
     let b = &mut Builder::before(m, inner);
     updates.into_iter().for_each(|op| _ = b.insert(op));
@@ -50,13 +53,13 @@ pub(super) fn interchange(m: &mut Module, ranges: &mut Ranges, outer: scf::For, 
 }
 
 fn ops_of(m: &Module, each: scf::For) -> Vec<Op> {
-    m.ops(m.body(each)).filter(|&op| !m.has(op, Traits::TERMINATOR)).collect()
+    m.ops_before_terminator(m.body(each)).collect()
 }
 
 /// Whether each count of `inner` has one element of each written memref to itself, whatever the count of `outer`.
 fn updates_one_row(m: &Module, outer: scf::For, inner: scf::For, accesses: &[&Access]) -> bool {
     let counter = Atom::Value(inner.induction_var(m));
-    let is_fixed = |sum: &Linear| !sum.without(counter).terms.iter().any(|it| m.is_defined_inside(it.0.value(), outer));
+    let is_fixed = |sum: &Linear| sum.without(counter).is_fixed_in(m, outer);
     let is_private = |write: &&Access| {
         let follows_counter =
             |sums: &[Linear]| sums.iter().all(is_fixed) && sums.iter().any(|it| it.factor(counter) != 0);

@@ -8,9 +8,10 @@ use spirula_dialects::scf::{self, ScfBuild};
 use spirula_dialects::{math, rt, vector};
 use spirula_ir::prelude::*;
 
-use super::accesses::{Access, operands_of};
-use super::copying::most_trips;
+use super::accesses::{Access, Place};
+use super::edits::copy_iteration;
 use crate::ranges::{Atom, Facts};
+use crate::versioning::most_trips;
 
 /// How many iterations run side by side. It covers the latency of an addition, and fits the registers.
 const COPIES: usize = 4;
@@ -52,7 +53,7 @@ fn may_run_early(m: &Module, outer: scf::For, op: Op, accesses: &[&Access]) -> b
             && (rt::is_independent(m, outer) || !accesses.iter().any(|it| it.is_write && Some(it.memref) == memref))
     };
     let is_harmless = |op| {
-        let reads = operands_of(m, op).is_some() && !m.has(op, Traits::WRITES) && is_unwritten(op);
+        let reads = Place::of(m, op).is_some() && !m.has(op, Traits::WRITES) && is_unwritten(op);
         (m.has(op, Traits::NO_EFFECTS) || m.is::<scf::For>(op) || m.is::<scf::If>(op) || reads)
             && !m.operands(op).iter().any(|operand| outer.iter_args(m).contains(operand))
     };
@@ -81,24 +82,22 @@ fn waits_for_floats(m: &Module, facts: &mut Facts, outer: scf::For, inner: scf::
 
 /// Whether neighbouring iterations read neighbouring elements, so that SIMD lanes do better.
 fn suits_lanes(m: &Module, outer: scf::For, inner: Op, accesses: &[&Access]) -> bool {
-    let counter = Atom::Value(outer.induction_var(m));
-    let is_contiguous = |access: &&&Access| {
-        let factors: Vec<i128> =
-            access.subscripts.iter().flatten().map(|subscript| subscript.factor(counter)).collect();
-        let is_plain = |&(atom, _): &(Atom, i128)| {
-            m.defining_op(atom.value()).is_none() || !m.is_defined_inside(atom.value(), outer)
-        };
-        let is_linear = access.subscripts.iter().flatten().all(|subscript| subscript.terms.iter().all(is_plain));
-        access.lanes == 1
-            && is_linear
-            && factors
-                .split_last()
-                .is_none_or(|(&last, rest)| (0..=1).contains(&last) && rest.iter().all(|&it| it == 0))
-    };
-    rt::may_run_in_lockstep(m, outer.0)
-        && accesses.iter().filter(|access| m.contains(inner, access.op)).all(|it| is_contiguous(&it))
+    let mut inside = accesses.iter().filter(|access| m.contains(inner, access.op));
+    rt::may_run_in_lockstep(m, outer.0) && inside.all(|access| is_contiguous(m, outer, access))
 }
 
+/// Whether an access stays in place as a loop counts, or moves along its row one by one.
+fn is_contiguous(m: &Module, each: scf::For, access: &Access) -> bool {
+    let (counter, subscripts) = (Atom::Value(each.induction_var(m)), access.subscripts.as_deref().unwrap_or_default());
+    let is_computed = |value| m.defining_op(value).is_some() && m.is_defined_inside(value, each);
+    let is_linear = !subscripts.iter().flat_map(|sum| &sum.terms).any(|(atom, _)| is_computed(atom.value()));
+    let mut factors = subscripts.iter().rev().map(|sum| sum.factor(counter));
+    let follows_row = matches!(factors.next(), None | Some(0 | 1)) && factors.all(|factor| factor == 0);
+    access.lanes == 1 && is_linear && follows_row
+}
+
+/// Wraps `outer` in a loop of wide steps, which runs the copies of the leading ops. Those that `waits`
+/// marks are loops, and their copies are fused.
 fn jam(b: &mut Builder, outer: scf::For, step: i64, leading: &[Op], waits: &[bool]) {
     let (counter, upper, step_value) = (outer.induction_var(b), outer.upper_bound(b), outer.step(b));
     let (wide_step, inits) = (b.const_index(step * COPIES as i64), outer.init_args(b));
@@ -133,23 +132,17 @@ fn jam(b: &mut Builder, outer: scf::For, step: i64, leading: &[Op], waits: &[boo
     b.set_discardable_attrs(outer, None);
     if rt::is_independent(b, wide) {
         // The copies fill the registers already.
-        b.set_attr(wide, rt::THREADS_ONLY, Attr::UNIT);
+        rt::mark_threads_only(b, wide);
     }
 }
 
 /// Builds one loop that does the work of a loop of each copy.
 fn fuse(b: &mut Builder, inner: scf::For, copies: &mut [Mapping; COPIES]) {
-    let (steps, width, body) = (inner.steps(b), b.results(inner).len(), b.body(inner));
+    let (steps, width) = (inner.steps(b), b.results(inner).len());
     let inits: Values = copies.iter().flat_map(|copy| copy.values(&inner.init_args(b))).collect();
-    let ops: Vec<Op> = b.ops(body).filter(|&op| !b.has(op, Traits::TERMINATOR)).collect();
-    let results = b.for_loop(steps.lower, steps.upper, steps.step, &inits, |b, counter, carried| {
-        let mut next = Values::new();
-        for (copy, own) in copies.iter_mut().zip(carried.chunks(width)) {
-            copy.insert_all(b.arguments(body).to_vec(), [counter].into_iter().chain(own.iter().copied()));
-            ops.iter().for_each(|&op| _ = b.clone_op(op, copy));
-            next.extend(copy.values(scf::yielded(b, body)));
-        }
-        next
+    let results = b.for_loop(steps.lower, steps.upper, steps.step, &inits, |b, count, carried| {
+        let shares = copies.iter_mut().zip(carried.chunks(width));
+        shares.flat_map(|(copy, own)| copy_iteration(b, inner, copy, count, own)).collect()
     });
     for (copy, own) in copies.iter_mut().zip(results.chunks(width)) {
         copy.insert_all(b.results(inner), own.iter().copied());

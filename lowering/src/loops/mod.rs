@@ -6,15 +6,17 @@
 
 mod accesses;
 mod aliasing;
-mod carried;
-mod copying;
+mod counting;
 mod dependence;
+mod edits;
 mod forward;
+mod inductions;
 mod interchange;
 mod jam;
 mod nests;
 mod partition;
 mod promote;
+mod reductions;
 mod reuse;
 mod speculate;
 mod straighten;
@@ -22,14 +24,14 @@ mod straighten;
 use spirula_dialects::{func, scf};
 use spirula_ir::prelude::*;
 
-pub use self::carried::{isolate_reductions, replace_inductions};
-pub(crate) use self::copying::{is_rare, is_worth_copying, version};
+pub use self::inductions::replace_inductions;
 pub use self::nests::optimize_nests;
 pub use self::partition::partition_loops;
+pub use self::reductions::isolate_reductions;
 pub use self::reuse::reuse_loads;
 pub use self::straighten::{convert_branches, unroll_short_loops};
 use crate::ranges::Ranges;
-use crate::{checks, transform};
+use crate::{checks, transform, versioning};
 
 /// The most iterations that run side by side: four registers of 32-bit lanes.
 pub(crate) const MAX_LANES: i64 = 16;
@@ -68,7 +70,7 @@ fn hot_functions(m: &Module, root: Op) -> Vec<Op> {
         while let Some(op) = walk.next() {
             if m.is::<func::Func>(op) {
                 walk.skip_regions();
-                hot.extend(copying::is_hot(m, &mut ranges, op).then_some(op));
+                hot.extend(versioning::is_hot(m, &mut ranges, op).then_some(op));
             }
         }
     }

@@ -10,11 +10,12 @@ use spirula_ir::prelude::*;
 
 use super::accesses::{Access, find_accesses, find_subscripts};
 use super::aliasing::require_disjoint;
-use super::copying::{has_unit_step, is_rare, is_worth_copying, version};
+use super::counting::has_unit_step;
 use super::dependence::{Dependences, Independence};
 use super::{forward, interchange, jam, promote, speculate};
 use crate::checks;
 use crate::ranges::{Descend, Facts, Hoisting, Linear, walk_with_facts};
+use crate::versioning::{is_rare, is_worth_copying, version};
 
 /// Optimizes each largest hot nest inside `root` that has no effects but loads, stores and checks.
 pub fn optimize_nests(m: &mut Module, root: Op) -> Result<()> {
@@ -29,17 +30,7 @@ pub fn optimize_nests(m: &mut Module, root: Op) -> Result<()> {
 }
 
 fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()> {
-    let (mut accesses, mut test) = (find_accesses(m, nest)?, Hoisting::new(nest));
-    find_subscripts(m, facts, &mut test, nest, &mut accesses);
-    require_disjoint(m, &mut test, nest, &accesses)?;
-    if let Some(passes) = test.finish(m) {
-        // What the user has marked as parallel stays so, however its memrefs overlap.
-        let marked = rt::is_independent(m, nest);
-        let copy = version(m, nest, passes);
-        if marked {
-            rt::mark_independent(m, copy);
-        }
-    }
+    let mut accesses = analyse(m, facts, nest)?;
     for each in m.find_all::<scf::For>(nest.0) {
         if !is_rare(m, each.0) {
             let inside = accesses_in(m, each, &accesses);
@@ -54,17 +45,10 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
             checks::hoist_checks(m, facts, each, |_, _| true);
         }
     }
-    let mut plans = Vec::new();
+    let proven = mark_independent_loops(m, facts, &loops, &accesses);
     for &each in &loops {
-        let inside = accesses_in(m, each, &accesses);
-        let needs = (!rt::is_independent(m, each)).then(|| Dependences { m, facts, each }.independence(&inside));
-        plans.extend(needs.flatten().map(|needs| (each, needs)));
-    }
-    let found: Vec<scf::For> = plans.iter().map(|plan| plan.0).collect();
-    plans.into_iter().for_each(|(each, needs)| make_independent(m, each, needs));
-    for &each in &loops {
-        if !m.descendants(each).any(|op| m.is::<rt::Check>(op)) {
-            let is_independent = found.contains(&each) && rt::is_independent(m, each);
+        if !has_checks(m, each) {
+            let is_independent = proven.contains(&each) && rt::is_independent(m, each);
             speculate::speculate_accesses(m, facts, each, &mut accesses, is_independent);
             forward::forward_stores(m, facts, each, &mut accesses);
         }
@@ -78,14 +62,43 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
     Some(())
 }
 
+/// Finds the accesses of a nest, and puts it under a test of all that their analysis takes for granted.
+fn analyse(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<Vec<Access>> {
+    let (mut accesses, mut test) = (find_accesses(m, nest)?, Hoisting::new(nest));
+    find_subscripts(m, facts, &mut test, nest, &mut accesses);
+    require_disjoint(m, &mut test, nest, &accesses)?;
+    if let Some(passes) = test.finish(m) {
+        let copy = version(m, nest, passes);
+        // What the user has marked as parallel stays so, however its memrefs overlap.
+        if rt::is_independent(m, nest) {
+            rt::mark_independent(m, copy);
+        }
+    }
+    Some(accesses)
+}
+
+/// Returns the loops that the analysis, rather than the user, found to be independent.
+fn mark_independent_loops(m: &mut Module, facts: &mut Facts, loops: &[scf::For], accesses: &[Access]) -> Vec<scf::For> {
+    let plan =
+        |&each: &scf::For| Some((each, Dependences { m, facts, each }.independence(&accesses_in(m, each, accesses))?));
+    // All are analysed before any is copied.
+    let (proven, needs): (Vec<_>, Vec<_>) =
+        loops.iter().filter(|&&each| !rt::is_independent(m, each)).filter_map(plan).unzip();
+    proven.iter().zip(needs).for_each(|(&each, needs)| make_independent(m, each, needs));
+    proven
+}
+
+fn has_checks(m: &Module, each: scf::For) -> bool {
+    m.descendants(each).any(|op| m.is::<rt::Check>(op))
+}
+
 fn accesses_in<'a>(m: &Module, each: scf::For, accesses: &'a [Access]) -> Vec<&'a Access> {
     accesses.iter().filter(|access| m.contains(each, access.op)).collect()
 }
 
 fn make_independent(m: &mut Module, each: scf::For, Independence { gaps, exception, is_for_lanes_only }: Independence) {
-    let has_checks = m.descendants(each).any(|op| m.is::<rt::Check>(op));
-    if exception.is_some() && !(has_unit_step(m, each) && m.results(each).is_empty()) || is_for_lanes_only && has_checks
-    {
+    let (has_checks, can_split) = (has_checks(m, each), has_unit_step(m, each) && m.results(each).is_empty());
+    if (exception.is_some() && !can_split) || (is_for_lanes_only && has_checks) {
         return;
     }
     let b = &mut Builder::before(m, each);
@@ -107,7 +120,7 @@ fn make_independent(m: &mut Module, each: scf::For, Independence { gaps, excepti
     rt::mark_independent(m, each);
     if has_checks {
         // The error must be that of the earliest iteration. Threads see to that, and lanes do not.
-        m.set_attr(each, rt::THREADS_ONLY, Attr::UNIT);
+        rt::mark_threads_only(m, each);
     }
 }
 

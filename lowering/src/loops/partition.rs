@@ -7,8 +7,9 @@ use spirula_dialects::eval::{self, IntOp, Operation};
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
-use super::copying::{clear_marks, has_unit_step, is_short, is_worth_copying};
+use super::counting::{has_unit_step, is_short};
 use crate::ranges::{Atom, End, Facts, Form, Hoisting, Linear, Order};
+use crate::versioning::{clear_marks, is_worth_copying};
 
 /// An edge of at most this many iterations is too short for lanes.
 const SHORT_EDGE: i128 = 16;
@@ -61,6 +62,7 @@ impl Middle {
         })
     }
 
+    /// Narrows the middle to where a clamp or a comparison of the counter has one outcome, if it can.
     fn decide(&mut self, m: &Module, facts: &mut Facts, op: Op) -> Option<()> {
         let (operation, &[a, b]) = eval::producer(m, m.results(op).get(0)?)? else { return None };
         m.int_width(m.ty(a)).filter(|width| (2..=64).contains(width))?;
@@ -147,6 +149,7 @@ impl Middle {
         }
     }
 
+    /// Leaves the loop only its middle, between copies that run the edges.
     fn split(self, m: &mut Module, facts: &mut Facts) -> Option<()> {
         let (each, counter, mut test) = (self.each, self.counter(m), Hoisting::new(self.each));
         (!self.decided.is_empty()).then_some(())?;

@@ -1,15 +1,14 @@
 //! Keeps an element in a register while a loop reads and writes it.
 
-use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::interfaces::{Wiring, is_speculatable};
-use spirula_dialects::memref::{self, MemRefBuild};
-use spirula_dialects::scf::{self, ScfBuild};
-use spirula_dialects::{rt, vector};
+use spirula_dialects::{memref, rt, scf, vector};
 use spirula_ir::prelude::*;
 use spirula_ir::rewrite::Effects;
 
-use super::accesses::{Access, moved_value, operands_of, replace_op};
+use super::accesses::{Access, Place, moved_value, replace_op};
 use super::dependence::Dependences;
+use super::edits::{carry, guarded, has_trips, is_in_bounds};
 use crate::ranges::Facts;
 
 /// More values would only be spilled again.
@@ -18,18 +17,13 @@ const MOST_PROMOTED: usize = 8;
 /// Moves the loads and stores of each fixed place out of a loop, and keeps `accesses` up to date.
 /// Says whether there were any.
 pub(super) fn keep_in_registers(m: &mut Module, facts: &mut Facts, each: scf::For, accesses: &mut Vec<Access>) -> bool {
-    // The user's parallel loop may not carry a value.
-    let may_carry = !rt::is_independent(m, each);
     let mut promoted = 0;
     for op in m.ops(m.body(each)).collect::<Vec<_>>() {
-        let is_candidate = promoted < MOST_PROMOTED && !m.is_erased(op) && is_fixed_access(m, each, op);
-        let Some(first) = accesses.iter().find(|access| is_candidate && access.op == op).cloned() else { continue };
-        let related = accesses.iter().filter(|access| access.memref == first.memref && m.contains(each, access.op));
-        let (group, others): (Vec<&Access>, Vec<&Access>) =
-            related.partition(|access| m.parent_op(access.op) == Some(each.0) && is_same_place(m, access.op, op));
-        let is_written = group.iter().any(|access| access.is_write);
-        let mut conflicts = others.into_iter().filter(|other| is_written || other.is_write);
-        if conflicts.all(|other| Dependences { m, facts, each }.never_meet(&first, other)) && (may_carry || !is_written)
+        if promoted < MOST_PROMOTED
+            && !m.is_erased(op)
+            && is_fixed_access(m, each, op)
+            && let Some(first) = accesses.iter().find(|access| access.op == op).cloned()
+            && may_promote(m, facts, each, &first, accesses)
         {
             promoted += usize::from(promote(&mut Builder::before(m, each), facts, each, first, accesses).is_some());
         }
@@ -37,18 +31,31 @@ pub(super) fn keep_in_registers(m: &mut Module, facts: &mut Facts, each: scf::Fo
     promoted > 0
 }
 
+/// Whether only the accesses that name the same place as `first`, directly in the loop, could tell.
+fn may_promote(m: &Module, facts: &mut Facts, each: scf::For, first: &Access, accesses: &[Access]) -> bool {
+    let related = accesses.iter().filter(|access| access.memref == first.memref && m.contains(each, access.op));
+    let (group, others): (Vec<&Access>, Vec<&Access>) =
+        related.partition(|access| m.parent_op(access.op) == Some(each.0) && is_same_place(m, access.op, first.op));
+    let is_written = group.iter().any(|access| access.is_write);
+    let mut conflicts = others.into_iter().filter(|other| is_written || other.is_write);
+    // The user's parallel loop may not carry a value.
+    conflicts.all(|other| Dependences { m, facts, each }.never_meet(first, other))
+        && !(is_written && rt::is_independent(m, each))
+}
+
 fn is_fixed_access(m: &Module, each: scf::For, op: Op) -> bool {
-    let Some((memref, Some(indices), _)) = operands_of(m, op) else { return false };
+    let Some(Place { memref, indices: Some(indices), .. }) = Place::of(m, op) else { return false };
     let ty = m.ty(moved_value(m, op));
     (m.is_scalar(ty) || m.as_vector(ty).is_some())
         && !indices.into_iter().chain([memref]).any(|it| m.is_defined_inside(it, each))
 }
 
 fn is_same_place(m: &Module, a: Op, b: Op) -> bool {
-    operands_of(m, a).is_some_and(|place| place.1.is_some() && Some(place) == operands_of(m, b))
+    Place::of(m, a).is_some_and(|place| place.indices.is_some() && Some(place) == Place::of(m, b))
         && m.ty(moved_value(m, a)) == m.ty(moved_value(m, b))
 }
 
+/// Loads the place ahead of the loop, carries its value if the loop writes it, and stores that afterwards.
 fn promote(
     b: &mut Builder,
     facts: &mut Facts,
@@ -71,8 +78,9 @@ fn promote(
     };
     let mut end = None;
     if let Some(store) = store {
-        let carried = carry(b, each, current);
-        (current, end, b.point) = (carried.0, Some(carried.1), b.after(each));
+        let (carried, terminator) = carry(b, each, current);
+        (current, end) = (carried, Some(terminator));
+        b.point = b.after(each);
         guarded(b, is_safe, &[], |b| {
             let (op, last) = (b.clone_op(store, &mut Mapping::new()), b.result(each, b.results(each).len() - 1));
             b.set_operand(op, 0, last);
@@ -95,14 +103,6 @@ fn promote(
         None => hoist_users(b, each, current),
     }
     Some(())
-}
-
-/// Lets a loop carry one more value. Returns that, and the terminator that has yet to yield the next.
-pub(super) fn carry(b: &mut Builder, each: scf::For, initial: Value) -> (Value, Op) {
-    let (mut wiring, ty) = (Wiring::of(b, each.0).remove(0), b.ty(initial));
-    wiring.widen(b, &[ty]);
-    Wiring::send_more(b, each.0, &[initial]);
-    (each.iter_args(b)[wiring.width - 1], wiring.senders[1])
 }
 
 /// Moves out of a loop what has become fixed with a value, such as an index that was loaded.
@@ -128,23 +128,6 @@ fn store_just_before(m: &Module, each: scf::For, access: Op) -> Option<Op> {
     earlier.find(touches_memory).filter(|&op| m.has(op, Traits::WRITES) && is_same_place(m, op, access))
 }
 
-/// Whether a loop runs at least once.
-pub(super) fn has_trips(b: &mut Builder, facts: &mut Facts, each: scf::For) -> Option<Value> {
-    let scf::Steps { lower, upper, step } = each.steps(b);
-    let (Some(..=64), false) = (b.int_width(b.ty(step)), each.unsigned_cmp(b)) else { return None };
-    let mut conditions = vec![b.cmpi(CmpIPredicate::Slt, lower, upper), b.with_const(CmpIPredicate::Sgt, step, 0)];
-    conditions.retain(|&condition| !facts.holds(b, condition));
-    Some(conditions.into_iter().fold(b.const_bool(true), |all, condition| b.andi(all, condition)))
-}
-
-pub(super) fn is_in_bounds(b: &mut Builder, memref: Value, indices: &[Value]) -> Value {
-    indices.iter().enumerate().fold(b.const_bool(true), |all, (dim, &index)| {
-        let size = b.dim(memref, dim);
-        let is_inside = b.cmpi(CmpIPredicate::Ult, index, size);
-        b.andi(all, is_inside)
-    })
-}
-
 /// Whether the place may be touched ahead of the loop: the loop runs, and no check in it could object.
 fn is_reached(b: &mut Builder, facts: &mut Facts, each: scf::For, access: Op) -> Option<Value> {
     let runs = has_trips(b, facts, each)?;
@@ -160,23 +143,10 @@ fn is_reached(b: &mut Builder, facts: &mut Facts, each: scf::For, access: Op) ->
 }
 
 fn load_like(b: &mut Builder, access: Op, ty: Type) -> Op {
-    let (memref, indices, lanes) = operands_of(b, access).expect("the op is an access");
+    let Place { memref, indices, lanes } = Place::of(b, access).expect("the op is an access");
     let indices = indices.unwrap_or_default();
     match lanes {
         Some(_) => vector::Load::build(b, memref, &indices, ty).0,
         None => memref::Load::build(b, memref, &indices).0,
     }
-}
-
-/// Builds ops that run only if a condition holds. Otherwise their values are zero.
-pub(super) fn guarded(
-    b: &mut Builder,
-    condition: Value,
-    types: &[Type],
-    build: impl FnOnce(&mut Builder) -> Values,
-) -> Values {
-    if b.constant(condition) == Some(Attr::TRUE) {
-        return build(b);
-    }
-    b.if_else(condition, types, |b| build(b), |b| types.iter().map(|&ty| b.const_zero(ty)).collect())
 }

@@ -11,8 +11,9 @@ use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 use super::accesses::{Access, is_always_in_bounds, moved_value, replace_op};
-use super::copying::version;
+use super::edits::run_both_arms;
 use crate::ranges::{Facts, Hoisting};
+use crate::versioning::version;
 
 /// Longer arms are better skipped when all lanes agree.
 const MOST_OPS: usize = 24;
@@ -38,11 +39,9 @@ pub(super) fn speculate_accesses(
         let is_known = inside.len() == m.children(branch).filter(|&op| is_scalar_access(m, op)).count();
         let needs_write_back =
             inside.iter().any(|access| access.is_write) && twin_stores(m, branch, accesses).is_none();
-        is_known
-            && (is_independent || !needs_write_back)
-            && test
-                .attempt(|test| inside.iter().try_for_each(|access| is_always_in_bounds(m, facts, test, access)))
-                .is_some()
+        let all_in_bounds =
+            |test: &mut Hoisting| inside.iter().try_for_each(|access| is_always_in_bounds(m, facts, test, access));
+        is_known && (is_independent || !needs_write_back) && test.attempt(all_in_bounds).is_some()
     });
     if let Some(passes) = test.finish(m) {
         version(m, each, passes);
@@ -92,20 +91,14 @@ fn flatten(b: &mut Builder, branch: scf::If, twins: Option<[Op; 2]>) -> Values {
         let chosen = b.select(condition, x, y);
         b.set_operand(second, 0, chosen);
         b.erase(first);
-    }
-    let mut arms = Vec::new();
-    for arm in [Some(branch.then_block(b)), branch.else_block(b)].into_iter().flatten() {
-        for store in
-            b.ops(arm).filter_map(|op| b.cast::<memref::Store>(op).filter(|_| twins.is_none())).collect::<Vec<_>>()
-        {
+    } else {
+        for store in b.find_all::<memref::Store>(branch.0) {
             b.go_before(store);
             let (memref, indices, new) = (store.memref(b), store.indices(b), store.value(b));
-            let old = b.load(memref, &indices);
-            let chosen = if arms.is_empty() { b.select(condition, new, old) } else { b.select(condition, old, new) };
+            let (old, is_then) = (b.load(memref, &indices), b.block() == branch.then_block(b));
+            let chosen = if is_then { b.select(condition, new, old) } else { b.select(condition, old, new) };
             b.set_operand(store, 0, chosen);
         }
-        arms.push(scf::inline_before(b, arm, branch, &[]));
     }
-    b.go_before(branch);
-    (0..b.results(branch).len()).map(|position| b.select(condition, arms[0][position], arms[1][position])).collect()
+    run_both_arms(b, branch)
 }

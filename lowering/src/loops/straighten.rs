@@ -6,7 +6,9 @@ use spirula_dialects::interfaces::is_speculatable;
 use spirula_dialects::{gpu, rt, scf};
 use spirula_ir::prelude::*;
 
-use super::copying::{is_rare, is_short};
+use super::counting::is_short;
+use super::edits::{copy_iteration, run_both_arms};
+use crate::versioning::is_rare;
 
 /// The most ops that unrolling may leave in the place of one loop.
 const MOST_UNROLLED_OPS: u64 = 256;
@@ -35,14 +37,10 @@ pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
 }
 
 fn unroll(b: &mut Builder, each: scf::For, trips: u64) {
-    let (body, mut copy) = (b.body(each), Mapping::new());
-    let ops: Vec<Op> = b.ops(body).filter(|&op| !b.has(op, Traits::TERMINATOR)).collect();
-    let (mut counter, mut carried) = (each.lower_bound(b), each.init_args(b));
+    let (mut copy, mut count, mut carried) = (Mapping::new(), each.lower_bound(b), each.init_args(b));
     for _ in 0..trips {
-        copy.insert_all(b.arguments(body).to_vec(), [counter].into_iter().chain(carried));
-        ops.iter().for_each(|&op| _ = b.clone_op(op, &mut copy));
-        carried = copy.values(scf::yielded(b, body));
-        counter = b.addi(counter, each.step(b));
+        carried = copy_iteration(b, each, &mut copy, count, &carried);
+        count = b.addi(count, each.step(b));
     }
     b.replace(each, &carried);
 }
@@ -50,25 +48,23 @@ fn unroll(b: &mut Builder, each: scf::For, trips: u64) {
 /// Turns the branches in loops that only choose between a few cheap integers into selects.
 pub fn convert_branches(m: &mut Module, root: Op) -> Result<()> {
     m.walk(root, |m, op| {
-        let Some(branch) = m.cast::<scf::If>(op).filter(|_| !m.results(op).is_empty() && !rt::is_likely(m, op)) else {
-            return;
-        };
-        let chooses_integers =
-            m.result_types(op).into_iter().all(|ty| m.int_width(ty).is_some_and(|width| width <= 64));
-        let costs =
-            m.children(op).map(|inner| cost(m, inner)).try_fold(m.results(op).len(), |total, cost| Some(total + cost?));
         let is_in_loop = || m.ancestors(op).any(|outer| m.is::<scf::For>(outer) || m.is::<scf::While>(outer));
-        if chooses_integers && costs.is_some_and(|cost| cost <= MOST_SPECULATED_OPS) && is_in_loop() && !is_rare(m, op)
-        {
-            let b = &mut Builder::before(m, op);
-            let arms = [branch.then_block(b), branch.else_block(b).expect("a branch with results has two arms")];
-            let [then, otherwise] = arms.map(|arm| scf::inline_before(b, arm, op, &[]));
-            let chosen: Values =
-                then.into_iter().zip(otherwise).map(|(x, y)| b.select(branch.condition(b), x, y)).collect();
-            b.replace(op, &chosen);
+        if m.is::<scf::If>(op) && is_cheap_choice(m, op) && is_in_loop() && !is_rare(m, op) {
+            let chosen = run_both_arms(&mut Builder::before(m, op), scf::If(op));
+            m.replace(op, &chosen);
         }
     });
     Ok(())
+}
+
+fn is_cheap_choice(m: &Module, branch: Op) -> bool {
+    let selects = m.results(branch).len();
+    let is_integer = |ty| m.int_width(ty).is_some_and(|width| width <= 64);
+    let total = || m.children(branch).try_fold(selects, |total, inner| Some(total + cost(m, inner)?));
+    selects > 0
+        && !rt::is_likely(m, branch)
+        && m.result_types(branch).into_iter().all(is_integer)
+        && total().is_some_and(|total| total <= MOST_SPECULATED_OPS)
 }
 
 /// What an op costs if it runs in vain; `None` if it must not, or is slow.
@@ -78,13 +74,7 @@ fn cost(m: &Module, op: Op) -> Option<usize> {
     }
     let is_shift = || m.constant_int(m.operand(op, 1)).is_some_and(|divisor| divisor.count_ones() == 1);
     let cost = match Operation::of(m, op, 0).filter(|_| is_speculatable(m, op))? {
-        Operation::Int(IntOp::DivS | IntOp::DivU | IntOp::RemS | IntOp::RemU) => {
-            if is_shift() {
-                1
-            } else {
-                4
-            }
-        }
+        Operation::Int(IntOp::DivS | IntOp::DivU | IntOp::RemS | IntOp::RemU) if !is_shift() => 4,
         Operation::Int(IntOp::Pow | IntOp::CeilDivS | IntOp::CeilDivU | IntOp::FloorDivS) => return None,
         Operation::Int(_) | Operation::Cast(_) | Operation::CmpI(_) | Operation::CmpF(_) | Operation::Select => 1,
         Operation::Float(_) | Operation::Function(_) => return None,

@@ -37,7 +37,10 @@ pub struct Facts {
 
 /// The state of [`Facts`] to go back to.
 #[derive(Clone, Copy)]
-pub struct Mark(usize, usize);
+pub struct Mark {
+    facts: usize,
+    truths: usize,
+}
 
 impl From<Ranges> for Facts {
     fn from(ranges: Ranges) -> Facts {
@@ -48,11 +51,11 @@ impl From<Ranges> for Facts {
 impl Facts {
     /// The present state.
     pub fn mark(&self) -> Mark {
-        Mark(self.facts.len(), self.truths.len())
+        Mark { facts: self.facts.len(), truths: self.truths.len() }
     }
 
     /// Forgets what was assumed since the mark.
-    pub fn forget(&mut self, Mark(facts, truths): Mark) {
+    pub fn forget(&mut self, Mark { facts, truths }: Mark) {
         self.facts.truncate(facts);
         self.truths.drain(truths..).for_each(|condition| self.is_true[condition] = false);
     }
@@ -143,13 +146,7 @@ impl Facts {
             Some((Operation::Int(IntOp::Or), parts)) => parts.iter().any(|&part| self.holds_within(m, part, depth - 1)),
             _ => match shortcut(m, condition) {
                 Some(part) => self.holds_within(m, part, depth - 1),
-                None => {
-                    self.holds_by_intervals(m, condition)
-                        || self
-                            .ranges
-                            .goals(m, condition)
-                            .is_some_and(|goals| goals.iter().all(|goal| self.is_natural(m, goal)))
-                }
+                None => self.holds_by_intervals(m, condition) || self.holds_by_proof(m, condition),
             },
         }
     }
@@ -166,6 +163,10 @@ impl Facts {
             }
             None => predicate == CmpIPredicate::Ne && (lesser.high < greater.low || greater.high < lesser.low),
         }
+    }
+
+    fn holds_by_proof(&mut self, m: &Module, condition: Value) -> bool {
+        self.ranges.goals(m, condition).is_some_and(|goals| goals.iter().all(|goal| self.is_natural(m, goal)))
     }
 
     /// Whether a sum is sure not to be negative here.
@@ -242,7 +243,7 @@ impl Facts {
                     && [most, provided].iter().all(|sum| self.prove(m, sum, depth))
             }
             Form::Wrapping(sum, valid) => {
-                let room = [sum.clone() - valid.low, Linear::from(valid.high) - sum.clone()];
+                let room = sum.margins(valid);
                 with(self, sum) && room.iter().all(|room| self.prove(m, room, depth))
             }
             Form::Product(_) | Form::Opaque => false,

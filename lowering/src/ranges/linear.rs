@@ -7,6 +7,8 @@ use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::memref::MemRefBuild;
 use spirula_ir::prelude::*;
 
+use super::Interval;
+
 /// A signed integer that is not taken apart any further.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Atom {
@@ -66,6 +68,22 @@ impl Linear {
     /// The sum with `by` in an atom's place.
     pub fn replaced(&self, atom: Atom, by: Linear) -> Linear {
         self.without(atom) + by * self.factor(atom)
+    }
+
+    /// Whether it has one value while an op runs, as all of its atoms come from outside.
+    pub fn is_fixed_in(&self, m: &Module, op: impl Into<Op> + Copy) -> bool {
+        !self.terms.iter().any(|(atom, _)| m.is_defined_inside(atom.value(), op))
+    }
+
+    /// The values that it may have, if its atoms have these and are unrelated.
+    pub fn interval(&self, mut of_atom: impl FnMut(Atom) -> Interval) -> Interval {
+        let constant = Interval::new(self.constant, self.constant);
+        self.terms.iter().fold(constant, |total, &(atom, factor)| total.plus(of_atom(atom).times(factor)))
+    }
+
+    /// Its distances from the two ends of an interval. Neither is negative if it lies within.
+    pub fn margins(&self, interval: Interval) -> [Linear; 2] {
+        [self.clone() - interval.low, Linear::from(interval.high) - self.clone()]
     }
 
     /// Computes the sum as an index, which wraps.

@@ -34,6 +34,10 @@ pub enum End {
 }
 
 impl End {
+    fn opposite(self) -> End {
+        self.times(-1)
+    }
+
     /// The end of a term that gives this end of the term times `factor`.
     fn times(self, factor: i128) -> End {
         if (factor > 0) == (self == End::Low) { End::Low } else { End::High }

@@ -171,8 +171,7 @@ impl Ranges {
 
     /// The values that a sum may have, if its atoms are taken as unrelated.
     pub fn sum_interval(&mut self, m: &Module, sum: &Linear) -> Interval {
-        let constant = Interval::new(sum.constant, sum.constant);
-        sum.terms.iter().fold(constant, |total, &(atom, factor)| total.plus(self.atom_interval(m, atom).times(factor)))
+        sum.interval(|atom| self.atom_interval(m, atom))
     }
 
     /// The sum that a scalar integer of 2 to 64 bits is equal to, read as signed.

@@ -1,8 +1,7 @@
 //! Flat buffers as arrays where their length is static, and else as pointers.
 
-use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::emitc::{self, ArrayType, LValueType, OpaqueAttr, PointerType};
-use spirula_dialects::memref::{self, MemRefBuild};
+use spirula_dialects::memref;
 use spirula_dialects::{rt, shapes};
 use spirula_ir::prelude::*;
 
@@ -16,14 +15,7 @@ const MAX_LISTED: usize = 1 << 26;
 
 /// Converted code runs on one thread, where a plain update is atomic.
 pub(super) fn expand_atomics(m: &mut Module, root: Op) {
-    for op in m.find_all::<memref::AtomicRmw>(root) {
-        let b = &mut Builder::before(m, op);
-        let (buffer, indices) = (op.memref(b), op.indices(b));
-        let old = b.load(buffer, &indices);
-        let new = b.rmw(op.kind(b), old, op.value(b));
-        b.store(new, buffer, &indices);
-        b.replace(op, &[old]);
-    }
+    m.find_all::<memref::AtomicRmw>(root).into_iter().for_each(|op| op.make_plain(m));
 }
 
 impl Converter<'_> {

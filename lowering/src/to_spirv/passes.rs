@@ -107,14 +107,8 @@ fn convert_selection(m: &mut Module, root: Op, dialects: &[&str], options: &Pass
 }
 
 fn map_storage_classes(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
-    let is_opencl = match options.text("client-api") {
-        None => Environment::of(m, root).is_opencl(),
-        Some("vulkan") => false,
-        Some("opencl") => true,
-        Some(other) => {
-            return Err(Diagnostic::error(Loc::UNKNOWN, format!("client-api is '{other}', not vulkan or opencl")));
-        }
-    };
+    let is_opencl = options.choice("client-api", &[("vulkan", false), ("opencl", true)])?;
+    let is_opencl = is_opencl.unwrap_or_else(|| Environment::of(m, root).is_opencl());
     let mapping = StorageClasses { is_opencl };
     for global in m.find_all::<memref::Global>(root) {
         if let Some(types) = mapping.part_types(m, global.ty(m)) {

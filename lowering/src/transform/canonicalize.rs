@@ -20,22 +20,14 @@ pub fn canonicalize(m: &mut Module, root: Op) -> Result<()> {
 
 fn run(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
     let limit = |name| Ok(options.get::<i64>(name)?.map(|limit| usize::try_from(limit).unwrap_or(usize::MAX)));
-    let regions = match options.text("region-simplify") {
-        None | Some("normal") => RegionSimplification::Normal,
-        Some("disabled") => RegionSimplification::Disabled,
-        Some("aggressive") => RegionSimplification::Aggressive,
-        Some(other) => {
-            let error =
-                Diagnostic::error(Loc::UNKNOWN, format!("'{other}' is no value for the option 'region-simplify'"));
-            return Err(error.help("use disabled, normal or aggressive"));
-        }
-    };
+    use RegionSimplification::{Aggressive, Disabled, Normal};
+    let levels = [("disabled", Disabled), ("normal", Normal), ("aggressive", Aggressive)];
     let default = Greedy::default();
     let driver = Greedy {
         top_down: options.flag("top-down", default.top_down)?,
         max_rounds: limit("max-iterations")?.unwrap_or(default.max_rounds),
         max_rewrites: limit("max-num-rewrites")?,
-        regions,
+        regions: options.choice("region-simplify", &levels)?.unwrap_or(default.regions),
         ..default
     };
     let must_converge = options.flag("test-convergence", false)?;

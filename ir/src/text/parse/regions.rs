@@ -5,9 +5,9 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Parser;
 use super::file::Located;
 use super::scan::sigil_name_length;
+use super::{Group, OpState, Parser};
 use crate::table::Handle;
 use crate::{Attr, Block, Diagnostic, Loc, Module, OpDef, Point, Region, Result, Type, Types, Value};
 
@@ -316,6 +316,17 @@ impl<'a> Parser<'a> {
         let last = self.create_op(terminator, loc, &results, &[]);
         [op, last].into_iter().for_each(|op| self.move_op(op, end));
         Ok((region, self.result_types(op)))
+    }
+
+    /// Reads a region of the op, in which the op's `implicit_terminator` may be left out.
+    #[inline]
+    pub fn terminated_region(&mut self, state: &mut OpState, group: impl Group, arguments: &[Argument]) -> Result<()> {
+        let region = self.region(arguments)?;
+        if let Some(terminator) = state.def().implicit_terminator {
+            self.ensure_terminator(region, terminator(), state.loc());
+        }
+        state.add_region(group, region);
+        Ok(())
     }
 
     /// Gives a region a block if it has none, and ends its last block with a `terminator` if it

@@ -23,13 +23,8 @@ pub(in crate::cpu) fn is_on_own_stack(m: &Module, buffer: Value) -> bool {
 /// widening, since the lanes of an atomic may aim at one element.
 pub fn make_local_atomics_plain(m: &mut Module, root: Op) {
     for op in m.find_all::<memref::AtomicRmw>(root) {
-        let (buffer, indices) = (op.memref(m), op.indices(m));
-        if is_on_own_stack(m, buffer) {
-            let b = &mut Builder::before(m, op);
-            let old = b.load(buffer, &indices);
-            let new = b.rmw(op.kind(b), old, op.value(b));
-            b.store(new, buffer, &indices);
-            b.replace(op, &[old]);
+        if is_on_own_stack(m, op.memref(m)) {
+            op.make_plain(m);
         }
     }
 }

@@ -1,7 +1,7 @@
-//! When a loop may be copied, and the copy that stands by for rare inputs.
+//! Loop versioning: which loops are hot enough to copy, and the plain copy that stands by for the
+//! rare inputs that fail a test.
 
-use spirula_dialects::rt;
-use spirula_dialects::scf;
+use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
 use crate::ranges::Ranges;
@@ -11,17 +11,6 @@ const FEWEST_HOT_TRIPS: i128 = 512;
 /// A loop with more ops is not copied, which keeps compile time linear.
 const MOST_COPIED_OPS: usize = 1500;
 
-/// A loop with at most this many iterations is better unrolled than spread.
-const MOST_SHORT_TRIPS: u64 = 7;
-
-pub(super) fn is_short(m: &Module, each: scf::For) -> bool {
-    each.trip_count(m).is_some_and(|trips| trips <= MOST_SHORT_TRIPS)
-}
-
-pub(super) fn has_unit_step(m: &Module, each: scf::For) -> bool {
-    m.ty(each.step(m)) == Type::INDEX && m.constant_int(each.step(m)) == Some(1) && !each.unsigned_cmp(m)
-}
-
 /// Whether an op lies in a copy that stands by for rare inputs.
 pub(crate) fn is_rare(m: &Module, op: Op) -> bool {
     let is_unlikely_arm = |inner: Op| {
@@ -30,12 +19,13 @@ pub(crate) fn is_rare(m: &Module, op: Op) -> bool {
     std::iter::once(op).chain(m.ancestors(op)).any(is_unlikely_arm)
 }
 
-pub(super) fn is_hot(m: &Module, ranges: &mut Ranges, function: Op) -> bool {
+/// Whether some block of a function may run often in one call.
+pub(crate) fn is_hot(m: &Module, ranges: &mut Ranges, function: Op) -> bool {
     busiest(m, ranges, function) >= FEWEST_HOT_TRIPS
 }
 
 /// The most iterations that a loop may have.
-pub(super) fn most_trips(m: &Module, ranges: &mut Ranges, each: scf::For) -> i128 {
+pub(crate) fn most_trips(m: &Module, ranges: &mut Ranges, each: scf::For) -> i128 {
     if m.int_width(m.ty(each.step(m))).is_none_or(|width| width > 64) || each.unsigned_cmp(m) {
         return i64::MAX.into();
     }
@@ -44,16 +34,20 @@ pub(super) fn most_trips(m: &Module, ranges: &mut Ranges, each: scf::For) -> i12
     ((span + step - 1) / step).min(i64::MAX.into())
 }
 
+/// How often an op may run its regions, as far as that tells whether it is hot.
+fn repeats(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
+    match m.kind(op) {
+        scf::For::KIND => most_trips(m, ranges, scf::For(op)),
+        scf::While::KIND => FEWEST_HOT_TRIPS,
+        _ => 1,
+    }
+}
+
 /// How often the busiest block inside an op may run each time that the op does.
 fn busiest(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
     let inner =
         m.children(op).filter(|&inner| !m.regions(inner).is_empty()).map(|inner| busiest(m, ranges, inner)).max();
-    let own = match m.kind(op) {
-        scf::For::KIND => most_trips(m, ranges, scf::For(op)),
-        scf::While::KIND => FEWEST_HOT_TRIPS,
-        _ => 1,
-    };
-    (own * inner.unwrap_or(1)).min(FEWEST_HOT_TRIPS)
+    (repeats(m, ranges, op) * inner.unwrap_or(1)).min(FEWEST_HOT_TRIPS)
 }
 
 /// Whether a loop may run long enough to repay the time that it takes to compile it again.
@@ -61,13 +55,9 @@ pub(crate) fn is_worth_copying(m: &Module, ranges: &mut Ranges, each: scf::For) 
     if m.descendants(each).nth(MOST_COPIED_OPS).is_some() {
         return false;
     }
-    let mut trips = busiest(m, ranges, each.0);
-    for outer in m.ancestors(each) {
-        trips *= m
-            .cast(outer)
-            .map_or(if m.is::<scf::While>(outer) { FEWEST_HOT_TRIPS } else { 1 }, |outer| most_trips(m, ranges, outer));
-        trips = trips.min(FEWEST_HOT_TRIPS);
-    }
+    let inside = busiest(m, ranges, each.0);
+    let trips =
+        m.ancestors(each).fold(inside, |trips, outer| (trips * repeats(m, ranges, outer)).min(FEWEST_HOT_TRIPS));
     trips >= FEWEST_HOT_TRIPS
 }
 
@@ -93,7 +83,7 @@ pub(crate) fn version(m: &mut Module, each: scf::For, passes: Value) -> Op {
 }
 
 /// Makes a loop and those inside it ordinary ones, so that they stay small.
-pub(super) fn clear_marks(m: &mut Module, each: Op) {
+pub(crate) fn clear_marks(m: &mut Module, each: Op) {
     rt::clear_loop_marks(m, each);
     m.walk(each, rt::clear_loop_marks);
 }
