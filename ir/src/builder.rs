@@ -105,7 +105,16 @@ impl<'m> Builder<'m> {
     #[inline]
     pub fn create(&mut self, def: &'static OpDef, operands: &[Value], results: &[Type]) -> Op {
         let op = self.module.create_op(def, self.loc, operands, results);
-        self.insert(op)
+        self.insert_new(op)
+    }
+
+    #[inline]
+    fn insert_new(&mut self, op: Op) -> Op {
+        self.module.attach(op, self.point);
+        if let Some(listener) = &mut self.listener {
+            listener.inserted(self.module, op);
+        }
+        op
     }
 
     /// Creates an op with one result, and returns that.
@@ -127,7 +136,7 @@ impl<'m> Builder<'m> {
     ) -> Op {
         let m = &mut *self.module;
         let mut values = Values::new();
-        operands.iter().for_each(|group| values.extend(group.iter().copied()));
+        operands.iter().for_each(|group| group.iter().for_each(|&value| values.push(value)));
         let op = m.create_op(def, self.loc, &values, &[]);
         m.set_segment_sizes(op, operands.iter().map(|group| group.len()));
         for (index, &attr) in attrs.iter().enumerate() {
@@ -144,7 +153,7 @@ impl<'m> Builder<'m> {
             },
             groups => m.reset_results(op, &groups.iter().copied().flatten().copied().collect::<Types>()),
         }
-        self.insert(op)
+        self.insert_new(op)
     }
 
     /// Copies an op to the builder's place; see [`Module::clone_op`].

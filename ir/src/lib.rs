@@ -33,11 +33,12 @@ pub use self::diagnostic::{Diagnostic, Error, Result};
 pub use self::intern::{Extension, Name, Payload};
 pub use self::location::{Loc, Location, Position, Source};
 pub use self::module::{
-    Block, Blocks, Definition, Edge, Mapping, Module, Op, Ops, Point, Region, Use, Value, ValueRange, Values, Walk,
+    Block, Blocks, Definition, Edge, Lookalikes, Mapping, Module, Op, Ops, Point, Region, Use, Value, ValueRange,
+    Values, Walk,
 };
 pub use self::pass::{Instrument, PassDef, PassOptions, PassRegistry, Pipeline};
 pub use self::symbols::{SYM_NAME, SYM_VISIBILITY, SymbolTable, SymbolTables};
-pub use self::table::{Handle, SideTable};
+pub use self::table::{Handle, PerKind, SideTable};
 pub use self::text::{
     Argument, Group, MAX_NESTING, NameHints, OpState, Operand, ParseOptions, Parser, PrintOptions, Printer, RegionStyle,
 };

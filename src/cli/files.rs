@@ -36,10 +36,15 @@ pub fn read_source(path: &Path) -> Result<Source> {
 
 /// Writes a file whole or not at all, or standard output for `-`.
 pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_output_with(path, |out| out.write_all(bytes))
+}
+
+/// As [`write_output`], with what `write` puts out.
+pub fn write_output_with(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
     let written = if is_standard_stream(path) {
-        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
+        write(&mut io::stdout()).and_then(|()| io::stdout().flush())
     } else {
-        replace_file(path, bytes)
+        replace_file(path, write)
     };
     match written {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
@@ -49,15 +54,15 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
     }
 }
 
-fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace_file(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> io::Result<()> {
     // A link keeps pointing at its file, and a device or a pipe has no content to lose.
     let (path, existing) = (path.canonicalize().unwrap_or_else(|_| path.into()), path.metadata().ok());
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return std::fs::write(path, bytes);
+        return write(&mut std::fs::File::create(path)?);
     }
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    draft.write_all(bytes)?;
+    write(&mut draft)?;
     existing.map_or(Ok(()), |existing| draft.as_file().set_permissions(existing.permissions()))?;
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -20,28 +20,35 @@ mod reduce;
 mod run;
 mod translate;
 
+use std::ffi::OsStr;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
 use spirula_ir::{PassRegistry, Registry};
 
-use crate::Result;
+use crate::{Result, dialects, passes};
 
-/// Compiles and runs MLIR programs: SPIR-V for GPUs, machine code for CPUs.
-#[derive(Parser)]
-#[command(name = "spirula", version, propagate_version = true, after_help = EXAMPLES)]
-enum Command {
+/// A subcommand: its name, what declares its arguments, and what runs it.
+type Tool = (&'static str, fn(Command) -> Command, fn(&ArgMatches) -> Result<()>);
+
+const TOOLS: &[Tool] = &[
     #[cfg(feature = "jit")]
-    Run(run::Run),
+    ("run", run::Run::augment_args, |matches| read::<run::Run>(matches).run()),
     #[cfg(feature = "jit")]
-    Launch(launch::Launch),
-    Compile(compile::Compile),
-    Opt(opt::Opt),
-    Translate(translate::Translate),
-    Reduce(reduce::Reduce),
+    ("launch", launch::Launch::augment_args, |matches| read::<launch::Launch>(matches).run()),
+    ("compile", compile::Compile::augment_args, |matches| read::<compile::Compile>(matches).run()),
+    ("opt", opt::Opt::augment_args, |matches| read::<opt::Opt>(matches).run(&dialects::registry(), &passes())),
+    ("translate", translate::Translate::augment_args, |matches| read::<translate::Translate>(matches).run()),
+    ("reduce", reduce::Reduce::augment_args, |matches| read::<reduce::Reduce>(matches).run()),
     #[cfg(feature = "jit")]
-    Devices(devices::Devices),
+    ("devices", devices::Devices::augment_args, |matches| read::<devices::Devices>(matches).run()),
+];
+
+fn read<T: FromArgMatches>(matches: &ArgMatches) -> T {
+    T::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
 }
+
+const ABOUT: &str = "Compiles and runs MLIR programs: SPIR-V for GPUs, machine code for CPUs";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,24 +61,21 @@ A FILE of `-` is standard input. The exit status is 1 for an error, and 2 for wr
 
 /// Runs the `spirula` command on the process's arguments.
 pub fn main() -> ExitCode {
-    let (passes, mut words) = (crate::passes(), std::env::args_os().collect::<Vec<_>>());
-    let mut command = Command::command();
-    if let Some(subcommand) = words.get(1).and_then(|name| command.find_subcommand(name)) {
-        arguments::normalize(&mut words[2..], subcommand, (subcommand.get_name() == "opt").then_some(&passes));
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let tool_named = |name: &OsStr| TOOLS.iter().find(|tool| name == tool.0);
+    // Declaring the arguments of every tool would take as long as compiling a small kernel.
+    let chosen = words.get(1).and_then(|name| tool_named(name));
+    let declared =
+        chosen.map_or(TOOLS, std::slice::from_ref).iter().map(|(name, declare, _)| declare(Command::new(name)));
+    let command = Command::new("spirula").about(ABOUT).after_help(EXAMPLES).subcommands(declared);
+    let command = command.version(env!("CARGO_PKG_VERSION")).propagate_version(true);
+    if let Some(tool) = chosen.and(command.get_subcommands().next()) {
+        arguments::normalize(&mut words[2..], tool, (tool.get_name() == "opt").then(passes).as_ref());
     }
-    let matches = command.try_get_matches_from_mut(words).unwrap_or_else(|error| error.exit());
-    finish(match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
-        #[cfg(feature = "jit")]
-        Command::Run(command) => command.run(),
-        #[cfg(feature = "jit")]
-        Command::Launch(command) => command.run(),
-        #[cfg(feature = "jit")]
-        Command::Devices(command) => command.run(),
-        Command::Compile(command) => command.run(),
-        Command::Opt(command) => command.run(&crate::dialects::registry(), &passes),
-        Command::Translate(command) => command.run(),
-        Command::Reduce(command) => command.run(),
-    })
+    let matches = command.subcommand_required(true).arg_required_else_help(true).get_matches_from(words);
+    let (name, matches) = matches.subcommand().expect("a subcommand is required");
+    let (.., run) = tool_named(name.as_ref()).expect("each subcommand is a tool");
+    finish(run(matches))
 }
 
 /// Runs `spirula opt` on the process's arguments, with these dialects and passes.

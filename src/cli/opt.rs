@@ -1,5 +1,6 @@
 //! `spirula opt`: reads IR, runs passes, and prints it.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -93,7 +94,7 @@ impl Opt {
         let source = files::read_source(&self.file)?;
         let result = match self.split_input_file.as_deref().filter(|marker| !marker.is_empty()) {
             Some(marker) => job.parts(&source, marker),
-            None => job.part(source, 0).and_then(|text| files::write_output(&self.output, text.as_bytes())),
+            None => job.whole(source),
         };
         if self.mlir_timing {
             job.times
@@ -130,6 +131,11 @@ fn pass_listing(passes: &PassRegistry) -> String {
     lines.collect()
 }
 
+/// Writes a module and, as mlir-opt does, an empty line.
+fn print(m: &Module, options: PrintOptions, out: &mut (dyn Write + Send)) -> io::Result<()> {
+    m.print_to(&mut *out, options).and_then(|()| writeln!(out))
+}
+
 /// One run of the command.
 struct Job<'a> {
     opt: &'a Opt,
@@ -140,38 +146,49 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    fn whole(&mut self, source: Source) -> Result<()> {
+        let (module, options) = (self.part(source, 0)?, self.opt.print_options());
+        files::write_output_with(&self.opt.output, |out| module.iter().try_for_each(|m| print(m, options, out)))?;
+        self.lap("print");
+        Ok(())
+    }
+
     /// Handles each part on its own, so that an error in one does not hide the others.
     fn parts(&mut self, source: &Source, marker: &str) -> Result<()> {
         let (mut outputs, mut lines_before, mut failures) = (Vec::new(), 0, 0);
         for text in source.text().split(marker) {
-            let output = self.part(Source::new(source.name(), text).after_lines(lines_before), lines_before);
-            outputs.push(output.inspect_err(files::report).inspect_err(|_| failures += 1).unwrap_or_default());
+            let mut output = Vec::new();
+            let part = self.part(Source::new(source.name(), text).after_lines(lines_before), lines_before);
+            if let Ok(Some(m)) = part.inspect_err(files::report).inspect_err(|_| failures += 1) {
+                print(&m, self.opt.print_options(), &mut output).expect("a vector takes any text");
+                self.lap("print");
+            }
+            outputs.push(output);
             lines_before += text.matches('\n').count() as u32;
         }
         if failures == 0 || self.opt.output.as_os_str() == "-" {
-            files::write_output(&self.opt.output, outputs.join(&format!("{marker}\n")).as_bytes())?;
+            files::write_output(&self.opt.output, &outputs.join(format!("{marker}\n").as_bytes()))?;
         }
         if failures == 0 { Ok(()) } else { Err(Error::new(format!("{failures} of {} parts failed", outputs.len()))) }
     }
 
-    fn part(&mut self, source: Source, lines_before: u32) -> Result<String> {
+    /// The transformed module, or `None` after an error that the text expects.
+    fn part(&mut self, source: Source, lines_before: u32) -> Result<Option<Module>> {
         if !self.opt.verify_diagnostics {
-            return self.transform(source);
+            return self.transform(source).map(Some);
         }
         let annotated = Source::new(source.name(), source.text());
         let output = self.transform(source);
-        expected::check(&annotated, lines_before, output.as_ref().err()).map(|()| output.unwrap_or_default())
+        expected::check(&annotated, lines_before, output.as_ref().err()).map(|()| output.ok())
     }
 
-    fn transform(&mut self, source: Source) -> Result<String> {
+    fn transform(&mut self, source: Source) -> Result<Module> {
         let Opt { allow_unregistered_dialect: allow_unregistered, no_implicit_module, .. } = *self.opt;
         let options = ParseOptions { allow_unregistered, no_implicit_module, skip_verification: true };
         let mut m = Module::parse(source, self.dialects.clone(), options)?;
         self.lap("parse");
         self.verify_and_run(&mut m).map_err(|diagnostic| m.report(diagnostic))?;
-        let text = m.print(self.opt.print_options()) + "\n";
-        self.lap("print");
-        Ok(text)
+        Ok(m)
     }
 
     fn verify_and_run(&mut self, m: &mut Module) -> spirula_ir::Result<()> {

@@ -11,7 +11,9 @@ pub fn deduce_vce(m: &Module, module: Op, target: &TargetEnv) -> Result<Vce> {
     let vce = Vce { version: Version::V1_0, capabilities: Vec::new(), extensions: Vec::new() };
     let mut needs =
         Needs { m, target, vce, latest: None, op: module, types: SideTable::new(), stored: FxHashSet::default() };
-    for op in std::iter::once(module).chain(m.descendants(module)) {
+    needs.of_op()?;
+    let mut seen = Lookalikes::default();
+    for op in m.descendants(module).filter(|&op| seen.is_new(m, op)) {
         needs.op = op;
         needs.of_op()?;
     }
@@ -108,6 +110,7 @@ impl Needs<'_> {
         each.filter_map(T::from_word).try_for_each(|flag| self.require(flag.availability()))
     }
 
+    #[inline(never)]
     fn of_op(&mut self) -> Result<()> {
         let (m, op) = (self.m, self.op);
         if let Some(&instruction) = m.def(op).interface() {

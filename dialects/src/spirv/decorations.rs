@@ -35,6 +35,8 @@ fn decoration_named(name: &str) -> Option<Decoration> {
         "descriptor_set" => Decoration::DescriptorSet,
         "built_in" => Decoration::BuiltIn,
         "non_writable" => Decoration::NonWritable,
+        "restrict" => Decoration::Restrict,
+        "coherent" => Decoration::Coherent,
         "sym_name" | "type" | "function_type" | "function_control" => return None,
         _ => return OTHERS.get(name).copied(),
     })

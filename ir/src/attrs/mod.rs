@@ -238,9 +238,11 @@ impl Module {
 
     /// A dictionary with one entry set or removed; `None` stands for the empty one.
     pub fn with_entry(&mut self, dictionary: Option<Attr>, name: Name, attr: Option<Attr>) -> Option<Attr> {
-        let others = dictionary.iter().flat_map(|&it| self.entries(it)).filter(|entry| entry.0 != name);
-        let entries: Vec<_> = others.copied().chain(attr.map(|attr| (name, attr))).collect();
-        (!entries.is_empty()).then(|| self.dictionary(entries))
+        let old = dictionary.map_or(&[][..], |dictionary| self.entries(dictionary));
+        let (before, after) = old.split_at(old.partition_point(|entry| self.bytes(entry.0) < self.bytes(name)));
+        let after = &after[usize::from(after.first().is_some_and(|entry| entry.0 == name))..];
+        let entries = [before, attr.map(|attr| (name, attr)).as_slice(), after].concat();
+        (!entries.is_empty()).then(|| self.intern_attr(AttrData::Dictionary(entries)))
     }
 
     /// The entries of a dictionary; none for another attribute.

@@ -2,20 +2,27 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::patterns::Pattern;
 use super::target::Legality;
 use super::{Converter, TypeConverter};
 use crate::builtin::UnrealizedConversionCast as Cast;
-use crate::{Block, Builder, Op, OpDef, OpKind, Point, Result, SideTable, Type, Types, Use, Value, Values};
+use crate::{Block, Builder, Op, OpDef, PerKind, Point, Result, SideTable, Type, Types, Use, Value, Values};
 
 /// What a conversion does with one kind of op.
 pub(super) struct Treatment<'a, C> {
     pub legality: Legality<'a>,
     pub patterns: &'a [Pattern<C>],
 }
+
+impl<C> Clone for Treatment<'_, C> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C> Copy for Treatment<'_, C> {}
 
 /// A conversion in progress. It dereferences to a [`Builder`] that stands before the op that is
 /// being converted.
@@ -32,7 +39,7 @@ pub struct Conversion<'a, C> {
     pub(super) op: Op,
     converted_types: SideTable<Type, Option<Type>>,
     original_types: SideTable<Value, Option<Type>>,
-    treatments: FxHashMap<OpKind, Treatment<'a, C>>,
+    treatments: PerKind<Treatment<'a, C>>,
     /// The casts between converted and unconverted ops, in order of creation.
     casts: Vec<Op>,
 }
@@ -111,7 +118,11 @@ impl<C: TypeConverter> Conversion<'_, C> {
 
     /// The converted values that stand for an op's operands.
     pub fn converted_operands(&mut self, op: impl Into<Op>) -> Result<Values> {
-        Values::from_slice(self.operands(op)).into_iter().map(|value| self.converted(value)).collect()
+        let (op, mut values) = (op.into(), Values::new());
+        for index in 0..self.operands(op).len() {
+            values.push(self.converted(self.operand(op, index))?);
+        }
+        Ok(values)
     }
 
     /// Turns an op into one of another kind in place, and converts the types of its operands and
@@ -124,17 +135,21 @@ impl<C: TypeConverter> Conversion<'_, C> {
         if !(self.operands(op).iter().all(|&value| is_done(self, value))
             && self.results(op).all(|value| is_done(self, value)))
         {
-            let types = self.convert_types_of(self.results(op))?;
-            for (index, value) in self.converted_operands(op)?.into_iter().enumerate() {
-                if value != self.operand(op, index) {
-                    self.set_operand(op, index, value);
-                }
-            }
-            for (result, ty) in self.results(op).zip(types) {
-                self.retype(result, ty);
-            }
+            self.convert_values_of(op)?;
         }
         self.set_def(op, def);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn convert_values_of(&mut self, op: Op) -> Result<()> {
+        let types = self.convert_types_of(self.results(op))?;
+        for (index, &value) in self.converted_operands(op)?.iter().enumerate() {
+            if value != self.operand(op, index) {
+                self.set_operand(op, index, value);
+            }
+        }
+        self.results(op).zip(&types).for_each(|(result, &ty)| self.retype(result, ty));
         Ok(())
     }
 
@@ -178,14 +193,20 @@ impl<C: TypeConverter> Conversion<'_, C> {
     /// Points the uses of `old` whose op may stay unconverted at a cast of `new` to `ty`.
     fn keep_type_of_uses(&mut self, old: Value, new: Value, ty: Type) {
         self.original_types[new] = Some(ty);
-        let mut uses: SmallVec<[Use; 8]> = self.uses(old).collect();
-        uses.retain(|at| !self.is_sure_to_convert(self.user(*at)));
+        let (mut uses, mut next) = (SmallVec::<[Use; 8]>::new(), self.uses(old).next());
+        while let Some(at) = next {
+            next = self.next_use(at);
+            if !self.is_sure_to_convert(self.user(at)) {
+                uses.push(at);
+            }
+        }
         if !uses.is_empty() {
             let cast = self.cast_at(self.after_definition(new), new, ty);
             uses.into_iter().for_each(|at| self.set_use(at, cast));
         }
     }
 
+    #[inline]
     fn is_sure_to_convert(&mut self, op: Op) -> bool {
         let legality = self.treatment(op).legality;
         match legality {
@@ -223,7 +244,7 @@ impl<'a, C: TypeConverter> Conversion<'a, C> {
             is_full,
             converted_types: SideTable::new(),
             original_types: SideTable::new(),
-            treatments: FxHashMap::default(),
+            treatments: PerKind::default(),
             casts: Vec::new(),
         }
     }
@@ -233,10 +254,10 @@ impl<'a, C: TypeConverter> Conversion<'a, C> {
     }
 
     #[inline]
-    pub(super) fn treatment(&mut self, op: Op) -> &Treatment<'a, C> {
+    pub(super) fn treatment(&mut self, op: Op) -> Treatment<'a, C> {
         let (def, Converter { target, patterns, .. }) = (self.builder.def(op), self.converter);
         let treatment = || Treatment { legality: target.legality(def), patterns: patterns.of(def.kind) };
-        self.treatments.entry(def.kind).or_insert_with(treatment)
+        self.treatments.get(def.kind, treatment)
     }
 
     /// Whether the conversion leaves the op alone, whatever its kind.

@@ -80,7 +80,9 @@ impl<C: TypeConverter> Driver<'_, C> {
             let next = done.map_or_else(|| self.cx.first_op(block), |op| self.cx.next_op(op));
             let Some(op) = next else { return Ok(()) };
             if !self.rewrite(op)? {
-                self.convert_regions(op)?;
+                if !self.cx.regions(op).is_empty() {
+                    self.convert_regions(op)?;
+                }
                 done = Some(op);
             }
         }
@@ -90,7 +92,7 @@ impl<C: TypeConverter> Driver<'_, C> {
     #[inline]
     fn rewrite(&mut self, op: Op) -> Result<bool> {
         let cx = &mut self.cx;
-        let &Treatment { legality, patterns } = cx.treatment(op);
+        let Treatment { legality, patterns } = cx.treatment(op);
         let must_go = match legality {
             Legality::Legal => return Ok(false),
             Legality::LegalIf(is_legal) if is_legal(cx, op) => return Ok(false),

@@ -275,6 +275,7 @@ pub struct OpDef {
     /// Structs that other crates define, to tell passes more; see [`OpDef::interface`].
     pub interfaces: &'static [&'static (dyn Any + Sync)],
     pub(crate) dialect_hash: u64,
+    dialect_length: u8,
     pub(crate) variable_operands: u8,
     prepared: OnceLock<Box<Prepared>>,
 }
@@ -326,14 +327,16 @@ impl OpDef {
             canonicalize: None,
             interfaces: &[],
             dialect_hash: Key::hash_of(name.as_bytes().split_at(dot).0),
+            dialect_length: dot as u8,
             variable_operands,
             prepared: OnceLock::new(),
         }
     }
 
     /// The name of the op's dialect.
+    #[inline]
     pub fn dialect(&self) -> &'static str {
-        self.name.split_once('.').map_or(self.name, |(dialect, _)| dialect)
+        &self.name[..self.dialect_length.into()]
     }
 
     /// The op's interface of type `T`, if it has one.

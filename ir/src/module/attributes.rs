@@ -27,7 +27,7 @@ impl Module {
     #[inline]
     pub fn slots(&self, op: impl Into<Op>) -> &[Option<Attr>] {
         let data = &self.ops[op.into()];
-        &self.slots[data.first_slot as usize..][..data.def.slot_count()]
+        &self.slots[data.first_slot as usize..][..data.slot_count.into()]
     }
 
     /// An attribute, declared or not.

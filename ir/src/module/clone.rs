@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Module, Op, Point, Region, Value, Values};
+use super::{Block, Module, Op, OpData, Point, Region, Value, Values};
 use crate::{Loc, Type, dominance};
 
 /// Which copy stands for which original. Whatever is not mapped stands for itself.
@@ -72,7 +72,7 @@ impl Module {
     }
 
     /// Creates an op with the kind and the attributes of `model`, and no regions or successors.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create_like(&mut self, model: Op, loc: Loc, operands: &[Value], results: &[Type]) -> Op {
         Copier::within(self).create_like(model, loc, operands, results)
     }
@@ -145,15 +145,14 @@ impl<'a> Copier<'a> {
         copy
     }
 
-    #[inline]
+    #[inline(always)]
     fn create_like(&mut self, model: Op, loc: Loc, operands: &[Value], results: &[Type]) -> Op {
-        let def = self.source().def(model);
-        let copy = self.to.create_bare(def, loc, operands, results);
-        for index in 0..def.slot_count() {
-            let attr = self.source().slot(model, index);
-            self.to.set_slot(copy, index, attr);
+        let &OpData { def, first_slot, slot_count, discardable, .. } = &self.source().ops[model];
+        let copy = self.to.push_op(def, loc, operands, results);
+        for index in 0..usize::from(slot_count) {
+            self.to.slots.push(self.source().slots[first_slot as usize + index]);
         }
-        self.to.ops[copy].discardable = self.source().ops[model].discardable;
+        self.to.ops[copy].discardable = discardable;
         copy
     }
 

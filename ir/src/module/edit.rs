@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Block, Edge, Module, Nesting, NestingData, Op, OpData, RESULT, Region, Use, Value, Values};
 use crate::table::Handle;
-use crate::{Attr, Ints, Loc, OpDef, Type};
+use crate::{Ints, Loc, OpDef, Type};
 
 /// A place to put ops. Ops put there one after another keep their order.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -71,6 +71,16 @@ impl Module {
     /// Creates an op with no attributes and no regions.
     #[inline]
     pub(crate) fn create_bare(&mut self, def: &'static OpDef, loc: Loc, operands: &[Value], results: &[Type]) -> Op {
+        let op = self.push_op(def, loc, operands, results);
+        for _ in 0..def.slot_count() {
+            self.slots.push(None);
+        }
+        op
+    }
+
+    /// Creates an op whose slots the caller pushes next.
+    #[inline(always)]
+    pub(super) fn push_op(&mut self, def: &'static OpDef, loc: Loc, operands: &[Value], results: &[Type]) -> Op {
         self.note_created(def);
         let op = self.ops.push(OpData {
             def,
@@ -85,11 +95,9 @@ impl Module {
             prev: None,
             next: None,
             loc,
+            slot_count: def.slot_count() as u16,
             erased: false,
         });
-        for _ in 0..def.slot_count() {
-            self.slots.push(None);
-        }
         for &value in operands {
             self.push_use(op, value);
         }
@@ -115,21 +123,24 @@ impl Module {
     pub fn set_def(&mut self, op: impl Into<Op>, def: &'static OpDef) {
         let op = op.into();
         self.note_created(def);
-        let old = std::mem::replace(&mut self.ops[op].def, def);
-        if def.slot_count() > 0 {
+        let (data, count) = (&mut self.ops[op], def.slot_count());
+        let old = std::mem::replace(&mut data.def, def);
+        data.slot_count = count as u16;
+        if count > 0 {
             self.carry_slots(op, old);
         }
     }
 
     fn carry_slots(&mut self, op: Op, old: &OpDef) {
-        let def = self.def(op);
-        let carried = |m: &mut Module, index: usize| match old.slot_of(def.slot_key(index).hash) {
-            Some(old_index) => m.slot(op, old_index),
-            None => def.attrs.get(index)?.default_attr(m),
-        };
-        let attrs: SmallVec<[Option<Attr>; 8]> = (0..def.slot_count()).map(|index| carried(self, index)).collect();
-        self.ops[op].first_slot = self.slots.len() as u32;
-        self.slots.extend(attrs);
+        let (def, first) = (self.def(op), self.slots.len() as u32);
+        for index in 0..def.slot_count() {
+            let attr = match old.slot_of(def.slot_key(index).hash) {
+                Some(old_index) => self.slot(op, old_index),
+                None => def.attrs.get(index).and_then(|attr| attr.default_attr(self)),
+            };
+            self.slots.push(attr);
+        }
+        self.ops[op].first_slot = first;
     }
 
     /// Changes where an op claims to come from.
@@ -255,6 +266,12 @@ impl Module {
             return;
         }
         self.detach(op);
+        self.attach(op, point);
+    }
+
+    /// Puts an op that is in no block at `point`.
+    #[inline(always)]
+    pub(crate) fn attach(&mut self, op: Op, point: Point) {
         let block = self.block_of(point);
         let (prev, next) = match point {
             Point::Before(next) => (self.ops[next].prev.replace(op), Some(next)),

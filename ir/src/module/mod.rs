@@ -21,7 +21,8 @@ use smallvec::SmallVec;
 pub use self::blocks::{Blocks, Edge, Ops};
 pub use self::clone::Mapping;
 pub use self::edit::Point;
-pub(crate) use self::outline::Outline;
+pub use self::outline::Lookalikes;
+pub(crate) use self::outline::{MOST_OUTLINES, Outline};
 pub use self::values::{Definition, ValueRange};
 pub use self::walk::Walk;
 use crate::intern::{Interner, NameData};
@@ -62,6 +63,7 @@ struct OpData {
     prev: Option<Op>,
     next: Option<Op>,
     loc: Loc,
+    slot_count: u16,
     erased: bool,
 }
 const _: () = assert!(size_of::<OpData>() <= 56, "growing an op is a decision, never an accident");
@@ -128,6 +130,8 @@ pub struct Module {
     slots: Vec<Option<Attr>>,
     /// A Bloom filter of the op kinds and dialects that were ever created here.
     created: [u64; 128],
+    /// A bit for each of the first types that a value ever had; the last stands for all later ones.
+    value_types: u64,
     root: Op,
     registry: Registry,
     pub(crate) names: Interner<Name, NameData>,
@@ -156,6 +160,7 @@ impl Module {
             operands: Vec::new(),
             slots: Vec::new(),
             created: [0; _],
+            value_types: 0,
             root: Op::at(0),
             registry,
             names: Interner::default(),
@@ -190,6 +195,11 @@ impl Module {
     /// How many ops were ever created here, erased ones included.
     pub fn ops_created(&self) -> usize {
         self.ops.len()
+    }
+
+    /// The op that was created when `count` others had been, unless it is in no block now.
+    pub fn op_created_after(&self, count: usize) -> Option<Op> {
+        Some(Op::at(count)).filter(|&op| !self.is_erased(op) && self.parent_block(op).is_some())
     }
 
     /// Makes room for `ops` more ops of ordinary size.

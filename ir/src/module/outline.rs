@@ -1,31 +1,89 @@
-//! An op without its values. Large programs repeat a few such outlines, so the verifier and the
-//! printer work each one out once.
+//! An op without its values. Large programs repeat a few such outlines, so the verifier, the printer
+//! and other walks work each one out once.
 
-use super::{Module, Op};
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHashSet;
+
+use super::{Module, Op, Value};
+use crate::Attr;
 use crate::table::Handle;
-use crate::{OpKind, Type};
+
+/// A table of outlines stops growing at this size, as a program with so many repeats few of them.
+pub(crate) const MOST_OUTLINES: usize = 4096;
 
 /// The kind, the types and the attributes of a small op with no regions or successors.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Outline {
-    kind: OpKind,
-    /// A one, then 32 bits for each operand's type.
-    types: u128,
-    result: Option<Type>,
-    attrs: u64,
+    kind: u64,
+    /// Those of up to three operands and one result, as [`pair`]s.
+    types: [u64; 2],
+    slots: u64,
+    discardable: u64,
+}
+
+impl Hash for Outline {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let rest = self.types[1].rotate_left(8) ^ self.slots.rotate_left(16) ^ self.discardable << 24;
+        state.write_u64(self.kind ^ self.types[0] ^ rest);
+    }
+}
+
+/// Two handles, each of which may be absent, in one word.
+#[inline(always)]
+fn pair<H: Handle>(low: Option<H>, high: Option<H>) -> u64 {
+    let number = |handle: Option<H>| handle.map_or(0, |handle| handle.index() as u64 + 1);
+    number(low) | number(high) << 32
 }
 
 impl Module {
     /// `None` for an op that has more than an outline holds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn outline(&self, op: Op) -> Option<Outline> {
-        let (data, slots) = (&self.ops[op], self.slots(op));
-        let is_small = data.operand_count <= 3 && data.result_count <= 1 && slots.len() <= 2;
-        if !is_small || data.nesting.is_some() || data.discardable.is_some() {
+        let data = &self.ops[op];
+        if data.nesting.is_some() || data.result_count > 1 {
             return None;
         }
-        let types = self.operands(op).iter().fold(1, |all, &value| all << 32 | self.ty(value).index() as u128);
-        let attrs = slots.iter().fold(0, |all, attr| all << 32 | attr.map_or(0, |attr| attr.index() as u64 + 1));
-        Some(Outline { kind: data.def.kind, types, result: self.results(op).get(0).map(|value| self.ty(value)), attrs })
+        let ty = |value: Value| Some(self.ty(value));
+        let result = self.results(op).get(0).and_then(ty);
+        let types = match *self.operands(op) {
+            [] => [0, pair(None, result)],
+            [a] => [pair(ty(a), None), pair(None, result)],
+            [a, b] => [pair(ty(a), ty(b)), pair(None, result)],
+            [a, b, c] => [pair(ty(a), ty(b)), pair(ty(c), result)],
+            _ => return None,
+        };
+        let slots = match *self.slots(op) {
+            [] => 0,
+            [a] => pair(a, None),
+            [a, b] => pair(a, b),
+            _ => return None,
+        };
+        Some(Outline { kind: data.def.kind.0, types, slots, discardable: pair::<Attr>(data.discardable, None) })
+    }
+}
+
+/// Lets a walk skip an op if an earlier one had the same kind, types and attributes.
+pub struct Lookalikes(FxHashSet<Outline>);
+
+impl Default for Lookalikes {
+    fn default() -> Self {
+        Self(FxHashSet::with_capacity_and_hasher(56, Default::default()))
+    }
+}
+
+impl Lookalikes {
+    /// Notes an op. False only if one that was noted before differs from it in nothing but its place
+    /// and which values it has.
+    #[inline]
+    pub fn is_new(&mut self, m: &Module, op: Op) -> bool {
+        let Some(outline) = m.outline(op) else { return true };
+        !self.0.contains(&outline) && self.note(outline)
+    }
+
+    #[cold]
+    fn note(&mut self, outline: Outline) -> bool {
+        self.0.len() == MOST_OUTLINES || self.0.insert(outline)
     }
 }

@@ -72,6 +72,11 @@ impl DoubleEndedIterator for ValueRange {
 
 impl ExactSizeIterator for ValueRange {}
 
+#[inline]
+fn type_bit(ty: Type) -> u64 {
+    1 << ty.index().min(63)
+}
+
 impl Module {
     /// A value's type.
     #[inline]
@@ -87,7 +92,13 @@ impl Module {
     /// Changes a value's type in place. The caller keeps its uses valid.
     #[inline]
     pub fn set_type(&mut self, value: Value, ty: Type) {
+        self.value_types |= type_bit(ty);
         self.values[value].ty = ty;
+    }
+
+    /// False if no value here ever had this type, so that a pass can skip its walk.
+    pub fn may_have_values_of(&self, ty: Type) -> bool {
+        self.value_types & type_bit(ty) != 0
     }
 
     /// What defines a value.
@@ -146,7 +157,12 @@ impl Module {
     /// A value's uses, the latest first.
     #[inline]
     pub fn uses(&self, value: Value) -> impl Iterator<Item = Use> {
-        std::iter::successors(self.values[value].first_use, |&at| self.uses[at].next)
+        std::iter::successors(self.values[value].first_use, |&at| self.next_use(at))
+    }
+
+    #[inline]
+    pub(crate) fn next_use(&self, at: Use) -> Option<Use> {
+        self.uses[at].next
     }
 
     /// The op of each use; an op that uses the value twice comes twice.
@@ -221,24 +237,28 @@ impl Module {
 
     #[inline]
     pub(super) fn new_value(&mut self, ty: Type, owner: usize, position: u32) -> Value {
+        self.value_types |= type_bit(ty);
         self.values.push(ValueData { ty, owner: owner as u32, position, first_use: None })
     }
 
     #[inline]
     pub(super) fn push_use(&mut self, user: Op, value: Value) {
-        let at = self.uses.push(UseData { user, prev: None, next: None });
+        let next = self.lead_uses(Use::at(self.uses.len()), value);
+        self.uses.push(UseData { user, prev: None, next });
         self.operands.push(value);
-        self.link_use(at, value);
     }
 
     #[inline]
     pub(super) fn link_use(&mut self, at: Use, value: Value) {
-        let next = self.values[value].first_use.replace(at);
+        let next = self.lead_uses(at, value);
         let link = &mut self.uses[at];
         (link.prev, link.next) = (None, next);
-        if let Some(next) = next {
-            self.uses[next].prev = Some(at);
-        }
+    }
+
+    /// Makes `at` a value's first use, and returns the one that was.
+    #[inline]
+    fn lead_uses(&mut self, at: Use, value: Value) -> Option<Use> {
+        self.values[value].first_use.replace(at).inspect(|&next| self.uses[next].prev = Some(at))
     }
 
     #[inline]

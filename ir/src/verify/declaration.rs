@@ -33,11 +33,14 @@ pub(super) fn check(m: &mut Module, op: Op) -> Result<()> {
         check_regions(m, op)?;
         check_successors(m, op)?;
     }
-    if depends_on_place(def) {
-        check_place(m, op)?;
-        check_symbols(m, op)?;
-    }
     Ok(())
+}
+
+/// Checks what [`check`] cannot tell from the op alone.
+#[inline(never)]
+pub(super) fn check_surroundings(m: &Module, op: Op) -> Result<()> {
+    check_place(m, op)?;
+    check_symbols(m, op)
 }
 
 /// Checks an op's attributes and operands.

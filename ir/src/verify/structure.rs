@@ -1,26 +1,26 @@
 //! The walk of the verifier: blocks end in terminators, and definitions dominate their uses.
 
-use rustc_hash::FxHashSet;
-
 use super::{declaration, has_hooks};
 use crate::builtin::Unregistered;
 use crate::dominance::DominatorTree;
-use crate::module::Outline;
 use crate::prelude::*;
 
-const MOST_OUTLINES: usize = 4096;
+/// Numbers the blocks as the walk enters them, from 1.
+type Visit = u32;
 
 struct Walker<'m> {
     m: &'m mut Module,
     root: Op,
-    /// For each value that may be used here, how many isolated ops are around its definition; else 0.
-    visible: SideTable<Value, u16>,
+    /// The visit in which each value was defined; 0 before that.
+    defined_in: SideTable<Value, Visit>,
+    /// For each visit whose values may be used here, how many isolated ops are around it; else 0.
+    levels: Vec<u16>,
     isolation: u16,
     /// Dominance means nothing in a block that is never reached.
     is_unreachable: bool,
     with_hooks: Vec<Op>,
-    /// Those of the ops that met their declaration.
-    sound_outlines: FxHashSet<Outline>,
+    /// The ops that met their declaration.
+    sound: Lookalikes,
 }
 
 /// Checks `root` and all that it holds, and returns the ops that have hooks, outer ones first.
@@ -28,18 +28,19 @@ pub(super) fn check(m: &mut Module, root: Op) -> Result<Vec<Op>> {
     let mut walker = Walker {
         m,
         root,
-        visible: SideTable::new(),
+        defined_in: SideTable::new(),
+        levels: vec![0],
         isolation: 1,
         is_unreachable: false,
         with_hooks: Vec::new(),
-        sound_outlines: FxHashSet::with_capacity_and_hasher(56, Default::default()),
+        sound: Lookalikes::default(),
     };
     walker.op(root)?;
     Ok(walker.with_hooks)
 }
 
 impl Walker<'_> {
-    #[inline]
+    #[inline(always)]
     fn op(&mut self, op: Op) -> Result<()> {
         self.op_alone(op)?;
         if self.m.regions(op).is_empty() { Ok(()) } else { self.regions(op) }
@@ -47,16 +48,17 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn op_alone(&mut self, op: Op) -> Result<()> {
-        let outline = self.m.outline(op).filter(|_| !declaration::depends_on_place(self.m.def(op)));
-        if !outline.is_some_and(|outline| self.sound_outlines.contains(&outline)) {
+        if self.sound.is_new(self.m, op) {
             declaration::check(self.m, op)?;
-            self.sound_outlines.extend(outline.filter(|_| self.sound_outlines.len() < MOST_OUTLINES));
+        }
+        if declaration::depends_on_place(self.m.def(op)) {
+            declaration::check_surroundings(self.m, op)?;
         }
         if has_hooks(self.m, op) {
             self.with_hooks.push(op);
         }
         for (index, &value) in self.m.operands(op).iter().enumerate() {
-            if self.visible[value] != self.isolation {
+            if self.levels[self.defined_in[value] as usize] != self.isolation {
                 self.check_hidden_use(op, index, value)?;
             }
         }
@@ -105,11 +107,13 @@ impl Walker<'_> {
 
     fn only_block(&mut self, owner: Op, block: Block) -> Result<()> {
         let is_unknown = self.m.is::<Unregistered>(owner);
+        let visit = self.open();
         if is_unknown || self.m.has(owner, Traits::GRAPH) {
-            self.set_visible(block, self.isolation);
+            let m = &*self.m;
+            m.ops(block).flat_map(|op| m.results(op)).for_each(|result| self.defined_in[result] = visit);
         }
-        self.block(owner, block, !is_unknown && !self.m.has(owner, Traits::NO_TERMINATOR))?;
-        self.set_visible(block, 0);
+        self.block(owner, block, visit, !is_unknown && !self.m.has(owner, Traits::NO_TERMINATOR))?;
+        self.close(visit);
         Ok(())
     }
 
@@ -120,42 +124,48 @@ impl Walker<'_> {
         if let Some(stray) = tree.blocks().iter().find(|&&block| self.m.block_region(block) != Some(region)) {
             return Err(self.m.op_error(self.m.incoming(*stray)[0].branch, "refers to a block of another region"));
         }
-        let mut path: Vec<Block> = Vec::new();
+        let mut path: Vec<(Block, Visit)> = Vec::new();
         for block in tree.preorder() {
-            while let Some(done) = path.pop_if(|last| !tree.dominates(*last, block)) {
-                self.set_visible(done, 0);
+            while let Some((_, done)) = path.pop_if(|last| !tree.dominates(last.0, block)) {
+                self.close(done);
             }
-            self.block(owner, block, true)?;
-            path.push(block);
+            path.push((block, self.branching_block(owner, block)?));
         }
         let was_unreachable = std::mem::replace(&mut self.is_unreachable, true);
         for block in self.m.blocks(region).filter(|&block| tree.position(block).is_none()).collect::<Vec<_>>() {
-            self.block(owner, block, true)?;
-            path.push(block);
+            path.push((block, self.branching_block(owner, block)?));
         }
         self.is_unreachable = was_unreachable;
-        path.into_iter().for_each(|block| self.set_visible(block, 0));
+        path.into_iter().for_each(|(_, visit)| self.close(visit));
         Ok(())
     }
 
-    fn block(&mut self, owner: Op, block: Block, needs_terminator: bool) -> Result<()> {
+    fn branching_block(&mut self, owner: Op, block: Block) -> Result<Visit> {
+        let visit = self.open();
+        self.block(owner, block, visit, true).map(|()| visit)
+    }
+
+    fn block(&mut self, owner: Op, block: Block, visit: Visit, needs_terminator: bool) -> Result<()> {
         if needs_terminator {
             check_terminator(self.m, owner, block)?;
         }
-        self.m.arguments(block).iter().for_each(|&argument| self.visible[argument] = self.isolation);
+        self.m.arguments(block).iter().for_each(|&argument| self.defined_in[argument] = visit);
         let mut next = self.m.first_op(block);
         while let Some(op) = next {
             self.op(op)?;
-            self.m.results(op).for_each(|result| self.visible[result] = self.isolation);
+            self.m.results(op).for_each(|result| self.defined_in[result] = visit);
             next = self.m.next_op(op);
         }
         Ok(())
     }
 
-    fn set_visible(&mut self, block: Block, level: u16) {
-        let m = &*self.m;
-        m.arguments(block).iter().for_each(|&argument| self.visible[argument] = level);
-        m.ops(block).for_each(|op| m.results(op).for_each(|result| self.visible[result] = level));
+    fn open(&mut self) -> Visit {
+        self.levels.push(self.isolation);
+        self.levels.len() as Visit - 1
+    }
+
+    fn close(&mut self, visit: Visit) {
+        self.levels[visit as usize] = 0;
     }
 }
 

@@ -44,38 +44,43 @@ pub static PASSES: &[PassDef] = &[
 /// Replaces an op with simpler ones, and says whether it did. The builder stands before the op.
 pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 
-/// The rules for a kind of op, in the order in which they are tried.
-fn rules(kind: OpKind) -> impl Iterator<Item = Rule> {
-    [
-        affine::rule(kind),
-        numbers::rule(kind),
-        math::rule(kind),
-        gpu::rule(kind),
-        vector::rule(kind),
-        memory::rule(kind),
-        control::rule(kind),
-    ]
-    .into_iter()
-    .flatten()
+/// The rules for a kind of op, in the order in which they are tried, and then `None`s.
+type Rules = [Option<Rule>; 7];
+
+fn rules(kind: OpKind) -> Rules {
+    let mut rules = [affine::rule, numbers::rule, math::rule, gpu::rule, vector::rule, memory::rule, control::rule]
+        .map(|rule: fn(OpKind) -> Option<Rule>| rule(kind));
+    rules.sort_by_key(Option::is_none);
+    rules
 }
 
 /// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.
 pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     vector::lower_accesses(m, root)?;
     expand_ops(m, root, support)?;
+    let expanded = m.ops_created();
     memory::flatten(m, root, support)?;
     vector::split(m, root, &support.vectors)?;
-    numbers::emulate(m, root, support)
+    numbers::emulate(m, root, support, expanded)
 }
 
 /// Applies the rules inside `root` until none is left to apply. No type changes.
 pub fn expand_ops(m: &mut Module, root: Op, support: &Support) -> Result<()> {
-    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| expand_op(b, op, support))
+    let mut known = PerKind::default();
+    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
+        let kind = b.kind(op);
+        apply_first(known.get(kind, || rules(kind)), b, op, support)
+    })
 }
 
 /// Applies the first rule that takes the op, and says whether one did.
 pub(crate) fn expand_op(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
-    for rule in rules(b.kind(op)) {
+    apply_first(rules(b.kind(op)), b, op, support)
+}
+
+#[inline]
+fn apply_first(rules: Rules, b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
+    for rule in rules.iter().map_while(|&rule| rule) {
         b.go_before(op);
         if rule(b, op, support)? {
             return Ok(true);
@@ -96,7 +101,9 @@ pub(crate) fn rewrite_all(
             let mut done = None;
             while let Some(op) = done.map_or(b.first_op(block), |done| b.next_op(done)) {
                 if !rewrite(b, op)? {
-                    rewrite_all(b, op, rewrite)?;
+                    if !b.regions(op).is_empty() {
+                        rewrite_all(b, op, rewrite)?;
+                    }
                     done = Some(op);
                 }
             }

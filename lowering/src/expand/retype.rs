@@ -49,6 +49,10 @@ pub fn retype<R: Retyping>(m: &mut Module, root: Op, retyping: &R) -> Result<()>
         parts: Vec::new(),
         replaced: Vec::new(),
     };
+    let is_in_use = |m: &Module, ty| m.may_have_values_of(ty) || m.as_function(ty).is_some();
+    if !cx.all_types().any(|ty| is_in_use(&cx, ty) && cx.changes(ty)) {
+        return Ok(());
+    }
     if cx.has(root, Traits::FUNCTION) {
         cx.forward_signature(root);
     }
@@ -118,15 +122,19 @@ impl Retyper<'_> {
     }
 
     /// Whether values of this type are replaced.
+    #[inline]
     pub fn changes(&mut self, ty: Type) -> bool {
         match self.types[ty] {
             Change::Stays => false,
             Change::Becomes(_) => true,
-            Change::Unknown => {
-                self.types[ty] = self.find_change(ty).map_or(Change::Stays, Change::Becomes);
-                self.changes(ty)
-            }
+            Change::Unknown => self.learn_change(ty),
         }
+    }
+
+    #[cold]
+    fn learn_change(&mut self, ty: Type) -> bool {
+        self.types[ty] = self.find_change(ty).map_or(Change::Stays, Change::Becomes);
+        matches!(self.types[ty], Change::Becomes(_))
     }
 
     /// Lets `parts` stand for an old value. If its type stays, the one part takes over its uses.
@@ -150,10 +158,12 @@ impl Retyper<'_> {
         types.iter().flat_map(|&ty| self.part_types(ty)).collect()
     }
 
+    #[inline]
     fn has_changed_operands(&self, op: Op) -> bool {
         self.operands(op).iter().any(|&operand| self.spans[operand].is_some())
     }
 
+    #[inline]
     fn has_changing_results(&mut self, op: Op) -> bool {
         self.results(op).any(|result| self.changes(self.ty(result)))
     }
@@ -187,7 +197,9 @@ impl Retyper<'_> {
         self.rewrite_arguments(block, retyping)?;
         while let Some(op) = next {
             next = self.next_op(op);
-            if self.rewrite_op(op, retyping)? == Rewritten::Replaced {
+            let is_affected =
+                self.has(op, Traits::FUNCTION) || self.has_changed_operands(op) || self.has_changing_results(op);
+            if is_affected && self.rewrite_op(op, retyping)? == Rewritten::Replaced {
                 self.replaced.push(op);
             } else if !self.regions(op).is_empty() {
                 self.visit_regions(op, retyping)?;
@@ -227,15 +239,14 @@ impl Retyper<'_> {
     fn rewrite_op<R: Retyping>(&mut self, op: Op, retyping: &R) -> Result<Rewritten> {
         if self.has(op, Traits::FUNCTION) {
             self.forward_signature(op);
-        } else if self.has_changed_operands(op) || self.has_changing_results(op) {
-            self.go_before(op);
-            let is_seen = R::SEES_CARRIERS || !is_carrier(self, op);
-            if is_seen && retyping.rewrite(self, op)? == Rewritten::Replaced {
-                return Ok(Rewritten::Replaced);
-            }
-            return Ok(self.forward(op));
+            return Ok(Rewritten::Forward);
         }
-        Ok(Rewritten::Forward)
+        self.go_before(op);
+        let is_seen = R::SEES_CARRIERS || !is_carrier(self, op);
+        if is_seen && retyping.rewrite(self, op)? == Rewritten::Replaced {
+            return Ok(Rewritten::Replaced);
+        }
+        Ok(self.forward(op))
     }
 
     fn forward(&mut self, op: Op) -> Rewritten {

@@ -39,9 +39,11 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         specialize_module_size(m, &functions)?;
     }
     let mut symbols = SymbolTable::new(m, module);
+    let is_wanted = |&(needed, _): &(Capability, _)| !options.fast_math && environment.allows(needed);
+    let float_modes: Vec<ExecutionMode> = FLOAT_MODES.into_iter().filter(is_wanted).map(|(_, mode)| mode).collect();
     for function in functions {
         ensure!(m, function, m.has_body(function), "is an entry point, and needs a body");
-        let mut uses = Uses::of(m, function, &symbols);
+        let mut uses = Uses::of(m, function, &symbols, !float_modes.is_empty());
         if !environment.is_opencl() {
             // WebGPU has no `Coherent`: its barriers are enough.
             let sharing =
@@ -71,9 +73,7 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         if let Some(size) = subgroup_size.filter(|_| environment.allows(Capability::SubgroupDispatch)) {
             mode(b, ExecutionMode::SubgroupSize, &[size.into()]);
         }
-        for (_, float_mode) in
-            FLOAT_MODES.into_iter().filter(|&(needed, _)| !options.fast_math && environment.allows(needed))
-        {
+        for &float_mode in &float_modes {
             for width in [16, 32, 64].into_iter().filter(|width| uses.float_widths & width != 0) {
                 mode(b, float_mode, &[width.into()]);
             }
@@ -160,7 +160,7 @@ struct Uses {
 }
 
 impl Uses {
-    fn of(m: &Module, function: spirv::Func, symbols: &SymbolTable) -> Self {
+    fn of(m: &Module, function: spirv::Func, symbols: &SymbolTable, with_floats: bool) -> Self {
         let (mut uses, mut seen, mut functions) = (Self::default(), FxHashSet::default(), vec![function.0]);
         while let Some(function) = functions.pop() {
             for op in m.descendants(function) {
@@ -175,8 +175,8 @@ impl Uses {
                     spirv::ControlBarrier::KIND | spirv::MemoryBarrier::KIND => uses.has_barrier = true,
                     _ => {}
                 }
-                if let Some(float) = m.results(op).next().and_then(|result| m.float_kind(m.element_type(m.ty(result))))
-                {
+                let result = m.results(op).next().filter(|_| with_floats);
+                if let Some(float) = result.and_then(|result| m.float_kind(m.element_type(m.ty(result)))) {
                     uses.float_widths |= float.width();
                 }
             }

@@ -14,11 +14,14 @@ type ResultNames = SmallVec<[(Operand, u32); 2]>;
 impl<'a> Parser<'a> {
     /// Reads an op, and adds it to the end of a block.
     pub fn op_into(&mut self, block: Block) -> Result<()> {
+        if self.repeated_op_into(block)? {
+            return Ok(());
+        }
         let mut names = ResultNames::new();
         if self.at("%") {
             self.result_names(&mut names)?;
         }
-        let op = self.repeated_op()?.map_or_else(|| self.unnamed_op(), Ok)?;
+        let op = self.unnamed_op()?;
         self.move_op(op, Point::End(block));
         self.name_results(op, &names)
     }

@@ -1,7 +1,5 @@
 //! Reading regions and blocks, and giving the names of values and blocks their meaning.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -20,6 +18,8 @@ pub struct Operand {
 }
 
 impl Operand {
+    pub(super) const NONE: Operand = Operand { start: 0, length: 0, member: 0 };
+
     /// Where it is written.
     pub fn loc(self) -> Loc {
         Loc::at_offset(self.start as usize)
@@ -32,22 +32,16 @@ impl Operand {
         (length > 1).then_some(Operand { start: start as u32, length: length as u32, member: 0 })
     }
 
+    pub(super) fn with_member(self, member: u32) -> Operand {
+        Operand { member, ..self }
+    }
+
     pub(super) fn end(self) -> usize {
         (self.start + self.length) as usize
     }
 
     fn name(self, text: &str) -> &str {
         &text[self.start as usize..][..self.length as usize]
-    }
-
-    #[inline]
-    fn spelling(self, text: &str) -> Spelling<'_> {
-        let (rest, length) = (&text.as_bytes()[self.start as usize + 1..], self.length as usize - 1);
-        match rest.first_chunk() {
-            _ if length > 8 => Spelling::Long(&rest[..length]),
-            Some(&word) => Spelling::Short(u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * length)),
-            None => Spelling::Short(rest[..length].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
-        }
     }
 }
 
@@ -70,13 +64,9 @@ impl Argument {
     }
 }
 
-/// A value's name as a key. Most names are short, and hashing and comparing those as one word is a
-/// large part of parsing fast.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Spelling<'a> {
-    Short(u64),
-    Long(&'a [u8]),
-}
+/// A value's name as one word, as hashing and comparing names is a large part of parsing. It holds the
+/// bytes of a short name, or else its top bit and the number of a long one.
+type Spelling = u64;
 
 #[derive(Default)]
 struct RegionScope<'a> {
@@ -89,9 +79,10 @@ struct RegionScope<'a> {
 #[derive(Default)]
 pub(super) struct Scopes<'a> {
     /// The first value and the count of each name in scope.
-    values: FxHashMap<Spelling<'a>, (Value, u32)>,
+    values: FxHashMap<Spelling, (Value, u32)>,
     /// The names in scope, in order of definition.
-    names: Vec<Spelling<'a>>,
+    names: Vec<Spelling>,
+    long_names: FxHashMap<&'a [u8], Spelling>,
     /// The stand-in for each value that was used before its definition.
     awaited: FxHashMap<(&'a str, u32), Value>,
     regions: Vec<RegionScope<'a>>,
@@ -104,10 +95,35 @@ fn type_conflict(m: &Module, text: &str, operand: Operand, ty: Type, earlier: Va
     Diagnostic::error(operand.loc(), message).label(m.value_loc(earlier), "prior use here")
 }
 
+#[cold]
+fn redefinition(m: &Module, text: &str, name: Operand, earlier: Value) -> Diagnostic {
+    Diagnostic::error(name.loc(), format!("redefinition of SSA value '{}'", name.name(text)))
+        .label(m.value_loc(earlier), "previously defined here")
+}
+
 impl<'a> Scopes<'a> {
-    #[inline]
+    #[inline(always)]
+    fn spelling(&mut self, text: &'a str, operand: Operand) -> Spelling {
+        let (rest, length) = (&text.as_bytes()[operand.start as usize + 1..], operand.length as usize - 1);
+        match rest.first_chunk() {
+            Some(&word) if length <= 8 => u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * length),
+            _ => self.uncommon_spelling(&rest[..length]),
+        }
+    }
+
+    #[inline(never)]
+    fn uncommon_spelling(&mut self, name: &'a [u8]) -> Spelling {
+        if name.len() <= 8 {
+            return name.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        }
+        let next = 1 << 63 | self.long_names.len() as u64;
+        *self.long_names.entry(name).or_insert(next)
+    }
+
+    #[inline(always)]
     pub fn resolve(&mut self, m: &mut Module, text: &'a str, operand: Operand, ty: Type) -> Result<Value> {
-        let value = match self.values.get(&operand.spelling(text)) {
+        let spelling = self.spelling(text, operand);
+        let value = match self.values.get(&spelling) {
             Some(&(first, count)) if operand.member < count => {
                 Value::from_index(first.index() + operand.member as usize)
             }
@@ -123,6 +139,37 @@ impl<'a> Scopes<'a> {
             let holder = m.create_block(&[]);
             m.add_argument(holder, ty, operand.loc())
         })
+    }
+
+    /// Lets a name stand for `count` consecutive values.
+    #[inline(always)]
+    pub fn define(&mut self, m: &mut Module, text: &'a str, name: Operand, first: Value, count: u32) -> Result<()> {
+        let spelling = self.spelling(text, name);
+        if let Some((earlier, _)) = self.values.insert(spelling, (first, count)) {
+            return Err(redefinition(m, text, name, earlier));
+        }
+        self.names.push(spelling);
+        if self.awaited.is_empty() { Ok(()) } else { self.replace_stand_ins(m, text, name, first, count) }
+    }
+
+    #[cold]
+    fn replace_stand_ins(
+        &mut self,
+        m: &mut Module,
+        text: &'a str,
+        name: Operand,
+        first: Value,
+        count: u32,
+    ) -> Result<()> {
+        for member in 0..count {
+            let Some(stand_in) = self.awaited.remove(&(name.name(text), member)) else { continue };
+            let value = Value::from_index(first.index() + member as usize);
+            if m.ty(stand_in) != m.ty(value) {
+                return Err(type_conflict(m, text, name, m.ty(value), stand_in));
+            }
+            m.replace_all_uses(stand_in, value);
+        }
+        Ok(())
     }
 
     pub fn enter(&mut self) {
@@ -190,28 +237,8 @@ impl<'a> Parser<'a> {
     }
 
     /// Lets a name stand for `count` consecutive values.
-    #[inline]
-    pub(super) fn define(&mut self, operand: Operand, first: Value, count: u32) -> Result<()> {
-        let (name, spelling) = (|| operand.name(self.text), operand.spelling(self.text));
-        match self.scopes.values.entry(spelling) {
-            Entry::Vacant(entry) => entry.insert((first, count)),
-            Entry::Occupied(entry) => {
-                return Err(Diagnostic::error(operand.loc(), format!("redefinition of SSA value '{}'", name()))
-                    .label(self.module.value_loc(entry.get().0), "previously defined here"));
-            }
-        };
-        self.scopes.names.push(spelling);
-        if !self.scopes.awaited.is_empty() {
-            for member in 0..count {
-                let Some(stand_in) = self.scopes.awaited.remove(&(operand.name(self.text), member)) else { continue };
-                let value = Value::from_index(first.index() + member as usize);
-                if self.module.ty(stand_in) != self.module.ty(value) {
-                    return Err(type_conflict(self.module, self.text, operand, self.module.ty(value), stand_in));
-                }
-                self.replace_all_uses(stand_in, value);
-            }
-        }
-        Ok(())
+    pub(super) fn define(&mut self, name: Operand, first: Value, count: u32) -> Result<()> {
+        self.scopes.define(self.module, self.text, name, first, count)
     }
 
     pub(super) fn check_all_defined(&self) -> Result<()> {

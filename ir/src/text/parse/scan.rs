@@ -154,7 +154,8 @@ impl<'a> Parser<'a> {
     pub(super) fn string_length(&self, skip: usize) -> Result<usize> {
         let mut end = skip + 1;
         loop {
-            end = self.run(end, |byte| !matches!(byte, b'"' | b'\\' | b'\n'));
+            let rest = &self.rest()[end..];
+            end += memchr::memchr3(b'"', b'\\', b'\n', rest).unwrap_or(rest.len());
             match self.peek(end) {
                 b'"' => return Ok(end + 1 - skip),
                 b'\\' if self.peek(end + 1) != 0 => end += 2,
@@ -201,12 +202,9 @@ impl<'a> Parser<'a> {
     pub(super) fn hex_string(&mut self) -> Result<Vec<u8>> {
         let (loc, text) = (self.loc(), self.string_bytes()?);
         let pairs = text.strip_prefix(b"0x").map(<[u8]>::as_chunks).filter(|(_, odd)| odd.is_empty());
-        let bytes = pairs.and_then(|(pairs, _)| {
-            let mut valid = true;
-            let decode = |&pair| hex_byte(pair).unwrap_or_else(|| std::mem::take(&mut valid).into());
-            let bytes: Vec<u8> = pairs.iter().map(decode).collect();
-            valid.then_some(bytes)
-        });
+        // Neither pass stops early, so that both work on many digits at once.
+        let is_hex = |pairs: &[[u8; 2]]| pairs.as_flattened().iter().fold(true, |all, it| all & it.is_ascii_hexdigit());
+        let bytes = pairs.filter(|it| is_hex(it.0)).map(|(pairs, _)| pairs.iter().copied().map(hex_value).collect());
         bytes.ok_or_else(|| Diagnostic::error(loc, "expected string containing hex digits starting with `0x`"))
     }
 
@@ -285,10 +283,14 @@ impl<'a> Parser<'a> {
     }
 }
 
-#[inline]
 fn hex_byte(pair: [u8; 2]) -> Option<u8> {
-    let [high, low] = pair.map(|digit| char::from(digit).to_digit(16));
-    Some((high? << 4 | low?) as u8)
+    pair.iter().all(u8::is_ascii_hexdigit).then(|| hex_value(pair))
+}
+
+#[inline]
+fn hex_value(digits: [u8; 2]) -> u8 {
+    let [high, low] = digits.map(|digit| (digit & 15) + 9 * (digit >> 6));
+    high << 4 | low
 }
 
 /// The length of the sigil that `text` starts with and the name after it: digits, or else name bytes.

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Printer;
 use super::names::Names;
+use super::{Printer, into_text};
 use crate::{Attr, AttrData, FloatKind, Loc, Location, Name, Op, Type, TypeData, Value};
 
 /// Tuples with more elements get an alias.
@@ -45,21 +45,30 @@ impl Aliases {
     }
 }
 
-impl Printer<'_> {
-    pub(super) fn file(mut self, root: Op) -> String {
-        /// Enough for most ops, so that the text is seldom moved.
-        const BYTES_PER_OP: usize = 64;
+impl<'m> Printer<'m> {
+    pub(super) fn file(mut self, root: Op) -> Vec<u8> {
         self.names = Names::of(self.module, root, self.options.generic).into();
         self.may_halve = !self.options.debug_info;
-        self.out.reserve(BYTES_PER_OP * self.names.op_count);
+        self.reserve(self.names.op_count);
         self.op(root);
         self.write("\n");
         let Aliases { definitions, locations_come_first, .. } = &self.aliases;
-        let placed = |after| definitions.iter().flatten().filter(move |it| (it.1 && !locations_come_first) == after);
-        self.out.insert_str(0, &placed(false).map(|it| it.0.as_str()).collect::<String>());
-        self.out.extend(placed(true).map(|it| it.0.as_str()));
+        let placed = |after| {
+            let chosen = definitions.iter().flatten().filter(move |it| (it.1 && !locations_come_first) == after);
+            chosen.map(|it| it.0.as_str()).collect::<String>().into_bytes()
+        };
+        self.out.splice(..0, placed(false));
+        self.out.extend(placed(true));
         self.resources();
         self.out
+    }
+
+    /// Whether the text may have aliases, which are known only at its end and stand at its start.
+    pub(super) fn may_need_aliases(&self) -> bool {
+        let m = self.module;
+        (self.options.debug_info && !self.options.local_scope)
+            || m.attrs.handles().any(|attr| self.alias_sort(attr).is_some())
+            || m.all_types().any(|ty| self.long_tuple(ty).is_some())
     }
 
     fn resources(&mut self) {
@@ -85,7 +94,7 @@ impl Printer<'_> {
             let start = self.out.len();
             define(self);
             let definitions = &mut self.aliases.definitions[sort];
-            *self.aliases.numbers.entry(self.out.split_off(start)).or_insert_with_key(|text| {
+            *self.aliases.numbers.entry(into_text(self.out.split_off(start))).or_insert_with_key(|text| {
                 definitions.push((format!("{} = {text}\n", name(definitions.len())), sort == LOCATIONS));
                 definitions.len() - 1
             })
@@ -95,31 +104,40 @@ impl Printer<'_> {
         number
     }
 
+    #[inline]
+    fn alias_sort(&self, attr: Attr) -> Option<usize> {
+        match self.module.attr_data(attr) {
+            _ if self.options.local_scope => None,
+            AttrData::AffineMap(_) => Some(0),
+            AttrData::IntegerSet(_) => Some(1),
+            AttrData::Distinct { referenced, .. } if *referenced != Attr::UNIT => Some(2),
+            AttrData::Location(_) => Some(LOCATIONS),
+            _ => None,
+        }
+    }
+
     /// Writes an attribute's alias, if it is of a sort that has them.
     #[inline]
     pub(super) fn attr_alias(&mut self, attr: Attr) -> bool {
-        let sort = match self.module.attr_data(attr) {
-            _ if self.options.local_scope => return false,
-            AttrData::AffineMap(_) => 0,
-            AttrData::IntegerSet(_) => 1,
-            AttrData::Distinct { referenced, .. } if *referenced != Attr::UNIT => 2,
-            AttrData::Location(_) => LOCATIONS,
-            _ => return false,
-        };
+        let Some(sort) = self.alias_sort(attr) else { return false };
         self.aliases.locations_come_first |= sort == LOCATIONS && !self.aliases.in_trailing_location;
         self.alias(sort, Some(Ok(attr)), |p| _ = p.attr_body(attr));
         true
     }
 
-    /// Writes a tuple's alias, if it is long enough to have one.
-    pub(super) fn type_alias(&mut self, ty: Type) -> bool {
+    /// The elements of a tuple that is long enough to have an alias.
+    fn long_tuple(&self, ty: Type) -> Option<&'m [Type]> {
         match self.module.type_data(ty) {
-            TypeData::Tuple(types) if types.len() > MAX_LISTED_TUPLE && !self.options.local_scope => {
-                self.alias(3, Some(Err(ty)), |p| p.list("tuple<", ">", types.iter().copied(), Printer::ty));
-                true
-            }
-            _ => false,
+            TypeData::Tuple(types) if types.len() > MAX_LISTED_TUPLE && !self.options.local_scope => Some(types),
+            _ => None,
         }
+    }
+
+    /// Writes a tuple's alias, if it has one.
+    pub(super) fn type_alias(&mut self, ty: Type) -> bool {
+        let Some(types) = self.long_tuple(ty) else { return false };
+        self.alias(3, Some(Err(ty)), |p| p.list("tuple<", ">", types.iter().copied(), Printer::ty));
+        true
     }
 
     /// Writes ` loc(...)` for a block's argument, if locations are asked for.
@@ -154,6 +172,6 @@ impl Printer<'_> {
             body(self);
         }
         self.aliases.in_trailing_location = false;
-        format!(" loc({})", self.out.split_off(start))
+        format!(" loc({})", into_text(self.out.split_off(start)))
     }
 }

@@ -3,7 +3,7 @@
 mod affine;
 mod aliases;
 mod attrs;
-mod halves;
+mod lines;
 mod names;
 mod numbers;
 mod ops;
@@ -11,7 +11,8 @@ mod repeats;
 mod types;
 
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, Mutex};
 
 use self::aliases::Aliases;
 pub use self::names::NameHints;
@@ -34,7 +35,10 @@ pub struct PrintOptions {
 /// Writes text. Hand-written syntax gets one; `write!(p, ...)` works on it.
 pub struct Printer<'m> {
     module: &'m Module,
-    out: String,
+    /// UTF-8 text.
+    out: Vec<u8>,
+    /// Takes the text in parts, where nothing has to be put before it later.
+    sink: Option<&'m (dyn Fn(&[u8]) + Sync)>,
     options: PrintOptions,
     indent: usize,
     names: Arc<Names>,
@@ -76,15 +80,34 @@ impl Module {
 
     /// One op as text, with all that it holds.
     pub fn print_op(&self, op: impl Into<Op>, options: PrintOptions) -> String {
-        Printer::new(self, options).file(op.into())
+        into_text(Printer::new(self, options).file(op.into()))
+    }
+
+    /// Writes what [`Module::print`] gives. A large text goes out in parts, which takes less time and memory.
+    pub fn print_to(&self, out: impl io::Write + Send, options: PrintOptions) -> io::Result<()> {
+        let state = Mutex::new(Ok(out));
+        let sink = |text: &[u8]| {
+            let mut state = state.lock().expect("writing does not panic");
+            if let Some(failure) = state.as_mut().ok().and_then(|out| out.write_all(text).err()) {
+                *state = Err(failure);
+            }
+        };
+        let mut p = Printer::new(self, options);
+        p.sink = (!p.may_need_aliases()).then_some(&sink);
+        sink(&p.file(self.root()));
+        state.into_inner().expect("writing does not panic").map(drop)
     }
 
     /// A type, an attribute or a slice of types as text, for a message.
     pub fn show(&self, item: impl Show) -> String {
         let mut p = Printer::new(self, PrintOptions { local_scope: true, ..PrintOptions::default() });
         item.print(&mut p);
-        p.out
+        into_text(p.out)
     }
+}
+
+fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).expect("the printer writes text")
 }
 
 impl Display for Module {
@@ -98,7 +121,8 @@ impl<'m> Printer<'m> {
         let (names, aliases, repeats) = Default::default();
         Printer {
             module,
-            out: String::new(),
+            out: Vec::new(),
+            sink: None,
             options,
             indent: 0,
             names,
@@ -118,26 +142,24 @@ impl<'m> Printer<'m> {
     /// Writes text as it is.
     #[inline]
     pub fn write(&mut self, text: &str) {
-        self.out.push_str(text);
+        self.out.extend_from_slice(text.as_bytes());
     }
 
     /// What `write!` calls.
     pub fn write_fmt(&mut self, arguments: fmt::Arguments) {
-        fmt::Write::write_fmt(&mut self.out, arguments).expect("a string takes any text");
+        io::Write::write_fmt(&mut self.out, arguments).expect("a vector takes any text");
     }
 
     /// Starts a new line at the current depth.
     #[inline]
     pub fn newline(&mut self) {
-        self.out.push('\n');
+        self.write("\n");
         self.margin();
     }
 
     #[inline]
     fn margin(&mut self) {
-        const BLANKS: &str = "                                ";
-        (0..self.indent / BLANKS.len()).for_each(|_| self.out.push_str(BLANKS));
-        self.out.push_str(&BLANKS[..self.indent % BLANKS.len()]);
+        self.out.resize(self.out.len() + self.indent, b' ');
     }
 
     /// Writes with new lines one step deeper.
@@ -173,26 +195,26 @@ impl<'m> Printer<'m> {
 
     /// Writes a string in quotes, with escapes.
     pub fn string(&mut self, text: impl AsRef<[u8]>) {
-        self.out.push('"');
+        self.write("\"");
         for &byte in text.as_ref() {
             match byte {
                 b'\\' => self.write("\\\\"),
-                b' '..=b'~' if byte != b'"' => self.out.push(byte.into()),
+                b' '..=b'~' if byte != b'"' => self.out.push(byte),
                 _ => {
-                    self.out.push('\\');
+                    self.write("\\");
                     self.hex(&[byte]);
                 }
             }
         }
-        self.out.push('"');
+        self.write("\"");
     }
 
     fn hex(&mut self, bytes: &[u8]) {
-        let digit = |value: u8| char::from(b"0123456789ABCDEF"[usize::from(value & 15)]);
-        self.out.reserve(2 * bytes.len());
-        for &byte in bytes {
-            self.out.push(digit(byte >> 4));
-            self.out.push(digit(byte));
+        let digit = |value: u8| value + if value < 10 { b'0' } else { b'A' - 10 };
+        let start = self.out.len();
+        self.out.resize(start + 2 * bytes.len(), 0);
+        for (digits, &byte) in self.out[start..].as_chunks_mut().0.iter_mut().zip(bytes) {
+            *digits = [digit(byte >> 4), digit(byte & 15)];
         }
     }
 
@@ -200,7 +222,7 @@ impl<'m> Printer<'m> {
     pub fn keyword_or_string(&mut self, text: impl AsRef<[u8]>) {
         match text.as_ref() {
             word @ [first, ..] if starts_word(*first) && word.iter().all(|&byte| is_word_byte(byte)) => {
-                self.out.extend(word.iter().map(|&byte| char::from(byte)));
+                self.out.extend_from_slice(word);
             }
             other => self.string(other),
         }
@@ -208,7 +230,7 @@ impl<'m> Printer<'m> {
 
     /// Writes `@name`.
     pub fn symbol(&mut self, name: Name) {
-        self.out.push('@');
+        self.write("@");
         self.keyword_or_string(self.module.bytes(name));
     }
 
@@ -218,11 +240,11 @@ impl<'m> Printer<'m> {
         let start = self.out.len();
         write_body(self);
         let body = &self.out[start..];
-        let after_name = body.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '.' || c == '_');
-        let is_bracketed = after_name.is_empty() || (after_name.starts_with('<') && after_name.ends_with('>'));
-        if !(is_bracketed && body.starts_with(|c: char| c.is_ascii_alphabetic())) {
-            self.out.replace_range(start - 1..start, "<");
-            self.out.push('>');
+        let name = body.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"._".contains(byte)).count();
+        let is_bracketed = matches!(body[name..], [] | [b'<', .., b'>']);
+        if !(is_bracketed && body.first().is_some_and(u8::is_ascii_alphabetic)) {
+            self.out[start - 1] = b'<';
+            self.write(">");
         }
     }
 

@@ -7,9 +7,9 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 use super::Printer;
-use super::numbers::push_integer;
+use super::numbers::push_number;
 use crate::text::NAME_BYTES;
-use crate::{Block, Module, Op, Region, SideTable, Value};
+use crate::{Block, Handle, Module, Op, Region, SideTable, Value};
 
 /// Where a name is in [`Names::text`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,9 +39,15 @@ impl NameHints {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct ValueName {
-    /// The name with its `%`; empty for a value outside what is being written.
+/// Most values are just numbered. The rest have [`SPELLED`] set, with their place in [`Names::spelled`].
+type ValueName = u32;
+const SPELLED: ValueName = 1 << 31;
+/// The name of a value outside what is being written.
+const UNKNOWN: ValueName = SPELLED;
+
+#[derive(Clone, Copy)]
+struct Spelled {
+    /// The name, with its `%`.
     span: Span,
     /// The position in a group of several results, plus one; 0 for a value that stands alone.
     member: u32,
@@ -54,12 +60,20 @@ struct Counters {
     conflict: u32,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Names {
-    text: String,
+    text: Vec<u8>,
+    spelled: Vec<Spelled>,
     values: SideTable<Value, ValueName>,
     blocks: SideTable<Block, u32>,
     pub op_count: usize,
+}
+
+impl Default for Names {
+    fn default() -> Names {
+        let values = SideTable::with_default(UNKNOWN);
+        Names { text: Vec::new(), spelled: Vec::new(), values, blocks: SideTable::new(), op_count: 0 }
+    }
 }
 
 struct Namer<'m> {
@@ -85,36 +99,66 @@ impl Names {
         namer.names
     }
 
-    #[inline]
-    pub fn push_name(&self, out: &mut String, value: Value) {
-        let ValueName { span, member } = self.values[value];
-        if span.start == span.end {
-            out.push_str("<<UNKNOWN SSA VALUE>>")
-        } else {
-            self.push_span(out, span)
-        }
+    #[inline(always)]
+    pub fn push_name(&self, out: &mut Vec<u8>, value: Value) {
+        let member = self.push_group_name(out, value);
         if member > 0 {
-            out.push('#');
-            push_integer(out, (member - 1).into());
+            out.push(b'#');
+            push_number(out, member - 1);
         }
     }
 
-    /// Copying a fixed length and cutting it is much faster than copying a few bytes exactly.
-    #[inline]
-    fn push_span(&self, out: &mut String, span: Span) {
-        const FIXED: usize = 16;
-        let (start, length) = (span.start as usize, (span.end - span.start) as usize);
-        match self.text.get(start..start + FIXED).filter(|_| length <= FIXED) {
-            Some(padded) => {
-                out.push_str(padded);
-                out.truncate(out.len() - FIXED + length);
-            }
-            None => out.push_str(self.get(span)),
+    /// Writes a name without its `#`, and returns the value's [`Spelled::member`].
+    #[inline(always)]
+    fn push_group_name(&self, out: &mut Vec<u8>, value: Value) -> u32 {
+        let name = self.values[value];
+        if name < SPELLED {
+            out.push(b'%');
+            push_number(out, name);
+            return 0;
         }
+        let spelled = self.spelled(name);
+        out.extend_from_slice(spelled.map_or(b"<<UNKNOWN SSA VALUE>>", |it| self.get(it.span)));
+        spelled.map_or(0, |it| it.member)
     }
 
     #[inline]
-    fn get(&self, span: Span) -> &str {
+    fn spelled(&self, name: ValueName) -> Option<Spelled> {
+        name.checked_sub(SPELLED + 1).map(|index| self.spelled[index as usize])
+    }
+
+    fn member(&self, value: Value) -> u32 {
+        self.spelled(self.values[value]).map_or(0, |it| it.member)
+    }
+
+    fn spell(&mut self, span: Span, member: u32) -> ValueName {
+        self.spelled.push(Spelled { span, member });
+        SPELLED + self.spelled.len() as u32
+    }
+
+    /// Adds `prefix` and a number to the text.
+    fn numbered(&mut self, prefix: &str, number: u32) -> Span {
+        let start = self.text.len() as u32;
+        self.text.extend_from_slice(prefix.as_bytes());
+        push_number(&mut self.text, number);
+        Span { start, end: self.text.len() as u32 }
+    }
+
+    /// Makes `result` the next member of the group that starts with `first`.
+    fn join(&mut self, first: Value, result: Value) {
+        let span = match self.spelled(self.values[first]) {
+            Some(known) => known.span,
+            None => self.numbered("%", self.values[first]),
+        };
+        let member = (result.index() - first.index()) as u32 + 1;
+        if member == 2 {
+            self.values[first] = self.spell(span, 1);
+        }
+        self.values[result] = self.spell(span, member);
+    }
+
+    #[inline]
+    fn get(&self, span: Span) -> &[u8] {
         &self.text[span.start as usize..span.end as usize]
     }
 }
@@ -146,14 +190,14 @@ impl Namer<'_> {
         for index in 0..self.hints.hints.len() {
             let (value, hint) = self.hints.hints[index];
             if m.defining_op(value).is_none() && m.defining_region(value) == Some(region) {
-                self.names.values[value].span = self.suggested(hint);
+                self.names.values[value] = self.suggested(hint);
             }
         }
         for (number, block) in (0..).zip(m.blocks(region)) {
             self.names.blocks[block] = number;
             for &argument in m.arguments(block) {
-                if self.names.values[argument].span == Span::default() {
-                    self.names.values[argument].span = self.numbered(number == 0);
+                if self.names.values[argument] == UNKNOWN {
+                    self.names.values[argument] = if number == 0 { self.next_argument() } else { self.next_number() };
                 }
             }
             m.ops(block).for_each(|op| self.name_results(op));
@@ -176,47 +220,47 @@ impl Namer<'_> {
             self.pending.push(op);
         }
         self.collect_hints(op);
-        let mut group: Option<(Value, ValueName)> = None;
+        let mut group = None;
         for result in self.m.results(op) {
-            match (self.hints.find(result), &mut group) {
-                (None, Some((first, name))) => {
-                    name.member = name.member.max(1) + 1;
-                    (self.names.values[*first].member, self.names.values[result]) = (1, *name);
-                }
+            match (self.hints.find(result), group) {
+                (None, Some(first)) => self.names.join(first, result),
                 (hint, _) => {
-                    let name = ValueName { span: self.suggested(hint.unwrap_or_default()), member: 0 };
-                    (self.names.values[result], group) = (name, Some((result, name)));
+                    (self.names.values[result], group) = (self.suggested(hint.unwrap_or_default()), Some(result))
                 }
             }
         }
     }
 
     #[inline]
-    fn numbered(&mut self, is_argument: bool) -> Span {
-        let (prefix, counter) =
-            if is_argument { ("%arg", &mut self.next.argument) } else { ("%", &mut self.next.value) };
-        let (text, start) = (&mut self.names.text, *counter);
-        *counter += 1;
-        let first = text.len() as u32;
-        text.push_str(prefix);
-        push_integer(text, start.into());
-        Span { start: first, end: text.len() as u32 }
+    fn next_number(&mut self) -> ValueName {
+        self.next.value += 1;
+        self.next.value - 1
+    }
+
+    fn next_argument(&mut self) -> ValueName {
+        let span = self.names.numbered("%arg", self.next.argument);
+        self.next.argument += 1;
+        self.names.spell(span, 0)
     }
 
     #[inline]
-    fn suggested(&mut self, hint: Span) -> Span {
-        if hint.start == hint.end { self.numbered(false) } else { self.unique(hint) }
+    fn suggested(&mut self, hint: Span) -> ValueName {
+        if hint.start == hint.end {
+            return self.next_number();
+        }
+        let span = self.unique(hint);
+        self.names.spell(span, 0)
     }
 
     fn unique(&mut self, hint: Span) -> Span {
         let (text, hint) = (&mut self.names.text, &self.hints.text.as_bytes()[hint.start as usize..hint.end as usize]);
         let start = text.len();
-        text.push_str(if hint[0].is_ascii_digit() { "%_" } else { "%" });
+        text.extend_from_slice(if hint[0].is_ascii_digit() { b"%_" } else { b"%" });
         for &byte in hint {
             match byte {
-                b' ' => text.push('_'),
-                _ if NAME_BYTES[usize::from(byte)] => text.push(byte.into()),
-                _ => text.push_str(&format!("{byte:X}")),
+                b' ' => text.push(b'_'),
+                _ if NAME_BYTES[usize::from(byte)] => text.push(byte),
+                _ => text.extend_from_slice(format!("{byte:X}").as_bytes()),
             }
         }
         let (plain_end, names) = (text.len(), &mut self.names);
@@ -229,8 +273,7 @@ impl Namer<'_> {
                 return span;
             }
             names.text.truncate(plain_end);
-            names.text.push('_');
-            push_integer(&mut names.text, self.next.conflict.into());
+            names.numbered("_", self.next.conflict);
             self.next.conflict += 1;
         }
     }
@@ -278,14 +321,14 @@ impl Printer<'_> {
     pub(super) fn result_names(&mut self, op: Op) {
         let results = self.module.results(op);
         for (index, result) in results.enumerate() {
-            let ValueName { span, member } = self.names.values[result];
+            let member = self.names.member(result);
             if member <= 1 {
                 if index > 0 {
                     self.write(", ");
                 }
-                self.names.push_span(&mut self.out, span);
+                self.names.push_group_name(&mut self.out, result);
             }
-            if member > 1 && results.get(index + 1).is_none_or(|next| self.names.values[next].member <= 1) {
+            if member > 1 && results.get(index + 1).is_none_or(|next| self.names.member(next) <= 1) {
                 self.write(":");
                 self.integer(member);
             }

@@ -49,7 +49,11 @@ impl Printer<'_> {
     /// Writes an integer in decimal.
     #[inline]
     pub fn integer(&mut self, value: impl Into<i128>) {
-        push_integer(&mut self.out, value.into());
+        let value = value.into();
+        match u32::try_from(value) {
+            Ok(small) => push_number(&mut self.out, small),
+            Err(_) => write!(self, "{value}"),
+        }
     }
 
     /// Writes a float from its bits, and says whether that took hex.
@@ -57,7 +61,7 @@ impl Printer<'_> {
         // Finding the digits takes big-number arithmetic, and programs repeat their constants.
         let known = self.aliases.floats.entry((kind, bits));
         let text = known.or_insert_with(|| float_text(kind, bits).unwrap_or_else(|| format!("0x{bits:X}")));
-        self.out.push_str(text);
+        self.out.extend_from_slice(text.as_bytes());
         text.starts_with("0x")
     }
 
@@ -94,14 +98,29 @@ impl Printer<'_> {
     }
 }
 
-/// Numbers are most of what is written, and `write!` takes several times as long as this.
-#[inline]
-pub(super) fn push_integer(out: &mut String, value: i128) {
-    let Ok(mut rest) = u32::try_from(value) else { return out.push_str(&value.to_string()) };
-    let (mut digits, mut start) = ([0u8; 10], 10);
-    while start == 10 || rest > 0 {
-        start -= 1;
-        (digits[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+/// Numbers are most of what is written, and `write!` takes several times as long as this. It splits
+/// a number into eight digits within one word: first in halves, then quarters, then bytes.
+#[inline(always)]
+pub(super) fn push_number(out: &mut Vec<u8>, number: u32) {
+    if number >= 100_000_000 {
+        return out.extend_from_slice(number.to_string().as_bytes());
     }
-    digits[start..].iter().for_each(|&digit| out.push(char::from(digit & 0x7F)));
+    let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
+    let twos = hundreds | (fours - 100 * hundreds) << 16;
+    let tens = (twos * 103) >> 10 & 0x000F_000F_000F_000F;
+    let digits = tens | (twos - 10 * tens) << 8;
+    let leading_zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    let start = out.len();
+    out.extend_from_slice(&((digits | u64::from_ne_bytes([b'0'; 8])) >> (8 * leading_zeros)).to_le_bytes());
+    out.truncate(start + 8 - leading_zeros as usize);
+}
+
+#[test]
+fn numbers_have_their_usual_digits() {
+    for number in (0..200_000).chain((0..u32::MAX).step_by(9_973)).chain([99_999_999, 100_000_000]) {
+        let mut out = Vec::new();
+        push_number(&mut out, number);
+        assert_eq!(out, number.to_string().as_bytes());
+    }
 }

@@ -36,7 +36,7 @@ impl Printer<'_> {
         // An op's alias is numbered before those of the ops inside it.
         let location = self.options.debug_info.then(|| self.trailing_location(self.module.loc(op), false));
         self.unnamed_op(op);
-        self.out.extend(location);
+        location.into_iter().for_each(|text| self.write(&text));
     }
 
     /// Writes an op without its `%name =` and its location.

@@ -2,18 +2,19 @@
 //! kept and copied.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::Printer;
-use crate::module::Outline;
+use crate::module::{MOST_OUTLINES, Outline};
 use crate::{Op, Value};
 
 /// A short text repeats too little to pay for the table.
 const LEAST_OPS: usize = 400;
-const MOST_OUTLINES: usize = 4096;
 
-/// Each piece of text with the position of the operand after it, and the text after the last.
-type Template = (SmallVec<[(Box<str>, u8); 3]>, Box<str>);
+struct Template {
+    /// Each piece of text, with the position of the operand after it.
+    pieces: Box<[(Box<[u8]>, u8)]>,
+    tail: Box<[u8]>,
+}
 
 #[derive(Default)]
 pub(super) struct Repeats {
@@ -30,13 +31,18 @@ impl Printer<'_> {
         let Some(outline) = self.module.outline(op).filter(|_| self.names.op_count >= LEAST_OPS) else {
             return write(self);
         };
-        if let Some((pieces, tail)) = self.repeats.templates.get(&outline) {
-            for (text, operand) in pieces {
-                self.out.push_str(text);
-                self.names.push_name(&mut self.out, operands[usize::from(*operand)]);
-            }
-            return self.out.push_str(tail);
+        let Some(Template { pieces, tail }) = self.repeats.templates.get(&outline) else {
+            return self.take_template(outline, operands, write);
+        };
+        for (text, operand) in pieces {
+            self.out.extend_from_slice(text);
+            self.names.push_name(&mut self.out, operands[usize::from(*operand)]);
         }
+        self.out.extend_from_slice(tail);
+    }
+
+    #[cold]
+    fn take_template(&mut self, outline: Outline, operands: &[Value], write: impl FnOnce(&mut Self)) {
         // A value that is used twice would not tell which operand was written where.
         let has_twins = operands.iter().enumerate().any(|(index, value)| operands[..index].contains(value));
         if has_twins || self.repeats.templates.len() == MOST_OUTLINES {
@@ -50,6 +56,6 @@ impl Printer<'_> {
             Some((text.into(), operands.iter().position(|&operand| operand == value)? as u8))
         });
         let pieces = pieces.collect();
-        self.repeats.templates.insert(outline, (pieces, self.out[done..].into()));
+        self.repeats.templates.insert(outline, Template { pieces, tail: self.out[done..].into() });
     }
 }

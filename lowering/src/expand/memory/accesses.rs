@@ -6,6 +6,7 @@ use spirula_dialects::vector::{self, VectorBuild};
 use spirula_dialects::{rt, shapes};
 use spirula_ir::prelude::*;
 
+use super::descriptor::buffer_of;
 use crate::expand::{Retyper, Rewritten};
 
 /// Gives an access its buffer and one index. An element of several scalars is moved piece by piece.
@@ -15,6 +16,13 @@ pub(super) fn flatten_access(cx: &mut Retyper, op: Op) -> Result<Rewritten> {
         rt::CompareExchange::KIND => 2,
         _ => 0,
     };
+    let old = cx.operand(op, at);
+    if cx.as_memref(cx.ty(old)).is_some_and(|ty| ty.shape.len() == 1 && ty.layout.is_none() && cx.is_scalar(ty.element))
+    {
+        let buffer = buffer_of(cx, cx.part(old));
+        cx.set_operand(op, at, buffer);
+        return Ok(Rewritten::Forward);
+    }
     let mut operands = Values::from_slice(cx.operands(op));
     let memref = cx.descriptor(operands[at]);
     let (element, indices) = (cx.element_type(cx.ty(operands[at])), at + 1..at + 1 + memref.sizes.len());

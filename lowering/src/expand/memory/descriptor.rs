@@ -28,6 +28,11 @@ pub(super) fn flat_type(m: &mut Module, memref: Type, size: i64) -> (Type, i64) 
     (m.memref_type(&[size], scalar, None, m.memory_space(memref)), scalars)
 }
 
+/// The buffer that a memref's first part is, with its static type if it had one.
+pub(super) fn buffer_of(m: &Module, part: Value) -> Value {
+    memref::cast_source(m, part).unwrap_or(part)
+}
+
 impl Descriptor {
     /// A row-major memref at the start of a buffer.
     pub fn row_major(buffer: Value, length: Mixed, scalars: i64, sizes: MixedList) -> Descriptor {
@@ -38,7 +43,7 @@ impl Descriptor {
     /// Joins what a type says with the values of its parts.
     pub fn from_parts(m: &Module, ty: Type, values: &[Value]) -> Descriptor {
         let numbers = |list: &[i64]| list.iter().map(|&number| Mixed::Static(number)).collect::<MixedList>();
-        let buffer = memref::cast_source(m, values[0]).unwrap_or(values[0]);
+        let buffer = buffer_of(m, values[0]);
         let scalars = shapes::element_scalars(m, m.element_type(ty)).map_or(1, |(_, count)| count);
         let sizes = numbers(m.shape(ty).unwrap_or(&[1; MAX_UNRANKED_RANK]));
         let mut descriptor = Descriptor::row_major(buffer, 0.into(), scalars, sizes);

@@ -2,7 +2,7 @@
 //!
 //! It takes two steps. First, rules replace each op that the target lacks by a formula, and have each op on a type
 //! that it lacks compute in a wider one. That leaves such types only in constants, in casts, and in ops that move
-//! values. Then [`emulate`] gives them the bits of a native integer.
+//! values. Then `emulate` gives them the bits of a native integer.
 
 mod casts;
 mod emitter;
@@ -21,20 +21,24 @@ use spirula_ir::prelude::*;
 pub(super) use self::emitter::Emitter;
 pub(super) use self::operations::in_single_precision;
 pub use self::support::NumberSupport;
-use super::{Rule, Support, math, retype, rewrite_all};
+use super::{Rule, Support, math, retype};
 
 pub(super) fn rule(kind: OpKind) -> Option<Rule> {
     index::rule(kind).or_else(|| operations::rule(kind)).or_else(|| users::rule(kind))
 }
 
 /// Leaves only the numbers and the arithmetic that the target has. Memrefs must be flat, and vectors split.
-pub fn emulate(m: &mut Module, root: Op, support: &Support) -> Result<()> {
-    // Flattening and splitting have built arithmetic, and have made 1-D vectors of those that the rules left.
-    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
-        let Some(rule) = math::rule(b.kind(op)).or_else(|| rule(b.kind(op))) else { return Ok(false) };
-        b.go_before(op);
-        rule(b, op, support)
-    })?;
+///
+/// The first `expanded` ops of the module have met the rules. Flattening and splitting have built the later ones.
+pub(crate) fn emulate(m: &mut Module, root: Op, support: &Support, mut expanded: usize) -> Result<()> {
+    let rule_for = |kind| math::rule(kind).or_else(|| rule(kind));
+    while expanded < m.ops_created() {
+        let is_rewritten = match m.op_created_after(expanded).and_then(|op| Some((op, rule_for(m.kind(op))?))) {
+            Some((op, rule)) => rule(&mut Builder::before(m, op), op, support)?,
+            None => false,
+        };
+        expanded += usize::from(!is_rewritten);
+    }
     let storage = storage::Storage(&support.numbers);
     storage.rewrite_globals(m, root)?;
     retype(m, root, &storage)

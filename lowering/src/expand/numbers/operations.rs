@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate, FastMath, RoundingMode, constant_bits};
 use spirula_dialects::eval::formula::Term;
-use spirula_dialects::eval::{FloatOp, IntOp, Number, Operation, signed};
+use spirula_dialects::eval::{Cast, FloatOp, IntOp, Number, Operation, signed};
 use spirula_dialects::{arith, math};
 use spirula_ir::prelude::*;
 
@@ -15,6 +15,7 @@ pub(super) fn rule(kind: OpKind) -> Option<Rule> {
     match (kind, Operation::of_kind(kind, 0)) {
         (arith::CmpI::KIND | arith::CmpF::KIND, _) => Some(expand),
         (math::Sincos::KIND, _) | (_, None | Some(Operation::Function(_) | Operation::Select)) => None,
+        (_, Some(Operation::Cast(Cast::ExtS | Cast::ExtU | Cast::Trunc | Cast::IndexS | Cast::IndexU))) => None,
         _ => Some(expand),
     }
 }
@@ -47,13 +48,16 @@ pub(super) struct Context<'t, 'b, 'm> {
 fn expand(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
     // Of two results, the first is a plain sum or product.
     let last = b.results(op).len() - 1;
-    let (input_type, ty) = (b.ty(b.operand(op, 0)), b.ty(b.result(op, last)));
-    let (Some(operation), Some(input)) = (Operation::of(b, op, last), Number::of(b, input_type)) else {
+    let (Some(operation), Some(input)) = (Operation::of(b, op, last), Number::of(b, b.ty(b.operand(op, 0)))) else {
         return Ok(false);
     };
-    if is_native(operation, input, &support.numbers) {
-        return Ok(false);
-    }
+    if is_native(operation, input, &support.numbers) { Ok(false) } else { replace(b, op, operation, support) }
+}
+
+#[inline(never)]
+fn replace(b: &mut Builder, op: Op, operation: Operation, support: &Support) -> Result<bool> {
+    let last = b.results(op).len() - 1;
+    let (input_type, ty) = (b.ty(b.operand(op, 0)), b.ty(b.result(op, last)));
     let operands = Values::from_slice(b.operands(op));
     let is_ready = operands.iter().all(|&operand| is_expandable(b, b.ty(operand))) && is_expandable(b, ty);
     let Some(output) = Number::of(b, ty).filter(|_| is_ready) else { return Ok(false) };

@@ -95,6 +95,7 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     if subgroups::exchange_words(m, root) {
         expand::expand_ops(m, root, &support)?;
     }
+    let expanded = m.ops_created();
     expand::memory::flatten(m, root, &support)?;
     expand::vector::split(m, root, &support.vectors)?;
     let (mut symbols, mut has_rewritten_accesses) = (SymbolTables::new(), false);
@@ -107,7 +108,7 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     if has_rewritten_accesses {
         expand::expand_ops(m, root, &support)?;
     }
-    expand::numbers::emulate(m, root, &support)?;
+    expand::numbers::emulate(m, root, &support, expanded)?;
     for (kernel, entry) in &kernels {
         arguments::state_abi(m, *kernel, entry);
     }
@@ -148,7 +149,10 @@ fn fold_sizes(m: &mut Module, root: Op) {
 
 /// Leaves each kernel as one block that calls nothing.
 fn structure(m: &mut Module, root: Op) -> Result<()> {
-    transform::inline_all(m, root)?;
+    let is_kernel = |op| m.cast::<gpu::Func>(op).is_some_and(|function| function.is_kernel(m));
+    if !kernels::modules(m, root).into_iter().flat_map(|module| m.children(module)).all(is_kernel) {
+        transform::inline_all(m, root)?;
+    }
     transform::lift_cf_to_scf(m, root)?;
     for kernel in kernels::list(m, root) {
         if let Some(&call) = m.find_all::<func::Call>(kernel.0).first() {
