@@ -72,11 +72,18 @@ handles! {
 
 #[derive(Clone)]
 pub(crate) struct NameData {
-    /// MLIR strings hold any bytes.
-    bytes: Box<[u8]>,
     /// The text, with replacement characters if the bytes are not UTF-8.
     text: Box<str>,
+    /// The bytes in that case, as MLIR strings hold any.
+    raw: Option<Box<[u8]>>,
     key: u64,
+}
+
+impl NameData {
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        self.raw.as_deref().unwrap_or(self.text.as_bytes())
+    }
 }
 
 impl Module {
@@ -84,8 +91,11 @@ impl Module {
     pub fn name(&mut self, text: impl AsRef<[u8]>) -> Name {
         let bytes = text.as_ref();
         self.find_name(bytes).unwrap_or_else(|| {
-            let text = String::from_utf8_lossy(bytes).into();
-            let data = NameData { bytes: bytes.into(), text, key: Key::hash_of(bytes) };
+            let (text, raw) = match str::from_utf8(bytes) {
+                Ok(text) => (text.into(), None),
+                Err(_) => (String::from_utf8_lossy(bytes).into(), Some(bytes.into())),
+            };
+            let data = NameData { text, raw, key: Key::hash_of(bytes) };
             self.names.insert(FxBuildHasher.hash_one(bytes), data)
         })
     }
@@ -93,7 +103,7 @@ impl Module {
     /// The name with this text, if the module has ever interned it.
     pub fn find_name(&self, text: impl AsRef<[u8]>) -> Option<Name> {
         let bytes = text.as_ref();
-        self.names.find(FxBuildHasher.hash_one(bytes), |known| *known.bytes == *bytes)
+        self.names.find(FxBuildHasher.hash_one(bytes), |known| known.bytes() == bytes)
     }
 
     /// A name's text. Bytes that are not UTF-8 read as U+FFFD; [`Module::bytes`] has them whole.
@@ -105,7 +115,7 @@ impl Module {
     /// A name's exact bytes.
     #[inline]
     pub fn bytes(&self, name: Name) -> &[u8] {
-        &self.names[name].bytes
+        self.names[name].bytes()
     }
 
     #[inline]

@@ -38,7 +38,7 @@ pub use self::module::{
 };
 pub use self::pass::{Instrument, PassDef, PassOptions, PassRegistry, Pipeline};
 pub use self::symbols::{SYM_NAME, SYM_VISIBILITY, SymbolTable, SymbolTables};
-pub use self::table::{Handle, PerKind, SideTable};
+pub use self::table::{Handle, SideTable};
 pub use self::text::{
     Argument, Group, MAX_NESTING, NameHints, OpState, Operand, ParseOptions, Parser, PrintOptions, Printer, RegionStyle,
 };

@@ -3,10 +3,6 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use hashbrown::HashTable;
-
-use crate::OpKind;
-
 /// A `Copy` index into one of a module's tables.
 pub trait Handle: Copy + Eq {
     /// The handle of the entry at `index`.
@@ -179,31 +175,5 @@ impl<H: Handle, T: Clone> IndexMut<H> for SideTable<H, T> {
             self.cover(page);
         }
         &mut self.pages[page - self.first].get_or_insert_with(|| filled_page(&self.default))[handle.index() % PAGE]
-    }
-}
-
-/// What a pass works out once for each kind of op.
-pub struct PerKind<T>(HashTable<(OpKind, T)>);
-
-impl<T> Default for PerKind<T> {
-    fn default() -> Self {
-        Self(HashTable::with_capacity(56))
-    }
-}
-
-impl<T: Copy> PerKind<T> {
-    /// The entry of a kind, which `compute` gives the first time.
-    #[inline]
-    pub fn get(&mut self, kind: OpKind, compute: impl FnOnce() -> T) -> T {
-        // A kind is a hash already.
-        match self.0.find(kind.0, |entry| entry.0 == kind) {
-            Some(entry) => entry.1,
-            None => self.add(kind, compute),
-        }
-    }
-
-    #[cold]
-    fn add(&mut self, kind: OpKind, compute: impl FnOnce() -> T) -> T {
-        self.0.insert_unique(kind.0, (kind, compute()), |entry| entry.0.0).get().1
     }
 }

@@ -16,6 +16,8 @@ mod engine;
 mod interpreter;
 mod launch;
 mod options;
+#[cfg(target_os = "linux")]
+mod prefault;
 mod prepare;
 mod runner;
 mod runtime;
@@ -29,6 +31,8 @@ pub use self::device::Device;
 pub use self::engine::{Engine, Function};
 pub use self::launch::{Buffer, Extent, Kernel, Kernels};
 pub use self::options::{CancelToken, Emit, Options};
+#[cfg(target_os = "linux")]
+pub use self::prefault::Prefaulting;
 pub use self::runner::{EntryPoint, Outcome, ResultType, Runner};
 pub use self::runtime::host::{Closure, ClosureResult, Symbols};
 pub use self::runtime::output::Captured;

@@ -99,8 +99,12 @@ impl Compile {
             &options,
             &SerializeOptions { debug_lines: self.debug_lines, ..Default::default() },
         )?;
-        let bytes = if self.emit.is_some() { disassemble(&spirv.words)?.into_bytes() } else { spirv.bytes() };
-        files::write_output(&output, &bytes)?;
+        if self.emit.is_some() {
+            files::write_output(&output, disassemble(&spirv.words)?.as_bytes())?;
+        } else {
+            // SPIR-V may have either byte order, so the words need no copy.
+            files::write_output(&output, bytemuck::cast_slice(&spirv.words))?;
+        }
         self.reflect.map_or(Ok(()), |path| files::write_output(&path, spirv.reflection_json().as_bytes()))
     }
 }

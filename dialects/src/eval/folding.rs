@@ -13,7 +13,8 @@ const MAX_ELEMENTS: i64 = 1 << 14;
 
 /// The fold hook of the elementwise ops. One whose result would differ between targets is left as it is.
 pub fn fold(m: &mut Module, op: Op) -> Option<Folded> {
-    let operands: SmallVec<[Value; 3]> = SmallVec::from_slice(m.operands(op));
+    let mut operands = SmallVec::<[Value; 3]>::new();
+    m.operands(op).iter().for_each(|&operand| operands.push(operand));
     let fold_result = |m: &mut Module, at: usize| {
         simplify_with(m, Operation::of(m, op, at)?, &operands, m.ty(m.result(op, at)), Some(op))
     };

@@ -14,15 +14,16 @@ macro_rules! whole_ops {
             /// What the result at position `result` of an op of this kind is, unless that depends on a predicate.
             #[inline]
             pub fn of_kind(kind: OpKind, result: usize) -> Option<Self> {
-                Some(match kind {
-                    $(<$op>::KIND $(| <$twin>::KIND)? => Self::$group($operation),)*
-                    arith::Select::KIND => Self::Select,
-                    arith::AddUIExtended::KIND => [IntOp::Add, IntOp::Carry][result].into(),
-                    arith::MulSIExtended::KIND => [IntOp::Mul, IntOp::MulHighS][result].into(),
-                    arith::MulUIExtended::KIND => [IntOp::Mul, IntOp::MulHighU][result].into(),
-                    math::Sincos::KIND => [Function::Sin, Function::Cos][result].into(),
-                    _ => return None,
-                })
+                use {Function::*, IntOp::*, Operation::Int};
+                static RESULTS: KindTable<[Operation; 2], 512> = KindTable::new(&[
+                    $((<$op>::KIND, [Operation::$group($operation); 2]), $((<$twin>::KIND, [Operation::$group($operation); 2]),)?)*
+                    (arith::Select::KIND, [Operation::Select; 2]),
+                    (arith::AddUIExtended::KIND, [Int(Add), Int(Carry)]),
+                    (arith::MulSIExtended::KIND, [Int(Mul), Int(MulHighS)]),
+                    (arith::MulUIExtended::KIND, [Int(Mul), Int(MulHighU)]),
+                    (math::Sincos::KIND, [Operation::Function(Sin), Operation::Function(Cos)]),
+                ]);
+                RESULTS.get(kind).map(|results| results[result])
             }
 
             /// The op of `arith` or `math` whose last result this is.

@@ -5,9 +5,11 @@ mod dense;
 mod enums;
 pub mod kinds;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use num_bigint::BigInt;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 pub use self::dense::{DenseElements, little_endian};
@@ -118,6 +120,18 @@ pub enum AttrData {
     Opaque { dialect: Name, body: Name, ty: Option<Type> },
 }
 
+impl AttrData {
+    /// The type and the bits of an integer or a float.
+    #[inline(always)]
+    fn as_number(&self) -> Option<(Type, u128)> {
+        match *self {
+            AttrData::Integer { ty, value } => Some((ty, value as u128)),
+            AttrData::Float { ty, bits } => Some((ty, bits)),
+            _ => None,
+        }
+    }
+}
+
 /// A Rust struct that is a dialect's attribute. List it in the [`Dialect`](crate::Dialect) as
 /// `AttrDef::of::<T>()`. It is an [`AttrKind`] too, so ops can declare it.
 pub trait DialectAttr: Payload {
@@ -143,8 +157,17 @@ impl Module {
 
     /// The attribute that `data` describes. Integers, dictionaries and dense elements have a normal
     /// form, which their own constructors make.
-    #[inline]
+    #[inline(always)]
     pub fn intern_attr(&mut self, data: AttrData) -> Attr {
+        // Passes ask for numbers all the time, and the derived hash and comparison are slow to dispatch.
+        let Some(number) = data.as_number() else { return self.intern_other_attr(data) };
+        let hash = FxBuildHasher.hash_one(number);
+        self.attrs
+            .find(hash, |known| known.as_number() == Some(number))
+            .unwrap_or_else(|| self.attrs.insert(hash, data))
+    }
+
+    fn intern_other_attr(&mut self, data: AttrData) -> Attr {
         match data {
             AttrData::Dialect(extension) => unreachable!("'{}' goes through dialect_attr", extension.name),
             builtin => self.attrs.intern(builtin),
@@ -170,11 +193,10 @@ impl Module {
     /// An integer or `index` attribute; `value` wraps to the type's width.
     pub fn int_attr(&mut self, ty: Type, value: impl Into<i128>) -> Attr {
         let value = value.into();
-        let data = match self.int_width(ty).expect("an integer attribute has an integer type") {
-            ..=128 => AttrData::Integer { ty, value: self.wrap_int(ty, value) },
-            _ => AttrData::WideInteger { ty, value: Arc::new(value.into()) },
-        };
-        self.intern_attr(data)
+        match self.int_width(ty).expect("an integer attribute has an integer type") {
+            ..=128 => self.intern_attr(AttrData::Integer { ty, value: self.wrap_int(ty, value) }),
+            _ => self.intern_attr(AttrData::WideInteger { ty, value: Arc::new(value.into()) }),
+        }
     }
 
     /// The normal form of an integer of a type; see [`AttrData::Integer`].

@@ -5,6 +5,7 @@
 
 pub mod constraints;
 mod dialect;
+mod lookup;
 mod macros;
 mod relations;
 mod traits;
@@ -15,6 +16,7 @@ use std::sync::OnceLock;
 
 pub use self::constraints::{RegionConstraint, TypeConstraint};
 pub use self::dialect::{AttrDef, Dialect, Registry, TypeDef};
+pub use self::lookup::{KindTable, PerKind};
 pub use self::relations::Relation;
 pub(crate) use self::relations::Rule;
 pub use self::traits::Traits;

@@ -69,7 +69,7 @@ impl Module {
         if let Some(index) = def.slot_of(key.hash) {
             let attr = attr.or_else(|| def.attrs.get(index)?.default_attr(self));
             self.set_slot(op, index, attr);
-        } else if attr.is_some() || self.attr(op, key).is_some() {
+        } else if attr != self.ops[op].discardable.and_then(|dictionary| self.lookup(dictionary, key)) {
             let name = self.name(key.name);
             self.ops[op].discardable = self.with_entry(self.ops[op].discardable, name, attr);
         }

@@ -241,7 +241,7 @@ impl Module {
         self.values.push(ValueData { ty, owner: owner as u32, position, first_use: None })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_use(&mut self, user: Op, value: Value) {
         let next = self.lead_uses(Use::at(self.uses.len()), value);
         self.uses.push(UseData { user, prev: None, next });

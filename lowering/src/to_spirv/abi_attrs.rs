@@ -9,7 +9,7 @@ use spirula_ir::prelude::*;
 
 use super::Environment;
 use super::builtins::{BUILT_IN, workgroup_size_constant};
-use super::interface::{Sharing, bind_arguments};
+use super::interface::{Declared, Sharing, bind_arguments};
 
 /// What [`lower_abi_attrs`] may assume.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,26 +38,26 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
     if !environment.is_opencl() && !has_sizes_by_id {
         specialize_module_size(m, &functions)?;
     }
-    let mut symbols = SymbolTable::new(m, module);
+    let mut declared = Declared::new(m, module);
     let is_wanted = |&(needed, _): &(Capability, _)| !options.fast_math && environment.allows(needed);
     let float_modes: Vec<ExecutionMode> = FLOAT_MODES.into_iter().filter(is_wanted).map(|(_, mode)| mode).collect();
     for function in functions {
         ensure!(m, function, m.has_body(function), "is an entry point, and needs a body");
-        let mut uses = Uses::of(m, function, &symbols, !float_modes.is_empty());
+        let mut uses = Uses::of(m, function, &declared.symbols, !float_modes.is_empty());
         if !environment.is_opencl() {
             // WebGPU has no `Coherent`: its barriers are enough.
             let sharing =
                 Sharing { needs_coherence: uses.has_barrier && !environment.is_webgpu(), is_aliased: options.aliased };
             let before = m.prev_op(function);
-            bind_arguments(m, function, &mut symbols, sharing)?;
-            let declared = std::iter::successors(m.prev_op(function), |&op| m.prev_op(op));
-            uses.variables.extend(declared.take_while(|&op| Some(op) != before).filter_map(|op| m.symbol_name(op)));
+            bind_arguments(m, function, &mut declared, sharing)?;
+            let variables = std::iter::successors(m.prev_op(function), |&op| m.prev_op(op));
+            uses.variables.extend(variables.take_while(|&op| Some(op) != before).filter_map(|op| m.symbol_name(op)));
         }
         let b = &mut Builder::new(m, Point::End(body), m.loc(function));
         let name = function.sym_name(b);
         let model = if environment.is_opencl() { ExecutionModel::Kernel } else { ExecutionModel::GLCompute };
         let entry_point = spirv::EntryPoint::build(b, model, name, uses.variables.into_iter().collect());
-        trim_interface(b, entry_point, &symbols, environment.target().version());
+        trim_interface(b, entry_point, &declared.symbols, environment.target().version());
         let mode =
             |b: &mut Builder, mode, values: &[i64]| spirv::ExecutionModeOp::build(b, name, mode, values.to_vec()).0;
         match abi::workgroup_size(b, function.0) {

@@ -1,5 +1,9 @@
 //! Turns the arguments of a shader's entry function into global variables.
 
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use spirula_dialects::abi::Access;
 use spirula_dialects::spirv::{self, Decoration, InterfaceVarAbi, PointerType, StorageClass};
 use spirula_ir::prelude::*;
@@ -35,12 +39,47 @@ impl Sharing {
     }
 }
 
+/// What a module declares.
+pub(super) struct Declared {
+    pub symbols: SymbolTable,
+    /// The results of [`Declared::variable_type`], as kernels mostly take alike buffers.
+    types: FxHashMap<(Type, StorageClass, SmallVec<[Decoration; 2]>), Type>,
+}
+
+impl Declared {
+    pub fn new(m: &Module, module: spirv::SpirvModule) -> Self {
+        Self { symbols: SymbolTable::new(m, module), types: FxHashMap::default() }
+    }
+
+    /// The type of a variable with these decorations, if `pointer` leads to a struct that can have a layout.
+    fn variable_type(&mut self, m: &mut Module, pointer: PointerType, all: &[(Decoration, Key)]) -> Option<Type> {
+        // NVIDIA's driver applies what one variable says of its memory to all those of its type. So the
+        // members say it too, and buffers that differ never share a type.
+        let of_members = all.iter().map(|it| it.0).filter(|it| [NON_WRITABLE.0, COHERENT.0].contains(it)).collect();
+        let unknown = match self.types.entry((pointer.pointee, pointer.storage, of_members)) {
+            Entry::Occupied(known) => return Some(*known.get()),
+            Entry::Vacant(unknown) => unknown,
+        };
+        let laid_out = spirv::with_layout(m, pointer.pointee)?;
+        let mut block = m.type_as::<spirv::StructType>(laid_out)?.clone();
+        for member in &mut block.members {
+            for &decoration in &unknown.key().2 {
+                if !member.has(decoration) {
+                    member.decorations.push((decoration, None));
+                }
+            }
+        }
+        let block = m.dialect_type(block);
+        Some(*unknown.insert(spirv::pointer_to(m, block, pointer.storage)))
+    }
+}
+
 /// Declares a variable before `function` for each pointer argument, and one for each set of other
 /// arguments that share a binding, or that are push constants. Those are laid out in order.
 pub(super) fn bind_arguments(
     m: &mut Module,
     function: spirv::Func,
-    symbols: &mut SymbolTable,
+    declared: &mut Declared,
     sharing: Sharing,
 ) -> Result<()> {
     let entry = m.body(function);
@@ -60,14 +99,14 @@ pub(super) fn bind_arguments(
         let is_buffer = pointer.storage == StorageClass::StorageBuffer;
         let decorations =
             if is_buffer { sharing.decorations(Access::through_pointer(b, argument)) } else { Vec::new() };
-        let address = declare(b, function, symbols, position, abi, pointer, &decorations)?;
+        let address = declare(b, function, declared, position, abi, pointer, &decorations)?;
         b.replace_all_uses(argument, address);
     }
     for (abi, position, members) in blocks {
         let (types, storage) = (b.types_of(&members), abi.storage_class.unwrap_or(StorageClass::StorageBuffer));
         let block = PointerType { pointee: spirv::struct_of(b, &types), storage };
         let decorations: &[_] = if storage == StorageClass::StorageBuffer { &[NON_WRITABLE] } else { &[] };
-        let address = declare(b, function, symbols, position, abi, block, decorations)?;
+        let address = declare(b, function, declared, position, abi, block, decorations)?;
         for (index, member) in (0..).zip(members) {
             if b.is_used(member) {
                 let index = constant(b, Type::I32, index);
@@ -91,32 +130,20 @@ fn shares_block(a: InterfaceVarAbi, b: InterfaceVarAbi) -> bool {
 fn declare(
     b: &mut Builder,
     function: spirv::Func,
-    symbols: &mut SymbolTable,
+    declared: &mut Declared,
     position: usize,
     abi: InterfaceVarAbi,
-    PointerType { pointee, storage }: PointerType,
+    pointer: PointerType,
     decorations: &[(Decoration, Key)],
 ) -> Result<Value> {
-    let block = spirv::with_layout(b, pointee).and_then(|ty| b.type_as::<spirv::StructType>(ty)).cloned();
-    let no_layout =
-        || b.op_error(function, format!("needs argument {position} to be a number, or point to a struct of numbers"));
-    let mut block = block.ok_or_else(no_layout)?;
-    // NVIDIA's driver applies what one variable says of its memory to all those of its type. So the
-    // members say it too, and buffers that differ never share a type.
-    for member in &mut block.members {
-        for &(decoration, _) in decorations.iter().filter(|it| [NON_WRITABLE.0, COHERENT.0].contains(&it.0)) {
-            if !member.has(decoration) {
-                member.decorations.push((decoration, None));
-            }
-        }
-    }
-    let block = b.dialect_type(block);
-    let ty = spirv::pointer_to(b, block, storage);
+    let ty = declared.variable_type(b, pointer, decorations).ok_or_else(|| {
+        b.op_error(function, format!("needs argument {position} to be a number, or point to a struct of numbers"))
+    })?;
     let wanted = format!("{}_arg_{position}", b.str(function.sym_name(b)));
     let wanted = b.name(wanted);
     let variable = b.at(Point::Before(function.0), |b| spirv::GlobalVariable::build(b, wanted, ty));
-    let name = symbols.insert(b, variable);
-    if storage != StorageClass::PushConstant {
+    let name = declared.symbols.insert(b, variable);
+    if pointer.storage != StorageClass::PushConstant {
         for (key, number) in [(key!("descriptor_set"), abi.descriptor_set), (key!("binding"), abi.binding)] {
             let number = b.int_attr(Type::I32, number);
             b.set_attr(variable, key, number);

@@ -13,6 +13,9 @@ pub struct Body {
     pub variables: Section,
     /// The file, line and column that hold for the next instruction.
     pub line: Option<[u32; 3]>,
+    /// The attributes that last gave a result one decoration with no operand, and that decoration.
+    pub last_decoration: Option<(Attr, u32)>,
+    pub instructions: PerKind<Option<spirv::Instruction>>,
     /// The label of the block being written.
     label: u32,
     blocks: SideTable<Block, BlockState>,

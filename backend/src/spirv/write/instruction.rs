@@ -26,14 +26,28 @@ impl Writer<'_> {
     }
 
     /// Starts the operands of an instruction with a type and a fresh id, which it returns.
-    #[inline]
+    #[inline(always)]
     fn push_result(&mut self, op: Op, ty: Type) -> Result<u32> {
         let result = [self.type_id(op, ty)?, self.fresh_id()];
-        self.operands.extend(result);
-        if self.m.discardable_attrs(op).is_some() {
-            self.decorate_op(result[1], op)?;
+        self.operands.extend_from_slice(&result);
+        if let Some(attrs) = self.m.discardable_attrs(op) {
+            self.decorate_result(result[1], op, attrs)?;
         }
         Ok(result[1])
+    }
+
+    /// Nearly all instructions that have attributes have the same one decoration, `NoContraction`.
+    fn decorate_result(&mut self, id: u32, op: Op, attrs: Attr) -> Result<()> {
+        if let Some((_, decoration)) = self.body.last_decoration.filter(|last| last.0 == attrs) {
+            self.out.annotations.put(Opcode::Decorate, &[id, decoration]);
+            return Ok(());
+        }
+        let start = self.out.annotations.words.len();
+        self.decorate_op(id, op)?;
+        if let [_, _, decoration] = self.out.annotations.words[start..] {
+            self.body.last_decoration = Some((attrs, decoration));
+        }
+        Ok(())
     }
 
     pub(super) fn op(&mut self, op: Op) -> Result<()> {
@@ -66,8 +80,9 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self, op: Op, result: Option<Type>) -> Result<u32> {
-        let &instruction =
-            self.m.def(op).interface().ok_or_else(|| self.m.op_error(op, "is not a SPIR-V instruction"))?;
+        let def = self.m.def(op);
+        let instruction = self.body.instructions.get(def.kind, || def.interface().copied());
+        let instruction = instruction.ok_or_else(|| self.m.op_error(op, "is not a SPIR-V instruction"))?;
         let id = result.map_or(Ok(0), |ty| self.push_result(op, ty))?;
         let opcode = match instruction {
             Instruction::Core(opcode) => opcode,
@@ -100,7 +115,7 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_operands(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let m = self.m;
         match m.slots(op).iter().all(Option::is_none) && !m.is::<spirv::GenericCastToPtrExplicit>(op) {
@@ -109,6 +124,7 @@ impl Writer<'_> {
         }
     }
 
+    #[inline(never)]
     fn push_fields(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let m = self.m;
         let (mut values, mut attrs) = (m.operands(op), m.slots(op).iter().copied());

@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
+use super::scan::each_byte;
 use super::{OpState, Operand, Parser};
 use crate::table::Handle;
 use crate::{Block, Loc, Op, Part, Point, Result, Type, Types, Value};
@@ -50,6 +51,7 @@ impl Line {
     }
 
     /// Where the names of the first `results` end.
+    #[inline]
     fn after_results(&self, results: usize) -> usize {
         self.names[..results].last().map_or(self.start, |name| name.end())
     }
@@ -80,7 +82,7 @@ impl Line {
         (self.start, self.word_count, self.name_count, self.hash) = (start, words, names, hasher.finish());
         at += 1;
         loop {
-            let others = word_at(at)? ^ u64::from_ne_bytes([b' '; 8]);
+            let others = word_at(at)? ^ each_byte(b' ');
             at += others.trailing_zeros() as usize / 8;
             if others != 0 {
                 return Some(at);
@@ -92,9 +94,8 @@ impl Line {
 /// A word whose lowest set bit is the top bit of the first byte of `word` that equals `byte`.
 #[inline(always)]
 fn first_of(byte: u8, word: u64) -> u64 {
-    const ONES: u64 = u64::MAX / 255;
-    let differences = word ^ (ONES * u64::from(byte));
-    differences.wrapping_sub(ONES) & !differences & ONES << 7
+    let differences = word ^ each_byte(byte);
+    differences.wrapping_sub(each_byte(1)) & !differences & each_byte(0x80)
 }
 
 pub(super) struct Repeats {

@@ -1,6 +1,7 @@
 //! Tokens: punctuation, words, numbers and strings.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use super::Parser;
 use crate::text::{NAME_BYTES, is_word_byte, starts_word};
@@ -294,17 +295,37 @@ fn hex_value(digits: [u8; 2]) -> u8 {
 }
 
 /// The length of the sigil that `text` starts with and the name after it: digits, or else name bytes.
-#[inline]
+#[inline(always)]
 pub(super) fn sigil_name_length(text: &[u8]) -> usize {
-    const DIGITS: [bool; 256] = crate::text::byte_set(b"0123456789");
-    let accepted = if text.get(1).is_some_and(u8::is_ascii_digit) { &DIGITS } else { &NAME_BYTES };
-    // Most names are short. Testing eight bytes with no branch saves a misprediction for each.
-    if let Some(head) = text.get(1..).and_then(<[u8]>::first_chunk::<8>) {
-        let length =
-            u64::from_le_bytes(head.map(|byte| u8::from(!accepted[usize::from(byte)]))).trailing_zeros() as usize / 8;
-        if length < 8 {
+    // Most names are short, and of letters and digits. Testing a word of them takes no branch for each.
+    if let Some(&head) = text.get(1..).and_then(<[u8]>::first_chunk) {
+        let word = u64::from_le_bytes(head);
+        let (digits, letters) = (bytes_within(word, b'0'..=b'9'), bytes_within(word | each_byte(0x20), b'a'..=b'z'));
+        let accepted = if digits & 0x80 != 0 { digits } else { digits | letters };
+        let length = (accepted ^ each_byte(0x80)).trailing_zeros() as usize / 8;
+        if head.get(length).is_some_and(|&next| !NAME_BYTES[usize::from(next)]) {
             return 1 + length;
         }
     }
-    1 + text.iter().skip(1).take_while(|&&byte| accepted[usize::from(byte)]).count()
+    any_sigil_name_length(text)
+}
+
+#[inline(never)]
+fn any_sigil_name_length(text: &[u8]) -> usize {
+    let is_number = text.get(1).is_some_and(u8::is_ascii_digit);
+    let is_accepted = |byte: &&u8| if is_number { byte.is_ascii_digit() } else { NAME_BYTES[usize::from(**byte)] };
+    1 + text.iter().skip(1).take_while(is_accepted).count()
+}
+
+/// A word with `byte` in each of its bytes.
+pub(super) const fn each_byte(byte: u8) -> u64 {
+    u64::from_ne_bytes([byte; 8])
+}
+
+/// The top bit of each byte of `word` that is in a range of ASCII.
+#[inline(always)]
+fn bytes_within(word: u64, range: RangeInclusive<u8>) -> u64 {
+    let low_bits = word & each_byte(0x7F);
+    let (from_start, past_end) = (low_bits + each_byte(0x80 - range.start()), low_bits + each_byte(0x7F - range.end()));
+    from_start & !past_end & !word & each_byte(0x80)
 }

@@ -32,13 +32,15 @@ pub struct PrintOptions {
     pub local_scope: bool,
 }
 
+type Sink<'a> = dyn Fn(&[u8]) + Sync + 'a;
+
 /// Writes text. Hand-written syntax gets one; `write!(p, ...)` works on it.
 pub struct Printer<'m> {
     module: &'m Module,
     /// UTF-8 text.
     out: Vec<u8>,
     /// Takes the text in parts, where nothing has to be put before it later.
-    sink: Option<&'m (dyn Fn(&[u8]) + Sync)>,
+    sink: Option<&'m Sink<'m>>,
     options: PrintOptions,
     indent: usize,
     names: Arc<Names>,

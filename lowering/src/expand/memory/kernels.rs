@@ -8,9 +8,15 @@ use super::descriptor::Descriptor;
 
 /// For each flattened value of these types, whether it is not a buffer's length.
 fn kept_parts(m: &Module, written: &[Type]) -> Vec<bool> {
-    let parts =
-        |&ty: &Type| if m.is_memref(ty) { shapes::parts(m, ty) } else { [shapes::Part::Buffer].into_iter().collect() };
-    written.iter().flat_map(parts).map(|part| part != shapes::Part::Length).collect()
+    let mut kept = Vec::with_capacity(2 * written.len());
+    for &ty in written {
+        if m.is_memref(ty) {
+            kept.extend(shapes::parts(m, ty).iter().map(|&part| part != shapes::Part::Length));
+        } else {
+            kept.push(true);
+        }
+    }
+    kept
 }
 
 fn select<T>(items: impl IntoIterator<Item = T>, kept: &[bool]) -> Vec<T> {
@@ -56,8 +62,10 @@ pub(super) fn drop_length_parameters(m: &mut Module, root: Op) {
             }
         }
         m.retain_arguments(entry, |position| kept.get(position) != Some(&false));
-        let attrs = select((0..kept.len()).map(|position| m.attrs_at(kernel, ARG_ATTRS, position)), &kept);
-        m.set_attrs_list(kernel, ARG_ATTRS, &attrs);
+        if m.attr(kernel, ARG_ATTRS).is_some() {
+            let attrs = select((0..kept.len()).map(|position| m.attrs_at(kernel, ARG_ATTRS, position)), &kept);
+            m.set_attrs_list(kernel, ARG_ATTRS, &attrs);
+        }
         let FunctionType { inputs, results } = m.signature(kernel).clone();
         m.set_signature(kernel, &select(inputs, &kept), &results);
     }

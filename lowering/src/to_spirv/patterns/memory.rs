@@ -67,7 +67,7 @@ fn element_pointer(cx: &mut Lowering, op: Op, position: usize) -> Result<(Value,
     let index = linear_index(cx, op, position, buffer_ty)?;
     let member = |m: &Module, composite| spirv::component_type(m, composite, 0).unwrap_or(composite);
     let (def, element, indices) = if cx.type_as::<spirv::StructType>(pointer.pointee).is_some() {
-        let first = constant(cx, Type::I32, 0);
+        let first = first_member(cx, op);
         (spirv::AccessChain::DEF, member(cx, member(cx, pointer.pointee)), &[base, first, index][..])
     } else if cx.type_as::<spirv::ArrayType>(pointer.pointee).is_some() {
         (spirv::AccessChain::DEF, member(cx, pointer.pointee), &[base, index][..])
@@ -76,6 +76,17 @@ fn element_pointer(cx: &mut Lowering, op: Op, position: usize) -> Result<(Value,
     };
     let ty = spirv::pointer_to(cx, element, pointer.storage);
     Ok((cx.create_value(def, indices, ty), PointerType { pointee: element, storage: pointer.storage }))
+}
+
+/// The constant 0, which the accesses of a function share at its start.
+fn first_member(cx: &mut Lowering, op: Op) -> Value {
+    let scope = cx.ancestors(op).find(|&outer| cx.has(outer, Traits::ISOLATED));
+    let scope = scope.filter(|&scope| cx.has(scope, Traits::FUNCTION));
+    let start = scope.map_or(Point::Before(op), |scope| cx.start_of(cx.body(scope)));
+    let Point::Before(first) = start else { unreachable!("the scope holds the access") };
+    let known = cx.cast::<spirv::Constant>(first).map(|first| first.constant(cx));
+    let known = known.filter(|&value| cx.ty(value) == Type::I32 && cx.constant_int(value) == Some(0));
+    known.unwrap_or_else(|| cx.at(start, |b| constant(b, Type::I32, 0)))
 }
 
 /// The position of an element in its buffer. In a kernel, expansion has made that the only index.

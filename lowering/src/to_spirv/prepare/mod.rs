@@ -101,7 +101,7 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     let (mut symbols, mut has_rewritten_accesses) = (SymbolTables::new(), false);
     for (kernel, entry) in &mut kernels {
         let variables = variables::hoist(m, *kernel, &mut symbols, options)?;
-        pointers::resolve(m, *kernel)?;
+        pointers::resolve(m, *kernel, &variables)?;
         has_rewritten_accesses |= storage::lay_out(m, *kernel, &variables, environment)?;
         entry.workgroup_bytes = variables::workgroup_bytes(m, &variables, environment);
     }

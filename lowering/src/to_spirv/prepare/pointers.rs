@@ -20,7 +20,13 @@ struct Origin {
     is_view: bool,
 }
 
-pub(super) fn resolve(m: &mut Module, kernel: gpu::Func) -> Result<()> {
+pub(super) fn resolve(m: &mut Module, kernel: gpu::Func, variables: &[Value]) -> Result<()> {
+    // Looking at the uses of buffers is much less work than looking at every op.
+    let mut buffers = m.arguments(m.body(kernel)).iter().chain(variables).filter(|&&value| m.is_memref(m.ty(value)));
+    let is_handed_on = |&buffer: &Value| m.users(buffer).any(|op| is_carrier(m, op) || m.is::<memref::View>(op));
+    if !m.may_contain(ub::Poison::KIND) && !buffers.any(is_handed_on) {
+        return Ok(());
+    }
     let carriers: Vec<Op> = m.descendants(kernel).filter(|&op| carries_buffer(m, op)).collect();
     if carriers.is_empty() {
         return Ok(());
