@@ -144,3 +144,19 @@ fn a_value_that_escapes_its_branch_is_refused() {
     let error = spirula::compile_module(module.finish(), &Default::default()).unwrap_err();
     assert_eq!(error.message(), "operand #0 does not dominate this use");
 }
+
+#[test]
+fn an_empty_workgroup_is_refused() {
+    let module = ModuleBuilder::new().kernel("idle", [64, 0, 0], |_| {});
+    let error = Kernels::new(module.finish(), &Options::new()).unwrap_err();
+    assert_eq!(error.message(), "'gpu.func' op needs at least one thread along each axis of its workgroups");
+}
+
+#[test]
+fn a_slice_for_an_array_is_told_to_get_a_shape() {
+    let body = |k: &Kernel| k.array::<f32, 2>().set([0, 0], 1.0);
+    on_each_device(1, body, |kernel| {
+        let error = kernel.launch(1, (&mut [0.0f32; 4],)).unwrap_err();
+        assert!(error.to_string().contains("help: give it a shape"), "{error}");
+    });
+}

@@ -27,24 +27,31 @@ fn mlir_samples_verify() {
     }
 }
 
-/// Each page's commands run in order, in a folder that has a copy of `examples/`.
+/// Whether the tools that a command line needs are there.
+#[cfg(unix)]
+fn can_run(line: &str) -> bool {
+    let needs = [("--device vulkan", "vulkan"), ("c++ ", "c++"), ("mlir-opt-22 ", "mlir-opt-22")];
+    needs.into_iter().all(|(words, tool)| !line.contains(words) || support::has(tool))
+}
+
+/// Each page's commands run in order, in a folder of their own that has `examples/`.
+#[cfg(unix)]
 #[test]
 fn console_samples_print_what_they_show() {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_spirula")).parent().unwrap();
+    let search_path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
     for (path, page) in pages() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::create_dir(folder.path().join("examples")).unwrap();
-        for example in Path::new(ROOT).join("examples").read_dir().unwrap().flatten().filter(|it| it.path().is_file()) {
-            std::fs::copy(example.path(), folder.path().join("examples").join(example.file_name())).unwrap();
-        }
-        for sample in blocks(&page, "console").flat_map(|block| block.split("$ spirula ").skip(1)) {
+        std::os::unix::fs::symlink(Path::new(ROOT).join("examples"), folder.path().join("examples")).unwrap();
+        for sample in blocks(&page, "console").flat_map(|block| block.split("$ ").skip(1)) {
+            let sample = sample.replace("\\\n", "");
             let (line, shown) = sample.split_once('\n').unwrap();
-            if line.contains("--device vulkan") && !support::has("vulkan") {
-                continue;
+            if can_run(line) {
+                let mut shell = Command::new("sh");
+                let output = shell.current_dir(&folder).env("PATH", &search_path).args(["-c", line]).output().unwrap();
+                let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+                assert_eq!(printed, shown, "{}: {line}", path.display());
             }
-            let mut command = Command::new(env!("CARGO_BIN_EXE_spirula"));
-            let output = command.current_dir(&folder).args(shlex::split(line).unwrap()).output().unwrap();
-            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-            assert_eq!(printed, shown, "{}: spirula {line}", path.display());
         }
     }
 }

@@ -50,11 +50,20 @@ fn verify_func(m: &Module, op: Func) -> Result<()> {
 /// The function that `name` stands for in `op`.
 fn referenced(m: &Module, op: Op, name: Name, symbols: &mut SymbolTables) -> Result<Func> {
     let function = symbols.lookup(m, op, &[name]).and_then(|symbol| m.cast(symbol));
-    function.ok_or_else(|| {
-        let siblings = m.enclosing_symbol_table(op).into_iter().flat_map(|table| m.children(table));
-        let names = siblings.filter_map(|sibling| m.cast::<Func>(sibling)).map(|function| m.str(function.sym_name(m)));
-        m.op_error(op, format!("'{}' does not reference a valid function", m.str(name))).suggest(m.str(name), names)
-    })
+    function.ok_or_else(|| unknown_function(m, op, name))
+}
+
+#[cold]
+fn unknown_function(m: &Module, op: Op, name: Name) -> Diagnostic {
+    let error = m.op_error(op, format!("'{}' does not reference a valid function", m.str(name)));
+    let functions_in = |table| m.children(table).filter_map(|symbol| m.cast::<Func>(symbol));
+    let Some(table) = m.enclosing_symbol_table(op) else { return error };
+    if m.ancestors(table).flat_map(functions_in).any(|outer| outer.sym_name(m) == name) {
+        return error
+            .help(format!("move it into this '{}', which cannot see the functions around it", m.op_name(table)));
+    }
+    let error = error.help(format!("define it, or declare it as 'func.func private @{}(...)'", m.str(name)));
+    error.suggest(m.str(name), functions_in(table).map(|function| m.str(function.sym_name(m))))
 }
 
 fn verify_call(m: &Module, op: Call, symbols: &mut SymbolTables) -> Result<()> {

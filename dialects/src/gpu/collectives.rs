@@ -4,6 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::Launch;
 use crate::arith::AtomicRmwKind;
+use crate::memref::NUMBER;
 
 enum_attr! {
     /// How a reduction combines two values.
@@ -46,8 +47,6 @@ impl AllReduceOperation {
     }
 }
 
-pub(super) const NUMBER: TypeConstraint =
-    TypeConstraint::new("a signless integer or a float", |m, ty| m.is_signless(ty) || m.is_float(ty));
 const NUMBERS: TypeConstraint =
     TypeConstraint::new("a signless integer, a float, or a fixed 1-D vector of them", |m, ty| {
         let lane = m

@@ -5,6 +5,7 @@ use spirula_ir::prelude::*;
 use super::attributions::{self, DICTIONARIES};
 use super::{AddressSpace, LaunchSizeAttr, OffloadingHandlerAttr, TargetsAttr};
 use crate::interfaces::verify_return;
+use crate::memref::BYTES;
 
 /// The most threads that a workgroup may have, on any device.
 pub const MAX_WORKGROUP_THREADS: i64 = 1024;
@@ -18,10 +19,6 @@ pub const KNOWN_BLOCK_SIZE: Key = Key::new("known_block_size");
 pub const KNOWN_GRID_SIZE: Key = Key::new("known_grid_size");
 /// The attribute of a `gpu.func` that promises the size of its clusters.
 pub const KNOWN_CLUSTER_SIZE: Key = Key::new("known_cluster_size");
-
-const BYTES: TypeConstraint = TypeConstraint::new("a 1-D memref of i8", |m, ty| {
-    m.as_memref(ty).is_some_and(|memref| memref.shape.len() == 1 && memref.element == Type::I8)
-});
 
 ops! {
     OPS;
@@ -105,16 +102,17 @@ impl Func {
 
     /// The size of every workgroup that runs it, if an attribute promises one.
     pub fn block_size(self, m: &Module) -> Option<[i64; 3]> {
-        let promised =
-            self.known_block_size(m).or_else(|| m.attr_value::<LaunchSizeAttr>(self.0, key!("gpu.known_block_size")));
-        promised.filter(|size| size.iter().all(|&threads| threads > 0))
+        self.promised_size(m, self.known_block_size(m), key!("gpu.known_block_size"))
     }
 
     /// The size of every grid that runs it, if an attribute promises one.
     pub fn grid_size(self, m: &Module) -> Option<[i64; 3]> {
-        let promised =
-            self.known_grid_size(m).or_else(|| m.attr_value::<LaunchSizeAttr>(self.0, key!("gpu.known_grid_size")));
-        promised.filter(|size| size.iter().all(|&groups| groups > 0))
+        self.promised_size(m, self.known_grid_size(m), key!("gpu.known_grid_size"))
+    }
+
+    fn promised_size(self, m: &Module, declared: Option<[i64; 3]>, discardable: Key) -> Option<[i64; 3]> {
+        let promised = declared.or_else(|| m.attr_value::<LaunchSizeAttr>(self.0, discardable));
+        promised.filter(|size| size.iter().all(|&count| count > 0))
     }
 }
 

@@ -5,6 +5,7 @@ use spirula_ir::prelude::*;
 use super::host::{ASYNC_DEPENDENCIES, TOKEN};
 use super::launch::launch_sizes;
 use super::{Binary, CONTAINER_MODULE, Func, GpuModule, KERNEL};
+use crate::memref;
 
 const SIZE: TypeConstraint =
     TypeConstraint::new("index, i32 or i64", |_, ty| matches!(ty, Type::INDEX | Type::I32 | Type::I64));
@@ -78,13 +79,11 @@ const KERNEL_OPERANDS: Directive = Directive {
 fn verify_launch_func(m: &Module, op: LaunchFunc) -> Result<()> {
     let is_in_container =
         m.enclosing::<builtin::ModuleOp>(op.0).is_some_and(|module| m.attr(module, CONTAINER_MODULE).is_some());
-    ensure!(
-        m,
-        op,
-        is_in_container,
-        "expected the closest surrounding module to have the '{}' attribute",
-        CONTAINER_MODULE.name
-    );
+    if !is_in_container {
+        let name = CONTAINER_MODULE.name;
+        let error = m.op_error(op, format!("expected the closest surrounding module to have the '{name}' attribute"));
+        return Err(error.help(format!("put the program in 'module attributes {{{name}}} {{ ... }}'")));
+    }
     op.verify_cluster_size(m)?;
     let is_one_type = op.cluster_size(m).is_none_or(|sizes| sizes.iter().all(|&size| m.ty(size) == m.ty(sizes[0])));
     ensure!(m, op, is_one_type, "expects types of the cluster dimensions must be the same");
@@ -98,39 +97,42 @@ fn verify_kernel(m: &Module, op: LaunchFunc, symbols: &mut SymbolTables) -> Resu
         return Ok(());
     }
     let (container_name, name) = (m.str(path[0]), m.str(path[path.len() - 1]));
+    let names_in = |table: Op| m.children(table).filter_map(|symbol| m.symbol_name(symbol)).map(|name| m.str(name));
     let Some(container) = symbols.lookup_in(m, module.0, &path[..1]) else {
-        return Err(m.op_error(op, format!("kernel container '{container_name}' is undefined")));
+        let error = m.op_error(op, format!("kernel container '{container_name}' is undefined"));
+        return Err(error.suggest(container_name, names_in(module.0)));
     };
     if m.is::<Binary>(container) {
         return Ok(());
     }
     ensure!(m, op, m.is::<GpuModule>(container), "kernel module '{container_name}' is undefined");
     let Some(kernel) = symbols.lookup_in(m, module.0, &path) else {
-        return Err(m.op_error(op, format!("kernel function '@{container_name}::@{name}' is undefined")));
+        let error = m.op_error(op, format!("kernel function '@{container_name}::@{name}' is undefined"));
+        return Err(error.suggest(name, names_in(container)));
     };
     ensure!(m, op, m.has(kernel, Traits::FUNCTION), "referenced kernel '{name}' is not a function");
-    ensure!(m, op, m.attr(kernel, KERNEL).is_some(), "kernel function is missing the '{}' attribute", KERNEL.name);
-    // A function of another dialect may have had its signature converted already.
-    if m.is::<Func>(kernel) {
-        let (expected, found) = (&m.signature(kernel).inputs, m.types_of(op.kernel_operands(m)));
-        ensure!(
-            m,
-            op,
-            found.len() == expected.len(),
-            "got {} kernel operands but expected {}",
-            found.len(),
-            expected.len()
-        );
-        for (index, (&expected, found)) in expected.iter().zip(found).enumerate() {
-            ensure!(
-                m,
-                op,
-                expected == found,
-                "type of function argument {index} does not match: expected {}, but got {}",
-                m.show(expected),
-                m.show(found)
-            );
-        }
+    if m.attr(kernel, KERNEL).is_none() {
+        let error = m.op_error(op, format!("kernel function is missing the '{}' attribute", KERNEL.name));
+        return Err(error.help(format!("write 'kernel' before the body of '{name}'")));
     }
-    Ok(())
+    // A function of another dialect may have had its signature converted already.
+    if m.is::<Func>(kernel) { verify_kernel_operands(m, op, &m.signature(kernel).inputs) } else { Ok(()) }
+}
+
+fn verify_kernel_operands(m: &Module, op: LaunchFunc, expected: &[Type]) -> Result<()> {
+    let found = m.types_of(op.kernel_operands(m));
+    ensure!(
+        m,
+        op,
+        found.len() == expected.len(),
+        "got {} kernel operands but expected {}",
+        found.len(),
+        expected.len()
+    );
+    let Some(index) = (0..found.len()).find(|&index| found[index] != expected[index]) else { return Ok(()) };
+    let (expected, found) = (expected[index], found[index]);
+    let types = format!("expected {}, but got {}", m.show(expected), m.show(found));
+    let error = m.op_error(op, format!("type of function argument {index} does not match: {types}"));
+    let can_cast = m.is_memref(found) && m.is_memref(expected) && memref::are_cast_compatible(m, found, expected);
+    Err(if can_cast { error.help("convert it with 'memref.cast'") } else { error })
 }

@@ -2,7 +2,7 @@
 
 use spirula_ir::prelude::*;
 
-use super::collectives::NUMBER;
+use crate::memref::NUMBER;
 
 /// Which operand of `c + a * b` a matrix is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

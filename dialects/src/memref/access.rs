@@ -6,7 +6,7 @@ use super::*;
 use crate::arith::{ArithBuild, AtomicRmwKind};
 use crate::rt;
 
-const NUMBER: TypeConstraint =
+pub(crate) const NUMBER: TypeConstraint =
     TypeConstraint::new("a signless integer or a float", |m, ty| m.is_signless(ty) || m.is_float(ty));
 
 const MEMREF_OF_NUMBERS: TypeConstraint = TypeConstraint::new("a memref of signless integers or floats", |m, ty| {

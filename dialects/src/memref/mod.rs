@@ -7,6 +7,7 @@ mod casts;
 mod dma;
 mod globals;
 mod queries;
+mod regrouping;
 mod reshapes;
 mod slices;
 
@@ -19,6 +20,7 @@ pub use self::casts::*;
 pub use self::dma::*;
 pub use self::globals::*;
 pub use self::queries::*;
+pub use self::regrouping::*;
 pub use self::reshapes::*;
 pub use self::slices::*;
 use crate::arith;
@@ -26,7 +28,17 @@ use crate::shapes::{self, Strides};
 
 /// The `memref` dialect.
 pub static DIALECT: Dialect = Dialect {
-    ops: &[access::OPS, allocation::OPS, casts::OPS, dma::OPS, globals::OPS, queries::OPS, reshapes::OPS, slices::OPS],
+    ops: &[
+        access::OPS,
+        allocation::OPS,
+        casts::OPS,
+        dma::OPS,
+        globals::OPS,
+        queries::OPS,
+        regrouping::OPS,
+        reshapes::OPS,
+        slices::OPS,
+    ],
     constant: Some(arith::materialize),
     ..Dialect::new("memref")
 };
@@ -81,6 +93,11 @@ pub(crate) fn verify_indices(m: &Module, op: Op, memref: Value, indices: usize) 
 pub(crate) fn verify_same_element(m: &Module, op: Op, a: Type, b: Type) -> Result<()> {
     let same = m.element_type(a) == m.element_type(b);
     ensure!(m, op, same, "needs one element type, but has '{}' and '{}'", m.show(a), m.show(b));
+    Ok(())
+}
+
+fn verify_result_type(m: &Module, op: Op, expected: Type) -> Result<()> {
+    ensure!(m, op, m.ty(m.result(op, 0)) == expected, "must return '{}'", m.show(expected));
     Ok(())
 }
 

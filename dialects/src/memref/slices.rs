@@ -124,7 +124,10 @@ impl SubView {
         let mut dropped = SmallVec::from_elem(false, strides.len());
         for (dim, size) in slice.sizes.iter().map(|size| size.number()).enumerate().rev() {
             if kept.next_if_eq(&(size, strides[dim])).is_none() {
-                dropped[dim] = (size == 1).then_some(true)?;
+                if size != 1 {
+                    return None;
+                }
+                dropped[dim] = true;
             }
         }
         kept.next().is_none().then_some(dropped)
@@ -220,10 +223,11 @@ fn simplify_reinterpret(b: &mut Builder, op: ReinterpretCast) -> bool {
     }
     let [(offset, _), (shape, _), (strides, _)] = slice.unmixed();
     let known = view_type(b, ty, &shape, Some(Strides { offset: offset[0], strides }));
-    are_cast_compatible(b, known, ty) && {
-        let view = slice.reinterpret(b, source, known);
-        replace_through_cast(b, op.0, view)
+    if !are_cast_compatible(b, known, ty) {
+        return false;
     }
+    let view = slice.reinterpret(b, source, known);
+    replace_through_cast(b, op.0, view)
 }
 
 impl ExtractStridedMetadata {

@@ -120,7 +120,7 @@ pub(super) fn verify_index_count(m: &Module, op: Op, base: Value, indices: &[Val
 /// Whether `vector.load` and `vector.store` can move a vector of this type from and to `base`.
 fn fits_plain_access(m: &Module, base: Value, vector: Value) -> std::result::Result<(), &'static str> {
     let dims = dims(m, vector);
-    let is_one_lane = dims.iter().all(|&dim| dim == (1, false));
+    let is_one_lane = dims.iter().all(|&dim| dim == Dim::ONE);
     let is_contiguous =
         || shapes::strides(m, m.ty(base)).is_some_and(|it| it.strides.last().is_none_or(|&last| last == 1));
     if !is_one_lane && !is_contiguous() {
@@ -176,13 +176,13 @@ fn verify_type_cast(m: &Module, op: TypeCast) -> Result<()> {
     let types = [op.memref(m), op.result(m)].map(|value| m.ty(value));
     ensure!(m, op, types.iter().all(|&ty| is_row_major(m, ty)), "takes and gives memrefs with the identity layout");
     ensure!(m, op, m.memory_space(types[0]) == m.memory_space(types[1]), "cannot change the memory space");
-    let [from, to] = types.map(|ty| {
+    let [(from_sizes, from_scalar), (to_sizes, to_scalar)] = types.map(|ty| {
         let element = m.element_type(ty);
         let (outer, vector) = (m.shape(ty).unwrap_or(&[]), m.as_vector(element));
         vector.map_or((outer.to_vec(), element), |vector| ([outer, &vector.shape].concat(), vector.element))
     });
-    ensure!(m, op, from.1 == to.1, "cannot change the scalar type");
-    ensure!(m, op, from.0 == to.0, "must keep the sizes of the memref and its elements, taken together");
+    ensure!(m, op, from_scalar == to_scalar, "cannot change the scalar type");
+    ensure!(m, op, from_sizes == to_sizes, "must keep the sizes of the memref and its elements, taken together");
     Ok(())
 }
 
@@ -220,7 +220,7 @@ fn drop_uniform_mask(b: &mut Builder, op: Op) -> bool {
 
 /// Whether the lanes of a 1-D vector are 0, 1, 2 and so on.
 fn counts_up(m: &Module, distances: Value) -> bool {
-    let [(count, _)] = *dims(m, distances) else { return false };
+    let [Dim { size: count, .. }] = *dims(m, distances) else { return false };
     let constant = m.constant(distances).and_then(|attr| m.as_dense(attr));
     let counts = |dense| (0..count).all(|lane| m.dense_int(dense, lane as usize) == lane.into());
     m.defined_by::<Step>(distances).is_some() || constant.is_some_and(counts)

@@ -76,14 +76,14 @@ fn verify_shuffle(m: &Module, op: Shuffle) -> Result<()> {
 
 fn doubled(m: &mut Module, ty: Type) -> Option<Type> {
     let (element, mut dims) = (m.as_vector(ty)?.element, type_dims(m, ty));
-    let (size, scalable) = dims.pop().unwrap_or((1, false));
-    dims.push((size.checked_mul(2)?, scalable));
+    let last = dims.pop().unwrap_or(Dim::ONE);
+    dims.push(Dim { size: last.size.checked_mul(2)?, ..last });
     Some(vector_of(m, &dims, element))
 }
 
 fn halved(m: &mut Module, ty: Type) -> Option<Type> {
     let (element, mut dims) = (m.element_type(ty), type_dims(m, ty));
-    dims.last_mut().filter(|dim| dim.0 % 2 == 0)?.0 /= 2;
+    dims.last_mut().filter(|dim| dim.size % 2 == 0)?.size /= 2;
     Some(vector_of(m, &dims, element))
 }
 
@@ -103,7 +103,7 @@ fn verify_shape_cast(m: &Module, op: ShapeCast) -> Result<()> {
     same_elements(m, op, &values)?;
     let [from, to] = values.map(|value| lane_count(m, m.ty(value)));
     ensure!(m, op, from == to, "cannot turn {from} lanes into {to}");
-    let [from, to] = values.map(|value| dims(m, value).iter().filter(|dim| dim.1).count());
+    let [from, to] = values.map(|value| dims(m, value).iter().filter(|dim| dim.is_scalable).count());
     ensure!(m, op, from == to, "cannot turn {from} scalable dimensions into {to}");
     Ok(())
 }

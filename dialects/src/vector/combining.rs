@@ -7,19 +7,9 @@ use crate::eval::{FloatOp, IntOp, Operation};
 enum_attr! {
     /// How two lanes become one.
     pub enum CombiningKind: Angled("vector.kind") {
-        Add = 0 "add",
-        Mul = 1 "mul",
-        MinUI = 2 "minui",
-        MinSI = 3 "minsi",
-        MinNumF = 4 "minnumf",
-        MaxUI = 5 "maxui",
-        MaxSI = 6 "maxsi",
-        MaxNumF = 7 "maxnumf",
-        And = 8 "and",
-        Or = 9 "or",
-        Xor = 10 "xor",
-        MinimumF = 11 "minimumf",
-        MaximumF = 12 "maximumf",
+        Add = 0 "add", Mul = 1 "mul", MinUI = 2 "minui", MinSI = 3 "minsi", MinNumF = 4 "minnumf",
+        MaxUI = 5 "maxui", MaxSI = 6 "maxsi", MaxNumF = 7 "maxnumf", And = 8 "and", Or = 9 "or", Xor = 10 "xor",
+        MinimumF = 11 "minimumf", MaximumF = 12 "maximumf",
     }
 }
 

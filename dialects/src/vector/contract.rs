@@ -51,11 +51,11 @@ impl Contraction {
 
     /// How often each loop runs.
     pub fn iteration_shape(self, m: &Module) -> Shape {
-        self.loops(m).iter().map(|dim| dim.0).collect()
+        self.loops(m).iter().map(|dim| dim.size).collect()
     }
 
     pub(super) fn loops(self, m: &Module) -> Dims {
-        let mut loops = Dims::from_elem((1, false), self.iterator_types(m).len());
+        let mut loops = Dims::from_elem(Dim::ONE, self.iterator_types(m).len());
         let [lhs, rhs, _] = self.iterators(m);
         for (iterators, operand) in [(rhs, self.rhs(m)), (lhs, self.lhs(m))] {
             iterators.into_iter().zip(dims(m, operand)).for_each(|(iterator, dim)| loops[iterator] = dim);
@@ -132,7 +132,7 @@ fn verify_contraction(m: &mut Module, op: Contraction) -> Result<()> {
 
     let ([lhs, rhs, kept], types, loops) = (op.iterators(m), op.iterator_types(m), op.loops(m));
     for (&iterator, size) in rhs.iter().zip(shape_of(m, op.rhs(m))) {
-        let expected = loops[iterator].0;
+        let expected = loops[iterator].size;
         ensure!(m, op, size == expected, "runs loop {iterator} {expected} times on the left, but {size} on the right");
     }
     let is_contracted = |it: &usize| types[*it] == IteratorType::Reduction && lhs.contains(it) && rhs.contains(it);
@@ -142,9 +142,11 @@ fn verify_contraction(m: &mut Module, op: Contraction) -> Result<()> {
     if lhs.iter().chain(&rhs).all(is_contracted) {
         expect_type(m, op, "result", result, element)?;
     } else {
-        let unused = (0..types.len()).find(|it| !lhs.contains(it) && !rhs.contains(it));
-        unused.map_or(Ok(()), |it| Err(m.op_error(op, format!("has no operand that runs along loop {it}"))))?;
-        let expected: Dims = kept.iter().zip(dims(m, result)).map(|(&it, dim)| (loops[it].0, dim.1)).collect();
+        for it in 0..types.len() {
+            ensure!(m, op, lhs.contains(&it) || rhs.contains(&it), "has no operand that runs along loop {it}");
+        }
+        let expected: Dims =
+            kept.iter().zip(dims(m, result)).map(|(&it, dim)| Dim { size: loops[it].size, ..dim }).collect();
         let expected = vector_of(m, &expected, element);
         expect_type(m, op, "result", result, expected)?;
     }
@@ -197,7 +199,7 @@ fn verify_outer_product(m: &Module, op: OuterProduct) -> Result<()> {
     let rhs = op.rhs(m);
     same_elements(m, op, &[op.lhs(m), rhs])?;
     ensure!(m, op, is_vector(m, rhs) || m.ty(rhs) == element_of(m, rhs), "{FACTORS}");
-    let is_lopsided = matches!(*dims(m, op.result(m)), [(_, true), (_, false)]);
+    let is_lopsided = matches!(*dims(m, op.result(m)), [rows, columns] if rows.is_scalable && !columns.is_scalable);
     ensure!(m, op, !is_lopsided, "takes a scalable first operand only with a scalable second one");
     op.kind(m).verify(m, op, rhs)
 }

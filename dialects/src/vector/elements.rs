@@ -74,7 +74,7 @@ fn verify_position(m: &Module, op: Op, vector: Value, position: &[i64], dynamic:
         position.len(),
         dims.len()
     );
-    for (&at, &(size, _)) in position.iter().zip(&dims) {
+    for (&at, &Dim { size, .. }) in position.iter().zip(&dims) {
         let fits = at == DYNAMIC || (POISON_INDEX..size).contains(&at);
         ensure!(m, op, fits, "has position {at} in a dimension of size {size}");
     }
@@ -86,7 +86,7 @@ fn verify_extract(m: &mut Module, op: Extract) -> Result<()> {
     let inner = verify_position(m, op.0, source, &op.static_position(m), &op.dynamic_position(m))?;
     let element = element_of(m, source);
     // Upstream still lets a single lane come out as a vector of one lane.
-    if inner.is_empty() && element_of(m, op.result(m)) == element && *dims(m, op.result(m)) == [(1, false)] {
+    if inner.is_empty() && element_of(m, op.result(m)) == element && *dims(m, op.result(m)) == [Dim::ONE] {
         return Ok(());
     }
     let expected = vector_or_scalar(m, &inner, element);

@@ -94,7 +94,7 @@ fn repeated_vector(m: &Module, op: Op) -> Option<Value> {
         return None;
     }
     let (map, wanted) = (LaneMap::of(m, result)?, LaneMap::broadcast(m, source, shape));
-    let through = earlier.map_or(Some(None), |_| LaneMap::of(m, first).map(Some))?;
+    let through = if earlier.is_some() { Some(LaneMap::of(m, first)?) } else { None };
     let origin = |index| match (map.origin(index)?, &through) {
         (lane, Some(through)) if lane.value == first => through.origin(lane.index),
         (lane, _) => Some(lane),

@@ -67,8 +67,10 @@ impl LaneMap {
         let Definition::Result(op, number) = m.definition(value) else { return None };
         let is_countable =
             |&value: &Value| m.as_vector(m.ty(value)).is_none_or(|it| it.scalable == 0 && it.lanes() < i64::MAX);
-        let form = is_countable(&value) && m.operands(op).iter().take(2).all(is_countable);
-        form.then(|| Form::of(m, op, number as i64, shape_of(m, value)))?.map(LaneMap)
+        if !is_countable(&value) || !m.operands(op).iter().take(2).all(is_countable) {
+            return None;
+        }
+        Form::of(m, op, number as i64, shape_of(m, value)).map(LaneMap)
     }
 
     /// The map that repeats `source` to fill `shape`.

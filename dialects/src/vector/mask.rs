@@ -63,7 +63,7 @@ fn verify_constant_mask(m: &Module, op: ConstantMask) -> Result<()> {
     for (dim, (&size, limit)) in sizes.iter().zip(box_shape(m, op.result(m))).enumerate() {
         ensure!(m, op, (0..=limit).contains(&size), "cannot set {size} lanes in a dimension of size {limit}");
         let is_partial = size != 0 && size != limit;
-        ensure!(m, op, !(is_partial && dims[dim].1), "must set all of a scalable dimension, or none");
+        ensure!(m, op, !(is_partial && dims[dim].is_scalable), "must set all of a scalable dimension, or none");
     }
     ensure!(m, op, !sizes.contains(&0) || sizes.iter().all(|&size| size == 0), "needs all sizes to be 0 if one is");
     Ok(())

@@ -63,7 +63,7 @@ fn is_plain(m: &Module, op: Op) -> bool {
 }
 
 fn reduce_one_lane(b: &mut Builder, op: Reduction) -> bool {
-    if dims(b, op.vector(b)).iter().any(|&dim| dim != (1, false)) || !is_plain(b, op.0) {
+    if dims(b, op.vector(b)).iter().any(|&dim| dim != Dim::ONE) || !is_plain(b, op.0) {
         return false;
     }
     let lane = b.reshape(op.vector(b), &[]);

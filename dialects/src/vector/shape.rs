@@ -2,8 +2,17 @@
 
 use spirula_ir::prelude::*;
 
-/// The size of a dimension, and whether it is scalable.
-pub(super) type Dim = (i64, bool);
+/// One dimension of a vector.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Dim {
+    pub size: i64,
+    pub is_scalable: bool,
+}
+
+impl Dim {
+    pub const ONE: Dim = Dim { size: 1, is_scalable: false };
+}
+
 pub(super) type Dims = smallvec::SmallVec<[Dim; 4]>;
 
 pub(super) const FIXED_VECTOR: TypeConstraint =
@@ -43,7 +52,7 @@ pub fn positions(shape: &[i64]) -> impl Iterator<Item = Ints> {
 /// The dimensions of a vector type; none for another type.
 pub(super) fn type_dims(m: &Module, ty: Type) -> Dims {
     let Some(vector) = m.as_vector(ty) else { return Dims::new() };
-    vector.shape.iter().enumerate().map(|(dim, &size)| (size, vector.is_scalable_dim(dim))).collect()
+    vector.shape.iter().enumerate().map(|(dim, &size)| Dim { size, is_scalable: vector.is_scalable_dim(dim) }).collect()
 }
 
 pub(super) fn dims(m: &Module, value: Value) -> Dims {
@@ -51,8 +60,8 @@ pub(super) fn dims(m: &Module, value: Value) -> Dims {
 }
 
 pub(super) fn vector_of(m: &mut Module, dims: &[Dim], element: Type) -> Type {
-    let scalable = dims.iter().rev().fold(0, |bits, dim| bits << 1 | u64::from(dim.1));
-    m.intern_type(TypeData::Vector(VectorType { shape: dims.iter().map(|dim| dim.0).collect(), scalable, element }))
+    let scalable = dims.iter().rev().fold(0, |bits, dim| bits << 1 | u64::from(dim.is_scalable));
+    m.intern_type(TypeData::Vector(VectorType { shape: dims.iter().map(|dim| dim.size).collect(), scalable, element }))
 }
 
 /// As [`vector_of`], but the element itself if there are no dimensions.
@@ -62,7 +71,7 @@ pub(super) fn vector_or_scalar(m: &mut Module, dims: &[Dim], element: Type) -> T
 
 /// Whether a broadcast can turn the dimensions `from` into `to`.
 pub(super) fn can_stretch(from: &[Dim], to: &[Dim]) -> bool {
-    from.len() <= to.len() && from.iter().rev().zip(to.iter().rev()).all(|(from, to)| from == to || *from == (1, false))
+    from.len() <= to.len() && from.iter().rev().zip(to.iter().rev()).all(|(from, to)| from == to || *from == Dim::ONE)
 }
 
 pub(super) fn element_of(m: &Module, value: Value) -> Type {

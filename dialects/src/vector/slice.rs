@@ -34,16 +34,17 @@ ops! {
 }
 
 const ROW: TypeConstraint = TypeConstraint::new("a vector of rank 1", |m, ty| type_dims(m, ty).len() == 1);
-const SCALABLE_ROW: TypeConstraint =
-    TypeConstraint::new("a scalable vector of rank 1", |m, ty| matches!(*type_dims(m, ty), [(_, true)]));
+const SCALABLE_ROW: TypeConstraint = TypeConstraint::new("a scalable vector of rank 1", |m, ty| {
+    matches!(*type_dims(m, ty), [Dim { is_scalable: true, .. }])
+});
 
 /// Checks that a box of `sizes` at `offsets` lies within the leading dimensions of `whole`.
 fn verify_box(m: &Module, op: Op, whole: &[Dim], offsets: &[i64], sizes: &[i64], strides: &[i64]) -> Result<()> {
     ensure!(m, op, strides.iter().all(|&stride| stride == 1), "takes only strides of 1");
-    for ((&(limit, scalable), &offset), &size) in whole.iter().zip(offsets).zip(sizes) {
+    for ((&Dim { size: limit, is_scalable }, &offset), &size) in whole.iter().zip(offsets).zip(sizes) {
         let fits = offset >= 0 && size > 0 && size <= limit - offset;
         ensure!(m, op, fits, "has a slice of size {size} at offset {offset} in a dimension of size {limit}");
-        ensure!(m, op, !scalable || size == limit, "must keep each scalable dimension whole");
+        ensure!(m, op, !is_scalable || size == limit, "must keep each scalable dimension whole");
     }
     Ok(())
 }
@@ -54,7 +55,7 @@ fn verify_extract(m: &mut Module, op: ExtractStridedSlice) -> Result<()> {
     ensure!(m, op, sizes.len() == count && strides.len() == count, "needs as many sizes and strides as offsets");
     ensure!(m, op, count <= dims.len(), "has {count} offsets for a vector of rank {}", dims.len());
     verify_box(m, op.0, &dims, &offsets, &sizes, &strides)?;
-    dims.iter_mut().zip(sizes).for_each(|(dim, size)| dim.0 = size);
+    dims.iter_mut().zip(sizes).for_each(|(dim, size)| dim.size = size);
     let expected = vector_of(m, &dims, element_of(m, op.source(m)));
     expect_type(m, op, "result", op.result(m), expected)
 }
@@ -73,9 +74,9 @@ fn verify_insert(m: &Module, op: InsertStridedSlice) -> Result<()> {
         whole.len()
     );
     let leading = whole.len() - slice.len();
-    let fixed: Dims = whole[..leading].iter().map(|dim| (dim.0, false)).collect();
+    let fixed: Dims = whole[..leading].iter().map(|&dim| Dim { is_scalable: false, ..dim }).collect();
     verify_box(m, op.0, &fixed, &offsets, &Ints::from_elem(1, leading), &[])?;
-    let agree = slice.iter().zip(&whole[leading..]).all(|(part, whole)| part.1 == whole.1);
+    let agree = slice.iter().zip(&whole[leading..]).all(|(part, whole)| part.is_scalable == whole.is_scalable);
     ensure!(m, op, agree, "needs the same dimensions to be scalable in both operands");
     verify_box(m, op.0, &whole[leading..], &offsets[leading..], &shape_of(m, op.value_to_store(m)), &op.strides(m))
 }

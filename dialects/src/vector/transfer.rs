@@ -81,7 +81,7 @@ fn memory_order(dims: &[Option<usize>]) -> Vec<usize> {
 fn mask_type(m: &mut Module, dims: &[Option<usize>], vector: Type) -> Type {
     let sizes = type_dims(m, vector);
     let ordered: Dims = memory_order(dims).into_iter().filter_map(|dim| sizes.get(dim).copied()).collect();
-    vector_of(m, if ordered.is_empty() { &[(1, false)] } else { &ordered }, Type::I1)
+    vector_of(m, if ordered.is_empty() { &[Dim::ONE] } else { &ordered }, Type::I1)
 }
 
 /// The map that runs the vector along the last dimensions of `base`.
@@ -171,7 +171,7 @@ fn print_transfer(p: &mut Printer, op: Op) {
 
 /// The bits in a scalar, or in the last dimension of a vector.
 fn row_bits(m: &Module, ty: Type) -> i128 {
-    let lanes = type_dims(m, ty).last().map_or(1, |dim| dim.0);
+    let lanes = type_dims(m, ty).last().map_or(1, |dim| dim.size);
     i128::from(lanes) * i128::from(m.bit_width(m.element_type(ty)).unwrap_or(0))
 }
 
@@ -214,8 +214,8 @@ fn fold_transfer(m: &mut Module, op: Op) -> Option<Folded> {
     }
     let (shape, sizes) = (shape_of(m, transfer.base), dims(m, transfer.vector));
     let fits = |dim: usize, along: usize| {
-        let end = m.constant_int(transfer.indices[along]).and_then(|start| start.checked_add(sizes[dim].0));
-        !sizes[dim].1 && shape[along] != DYNAMIC && end.is_some_and(|end| end <= shape[along])
+        let end = m.constant_int(transfer.indices[along]).and_then(|start| start.checked_add(sizes[dim].size));
+        !sizes[dim].is_scalable && shape[along] != DYNAMIC && end.is_some_and(|end| end <= shape[along])
     };
     let stays = |dim: usize| transfer.in_bounds[dim] || transfer.dims[dim].is_some_and(|along| fits(dim, along));
     let all_stay = transfer.memory_order().into_iter().all(stays);

@@ -163,7 +163,13 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn unsupported(&self, op: Op) -> spirula_ir::Diagnostic {
-        self.m.op_error(op, "cannot run in host code or on the CPU")
+        let error = self.m.op_error(op, "cannot run in host code or on the CPU");
+        let is_for_kernels = self.m.def(op).dialect() == "gpu";
+        if is_for_kernels {
+            error.help("ops on threads and workgroups belong in a gpu.launch or a kernel")
+        } else {
+            error
+        }
     }
 
     /// Ends the routine with `status`, which is not zero. All failures share one epilogue.

@@ -278,7 +278,15 @@ fn conforms(kind: &MemRefKind, layout: &Layout) -> bool {
 
 #[cold]
 fn mismatch(position: usize, expected: &Kind, given: &Argument) -> Error {
-    Error::new(format!("argument {position} must be {expected}, but is {}", given.describe()))
+    let error = Error::new(format!("argument {position} must be {expected}, but is {}", given.describe()));
+    match (expected, &given.content) {
+        (Kind::MemRef(MemRefKind { fixed: Some(fixed), .. }), Content::Memory(Region { layout: None, .. }))
+            if fixed.sizes.len() > 1 && fixed.sizes.contains(&DYNAMIC) =>
+        {
+            error.help("give it a shape, with `View::new`, `ViewMut::new` or `Buffer::with_shape`")
+        }
+        _ => error,
+    }
 }
 
 #[cold]

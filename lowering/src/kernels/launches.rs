@@ -19,13 +19,16 @@ pub enum Learn {
 /// [`Learn::Everything`] also `known_grid_size` and the arguments that are constants. The kernel's
 /// signature stays as it is.
 ///
-/// With [`Learn::Everything`], a launch that contradicts the kernel's own workgroup size is an error.
+/// An empty workgroup is an error. With [`Learn::Everything`], so is a launch that contradicts the
+/// kernel's own workgroup size.
 pub fn learn_from_launches(m: &mut Module, root: Op, learn: Learn) -> Result<()> {
+    for kernel in super::list(m, root) {
+        let has_threads = kernel.known_block_size(m).is_none_or(|size| size.iter().all(|&threads| threads > 0));
+        ensure!(m, kernel, has_threads, "needs at least one thread along each axis of its workgroups");
+    }
     for (kernel, launches) in launches_by_kernel(m, root) {
-        let (blocks, grids) =
-            (|launch: gpu::LaunchFunc| launch.block_size(m), |launch: gpu::LaunchFunc| launch.grid_size(m));
-        let block = agreed(&launches, |launch| constant_size(m, blocks(launch)));
-        let grid = agreed(&launches, |launch| constant_size(m, grids(launch)));
+        let block = agreed(&launches, |launch| constant_size(m, launch.block_size(m)));
+        let grid = agreed(&launches, |launch| constant_size(m, launch.grid_size(m)));
         let shared_bytes = agreed(&launches, |launch| m.constant(launch.dynamic_shared_memory_size(m)?));
         let declared = abi::workgroup_size(m, kernel.0).map(|size| size.map(i64::from));
         if let Some(bytes) = shared_bytes.filter(|_| learn == Learn::WorkgroupSizes) {
@@ -103,10 +106,9 @@ fn verify_block_size(m: &Module, kernel: gpu::Func, launches: &[gpu::LaunchFunc]
 }
 
 fn substitute_constants(m: &mut Module, kernel: gpu::Func, launches: &[gpu::LaunchFunc]) {
-    let arguments = |m: &Module, launch: gpu::LaunchFunc| launch.kernel_operands(m);
-    let mut constants: Vec<Option<Value>> = arguments(m, launches[0]).into_iter().map(Some).collect();
+    let mut constants: Vec<Option<Value>> = launches[0].kernel_operands(m).into_iter().map(Some).collect();
     for &launch in launches {
-        for (known, argument) in constants.iter_mut().zip(arguments(m, launch)) {
+        for (known, argument) in constants.iter_mut().zip(launch.kernel_operands(m)) {
             *known = known.filter(|&known| m.constant(known).is_some() && m.constant(known) == m.constant(argument));
         }
     }

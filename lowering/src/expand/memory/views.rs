@@ -12,7 +12,7 @@ use crate::expand::Retyper;
 
 /// The memref that an op makes of its first operand. What its result's type says is left to that.
 pub(super) fn flatten_view(cx: &mut Retyper, op: Op) -> Result<Descriptor> {
-    let unsupported = |m: &Module| m.op_error(op, "cannot be compiled: no target runs it on memrefs");
+    let unsupported = |m: &Module| m.op_error(op, "cannot be compiled for any target");
     let (Some(&source), Some(result)) = (cx.operands(op).first(), cx.results(op).get(0)) else {
         return Err(unsupported(cx));
     };
