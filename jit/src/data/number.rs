@@ -6,7 +6,7 @@ use spirula_dialects::abi::ScalarType;
 ///
 /// Integers of either sign stand for the MLIR integer of their width, and the 64-bit ones for
 /// `index` too. `u16` also carries the bits of `f16` and `bf16`, and `u8` an `i1` in memory.
-pub trait Scalar: Copy + Send + Sync + 'static {
+pub trait Scalar: Sealed + Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const NUMBER: Number;
     #[doc(hidden)]
@@ -18,7 +18,11 @@ pub trait Scalar: Copy + Send + Sync + 'static {
 /// A [`Scalar`] that buffers may hold: any but `bool`, as a program could store any byte in one.
 pub trait Element: Scalar + bytemuck::Pod {}
 
-/// Describes a [`Scalar`] type. Other crates cannot name it, which seals the traits that use it.
+/// Keeps other crates from implementing [`Scalar`]. Buffers are measured by its description, and a
+/// type of theirs could borrow that of a wider one.
+pub trait Sealed {}
+
+/// Describes a [`Scalar`] type.
 #[derive(Clone, Copy)]
 pub struct Number {
     pub(crate) name: &'static str,
@@ -35,6 +39,8 @@ impl Number {
 
 macro_rules! elements {
     ($($ty:ident as $bits:ident: $($mlir:expr),+;)*) => {$(
+        impl Sealed for $ty {}
+
         impl Element for $ty {}
 
         impl Scalar for $ty {
@@ -72,6 +78,8 @@ elements! {
     f32 as u32: F32;
     f64 as u64: F64;
 }
+
+impl Sealed for bool {}
 
 impl Scalar for bool {
     const NUMBER: Number = Number { name: "bool", bytes: 1, stands_for: &[ScalarType::Bool] };

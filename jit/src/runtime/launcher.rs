@@ -126,24 +126,26 @@ impl Session<'_> {
             let address = word(parameter) as usize;
             buffers.push((address..address + extent.end as usize, buffer.access.write, memory));
         }
-        let on_host = buffers.iter().filter(|buffer| buffer.2.is_none()).map(|buffer| &buffer.0);
+        let on_host =
+            buffers.iter().filter(|buffer| buffer.2.is_none() && !buffer.0.is_empty()).map(|buffer| &buffer.0);
         let transient = merged(on_host.filter(|&addresses| allocation(addresses).is_none()));
 
-        let mut bindings: SmallVec<[Binding; 8]> = SmallVec::new();
-        for (addresses, writes, memory) in buffers {
-            bindings.push(match memory {
-                Some(memory) => Binding { memory: memory.clone(), offset: 0, bytes: addresses.len() },
-                None => {
-                    let around =
-                        transient.iter().find(|range| range.start <= addresses.start && addresses.end <= range.end);
-                    let around = around.cloned().or_else(|| allocation(&addresses)).expect("one or the other");
-                    // SAFETY: the caller's promise; a transient mirror is dropped below.
-                    unsafe { self.bind(around, addresses, writes) }?
-                }
-            });
-        }
+        let bind = |(addresses, writes, memory): (Range<usize>, bool, Option<&Arc<dyn Memory>>)| match memory {
+            Some(memory) => Ok(Binding { memory: memory.clone(), offset: 0, bytes: addresses.len() }),
+            // It is part of nothing, though it may border on what must not be written.
+            None if addresses.is_empty() => Ok(Binding { memory: launcher.device.allocate(0)?, offset: 0, bytes: 0 }),
+            None => {
+                let around =
+                    transient.iter().find(|range| range.start <= addresses.start && addresses.end <= range.end);
+                let around = around.cloned().or_else(|| allocation(&addresses)).expect("one or the other");
+                // SAFETY: the caller's promise; a transient mirror is dropped below, even after a failure.
+                unsafe { self.bind(around, addresses, writes) }
+            }
+        };
+        let bindings: Result<SmallVec<[Binding; 8]>> = buffers.into_iter().map(bind).collect();
         // SAFETY: the caller's promise.
-        let mut result = unsafe { self.submit(&Launch { bindings: &bindings, ..launch }) };
+        let mut result =
+            bindings.and_then(|bindings| unsafe { self.submit(&Launch { bindings: &bindings, ..launch }) });
         // Nothing tells the session when memory on a stack goes away, so it keeps no mirror of it.
         for range in transient {
             result = result.and_then(|()| self.host_access(range.start, false));
@@ -171,12 +173,13 @@ impl Session<'_> {
     }
 }
 
-/// The ranges, with those that overlap or touch joined.
+/// The ranges, with those that overlap joined. Those that only touch may be different allocations, of
+/// which one is read-only.
 fn merged<'a>(ranges: impl Iterator<Item = &'a Range<usize>>) -> Vec<Range<usize>> {
     let mut ranges: Vec<_> = ranges.cloned().collect();
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, previous| {
-        let joins = next.start <= previous.end;
+        let joins = next.start < previous.end;
         if joins {
             previous.end = previous.end.max(next.end);
         }
