@@ -32,8 +32,6 @@ MLIR_NAMES = {
     "AllowContract": "AllowContractFastINTEL",
     "AllowReassoc": "AllowReassocINTEL",
     "BFloat16ConversionINTEL": "Bfloat16ConversionINTEL",
-    "FPFastMathMode": "fastmath_mode",
-    "FPRoundingMode": "fp_rounding_mode",
     "LongCompositesINTEL": "LongConstantCompositeINTEL",
     "OptNoneEXT": "OptNoneINTEL",
     "Relaxed": "None",
@@ -41,6 +39,9 @@ MLIR_NAMES = {
     "StorageTensorArrayNonUniformIndexingARM": "StorageTensorArrayNonUniformIndexingEXT",
     "UniformAndStorageBuffer16BitAccess": "StorageUniform16",
 }
+
+# The attributes that are not named after their enumeration in plain snake case.
+MNEMONICS = {"FPFastMathMode": "fastmath_mode", "FPRoundingMode": "fp_rounding_mode"}
 
 
 def mlir_name(name: str) -> str:
@@ -61,7 +62,7 @@ def enumerants(kind: Entry) -> str:
     rows = sorted((int(str(it["value"]), 0), it["enumerant"], availability(it)) for it in kind["enumerants"])
     lines = "".join(f"    {value} {mlir_name(name)}{needs},\n" for value, name, needs in rows)
     name, sort = kind["kind"], "flags" if kind["category"] == "BitEnum" else "values"
-    mnemonic = MLIR_NAMES.get(name) or re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
+    mnemonic = MNEMONICS.get(name) or re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
     return f'enumerants! {{\n    {sort} {name} = "spirv.{mnemonic}":\n{lines}}}\n'
 
 

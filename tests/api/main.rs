@@ -18,6 +18,8 @@ mod footprint;
 mod kernels;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod launch;
+#[cfg(all(feature = "vulkan", feature = "cli"))]
+mod mirrors;
 #[cfg(feature = "jit")]
 mod numbers;
 #[cfg(feature = "jit")]
@@ -27,4 +29,5 @@ mod reduce;
 mod rewrite;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod shaders;
+mod spirv_limits;
 mod text;

@@ -31,6 +31,7 @@ fn decoration_named(name: &str) -> Option<Decoration> {
     // What compiled kernels have needs no table.
     Some(match name {
         "no_contraction" => Decoration::NoContraction,
+        "fp_fast_math_mode" => Decoration::FPFastMathMode,
         "binding" => Decoration::Binding,
         "descriptor_set" => Decoration::DescriptorSet,
         "built_in" => Decoration::BuiltIn,

@@ -4,13 +4,16 @@ use spirula_dialects::spirv::{self, Enumerant, Opcode};
 use spirula_ir::prelude::*;
 
 use super::section::Section;
-use super::{Writer, literal};
+use super::{Writer, limits, literal};
 
 /// The function being written. Phis and variables are known only at its end, and are then spliced in.
 #[derive(Default)]
 pub struct Body {
     pub code: Section,
     pub variables: Section,
+    pub variable_count: usize,
+    /// How many selections and loops are open.
+    depth: usize,
     /// The file, line and column that hold for the next instruction.
     pub line: Option<[u32; 3]>,
     /// The attributes that last gave a result one decoration with no operand, and that decoration.
@@ -91,6 +94,7 @@ impl Writer<'_> {
         self.out.functions.words.extend(&self.body.code.words[copied..]);
         self.out.functions.fault = self.out.functions.fault.or(self.body.code.fault);
         self.body.code.words.clear();
+        self.body.variable_count = 0;
         self.body.arrivals.clear();
         Ok(())
     }
@@ -165,6 +169,8 @@ impl Writer<'_> {
         let m = self.m;
         let mut blocks = m.blocks(m.region(op, 0));
         let Some((entry, last)) = blocks.next().zip(blocks.next_back()) else { return Ok(()) };
+        self.body.depth += 1;
+        limits::NESTING.check(m, op, self.body.depth)?;
         let merge = self.hold_back(last);
         let control = m.slot(op, 0).and_then(|attr| literal(m, attr)).unwrap_or(0);
         if let Some((header, latch)) = blocks.next().zip(blocks.next_back()).filter(|_| m.is::<spirv::Loop>(op)) {
@@ -183,6 +189,7 @@ impl Writer<'_> {
             self.block_body(entry, selects.then_some((Opcode::SelectionMerge, &[merge, control])))?;
             self.blocks_after(entry)?;
         }
+        self.body.depth -= 1;
         self.start_block(last);
         let end = m.last_op(last).expect("a merge block ends with its op");
         for (result, &value) in m.results(op).zip(m.operands(end)) {
@@ -238,6 +245,7 @@ impl Writer<'_> {
             (0..m.successors(op).len()).map(|index| self.edge(op, index, &mut detours)).collect();
         self.operands.clear();
         let opcode = if let Some(switch) = m.cast::<spirv::Switch>(op) {
+            limits::SWITCH_CASES.check(m, op, labels.len() - 1)?;
             self.push_values(op, &[switch.selector(m)])?;
             self.operands.push(labels[0]);
             for (bits, &label) in switch.case_bits(m).zip(&labels[1..]) {

@@ -3,7 +3,7 @@
 use spirula_dialects::spirv::{self, Instruction, MemoryAccess, Opcode, Scope};
 use spirula_ir::prelude::*;
 
-use super::{Writer, literal};
+use super::{Writer, limits, literal};
 use crate::spirv::operands::{ACCESS_SCOPE, Field, fields};
 
 impl Writer<'_> {
@@ -90,10 +90,19 @@ impl Writer<'_> {
             Instruction::OpenCl(number) => self.push_extended(true, number as u32),
         };
         self.push_operands(op, instruction)?;
+        // Each of these has a type, a result and a base before its indices, and some have one more operand.
+        let indices = |leading| limits::INDICES.check(self.m, op, self.operands.len() - leading);
         match opcode {
-            Opcode::Variable => self.body.variables.put(opcode, &self.operands),
-            _ => self.put_at(op, opcode),
+            Opcode::Variable => {
+                self.body.variable_count += 1;
+                self.body.variables.put(opcode, &self.operands);
+                return limits::LOCAL_VARIABLES.check(self.m, op, self.body.variable_count).map(|()| id);
+            }
+            Opcode::AccessChain | Opcode::InBoundsAccessChain | Opcode::CompositeExtract => indices(3)?,
+            Opcode::PtrAccessChain | Opcode::InBoundsPtrAccessChain | Opcode::CompositeInsert => indices(4)?,
+            _ => {}
         }
+        self.put_at(op, opcode);
         Ok(id)
     }
 

@@ -3,6 +3,7 @@
 mod constants;
 mod function;
 mod instruction;
+mod limits;
 mod section;
 mod types;
 
@@ -49,6 +50,7 @@ pub fn serialize(m: &Module, module: Op, options: &SerializeOptions) -> Result<V
     });
     for op in ops {
         writer.module_level(op)?;
+        limits::ID_BOUND.check(m, op, writer.next_id as usize)?;
         if let Some(fault) = writer.out.all().iter().find_map(|section| section.fault) {
             return Err(m.op_error(op, fault));
         }
@@ -89,6 +91,9 @@ struct Ids {
     files: FxHashMap<String, u32>,
     /// The structs that have been given the `Block` decoration.
     blocks: FxHashSet<u32>,
+    /// How many levels of structs each struct has.
+    struct_depths: FxHashMap<u32, usize>,
+    global_variables: usize,
     /// `GLSL.std.450` and `OpenCL.std`.
     sets: [u32; 2],
 }
@@ -226,6 +231,8 @@ impl Writer<'_> {
     fn global_variable(&mut self, variable: spirv::GlobalVariable) -> Result<()> {
         let (m, op) = (self.m, variable.0);
         let spirv::PointerType { pointee, storage } = variable.pointer(m);
+        self.ids.global_variables += 1;
+        limits::GLOBAL_VARIABLES.check(m, op, self.ids.global_variables)?;
         let ty = self.type_id(op, variable.ty(m))?;
         if matches!(storage, StorageClass::StorageBuffer | StorageClass::Uniform | StorageClass::PushConstant) {
             self.mark_as_block(op, pointee)?;

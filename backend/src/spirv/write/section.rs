@@ -2,6 +2,8 @@
 
 use spirula_dialects::spirv::Opcode;
 
+use super::limits::MAX_CHARACTERS;
+
 /// The most words that an instruction may have.
 pub const MAX_WORDS: usize = 0xFFFF;
 
@@ -31,8 +33,12 @@ impl Section {
     /// Adds an instruction with a string among its operands.
     pub fn put_text(&mut self, opcode: Opcode, before: &[u32], text: &[u8], after: &[u32]) {
         // A NUL would end the string early, and turn the rest of it into operands.
-        if text.contains(&0) || std::str::from_utf8(text).is_err() {
-            self.fault = Some("has a name that SPIR-V cannot hold: it must be UTF-8, without NUL");
+        match std::str::from_utf8(text).ok().filter(|text| !text.contains('\0')) {
+            None => self.fault = Some("has a name that SPIR-V cannot hold: it must be UTF-8, without NUL"),
+            Some(text) if text.chars().count() > MAX_CHARACTERS => {
+                self.fault = Some("has a name of more than the 65535 characters that SPIR-V allows");
+            }
+            Some(_) => {}
         }
         let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
         let chunks = text.chunks_exact(4);

@@ -6,7 +6,7 @@ use spirula_dialects::spirv::{
 };
 use spirula_ir::prelude::*;
 
-use super::Writer;
+use super::{Writer, limits};
 
 /// What tells a type or constant from others: its opcode, result type, array stride and operands.
 pub type Declaration = (Opcode, Option<u32>, u32, SmallVec<[u32; 4]>);
@@ -40,6 +40,7 @@ impl Writer<'_> {
         let (opcode, operands): (_, &[u32]) = match *m.type_data(ty) {
             TypeData::None => (Opcode::TypeVoid, &[]),
             TypeData::Function(ref function) => {
+                limits::PARAMETERS.check(m, op, function.inputs.len())?;
                 let result = function.results.first().unwrap_or(&Type::NONE);
                 let parts = std::iter::once(result).chain(&function.inputs).map(|&part| self.type_id(op, part));
                 (Opcode::TypeFunction, &parts.collect::<Result<Vec<_>>>()?)
@@ -89,6 +90,9 @@ impl Writer<'_> {
     fn struct_type(&mut self, op: Op, structure: &StructType) -> Result<u32> {
         let members = structure.members.iter().map(|member| self.type_id(op, member.ty)).collect::<Result<Vec<_>>>()?;
         let (m, id) = (self.m, self.fresh_id());
+        let depth = 1 + members.iter().filter_map(|member| self.ids.struct_depths.get(member)).max().unwrap_or(&0);
+        self.ids.struct_depths.insert(id, depth);
+        limits::MEMBERS.check(m, op, members.len()).and(limits::STRUCT_NESTING.check(m, op, depth))?;
         self.out.globals.put_parts(Opcode::TypeStruct, &[&[id], &members]);
         structure.name.into_iter().for_each(|name| self.name(id, name));
         for &(decoration, operand) in &structure.decorations {
