@@ -83,6 +83,10 @@ impl Needs<'_> {
         let chosen = choices.iter().copied().find(|&it| self.target.allows(it));
         let chosen = chosen.ok_or_else(|| self.lacks("the capability", choices.iter().map(|it| it.name())))?;
         self.vce.capabilities.push(chosen);
+        // The grammar does not say which version an extension is written for.
+        if chosen == Capability::FloatControls2 {
+            self.since(&Version::V1_2)?;
+        }
         self.with_implied(chosen)
     }
 

@@ -134,6 +134,10 @@ fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
     let (module, entry_points) = to_spirv::convert_kernels(m, root, &kernel_options)?;
     m.set_root(module);
     to_spirv::lower_abi_attrs(m, module, AbiOptions { aliased, fast_math })?;
+    // WebGPU's translators do this themselves.
+    if !kernel_options.environment.is_opencl() && !kernel_options.environment.is_webgpu() {
+        to_spirv::make_racing_loads_atomic(m, module);
+    }
     let Vce { version, capabilities, extensions } = to_spirv::update_vce(m, module, least_version)?;
     if cfg!(debug_assertions) {
         m.verify()?;

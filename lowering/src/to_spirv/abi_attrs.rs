@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use spirula_dialects::abi;
 use spirula_dialects::spirv::{
-    self, BuiltIn, Capability, Enumerant, ExecutionMode, ExecutionModel, StorageClass, Vce, Version,
+    self, BuiltIn, Capability, Enumerant, ExecutionMode, ExecutionModel, Extension, StorageClass, Vce, Version,
 };
 use spirula_ir::prelude::*;
 
@@ -72,6 +72,12 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         let subgroup_size = spirv::entry_point_abi(b, function).and_then(|abi| abi.subgroup_size);
         if let Some(size) = subgroup_size.filter(|_| environment.allows(Capability::SubgroupDispatch)) {
             mode(b, ExecutionMode::SubgroupSize, &[size.into()]);
+        }
+        // Otherwise the threads of a subgroup need not meet again after a branch, such as that of a check.
+        if environment.target().allows_extension(Extension::SPV_KHR_maximal_reconvergence)
+            && b.descendants(function).any(|op| spirv::is_subgroup_op(b, op))
+        {
+            mode(b, ExecutionMode::MaximallyReconvergesKHR, &[]);
         }
         for &float_mode in &float_modes {
             for width in [16, 32, 64].into_iter().filter(|width| uses.float_widths & width != 0) {

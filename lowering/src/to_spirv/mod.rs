@@ -20,6 +20,7 @@ mod kernels;
 mod passes;
 mod patterns;
 mod prepare;
+mod racing_loads;
 mod signature;
 mod types;
 
@@ -31,5 +32,6 @@ pub use self::kernels::{build_module, convert_kernels};
 pub use self::passes::{PASSES, convert_gpu_to_spirv};
 pub use self::patterns::{Lowering, SpirvPatterns, patterns};
 pub use self::prepare::KernelOptions;
+pub(crate) use self::racing_loads::make_racing_loads_atomic;
 pub use self::signature::{EntryArgument, SignatureConverter, lower_as_entry_function, lower_function};
 pub use self::types::{BasicTypeConverter, storage_class};

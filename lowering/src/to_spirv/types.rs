@@ -18,6 +18,8 @@ pub struct BasicTypeConverter {
     pub environment: Environment,
     /// The attributes of a float op that must round by itself.
     pub(super) no_contraction: Attr,
+    /// Whether each float op can state its own fast-math flags.
+    pub(super) has_float_modes: bool,
     stand_in: fn(&mut Module, Type) -> Option<Type>,
 }
 
@@ -25,7 +27,13 @@ impl BasicTypeConverter {
     /// A converter for the types of `m`.
     pub fn new(m: &mut Module, environment: Environment) -> Self {
         let name = m.name("no_contraction");
-        Self { environment, no_contraction: m.dictionary(vec![(name, Attr::UNIT)]), stand_in: |_, _| None }
+        let has_float_modes = environment.allows(spirv::Capability::FloatControls2) && !environment.is_opencl();
+        Self {
+            environment,
+            no_contraction: m.dictionary(vec![(name, Attr::UNIT)]),
+            has_float_modes,
+            stand_in: |_, _| None,
+        }
     }
 
     /// Lets the types of your own dialect be converted: each as the type that `stand_in` gives for it.

@@ -6,6 +6,11 @@ use super::*;
 type ScopeAttr = EnumAttr<Scope>;
 type OperationAttr = EnumAttr<GroupOperation>;
 
+/// Whether an op is one of the `GroupNonUniform` instructions.
+pub fn is_subgroup_op(m: &Module, op: Op) -> bool {
+    m.op_name(op).starts_with("spirv.GroupNonUniform")
+}
+
 instructions! {
     /// A reduction or scan of integers over a whole group.
     [(x: INTS) => (result: INTS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]

@@ -5,10 +5,10 @@ use spirula_dialects::arith::{self, CmpFPredicate, CmpIPredicate};
 use spirula_dialects::{spirv, ub};
 use spirula_ir::prelude::*;
 
+use super::floats::{computation, float_arithmetic};
 use super::math::extended;
 use super::{
-    Lowering, SpirvPatterns, binary, constant, direct, extract, finish, float_instruction, instruction, like, resize,
-    splat, test,
+    Lowering, SpirvPatterns, binary, constant, direct, extract, finish, instruction, like, resize, splat, test,
 };
 use crate::to_spirv::types::WHOLE_KERNELS;
 
@@ -20,10 +20,10 @@ pub(super) fn add(patterns: &mut SpirvPatterns) {
         arith::SIToFP => ConvertSToF, arith::UIToFP => ConvertUToF,
         arith::FPToSI => ConvertFToS, arith::FPToUI => ConvertFToU,
     );
-    direct!(patterns by float_instruction:
+    direct!(patterns by float_arithmetic:
         arith::AddF => FAdd, arith::SubF => FSub, arith::MulF => FMul, arith::DivF => FDiv, arith::NegF => FNegate,
     );
-    direct!(patterns by instruction: arith::ExtF => FConvert, arith::TruncF => FConvert);
+    direct!(patterns by computation: arith::ExtF => FConvert, arith::TruncF => FConvert);
     direct!(patterns by multiply_extended: arith::MulSIExtended => SMulExtended, arith::MulUIExtended => UMulExtended);
     // Expansion leaves a float minimum or maximum only where its flags rule out NaN and signed zeros.
     extended!(patterns:
@@ -61,7 +61,7 @@ fn integer_instruction(cx: &mut Lowering, op: Op, def: &'static OpDef) -> Result
     if is_boolean(cx, cx.operand(op, 0)) || is_boolean(cx, cx.result(op, 0)) {
         return Err(cx.op_error(op, "computes with i1, which is no integer in SPIR-V").help(WHOLE_KERNELS));
     }
-    instruction(cx, op, def)
+    computation(cx, op, def)
 }
 
 fn bitwise<OnIntegers: OpView, OnBooleans: OpView>(cx: &mut Lowering, op: Op) -> Result<()> {
@@ -156,7 +156,7 @@ fn compare_floats(cx: &mut Lowering, op: arith::CmpF) -> Result<()> {
             return finish(cx, op, result);
         }
     };
-    instruction(cx, op.0, def)
+    computation(cx, op.0, def)
 }
 
 fn select(cx: &mut Lowering, op: arith::Select) -> Result<()> {

@@ -3,14 +3,15 @@
 use spirula_dialects::{math, spirv};
 use spirula_ir::prelude::*;
 
-use super::{Lowering, SpirvPatterns, binary, constant, direct, finish, float_instruction, instruction};
+use super::floats::{computation, float_arithmetic};
+use super::{Lowering, SpirvPatterns, binary, constant, direct, finish, instruction};
 
 /// Adds patterns that turn each op into an instruction of `GLSL.std.450`, or else of `OpenCL.std`.
 macro_rules! extended {
     ($patterns:ident: $($from:ty => $glsl:ident | $opencl:ident),* $(,)?) => {
         $($patterns.add_for(<$from>::KIND, |cx, op| {
             let is_opencl = cx.types.environment.is_opencl();
-            instruction(cx, op, if is_opencl { spirv::$opencl::DEF } else { spirv::$glsl::DEF })
+            computation(cx, op, if is_opencl { spirv::$opencl::DEF } else { spirv::$glsl::DEF })
         });)*
     };
 }
@@ -30,12 +31,12 @@ pub(super) fn add(patterns: &mut SpirvPatterns) {
         math::Sinh => GlSinh | ClSinh, math::Cosh => GlCosh | ClCosh,
         math::Asinh => GlAsinh | ClAsinh, math::Acosh => GlAcosh | ClAcosh, math::Atanh => GlAtanh | ClAtanh,
     );
-    direct!(patterns by instruction: math::CtPop => BitCount, math::IsNaN => IsNan, math::IsInf => IsInf);
+    direct!(patterns by computation: math::CtPop => BitCount, math::IsNaN => IsNan, math::IsInf => IsInf);
     patterns.add_for(math::Fma::KIND, multiply_add).add(count_leading_zeros);
 }
 
 fn multiply_add(cx: &mut Lowering, op: Op) -> Result<()> {
-    float_instruction(cx, op, if cx.types.environment.is_opencl() { spirv::ClFma::DEF } else { spirv::GlFma::DEF })
+    float_arithmetic(cx, op, if cx.types.environment.is_opencl() { spirv::ClFma::DEF } else { spirv::GlFma::DEF })
 }
 
 fn count_leading_zeros(cx: &mut Lowering, op: math::CountLeadingZeros) -> Result<()> {

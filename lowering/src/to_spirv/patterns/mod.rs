@@ -2,6 +2,7 @@
 
 mod arith;
 mod branches;
+mod floats;
 mod functions;
 mod gpu;
 mod math;
@@ -10,7 +11,6 @@ mod structured;
 mod subgroups;
 mod vector;
 
-use spirula_dialects::arith::FastMath;
 use spirula_dialects::spirv;
 use spirula_ir::convert::{Conversion, Patterns};
 use spirula_ir::prelude::*;
@@ -61,16 +61,6 @@ use direct;
 fn instruction(cx: &mut Lowering, op: Op, def: &'static OpDef) -> Result<()> {
     cx.rename(op, def)?;
     cx.set_discardable_attrs(op, None);
-    Ok(())
-}
-
-/// As [`instruction`], for float arithmetic. A driver may fuse and reorder whatever lacks
-/// `NoContraction`, so only an op that allows both goes without.
-fn float_instruction(cx: &mut Lowering, op: Op, def: &'static OpDef) -> Result<()> {
-    let is_free = FastMath::of(cx, op).contains(FastMath::CONTRACT | FastMath::REASSOC);
-    let decorations = (!is_free && !cx.types.environment.is_opencl()).then_some(cx.types.no_contraction);
-    cx.rename(op, def)?;
-    cx.set_discardable_attrs(op, decorations);
     Ok(())
 }
 

@@ -17,12 +17,12 @@ fn broadcast(cx: &mut Lowering, op: vector::Broadcast) -> Result<()> {
 }
 
 fn extract_lane(cx: &mut Lowering, op: vector::Extract) -> Result<()> {
-    let (ty, operands) = (cx.result_type(op)?, cx.converted_operands(op)?);
+    let operands = cx.converted_operands(op)?;
     let result = match op.static_position(cx)[..] {
         [] => operands[0],
         [DYNAMIC] => return instruction(cx, op.0, spirv::VectorExtractDynamic::DEF),
-        [lane @ (0..), ..] => extract(cx, operands[0], lane as usize),
-        _ => cx.create_value(spirv::Undef::DEF, &[], ty),
+        // As in a shuffle, a poison lane may be any lane.
+        [lane, ..] => extract(cx, operands[0], lane.max(0) as usize),
     };
     finish(cx, op, result)
 }
@@ -33,8 +33,7 @@ fn insert_lane(cx: &mut Lowering, op: vector::Insert) -> Result<()> {
     let result = match op.static_position(cx)[..] {
         [] => value,
         [DYNAMIC] => cx.create_value(spirv::VectorInsertDynamic::DEF, &[into, value, operands[2]], ty),
-        [lane @ (0..), ..] => spirv::CompositeInsert::build(cx, value, into, [lane].into_iter().collect()).result(cx),
-        _ => cx.create_value(spirv::Undef::DEF, &[], ty),
+        [lane, ..] => spirv::CompositeInsert::build(cx, value, into, [lane.max(0)].into_iter().collect()).result(cx),
     };
     finish(cx, op, result)
 }

@@ -6,6 +6,7 @@
 
 mod accesses;
 mod arguments;
+mod definedness;
 mod guards;
 mod pointers;
 mod routines;
@@ -109,6 +110,9 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
         expand::expand_ops(m, root, &support)?;
     }
     expand::numbers::emulate(m, root, &support, expanded)?;
+    if options.checks {
+        definedness::define_all_values(m, root, environment.index_bits());
+    }
     for (kernel, entry) in &kernels {
         arguments::state_abi(m, *kernel, entry);
     }

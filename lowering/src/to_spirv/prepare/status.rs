@@ -135,8 +135,10 @@ impl Reporter {
         let format = b.str(op.format(b)).to_owned();
         words.insert(0, self.site(b, Event::Print { format, arguments }));
         let (cursor, length) = (b.const_index(Status::CURSOR as i64), b.const_int(Type::I32, words.len() as i64));
-        // Claims stop once the buffer is past full, so that the cursor never wraps around.
-        let claimed = b.load(self.buffer, &[cursor]);
+        // Claims stop once the buffer is past full, so that the cursor never wraps around. A plain load
+        // would race with them.
+        let nothing = b.const_zero(Type::I32);
+        let claimed = memref::AtomicRmw::build(b, nothing, self.buffer, &[cursor], AtomicRmwKind::OrI).result(b);
         let may_claim = b.with_const(CmpIPredicate::Ult, claimed, 2 * Status::CAPACITY as i64);
         b.if_then(may_claim, |b| {
             let start = memref::AtomicRmw::build(b, length, self.buffer, &[cursor], AtomicRmwKind::AddI).result(b);

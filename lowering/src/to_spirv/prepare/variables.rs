@@ -67,17 +67,21 @@ pub(super) fn hoist(
     Ok(hoister.variables)
 }
 
-/// The bytes of workgroup memory that some variables take.
+/// The most bytes of workgroup memory that some variables take. A driver may place them in any order,
+/// so each is padded to the widest element.
 pub(super) fn workgroup_bytes(m: &Module, variables: &[Value], environment: &Environment) -> u32 {
     let shared = variables
         .iter()
         .map(|&variable| m.ty(variable))
         .filter(|&ty| AddressSpace::of(m, ty) == AddressSpace::Workgroup);
-    let bytes = shared.filter_map(|ty| {
+    let sizes = shared.filter_map(|ty| {
         let element =
             Some(m.element_type(ty)).filter(|&element| element != Type::INDEX).unwrap_or(environment.index_type());
-        shapes::element_bytes(m, element)?.checked_mul(m.element_count(ty)? as u64)
+        Some((shapes::element_bytes(m, element)?, m.element_count(ty)? as u64))
     });
+    let alignment = sizes.clone().map(|(element, _)| element).fold(4, u64::max);
+    let bytes =
+        sizes.map(|(element, count)| element.saturating_mul(count).div_ceil(alignment).saturating_mul(alignment));
     bytes.fold(0, u64::saturating_add).try_into().unwrap_or(u32::MAX)
 }
 
