@@ -30,7 +30,9 @@ impl Foreign {
     pub fn shader(&self, block: [u32; 3]) -> Result<Shader<'_>> {
         let mut entry = self.entry.clone();
         match *entry.abi.workgroup_size.get_or_insert(block) {
-            own if own == block => Ok(Shader { words: self.words.to_vec(), entry, grid: None, foreign: Some(self) }),
+            own if own == block => {
+                Ok(Shader { words: self.words.to_vec(), entry, grid: None, uses_subgroups: false, foreign: Some(self) })
+            }
             own => Err(Error::new(format!(
                 "the shader '{}' has workgroups of {own:?} threads, and not of {block:?}",
                 entry.name

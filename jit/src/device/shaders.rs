@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use spirula_backend::spirv::{SerializeOptions, serialize};
 use spirula_dialects::abi::{EntryPoint, Report};
 use spirula_dialects::spirv::{Capability, TargetEnv};
-use spirula_ir::{Error, Module, Op};
+use spirula_ir::{Diagnostic, Error, Loc, Module, Op};
 use spirula_lowering::kernels;
 use spirula_lowering::pipeline::spirv::{self, Lowered, Target};
 
@@ -35,6 +35,8 @@ pub(crate) struct Shader<'a> {
     pub entry: EntryPoint,
     /// The grid that every launch has, if that is known.
     pub grid: Option<[i64; 3]>,
+    /// Whether it is a kernel that sees its subgroup.
+    pub uses_subgroups: bool,
     /// What is known of the binary, unless spirula has just compiled it.
     pub foreign: Option<&'a Foreign>,
 }
@@ -48,6 +50,10 @@ pub(crate) trait Loader {
     fn target(&self) -> &TargetEnv;
     /// Whether the device has workgroups of this size.
     fn has_room_for(&self, block: [u32; 3]) -> bool;
+    /// Refuses a kernel, just compiled to a `spirv.module`, for what its target cannot express.
+    fn check(&self, _: &mut Module, _: Op) -> Result<(), Diagnostic> {
+        Ok(())
+    }
     fn load(&self, shader: Shader, options: &Options) -> Result<Self::Loaded>;
 }
 
@@ -61,6 +67,7 @@ enum Source {
         grid: Option<[i64; 3]>,
         /// The kernel, and what it reaches.
         symbols: Vec<Op>,
+        loc: Loc,
     },
     Foreign(Box<Foreign>),
 }
@@ -85,7 +92,7 @@ impl<L: Loader> Shaders<L> {
             // With the launches gone, a private kernel would count as dead.
             module.remove_attr(kernel, spirula_ir::SYM_VISIBILITY);
             infos.push(KernelInfo::of(&module, kernel).map_err(|error| module.report(error))?);
-            sources.push(Source::Kernel { grid: kernel.grid_size(&module), symbols });
+            sources.push(Source::Kernel { grid: kernel.grid_size(&module), symbols, loc: module.loc(kernel) });
         }
         let shaders = Shaders { loader, infos, sources, module, options: options.clone(), loaded: Mutex::default() };
         (0..shaders.infos.len()).try_for_each(|kernel| shaders.prepare(kernel))?;
@@ -117,7 +124,9 @@ impl<L: Loader> Shaders<L> {
             aliased: variant.aliased,
             wide_index: variant.wide_index,
         };
-        spirv::lower(self.module.extract(symbols), &options)
+        let mut lowered = spirv::lower(self.module.extract(symbols), &options)?;
+        self.loader.check(&mut lowered.module, lowered.spirv_module).map_err(|error| lowered.module.report(error))?;
+        Ok(lowered)
     }
 
     fn variant(&self, variant: Variant) -> Result<Arc<L::Loaded>> {
@@ -127,14 +136,22 @@ impl<L: Loader> Shaders<L> {
         }
         let shader = match &self.sources[variant.kernel] {
             Source::Foreign(foreign) => foreign.shader(variant.block)?,
-            &Source::Kernel { grid, ref symbols } => {
+            &Source::Kernel { grid, ref symbols, .. } => {
                 let Lowered { module, spirv_module, mut reflection } = self.lower(symbols, variant)?;
                 let options = SerializeOptions { names: false, debug_lines: L::READS_LINES };
                 let words = serialize(&module, spirv_module, &options).map_err(|error| module.report(error))?;
-                Shader { words, entry: reflection.entry_points.swap_remove(0), grid, foreign: None }
+                let needs = TargetEnv::new(reflection.version, &reflection.capabilities, &[]);
+                let uses_subgroups = needs.allows(Capability::GroupNonUniform);
+                Shader { words, entry: reflection.entry_points.swap_remove(0), grid, uses_subgroups, foreign: None }
             }
         };
-        let loaded = Arc::new(self.loader.load(shader, &self.options)?);
+        let loaded = self.loader.load(shader, &self.options).map_err(|error| match self.sources[variant.kernel] {
+            Source::Kernel { loc, .. } if error.position().is_none() => {
+                self.module.report(Diagnostic::error(loc, error.message()))
+            }
+            _ => error,
+        });
+        let loaded = Arc::new(loaded?);
         all.insert(variant, loaded.clone());
         Ok(loaded)
     }

@@ -94,7 +94,7 @@ impl Loader for Raising {
         block.into_iter().fold(1, u32::saturating_mul) <= MAX_WORKGROUP_THREADS as u32
     }
 
-    fn load(&self, Shader { words, entry, grid, foreign }: Shader, options: &Options) -> Result<Raised> {
+    fn load(&self, Shader { words, entry, grid, foreign, .. }: Shader, options: &Options) -> Result<Raised> {
         let (mut m, shaders) = foreign::read(foreign.map_or(&entry.name, |it| &it.name), &words)?;
         let (root, name) = (ModuleOp::create_empty(&mut m, Loc::UNKNOWN), m.name("raised"));
         let point = Point::End(m.body(root));

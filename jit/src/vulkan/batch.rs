@@ -62,9 +62,16 @@ impl Batches {
 
     /// Runs a batch to its end, and keeps it for later.
     pub fn finish(&self, mut batch: Batch) -> Result<()> {
-        batch.execute()?;
-        lock(&self.idle).push(batch);
-        Ok(())
+        batch.submit()?;
+        // SAFETY: it was just submitted.
+        if unsafe { self.context.wait(batch.fence) } {
+            batch.reset()?;
+            lock(&self.idle).push(batch);
+        } else {
+            // What the commands use must outlive them, and nothing will tell when they end.
+            std::mem::forget(batch);
+        }
+        self.context.check_alive()
     }
 
     /// Records commands, and runs them to their end.
@@ -275,16 +282,25 @@ impl Batch {
         Ok(set)
     }
 
-    /// Runs the commands, and lets go of what they used.
-    fn execute(&mut self) -> Result<()> {
+    /// Starts the commands. The batch must then be kept until they have ended.
+    fn submit(&mut self) -> Result<()> {
         self.barrier(vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ | vk::AccessFlags::HOST_WRITE);
-        // SAFETY: the command buffer is recording, the batch keeps all that it uses, the fence is
-        // unsignalled between runs, and the pool is reset only after the run.
+        // SAFETY: the command buffer is recording, the batch keeps all that it uses, and the fence is
+        // unsignalled between runs.
         unsafe {
             self.context.device.end_command_buffer(self.commands).doing("record commands")?;
-            self.context.execute(self.commands, self.fence)?;
-            self.context.device.reset_command_pool(self.pool, Default::default()).doing("reset commands")?;
+            self.context.submit(self.commands, self.fence)
         }
+    }
+
+    /// Lets go of what the commands used, which must have ended.
+    fn reset(&mut self) -> Result<()> {
+        let device = &self.context.device;
+        // SAFETY: neither is in use, and this batch owns both.
+        unsafe {
+            device.reset_fences(&[self.fence]).and_then(|()| device.reset_command_pool(self.pool, Default::default()))
+        }
+        .doing("reset commands")?;
         self.release();
         Ok(())
     }
@@ -304,8 +320,7 @@ impl Batch {
 
 impl Drop for Batch {
     fn drop(&mut self) {
-        // SAFETY: `execute` returns only when the commands have run or the device is lost. Null
-        // handles may be destroyed.
+        // SAFETY: `Batches::finish` never drops a batch that may still run. Null handles may be destroyed.
         unsafe {
             self.context.device.destroy_command_pool(self.pool, None);
             self.context.device.destroy_fence(self.fence, None);

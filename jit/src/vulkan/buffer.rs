@@ -1,14 +1,15 @@
 //! Buffers, and copies between them and the host.
 
-use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
+use gpu_allocator::vulkan::Allocation;
 use spirula_ir::Error;
 
 use super::Doing;
 use super::batch::{Batches, Range};
 use super::context::Context;
+use super::heaps::Shortage;
 use crate::Result;
 use crate::device::Memory;
 use crate::runtime::lock;
@@ -20,47 +21,39 @@ pub(super) const LEAST_BINDING_BYTES: usize = 16;
 
 const MAPPABLE: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
 
-/// The address of mapped memory. Its lock orders the host's copies.
-struct Mapping(Mutex<NonNull<u8>>);
-
-// SAFETY: mapped memory may be used from any thread, and the lock keeps two from using it at once.
-unsafe impl Send for Mapping {}
-// SAFETY: as above.
-unsafe impl Sync for Mapping {}
-
-/// A storage buffer with its own allocation.
+/// A storage buffer, with its memory.
 pub(super) struct Buffer {
     context: Arc<Context>,
     pub handle: vk::Buffer,
-    allocation: vk::DeviceMemory,
+    /// Its lock orders the host's copies.
+    allocation: Mutex<Allocation>,
     /// The bytes that were asked for. The buffer is longer, so that any binding of them can be rounded up.
     pub bytes: usize,
-    mapping: Option<Mapping>,
+    /// Whether the host may use the memory directly, which is then coherent.
+    is_mapped: bool,
 }
 
 impl Buffer {
     /// A buffer where kernels run fastest.
     pub fn on_device(context: &Arc<Context>, bytes: usize) -> Result<Buffer> {
-        let unified = [(Flags::DEVICE_LOCAL | MAPPABLE | Flags::HOST_CACHED, true)];
-        let apart = [(Flags::DEVICE_LOCAL, false), (MAPPABLE, true)];
-        Buffer::new(context, bytes, &[if context.has_unified_memory { &unified[..] } else { &[] }, &apart].concat())
+        let choices = [Flags::DEVICE_LOCAL | MAPPABLE | Flags::HOST_CACHED, Flags::DEVICE_LOCAL, MAPPABLE];
+        Buffer::new(context, bytes, &choices[usize::from(!context.has_unified_memory)..])
     }
 
     /// A buffer that the host reads and writes directly.
     pub fn on_host(context: &Arc<Context>, bytes: usize) -> Result<Buffer> {
-        Buffer::new(context, bytes, &[(MAPPABLE | Flags::HOST_CACHED, true), (MAPPABLE, true)])
+        Buffer::new(context, bytes, &[MAPPABLE | Flags::HOST_CACHED, MAPPABLE])
     }
 
-    /// Takes the first of `choices` that has room: the properties of its memory, and whether to map it.
-    fn new(context: &Arc<Context>, bytes: usize, choices: &[(Flags, bool)]) -> Result<Buffer> {
-        let (device, memory) = (&context.device, &context.memory);
+    /// Takes memory with the first of `choices` that has room, and maps it if that choice is mappable.
+    fn new(context: &Arc<Context>, bytes: usize, choices: &[Flags]) -> Result<Buffer> {
+        let (device, largest) = (&context.device, context.offer.largest_allocation);
         let size = (bytes as u64).saturating_add(LEAST_BINDING_BYTES as u64) & !3;
-        let too_large = || Error::new(format!("the Vulkan device has no room for a buffer of {bytes} bytes"));
-        if size > context.largest_allocation {
-            return Err(too_large().help(format!(
-                "its limits maxMemoryAllocationSize and maxBufferSize allow {}",
-                context.largest_allocation
-            )));
+        let no_room =
+            |reason: &str| Error::new(format!("the Vulkan device has no room for a buffer of {bytes} bytes{reason}"));
+        let past_limit = || no_room(&format!(": its limits maxMemoryAllocationSize and maxBufferSize allow {largest}"));
+        if size > largest {
+            return Err(past_limit());
         }
         let usage = vk::BufferUsageFlags::STORAGE_BUFFER
             | vk::BufferUsageFlags::UNIFORM_BUFFER
@@ -70,50 +63,44 @@ impl Buffer {
         let handle = unsafe { device.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None) };
         let handle = handle.doing("create a buffer")?;
         let mut buffer =
-            Buffer { context: context.clone(), handle, allocation: vk::DeviceMemory::null(), bytes, mapping: None };
+            Buffer { context: context.clone(), handle, allocation: Mutex::default(), bytes, is_mapped: false };
         // SAFETY: the buffer is live.
         let needs = unsafe { device.get_buffer_memory_requirements(handle) };
-        let fitting = |&(flags, is_mapped): &(Flags, bool)| {
-            let fits = move |&(kind, index): &(&vk::MemoryType, u32)| {
-                let heap_has_room = needs.size <= memory.memory_heaps[kind.heap_index as usize].size;
-                needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(flags) && heap_has_room
-            };
-            memory.memory_types_as_slice().iter().zip(0..).find(fits).map(|(_, index)| (index, is_mapped))
-        };
-        let allocated = choices.iter().filter_map(fitting).find_map(|(index, is_mapped)| {
-            let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
-            // SAFETY: the type is one of the device's, and its heap is large enough.
-            Some((unsafe { device.allocate_memory(&info, None) }.ok()?, is_mapped))
-        });
-        let (allocation, is_mapped) = allocated.ok_or_else(too_large)?;
-        buffer.allocation = allocation;
-        // SAFETY: the allocation meets the buffer's requirements, and nothing else uses it.
-        unsafe { device.bind_buffer_memory(handle, allocation, 0) }.doing("bind memory")?;
-        if is_mapped {
-            // SAFETY: the memory is host-visible, and not mapped yet.
-            let address =
-                unsafe { device.map_memory(allocation, 0, vk::WHOLE_SIZE, Default::default()) }.doing("map memory")?;
-            buffer.mapping = NonNull::new(address.cast()).map(|address| Mapping(Mutex::new(address)));
+        if needs.size > largest {
+            return Err(past_limit());
         }
-        Ok(buffer)
+        let most_blocks = context.properties.limits.max_memory_allocation_count;
+        let mut attempts = choices.iter().map(|&flags| Ok((context.heaps.allocate(needs, flags, most_blocks)?, flags)));
+        let (allocation, flags) = match attempts.find(|attempt| !matches!(attempt, Err(Shortage::Room))) {
+            Some(Ok(allocated)) => allocated,
+            Some(Err(_)) => {
+                return Err(no_room(&format!(
+                    ": it has reached its limit maxMemoryAllocationCount, which is {most_blocks}"
+                )));
+            }
+            None => return Err(no_room("")),
+        };
+        // SAFETY: the allocation meets the buffer's requirements, and is freed only with the buffer.
+        let bound = unsafe { device.bind_buffer_memory(handle, allocation.memory(), allocation.offset()) };
+        (buffer.allocation, buffer.is_mapped) = (Mutex::new(allocation), flags.contains(MAPPABLE));
+        bound.doing("bind memory").map(|()| buffer)
     }
 
     /// Lends the bytes of a mapped buffer, or returns `None` if it is not mapped. No command that
-    /// uses the buffer may be running.
+    /// writes the buffer may be running, nor one that reads it if `work` writes.
     pub fn with_bytes<T>(&self, work: impl FnOnce(&mut [u8]) -> T) -> Option<T> {
-        let address = lock(&self.mapping.as_ref()?.0);
-        // SAFETY: the mapping covers `bytes`, is coherent, and lasts until `drop`; the lock makes the
-        // borrow the host's only one.
-        Some(work(unsafe { std::slice::from_raw_parts_mut(address.as_ptr(), self.bytes) }))
+        let mut allocation = self.is_mapped.then(|| lock(&self.allocation))?;
+        Some(work(&mut allocation.mapped_slice_mut()?[..self.bytes]))
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: a batch keeps each buffer that it uses until it has run. Null memory may be freed.
+        // SAFETY: a batch keeps each buffer that it uses until it has run. The allocation is from
+        // these heaps, or is null.
         unsafe {
             self.context.device.destroy_buffer(self.handle, None);
-            self.context.device.free_memory(self.allocation, None);
+            self.context.heaps.free(std::mem::take(&mut lock(&self.allocation)));
         }
     }
 }
@@ -133,7 +120,9 @@ impl DeviceMemory {
         Ok(DeviceMemory { buffer, batches: batches.clone() })
     }
 
+    /// Fails if the bytes do not lie in the buffer, or were lost with the device.
     pub fn range(&self, offset: usize, bytes: usize) -> Result<Range> {
+        self.batches.context.check_alive()?;
         if offset.checked_add(bytes).is_none_or(|end| end > self.buffer.bytes) {
             return Err(Error::new(format!(
                 "{bytes} bytes from {offset} on lie outside a buffer of {}",

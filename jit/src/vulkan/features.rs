@@ -1,27 +1,25 @@
-//! What a device offers kernels: which features to enable, and the SPIR-V target that they make.
+//! Which of a device's features and extensions are enabled.
+
+use std::ffi::CStr;
 
 use ash::{ext, khr, vk};
-use spirula_dialects::spirv::{Capability, ClientApi, Extension, ResourceLimits, TargetEnv, Version};
+use spirula_dialects::spirv::TargetEnv;
 
 use super::Doing;
-use super::context::lists;
+use super::instance::lists;
 use crate::Result;
 
-/// The features that compute shaders can use, of those that the device has.
-#[derive(Default)]
-pub(super) struct Features {
-    version: u32,
-    core: vk::PhysicalDeviceFeatures,
-    v11: vk::PhysicalDeviceVulkan11Features<'static>,
-    v12: vk::PhysicalDeviceVulkan12Features<'static>,
-    v13: vk::PhysicalDeviceVulkan13Features<'static>,
-    float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
-    has_float_atomics: bool,
-    is_portability_subset: bool,
-    subgroup_operations: vk::SubgroupFeatureFlags,
-    subgroup_size: u32,
+/// What an open device offers kernels.
+pub(super) struct Offer {
+    /// What spirula compiles for.
+    pub target: TargetEnv,
+    /// What a foreign binary may declare.
+    pub for_foreign: TargetEnv,
     pub largest_allocation: u64,
-    float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
+    pub most_descriptors: u32,
+    /// The size of subgroups, if the driver can be asked to fill them.
+    pub full_subgroup_size: Option<u32>,
+    pub exchanges_wide_integers: bool,
 }
 
 /// A copy of a feature struct with just these fields, and no chain.
@@ -29,15 +27,84 @@ macro_rules! only {
     ($all:expr => $kind:ident: $($field:ident)*) => { vk::$kind { $($field: $all.$field,)* ..Default::default() } };
 }
 
+/// Declares the extensions that are enabled where a device has them: for each, the least version of
+/// Vulkan that has what it builds on, its feature struct, and the features to enable.
+macro_rules! extensions {
+    ($($name:ident: $extension:expr, $since:ident, $kind:ident: $($field:ident)*;)*) => {
+        /// Those of an extension that the device lacks are all false.
+        #[derive(Default)]
+        pub(super) struct ExtensionFeatures {
+            $(pub $name: vk::$kind<'static>,)*
+        }
+
+        impl ExtensionFeatures {
+            const EXTENSIONS: &[(&CStr, u32)] = &[$(($extension, vk::$since)),*];
+
+            fn wanted(&self) -> Self {
+                Self { $($name: only!(self.$name => $kind: $($field)*),)* }
+            }
+
+            fn link<'a>(&'a mut self, mut chain: vk::PhysicalDeviceFeatures2<'a>, enabled: &[&CStr]) -> vk::PhysicalDeviceFeatures2<'a> {
+                $(if enabled.contains(&$extension) {
+                    chain = chain.push_next(&mut self.$name);
+                })*
+                chain
+            }
+        }
+    };
+}
+
+extensions! {
+    atomics: ext::shader_atomic_float::NAME, API_VERSION_1_1, PhysicalDeviceShaderAtomicFloatFeaturesEXT:
+        shader_buffer_float32_atomics shader_buffer_float32_atomic_add shader_shared_float32_atomics
+        shader_shared_float32_atomic_add shader_buffer_float64_atomics shader_buffer_float64_atomic_add
+        shader_shared_float64_atomics shader_shared_float64_atomic_add;
+    more_atomics: ext::shader_atomic_float2::NAME, API_VERSION_1_1, PhysicalDeviceShaderAtomicFloat2FeaturesEXT:
+        shader_buffer_float16_atomics shader_buffer_float16_atomic_add shader_buffer_float16_atomic_min_max
+        shader_shared_float16_atomics shader_shared_float16_atomic_add shader_shared_float16_atomic_min_max
+        shader_buffer_float32_atomic_min_max shader_shared_float32_atomic_min_max
+        shader_buffer_float64_atomic_min_max shader_shared_float64_atomic_min_max;
+    float_modes: khr::shader_float_controls2::NAME, API_VERSION_1_2, PhysicalDeviceShaderFloatControls2FeaturesKHR:
+        shader_float_controls2;
+    reconvergence: khr::shader_maximal_reconvergence::NAME, API_VERSION_1_1,
+        PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR: shader_maximal_reconvergence;
+    rotation: khr::shader_subgroup_rotate::NAME, API_VERSION_1_1, PhysicalDeviceShaderSubgroupRotateFeaturesKHR:
+        shader_subgroup_rotate shader_subgroup_rotate_clustered;
+    assumptions: khr::shader_expect_assume::NAME, API_VERSION_1_1, PhysicalDeviceShaderExpectAssumeFeaturesKHR:
+        shader_expect_assume;
+    workgroup_layout: khr::workgroup_memory_explicit_layout::NAME, API_VERSION_1_2,
+        PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR: workgroup_memory_explicit_layout
+        workgroup_memory_explicit_layout_scalar_block_layout workgroup_memory_explicit_layout8_bit_access
+        workgroup_memory_explicit_layout16_bit_access;
+}
+
+/// The features that compute shaders can use, of those that the device has.
+#[derive(Default)]
+pub(super) struct Features {
+    pub version: u32,
+    pub core: vk::PhysicalDeviceFeatures,
+    pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    pub v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    extensions: Vec<&'static CStr>,
+    pub extended: ExtensionFeatures,
+    pub subgroup_operations: vk::SubgroupFeatureFlags,
+    pub subgroup_size: u32,
+    pub float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
+    largest_allocation: u64,
+    most_descriptors: u32,
+}
+
 impl Features {
     pub fn query(instance: &ash::Instance, device: vk::PhysicalDevice, version: u32) -> Result<Features> {
         // SAFETY: the instance listed this device.
-        let extensions = unsafe { instance.enumerate_device_extension_properties(device) }.doing("list extensions")?;
-        let mut all = Features {
-            version,
-            has_float_atomics: lists(&extensions, ext::shader_atomic_float::NAME),
-            ..Features::default()
-        };
+        let listed = unsafe { instance.enumerate_device_extension_properties(device) }.doing("list extensions")?;
+        // A device that has only a subset of Vulkan must be opened with this one.
+        let wanted =
+            ExtensionFeatures::EXTENSIONS.iter().chain(&[(khr::portability_subset::NAME, vk::API_VERSION_1_1)]);
+        let extensions =
+            wanted.filter(|&&(name, since)| version >= since && lists(&listed, name)).map(|it| it.0).collect();
+        let mut all = Features { version, extensions, ..Features::default() };
         let (mut subgroups, mut float_controls) = (vk::PhysicalDeviceSubgroupProperties::default(), all.float_controls);
         let mut allocations = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut properties =
@@ -56,9 +123,12 @@ impl Features {
             instance.get_physical_device_properties2(device, &mut properties);
         }
         let in_compute = subgroups.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
+        let core = chain.features;
+        // Our atomics have the scope of the device, which Vulkan's memory model forbids without this feature.
+        all.v12.vulkan_memory_model &= all.v12.vulkan_memory_model_device_scope;
         Ok(Features {
             // A thread goes on after a failed check, so the driver is the last line of defence.
-            core: only!(chain.features => PhysicalDeviceFeatures: robust_buffer_access shader_int16 shader_int64 shader_float64),
+            core: only!(core => PhysicalDeviceFeatures: robust_buffer_access shader_int16 shader_int64 shader_float64),
             v11: only!(all.v11 => PhysicalDeviceVulkan11Features: storage_buffer16_bit_access
                 uniform_and_storage_buffer16_bit_access storage_push_constant16 variable_pointers_storage_buffer variable_pointers),
             v12: only!(all.v12 => PhysicalDeviceVulkan12Features: shader_int8 shader_float16 storage_buffer8_bit_access
@@ -66,13 +136,12 @@ impl Features {
                 shader_shared_int64_atomics shader_subgroup_extended_types subgroup_broadcast_dynamic_id scalar_block_layout
                 uniform_buffer_standard_layout vulkan_memory_model vulkan_memory_model_device_scope),
             v13: only!(all.v13 => PhysicalDeviceVulkan13Features: maintenance4 shader_zero_initialize_workgroup_memory
-                shader_integer_dot_product),
-            float_atomics: only!(all.float_atomics => PhysicalDeviceShaderAtomicFloatFeaturesEXT: shader_buffer_float32_atomics
-                shader_buffer_float32_atomic_add shader_shared_float32_atomics shader_shared_float32_atomic_add),
-            is_portability_subset: lists(&extensions, khr::portability_subset::NAME),
+                shader_integer_dot_product compute_full_subgroups),
+            extended: all.extended.wanted(),
             subgroup_operations: if in_compute { subgroups.supported_operations } else { Default::default() },
             subgroup_size: subgroups.subgroup_size,
             largest_allocation: allocations.max_memory_allocation_size.min(buffers.max_buffer_size),
+            most_descriptors: allocations.max_per_set_descriptors,
             float_controls: vk::PhysicalDeviceFloatControlsProperties {
                 p_next: std::ptr::null_mut(),
                 ..float_controls
@@ -90,7 +159,7 @@ impl Features {
         if self.version >= vk::API_VERSION_1_3 {
             chain = chain.push_next(&mut self.v13);
         }
-        if self.has_float_atomics { chain.push_next(&mut self.float_atomics) } else { chain }
+        self.extended.link(chain, &self.extensions)
     }
 
     /// Opens the device with these features, and one queue of `family`.
@@ -100,12 +169,7 @@ impl Features {
         device: vk::PhysicalDevice,
         family: u32,
     ) -> Result<ash::Device> {
-        let wanted = [
-            (self.has_float_atomics, ext::shader_atomic_float::NAME),
-            (self.is_portability_subset, khr::portability_subset::NAME),
-        ];
-        let extensions: Vec<_> =
-            wanted.iter().filter(|extension| extension.0).map(|extension| extension.1.as_ptr()).collect();
+        let extensions: Vec<_> = self.extensions.iter().map(|name| name.as_ptr()).collect();
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
         let mut chain = self.chain();
         let info = vk::DeviceCreateInfo::default()
@@ -116,78 +180,14 @@ impl Features {
         unsafe { instance.create_device(device, &info, None) }.doing("open the device")
     }
 
-    pub fn target(&self, limits: &vk::PhysicalDeviceLimits) -> TargetEnv {
-        let version = match self.version {
-            vk::API_VERSION_1_3.. => Version::V1_6,
-            vk::API_VERSION_1_2.. => Version::V1_5,
-            _ => Version::V1_3,
-        };
-        let offered = self.capabilities().into_iter().filter(|entry| entry.0);
-        let (capabilities, mut extensions): (Vec<_>, Vec<_>) =
-            offered.map(|(_, capability, extension)| (capability, extension)).unzip();
-        extensions.dedup();
-        let mut resources = ResourceLimits {
-            max_compute_shared_memory_size: limits.max_compute_shared_memory_size as _,
-            max_compute_workgroup_invocations: limits.max_compute_work_group_invocations as _,
-            subgroup_size: self.subgroup_size as _,
-            ..ResourceLimits::default()
-        };
-        resources.max_compute_workgroup_size.values = limits.max_compute_work_group_size.map(i64::from).into();
-        let extensions: Vec<_> = extensions.into_iter().flatten().collect();
-        TargetEnv {
-            client_api: ClientApi::Vulkan,
-            limits: resources,
-            ..TargetEnv::new(version, &capabilities, &extensions)
+    pub fn offer(&self, limits: &vk::PhysicalDeviceLimits) -> Offer {
+        Offer {
+            target: self.target(limits),
+            for_foreign: self.foreign_target(),
+            largest_allocation: self.largest_allocation,
+            most_descriptors: self.most_descriptors,
+            full_subgroup_size: (self.v13.compute_full_subgroups == vk::TRUE).then_some(self.subgroup_size),
+            exchanges_wide_integers: self.v12.shader_subgroup_extended_types == vk::TRUE,
         }
-    }
-
-    /// Each capability, whether the device has it, and the extension that it comes with.
-    fn capabilities(&self) -> Vec<(bool, Capability, Option<Extension>)> {
-        use vk::SubgroupFeatureFlags as Subgroups;
-        use {Capability::*, Extension::*};
-        let (core, v11, v12, atomics, floats) =
-            (&self.core, &self.v11, &self.v12, &self.float_atomics, &self.float_controls);
-        let all = |features: &[vk::Bool32]| features.iter().all(|&feature| feature == vk::TRUE);
-        let subgroups = |operations| self.subgroup_operations.contains(operations);
-        // A float control is set for every width that a kernel uses, so each must have it.
-        let control = |f16, f32, f64| all(&[f16 | (v12.shader_float16 ^ 1), f32, f64 | (core.shader_float64 ^ 1)]);
-        let keeps_specials = control(
-            floats.shader_signed_zero_inf_nan_preserve_float16,
-            floats.shader_signed_zero_inf_nan_preserve_float32,
-            floats.shader_signed_zero_inf_nan_preserve_float64,
-        );
-        let keeps_subnormals = control(
-            floats.shader_denorm_preserve_float16,
-            floats.shader_denorm_preserve_float32,
-            floats.shader_denorm_preserve_float64,
-        );
-        let rounds_to_even = control(
-            floats.shader_rounding_mode_rte_float16,
-            floats.shader_rounding_mode_rte_float32,
-            floats.shader_rounding_mode_rte_float64,
-        );
-        let adds_floats = all(&[atomics.shader_buffer_float32_atomic_add, atomics.shader_shared_float32_atomic_add]);
-        vec![
-            (true, Shader, Some(SPV_KHR_storage_buffer_storage_class)),
-            (all(&[v12.shader_int8]), Int8, None),
-            (all(&[core.shader_int16]), Int16, None),
-            (all(&[core.shader_int64]), Int64, None),
-            (all(&[v12.shader_float16]), Float16, None),
-            (all(&[core.shader_float64]), Float64, None),
-            (all(&[v12.storage_buffer8_bit_access]), StorageBuffer8BitAccess, Some(SPV_KHR_8bit_storage)),
-            (all(&[v11.storage_buffer16_bit_access]), StorageBuffer16BitAccess, Some(SPV_KHR_16bit_storage)),
-            (all(&[v12.shader_buffer_int64_atomics, v12.shader_shared_int64_atomics]), Int64Atomics, None),
-            (adds_floats, AtomicFloat32AddEXT, Some(SPV_EXT_shader_atomic_float_add)),
-            (subgroups(Subgroups::BASIC), GroupNonUniform, None),
-            (subgroups(Subgroups::VOTE), GroupNonUniformVote, None),
-            (subgroups(Subgroups::ARITHMETIC), GroupNonUniformArithmetic, None),
-            (subgroups(Subgroups::BALLOT), GroupNonUniformBallot, None),
-            (subgroups(Subgroups::SHUFFLE), GroupNonUniformShuffle, None),
-            (subgroups(Subgroups::SHUFFLE_RELATIVE), GroupNonUniformShuffleRelative, None),
-            (subgroups(Subgroups::CLUSTERED), GroupNonUniformClustered, None),
-            (keeps_specials, SignedZeroInfNanPreserve, Some(SPV_KHR_float_controls)),
-            (keeps_subnormals, DenormPreserve, Some(SPV_KHR_float_controls)),
-            (rounds_to_even, RoundingModeRTE, Some(SPV_KHR_float_controls)),
-        ]
     }
 }

@@ -5,12 +5,17 @@
 
 mod batch;
 mod buffer;
+mod capabilities;
 mod context;
 mod features;
+mod heaps;
+mod instance;
 mod limits;
 mod pipeline;
 mod program;
 mod queue;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -72,26 +77,5 @@ trait Doing<T> {
 impl<T> Doing<T> for Result<T, vk::Result> {
     fn doing(self, step: &str) -> Result<T> {
         self.map_err(|code| Error::new(format!("Vulkan failed to {step}: {code} ({code:?})")))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Only discrete GPUs need staging, so this hides the mappable memory of whatever driver is here.
-    #[test]
-    fn data_survives_staging() {
-        let Ok(mut context) = Context::open() else {
-            assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "CI needs a Vulkan driver");
-            return eprintln!("skipped: there is no Vulkan driver");
-        };
-        context.has_unified_memory = false;
-        let written: Vec<u8> = (0..buffer::STAGING_BYTES + 1001).map(|index| (index % 251) as u8).collect();
-        let memory = Vulkan::new(context).allocate(written.len() + 10).unwrap();
-        memory.write(3, &written).unwrap();
-        let mut read = vec![1; written.len() + 10];
-        memory.read(0, &mut read).unwrap();
-        assert!(read == [&[0; 3], &written[..], &[0; 7]].concat());
     }
 }

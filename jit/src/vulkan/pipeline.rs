@@ -47,12 +47,17 @@ fn descriptors_of(entry: &EntryPoint) -> Vec<Descriptor> {
 }
 
 impl Pipeline {
-    /// Hands a kernel to the driver.
+    /// Hands a kernel to the driver, which is asked to leave no lane of a subgroup idle if it `needs_full_subgroups`.
     ///
     /// # Safety
     ///
     /// `words` must be valid SPIR-V for the device, which `entry` describes.
-    pub unsafe fn new(context: &Arc<Context>, words: &[u32], entry: EntryPoint) -> Result<Pipeline> {
+    pub unsafe fn new(
+        context: &Arc<Context>,
+        words: &[u32],
+        entry: EntryPoint,
+        needs_full_subgroups: bool,
+    ) -> Result<Pipeline> {
         let descriptors = descriptors_of(&entry);
         let constants = entry.blocks.iter().find(|block| block.place == Place::PushConstants);
         let constant_bytes = constants.map_or(0, |block| block.bytes.next_multiple_of(4));
@@ -76,7 +81,15 @@ impl Pipeline {
         // SAFETY: the caller's promise.
         let shader = unsafe { device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) };
         let shader = shader.doing("read a kernel")?;
+        let sizes = context.offer.full_subgroup_size.zip(pipeline.entry.abi.workgroup_size);
+        let flags = match sizes {
+            Some((lanes, [width, ..])) if needs_full_subgroups && width.is_multiple_of(lanes) => {
+                vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS
+            }
+            _ => Default::default(),
+        };
         let stage = vk::PipelineShaderStageCreateInfo::default()
+            .flags(flags)
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(shader)
             .name(&name);

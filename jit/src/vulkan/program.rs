@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ash::vk;
 use spirula_dialects::abi::Reflection;
-use spirula_dialects::spirv::{Capability, Enumerant, TargetEnv};
-use spirula_ir::Error;
+use spirula_dialects::spirv::{Enumerant, TargetEnv};
+use spirula_ir::{Diagnostic, Error, Module, Op};
 
 use super::batch::{Batches, Range};
 use super::buffer::{Buffer, LEAST_BINDING_BYTES};
@@ -23,25 +23,33 @@ impl Loader for Arc<Batches> {
     type Loaded = Pipeline;
 
     fn target(&self) -> &TargetEnv {
-        &self.context.target
+        &self.context.offer.target
     }
 
     fn has_room_for(&self, block: [u32; 3]) -> bool {
         limits::check_block(&self.context, block.map(u64::from)).is_ok()
     }
 
-    fn load(&self, Shader { words, entry, foreign, .. }: Shader, options: &Options) -> Result<Pipeline> {
+    fn check(&self, m: &mut Module, module: Op) -> Result<(), Diagnostic> {
+        limits::check_code(&self.context, m, module)
+    }
+
+    fn load(
+        &self,
+        Shader { words, entry, foreign, uses_subgroups, .. }: Shader,
+        options: &Options,
+    ) -> Result<Pipeline> {
         if let Some(foreign) = foreign {
             if !options.trusts_spirv() {
                 return Err(Error::new(format!("a driver cannot check the SPIR-V of '{}'", foreign.name))
                     .help("run it on the cpu device, or vouch for it with `Options::trust_spirv`"));
             }
-            check_needs(&foreign.reflection, self.target())
+            check_needs(&foreign.reflection, &self.context.offer.for_foreign)
                 .map_err(|need| Error::new(format!("'{}' needs {need}, which the device lacks", foreign.name)))?;
         }
         // SAFETY: the words are our own, for this device's target, or the user has vouched for
         // them. `entry` was made from the same module.
-        let pipeline = unsafe { Pipeline::new(&self.context, &words, entry) }?;
+        let pipeline = unsafe { Pipeline::new(&self.context, &words, entry, uses_subgroups) }?;
         if self.context.properties.device_type == vk::PhysicalDeviceType::CPU {
             warmed(self, pipeline)
         } else {
@@ -61,12 +69,9 @@ fn warmed(batches: &Batches, pipeline: Pipeline) -> Result<Pipeline> {
     Ok(Arc::into_inner(pipeline).expect("a batch that has run keeps nothing"))
 }
 
-/// Fails with the version or optional feature that a binary needs and a device is known to lack.
+/// Fails with the version or capability that a binary needs and a device lacks.
 fn check_needs(binary: &Reflection, device: &TargetEnv) -> Result<(), String> {
-    use Capability::*;
-    let optional =
-        [Kernel, Int8, Int16, Int64, Int64Atomics, Float16, Float64, StorageBuffer8BitAccess, StorageBuffer16BitAccess];
-    match binary.capabilities.iter().find(|&&it| optional.contains(&it) && !device.allows(it)) {
+    match binary.capabilities.iter().find(|&&it| !device.allows(it)) {
         Some(lacking) => Err(format!("the capability {}", lacking.name())),
         None if binary.version > device.version() => Err(format!("SPIR-V {}", binary.version.keyword())),
         None => Ok(()),

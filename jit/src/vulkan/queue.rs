@@ -185,6 +185,9 @@ impl Queue for Commands {
 
     fn copy(&mut self, to: &Binding, from: &Binding) -> Result<()> {
         let (to, from) = (self.range_of(&Binding { bytes: from.bytes, ..to.clone() })?, self.range_of(from)?);
+        if to.overlaps(&from) {
+            return Err(Error::new("the source and the target of this copy overlap"));
+        }
         self.batch()?.copy(&to, &from);
         self.run_if_full()
     }
