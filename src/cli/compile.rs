@@ -105,6 +105,8 @@ impl Compile {
             // SPIR-V may have either byte order, so the words need no copy.
             files::write_output(&output, bytemuck::cast_slice(&spirv.words))?;
         }
-        self.reflect.map_or(Ok(()), |path| files::write_output(&path, spirv.reflection_json().as_bytes()))
+        self.reflect.map_or(Ok(()), |path| files::write_output(&path, spirv.reflection_json().as_bytes()))?;
+        super::keep_until_exit(spirv);
+        Ok(())
     }
 }

@@ -22,6 +22,7 @@ mod translate;
 
 use std::ffi::OsStr;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
 use spirula_ir::{PassRegistry, Registry};
@@ -83,6 +84,12 @@ pub fn opt_main(dialects: &Registry, passes: &PassRegistry) -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
     arguments::normalize(&mut words[1..], &opt::Opt::command(), Some(passes));
     finish(opt::Opt::parse_from(words).distrusting_passes().run(dialects, passes))
+}
+
+/// Keeps a command's result until the process ends, which frees it all at once and much faster.
+fn keep_until_exit(result: impl Send + Sync + 'static) {
+    static KEPT: OnceLock<Box<dyn Send + Sync>> = OnceLock::new();
+    _ = KEPT.set(Box::new(result));
 }
 
 fn finish(result: Result<()>) -> ExitCode {

@@ -150,6 +150,7 @@ impl Job<'_> {
         let (module, options) = (self.part(source, 0)?, self.opt.print_options());
         files::write_output_with(&self.opt.output, |out| module.iter().try_for_each(|m| print(m, options, out)))?;
         self.lap("print");
+        super::keep_until_exit(module);
         Ok(())
     }
 

@@ -209,6 +209,8 @@ impl Module {
         self.slots.reserve(ops);
         self.uses.reserve(2 * ops);
         self.operands.reserve(2 * ops);
+        self.blocks.reserve(ops / 16);
+        self.nestings.reserve(ops / 16);
     }
 }
 

@@ -28,6 +28,12 @@ impl Walk<'_> {
         regions.iter().find_map(|&region| self.first_from(self.module.entry_block(region)))
     }
 
+    /// The next op, where that may be in another block.
+    #[inline(never)]
+    fn beyond(&self, op: Op, descend: bool) -> Option<Op> {
+        descend.then(|| self.first_in(self.module.regions(op))).flatten().or_else(|| self.following(op))
+    }
+
     /// The op that follows `op` and all that it holds.
     fn following(&self, mut op: Op) -> Option<Op> {
         let m = self.module;
@@ -51,14 +57,14 @@ impl Walk<'_> {
 
 impl Iterator for Walk<'_> {
     type Item = Op;
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Op> {
         let op = self.current?;
         let data = &self.module.ops[op];
         let descend = std::mem::replace(&mut self.descend, true) && data.nesting.is_some();
         self.current = match data.next {
             Some(next) if !descend && op != self.root => Some(next),
-            _ => descend.then(|| self.first_in(self.module.regions(op))).flatten().or_else(|| self.following(op)),
+            _ => self.beyond(op, descend),
         };
         self.current
     }

@@ -14,6 +14,9 @@ use spirula_ir::prelude::*;
 use self::section::Section;
 use super::{GLSL_SET, OPENCL_SET};
 
+/// Enough for most modules, so that the words are seldom moved.
+const WORDS_PER_OP: usize = 5;
+
 /// What a binary holds besides the program.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct SerializeOptions {
@@ -39,6 +42,9 @@ pub fn serialize(m: &Module, module: Op, options: &SerializeOptions) -> Result<V
         body: Default::default(),
         operands: Vec::new(),
     };
+    if module.0 == m.root() {
+        writer.out.functions.words.reserve(WORDS_PER_OP * m.ops_created());
+    }
     // What an instruction refers to must come before it, but for functions.
     let mut ops: Vec<_> = m.children(module).collect();
     ops.sort_by_key(|&op| match m.kind(op) {
@@ -260,9 +266,7 @@ impl Writer<'_> {
     }
 
     fn finish(self, module: spirv::SpirvModule, vce: &spirv::Vce) -> Vec<u32> {
-        let sections = self.out.all();
         let mut binary = Section::default();
-        binary.words.reserve(64 + sections.iter().map(|section| section.words.len()).sum::<usize>());
         // The generator is 0, which stands for a tool that has not registered with Khronos.
         binary.words.extend([rspirv::spirv::MAGIC_NUMBER, 1 << 16 | vce.version.bits() << 8, 0, self.next_id, 0]);
         vce.capabilities.iter().for_each(|&capability| binary.put(Opcode::Capability, &[capability as u32]));
@@ -271,8 +275,12 @@ impl Writer<'_> {
             .for_each(|extension| binary.put_text(Opcode::Extension, &[], extension.name().as_bytes(), &[]));
         binary.words.extend(&self.out.imports.words);
         binary.put(Opcode::MemoryModel, &[module.addressing_model(self.m) as u32, module.memory_model(self.m) as u32]);
-        sections[1..].iter().for_each(|section| binary.words.extend(&section.words));
-        binary.words
+        let [_, middle @ .., _] = self.out.all();
+        middle.iter().for_each(|section| binary.words.extend(&section.words));
+        // The functions are most of the binary, so their memory becomes its memory.
+        let mut words = self.out.functions.words;
+        words.splice(..0, binary.words);
+        words
     }
 }
 

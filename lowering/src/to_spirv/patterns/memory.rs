@@ -25,13 +25,26 @@ fn allocate(cx: &mut Lowering, op: Op) -> Result<()> {
     };
     let types = cx.types;
     let pointer = types.convert_memref(cx, ty, storage).map_err(|why| why.at(cx, op, ty))?;
+    // Other users, such as calls, expect the pointer that the memref's type converts to.
+    let is_access = |user| {
+        use memref::{AtomicRmw, Dealloc, Load, Store};
+        matches!(cx.kind(user), Load::KIND | Store::KIND | AtomicRmw::KIND | rt::CompareExchange::KIND | Dealloc::KIND)
+    };
+    if !cx.users(cx.result(op, 0)).all(is_access) && cx.convert_type(ty)? != pointer {
+        return Err(cx.op_error(op, "is handed on, so its type must name its storage class").help(WHOLE_KERNELS));
+    }
     let function = cx.ancestors(op).find(|&outer| cx.has(outer, Traits::FUNCTION));
     let function = function.ok_or_else(|| cx.op_error(op, "must be inside a function"))?;
     let variable = match storage {
         StorageClass::Workgroup => workgroup_variable(cx, function, pointer),
         _ => {
             let (array, values) = (spirv::pointee(cx, pointer), cx.attr(op, INITIAL_VALUE));
-            let start = cx.start_of(cx.body(function));
+            // Each thread of a launch or of a parallel loop that is not converted needs a variable of its own.
+            let is_serial = |outer| matches!(cx.kind(outer), spirv::Selection::KIND | spirv::Loop::KIND);
+            let inside =
+                std::iter::once(op).chain(cx.ancestors(op)).find(|&it| !cx.parent_op(it).is_some_and(is_serial));
+            let entry = inside.and_then(|inside| cx.entry_block(cx.parent_region(inside)?));
+            let start = cx.start_of(entry.expect("the op is inside a function"));
             cx.at(start, |b| {
                 let initializer =
                     values.zip(array).map(|(values, array)| spirv::Constant::build(b, values, array).constant(b));
