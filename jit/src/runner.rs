@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use spirula_dialects::abi::ScalarType;
 use spirula_dialects::func;
 use spirula_dialects::rt::{self, Printed};
-use spirula_ir::{Diagnostic, Loc, Module, Op};
+use spirula_ir::{Diagnostic, Loc, Module, Op, Traits};
 
 use crate::Result;
 use crate::data::{self, Signature};
@@ -139,6 +139,10 @@ impl<'a> Runner<'a> {
     fn build(mut self, mut module: Module) -> Result<(Code, Vec<ScalarType>)> {
         let (function, types) = self.transform(&mut module)?;
         let Self { options, lowering, .. } = self;
+        if !module.is::<func::Func>(function) {
+            let error = module.op_error(function, "cannot be compiled").help("use the interpreter device");
+            return Err(module.report(error));
+        }
         let name = module.symbol_name(function).expect("found by it");
         let code = Job { entries: &[name], runs_once: true, lowering, options: &options }.compile(module)?;
         Ok((code, types))
@@ -147,7 +151,7 @@ impl<'a> Runner<'a> {
     fn interpret(mut self, mut module: Module, start: Instant) -> Result<Outcome> {
         let (function, types) = self.transform(&mut module)?;
         let compile_time = start.elapsed();
-        let (bits, kernel_time) = interpreter::run(&module, function, &self.options)?;
+        let (bits, kernel_time) = interpreter::run(module, function, &self.options)?;
         let results: Vec<_> = types.into_iter().zip(bits).map(|(ty, bits)| Printed::of(ty, bits)).collect();
         print_results(&results, &self.options)?;
         Ok(Outcome { results, compile_time, run_time: start.elapsed() - compile_time, kernel_time })
@@ -179,7 +183,7 @@ impl EntryPoint {
     /// The function, and the types of its results.
     fn find(&self, m: &Module) -> Result<(Op, Vec<ScalarType>), Diagnostic> {
         let Self { name, result } = self;
-        let functions = || m.children(m.root()).filter(|&op| m.is::<func::Func>(op));
+        let functions = || m.children(m.root()).filter(|&op| m.has(op, Traits::FUNCTION));
         let name_of = |op| m.symbol_text(op);
         let function = functions().find(|&op| name_of(op) == name).ok_or_else(|| {
             Diagnostic::error(Loc::UNKNOWN, format!("the entry point '{name}' was not found"))

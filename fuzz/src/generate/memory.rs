@@ -25,9 +25,9 @@ pub(super) struct Buffer {
     pub element: Ty,
     pub shape: Vec<usize>,
     /// The offset and the strides, unless it has the identity layout.
-    layout: Option<(usize, Vec<usize>)>,
+    pub layout: Option<(usize, Vec<usize>)>,
     /// Whether its type hides the sizes and the layout, but for a last stride of 1.
-    is_dynamic: bool,
+    pub is_dynamic: bool,
     pub access: Access,
 }
 
@@ -52,7 +52,7 @@ impl Buffer {
         Buffer { id, ..self.clone() }
     }
 
-    fn offset_and_strides(&self) -> (usize, Vec<usize>) {
+    pub fn offset_and_strides(&self) -> (usize, Vec<usize>) {
         let row_major = || (0..self.shape.len()).map(|dim| self.shape[dim + 1..].iter().product()).collect();
         self.layout.clone().unwrap_or_else(|| (0, row_major()))
     }
@@ -285,47 +285,6 @@ impl Writer {
         self.line(format!("scf.yield {otherwise} : {ty}"));
         self.close("}");
         self.publish(result);
-    }
-
-    /// Adds a view, which aliases its source.
-    pub fn view(&mut self) {
-        let Some(source) = self.any_buffer(|it| it.can_read_anywhere() && !it.is_dynamic && !it.shape.is_empty())
-        else {
-            return self.arithmetic();
-        };
-        let mut view = source.renamed(self.fresh_id());
-        let op = match (self.dice.below(5), &source.shape[..]) {
-            (0, [_, _, ..]) if source.layout.is_none() => {
-                view.shape = vec![source.shape.iter().product()];
-                format!("collapse_shape {source} [[{}]] : {} into", list(0..source.shape.len()), source.ty())
-            }
-            (0 | 1, _) => {
-                view.is_dynamic = true;
-                format!("cast {source} : {} to", source.ty())
-            }
-            _ => {
-                let (mut offset, mut strides) = source.offset_and_strides();
-                let (mut starts, mut steps) = (Vec::new(), Vec::new());
-                for (size, stride) in view.shape.iter_mut().zip(&mut strides) {
-                    let (start, step) = (self.dice.below((*size).min(4)), self.dice.pick(&[1, 1, 1, 2, 3]));
-                    let most = (*size - start).div_ceil(step);
-                    (*size, offset, *stride) =
-                        (most - self.dice.below(most.min(3)), offset + start * *stride, *stride * step);
-                    starts.push(start);
-                    steps.push(step);
-                }
-                view.layout = Some((offset, strides));
-                format!(
-                    "subview {source}[{}] [{}] [{}] : {} to",
-                    list(starts),
-                    list(&view.shape),
-                    list(steps),
-                    source.ty()
-                )
-            }
-        };
-        self.line(format!("{view} = memref.{op} {}", view.ty()));
-        self.scope.buffers.push(view);
     }
 
     /// Takes a copy of a buffer, changes it, and sometimes puts it back.

@@ -6,6 +6,7 @@
 
 mod control;
 mod dice;
+mod edges;
 mod graphs;
 mod kernels;
 mod memory;
@@ -13,6 +14,7 @@ mod nests;
 mod numbers;
 mod types;
 mod vectors;
+mod views;
 mod writer;
 
 use std::fmt;

@@ -60,13 +60,18 @@ impl Writer {
 
     pub fn arithmetic(&mut self) {
         let ty = self.any_type();
-        let x = self.value(ty);
-        let result = if ty.is_float() { self.float_arithmetic(x) } else { self.integer_arithmetic(x) };
+        let (x, y) = (self.value(ty), self.value(ty));
+        let result = self.operate(x, y);
         self.publish(result);
     }
 
-    fn integer_arithmetic(&mut self, x: Val) -> Val {
-        let (ty, y) = (x.ty, self.value(x.ty));
+    /// Some arithmetic on `x`, and mostly on `y` too.
+    pub fn operate(&mut self, x: Val, y: Val) -> Val {
+        if x.ty.is_float() { self.float_arithmetic(x, y) } else { self.integer_arithmetic(x, y) }
+    }
+
+    fn integer_arithmetic(&mut self, x: Val, y: Val) -> Val {
+        let ty = x.ty;
         match self.dice.below(12) {
             0 | 1 => {
                 let name = self.dice.pick(&["arith.shli", "arith.shrui", "arith.shrsi"]);
@@ -126,8 +131,8 @@ impl Writer {
         self.features.faults && !self.scope.is_unordered && self.dice.one_in(6)
     }
 
-    fn float_arithmetic(&mut self, x: Val) -> Val {
-        let (ty, y) = (x.ty, self.value(x.ty));
+    fn float_arithmetic(&mut self, x: Val, y: Val) -> Val {
+        let ty = x.ty;
         let rounds_exactly = self.features.unusual_numbers || !self.scope.on_device;
         match self.dice.below(12) {
             0 | 1 => {
@@ -174,11 +179,16 @@ impl Writer {
     }
 
     fn any_comparison(&mut self, ty: Ty) -> Val {
-        let predicates: &[&str] = match ty.is_float() {
+        let (x, y) = (self.value(ty), self.value(ty));
+        self.any_comparison_of(x, y)
+    }
+
+    pub fn any_comparison_of(&mut self, x: Val, y: Val) -> Val {
+        let predicates: &[&str] = match x.ty.is_float() {
             true => &["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule", "une", "uno"],
             false => &["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"],
         };
-        let (predicate, x, y) = (self.dice.pick(predicates), self.value(ty), self.value(ty));
+        let predicate = self.dice.pick(predicates);
         self.compare(predicate, x, y)
     }
 

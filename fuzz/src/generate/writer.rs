@@ -222,6 +222,7 @@ impl Writer {
             (nests * rich, Writer::switch),
             (2 * nests * rich, Writer::call),
             (2 * loops, Writer::counted_loop),
+            (2 * loops * rich * usize::from(repeats < 80), Writer::edge_pairs),
             (loops * rich, Writer::while_loop),
             (loops * rich, Writer::graph),
             (6 * loops * usize::from(!on_device && repeats < 8), Writer::sweep),

@@ -19,8 +19,9 @@ const UPSTREAM_FLAGS: &[&str] = &[
     "--expand-strided-metadata",
     "--lower-affine",
     "--convert-scf-to-cf",
-    "--arith-expand",
     "--convert-vector-to-llvm",
+    // With `--arith-expand`, the `maximumf` of two zeros would have the wrong sign.
+    "--convert-arith-to-llvm",
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 ];

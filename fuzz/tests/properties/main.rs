@@ -1,6 +1,7 @@
 //! A quick, seeded slice of a campaign, and the properties that need no program.
 
 mod layout;
+mod lowered;
 mod planted;
 
 use spirula_fuzz::{Campaign, Features, Harness, Program, programs};

@@ -41,7 +41,6 @@ fn set_predicate<K: AttrKind>(b: &mut Builder, op: Op, predicate: K::Value) -> b
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_comparison_that_includes_its_bound() {
     caught(Pattern::new(|b, op: arith::CmpI| {
         op.predicate(b) == CmpIPredicate::Ugt && set_predicate::<CmpIPredicate>(b, op.0, CmpIPredicate::Uge)
@@ -49,7 +48,6 @@ fn a_comparison_that_includes_its_bound() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_comparison_that_forgets_nan() {
     caught(Pattern::new(|b, op: arith::CmpF| {
         op.predicate(b) == CmpFPredicate::Ult && set_predicate::<CmpFPredicate>(b, op.0, CmpFPredicate::Olt)
@@ -66,7 +64,6 @@ fn a_dropped_barrier() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_mask_that_ignores_the_data() {
     caught(Pattern::new(|b, op: vector::MaskedLoad| {
         let Some(both) = b.defined_by::<arith::AndI>(op.mask(b)) else { return false };
@@ -76,7 +73,6 @@ fn a_mask_that_ignores_the_data() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_loop_that_always_runs_once() {
     caught(Pattern::new(|b, op: scf::For| {
         let steps = op.steps(b);
@@ -109,7 +105,6 @@ fn an_update_that_is_not_atomic() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_load_that_overlooks_a_store_through_a_view() {
     caught(Pattern::new(|b, op: memref::Load| {
         let is_operand = |earlier: Op| b.results(earlier).any(|result| b.operands(op).contains(&result));
@@ -125,19 +120,16 @@ fn a_load_that_overlooks_a_store_through_a_view() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_maximum_that_drops_nan() {
     caught(mistake::<arith::MaximumF>(arith::MaxNumF::DEF));
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_division_that_rounds_the_wrong_way() {
     caught(mistake::<arith::FloorDivSI>(arith::DivSI::DEF));
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_failure_shrinks_to_a_few_ops() {
     let harness = harness_with(mistake::<arith::SubI>(arith::AddI::DEF));
     let report = harness.search(programs(Features::default()), 100).unwrap_err();

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use spirula_dialects::arith::AtomicRmwKind;
 use spirula_dialects::eval::Evaluator;
 use spirula_dialects::rt::{self, Fault};
 use spirula_dialects::{affine, memref};
@@ -17,16 +18,26 @@ use super::views::View;
 
 pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
     Some(match kind {
-        memref::Load::KIND | affine::Load::KIND => load_element,
-        memref::Store::KIND | affine::Store::KIND => store_element,
-        memref::AtomicRmw::KIND => update,
+        memref::Load::KIND | affine::Load::KIND => {
+            |machine, op| Ok(load_step(machine, op, Address::of(machine, op, 0)))
+        }
+        memref::Store::KIND | affine::Store::KIND => {
+            |machine, op| Ok(store_step(machine, op, Address::of(machine, op, 1), machine.m.operand(op, 0)))
+        }
+        memref::AtomicRmw::KIND => |machine, op| {
+            let (value, kind) = (machine.m.operand(op, 0), memref::AtomicRmw(op).kind(machine.m));
+            update_step(machine, op, Address::of(machine, op, 1), value, kind)
+        },
         _ => return None,
     })
 }
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
-        rt::CompareExchange::KIND => compare_exchange,
+        rt::CompareExchange::KIND => |machine, op| {
+            let (view, position) = machine.element(op, 2)?;
+            compare_exchange(machine, op, &view, position)
+        },
         memref::GenericAtomicRmw::KIND => |machine, op| {
             let (view, position) = machine.element(op, 0)?;
             let old = machine.initialized(op, &view, position, Access::Atomic)?;
@@ -132,47 +143,54 @@ impl Machine<'_> {
     }
 }
 
-fn load_element(machine: &mut Machine, op: Op) -> Result<Step> {
-    let (m, address, result) = (machine.m, Address::of(machine, op, 0), machine.m.result(op, 0));
+/// The step of `op`, whose result is the element at `address`.
+pub(super) fn load_step(machine: &Machine, op: Op, address: Address) -> Step {
+    let (m, result) = (machine.m, machine.m.result(op, 0));
     if m.is_scalar(m.ty(result)) {
         let result = machine.slot(result);
-        return Ok(step(move |machine| {
+        return step(move |machine| {
             let (view, position) = address.locate(machine)?;
             let scalar = machine.load(op, view, position)?;
             machine.thread.set_scalar(result, scalar);
             Ok(())
-        }));
+        });
     }
     let offsets = lane_offsets(m, m.ty(result));
-    Ok(step(move |machine| {
+    step(move |machine| {
         let (view, position) = address.locate(machine).map(|(view, position)| (view.clone(), position))?;
         let lanes = offsets.iter().map(|offset| machine.load_lane(op, &view, position + offset));
         let lanes = lanes.collect::<Result<Lanes>>()?;
         machine.finish_lanes(op, &lanes)
-    }))
+    })
 }
 
-fn store_element(machine: &mut Machine, op: Op) -> Result<Step> {
-    let (m, address, value) = (machine.m, Address::of(machine, op, 1), machine.m.operand(op, 0));
-    let (offsets, value) = (lane_offsets(m, m.ty(value)), machine.slot(value));
-    Ok(step(move |machine| {
+/// The step of `op`, which makes `value` the element at `address`.
+pub(super) fn store_step(machine: &Machine, op: Op, address: Address, value: Value) -> Step {
+    let (offsets, value) = (lane_offsets(machine.m, machine.m.ty(value)), machine.slot(value));
+    step(move |machine| {
         let (view, position) = address.locate(machine)?;
         for (offset, &lane) in offsets.iter().zip(machine.thread[value].lanes()) {
             machine.store(op, view, position + offset, lane)?;
         }
         Ok(())
-    }))
+    })
 }
 
-fn update(machine: &mut Machine, op: Op) -> Result<Step> {
-    let (m, address, value) = (machine.m, Address::of(machine, op, 1), machine.m.operand(op, 0));
+/// The step of `op`, which combines `value` with the element at `address`, and gives the old one.
+pub(super) fn update_step(
+    machine: &Machine,
+    op: Op,
+    address: Address,
+    value: Value,
+    kind: AtomicRmwKind,
+) -> Result<Step> {
     let number = machine.number(op, value)?;
-    let evaluator = memref::AtomicRmw(op).kind(m).operation().map(|it| Evaluator::new(it, number, number));
+    let evaluator = kind.operation().map(|it| Evaluator::new(it, number, number));
     Ok(step(move |machine| {
         let (view, position) = address.locate(machine).map(|(view, position)| (view.clone(), position))?;
         let given = machine.get(value).scalar();
         let (old, new) = match (machine.read(op, &view, position, Access::Atomic)?, &evaluator) {
-            (Some(old), Some(evaluator)) => (old, machine.evaluate(op, evaluator, [old, given, Scalar::default()])?),
+            (Some(old), Some(evaluator)) => (old, machine.evaluate(op, evaluator, &[old, given])?),
             (None, Some(_)) => return Err(machine.uninitialized(op, &view, position)),
             (old, None) => (old.unwrap_or_else(|| machine.poison(op, "this read of uninitialized memory")), given),
         };
@@ -181,11 +199,12 @@ fn update(machine: &mut Machine, op: Op) -> Result<Step> {
     }))
 }
 
-fn compare_exchange(machine: &mut Machine, op: Op) -> Result<()> {
-    let (m, (view, position)) = (machine.m, machine.element(op, 2)?);
-    let old = machine.initialized(op, &view, position, Access::Atomic)?;
+/// The first two operands of `op` are the expected scalar and the new one.
+pub(super) fn compare_exchange(machine: &mut Machine, op: Op, view: &View, position: i64) -> Result<()> {
+    let m = machine.m;
+    let old = machine.initialized(op, view, position, Access::Atomic)?;
     if machine.defined(op, old, "a branch")? == machine.decision(op, m.operand(op, 0))? {
-        machine.write(op, &view, position, Access::Atomic, Some(machine.get(m.operand(op, 1)).scalar()))?;
+        machine.write(op, view, position, Access::Atomic, Some(machine.get(m.operand(op, 1)).scalar()))?;
     }
     machine.finish(op, old)
 }

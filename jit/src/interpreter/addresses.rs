@@ -51,6 +51,11 @@ impl Address {
         Self { op, memref, subscripts: subscripts.collect() }
     }
 
+    /// The address that a pointer holds.
+    pub fn of_pointer(machine: &Machine, op: Op, pointer: Value) -> Self {
+        Self { op, memref: machine.slot(pointer), subscripts: Box::default() }
+    }
+
     /// The memref, and the position of the element, which must be in bounds.
     #[inline(always)]
     pub fn locate<'a>(&self, machine: &'a Machine) -> Result<(&'a Rc<View>, i64)> {

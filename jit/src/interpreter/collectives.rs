@@ -6,30 +6,31 @@ use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
-use super::steps::Handler;
+use super::steps::{Handler, following};
 use super::thread::{State, Thread};
 
 /// The threads of a subgroup, as on the `cpu` device.
 pub(super) const SUBGROUP_SIZE: usize = 32;
 
+const SUBGROUP_OPS: [OpKind; 4] =
+    [gpu::SubgroupReduce::KIND, gpu::Shuffle::KIND, gpu::Rotate::KIND, gpu::SubgroupBroadcast::KIND];
+
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
-    Some(match kind {
-        gpu::Barrier::KIND
-        | gpu::AllReduce::KIND
-        | gpu::SubgroupReduce::KIND
-        | gpu::Shuffle::KIND
-        | gpu::Rotate::KIND
-        | gpu::SubgroupBroadcast::KIND => |machine, op| {
-            machine.running_grid(op)?;
-            (machine.thread.state, machine.thread.next) = (State::Waiting, op);
-            Ok(())
-        },
-        _ => return None,
-    })
+    (is_for_workgroup(kind) || SUBGROUP_OPS.contains(&kind)).then_some(wait)
 }
 
-fn is_for_workgroup(m: &Module, op: Op) -> bool {
-    matches!(m.kind(op), gpu::Barrier::KIND | gpu::AllReduce::KIND)
+fn wait(machine: &mut Machine, op: Op) -> Result<()> {
+    machine.running_grid(op)?;
+    (machine.thread.state, machine.thread.next) = (State::Waiting, op);
+    Ok(())
+}
+
+fn is_for_workgroup(kind: OpKind) -> bool {
+    matches!(kind, gpu::Barrier::KIND | gpu::AllReduce::KIND)
+}
+
+pub(super) fn has_subgroup_ops(m: &Module) -> bool {
+    SUBGROUP_OPS.into_iter().any(|kind| m.may_contain(kind))
 }
 
 impl Machine<'_> {
@@ -50,7 +51,7 @@ impl Machine<'_> {
     /// Lets a waiting thread go on, with these results of its op.
     fn release(&self, thread: &mut Thread, results: impl IntoIterator<Item = Datum>) {
         let op = thread.next;
-        (thread.state, thread.next) = (State::Running, self.m.next_op(op).expect("the op is no terminator"));
+        (thread.state, thread.next) = (State::Running, following(self.m, op));
         self.m.results(op).zip(results).for_each(|(result, datum)| thread.set(self.slot(result), datum));
     }
 
@@ -89,7 +90,7 @@ impl Machine<'_> {
             lanes.iter_mut().try_for_each(|lane| self.as_thread(lane, Self::run))?;
             // The lanes that are furthest behind go first, so that they catch up with the others.
             let waiting =
-                lanes.iter().filter(|lane| lane.state == State::Waiting && !is_for_workgroup(self.m, lane.next));
+                lanes.iter().filter(|lane| lane.state == State::Waiting && !is_for_workgroup(self.m.kind(lane.next)));
             let Some(last) = waiting.min_by(|a, b| self.progress(a).cmp(self.progress(b))) else { return Ok(()) };
             let (op, value) = (last.next, self.slot(self.m.operand(last.next, 0)));
             let given: Vec<_> =

@@ -1,6 +1,7 @@
 //! Calls, branches, and the regions that run at most once.
 
-use spirula_dialects::{affine, cf, func, gpu, memref, rt, scf, ub, vector};
+use rustc_hash::FxHashMap;
+use spirula_dialects::{affine, cf, emitc, func, gpu, memref, rt, scf, spirv, ub, vector};
 use spirula_ir::prelude::*;
 
 use super::datum::{Data, Datum, Scalar};
@@ -8,7 +9,7 @@ use super::jumps::Jump;
 use super::loops::{self, Counting};
 use super::machine::Machine;
 use super::parallel;
-use super::steps::{Decoder, Handler, Step, handled, step};
+use super::steps::{Decoder, Handler, Step, following, handled, step};
 use super::thread::{Frame, State};
 
 /// How deep calls and loops may nest while the program runs.
@@ -16,29 +17,27 @@ const MAX_FRAMES: usize = 1 << 18;
 
 pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
     Some(match kind {
-        func::Call::KIND => |machine, op| {
+        func::Call::KIND | spirv::FunctionCall::KIND | emitc::Call::KIND => |machine, op| {
             let callee = machine.symbol(op, key!("callee"));
             Ok(step(move |machine| machine.call(op, callee, &machine.get_all(machine.m.operands(op)))))
         },
-        cf::Br::KIND => |machine, op| Ok(always(op, successor(machine, op, 0))),
-        cf::CondBr::KIND => |machine, op| Ok(either(machine, op, [0, 1].map(|at| successor(machine, op, at)))),
-        cf::Switch::KIND => |machine, op| {
-            let cases =
-                cf::Switch(op).case_bits(machine.m).zip(1..).map(|(bits, at)| (bits, successor(machine, op, at)));
-            let (cases, default): (Vec<_>, _) = (cases.collect(), successor(machine, op, 0));
-            Ok(step(move |machine| {
-                let flag = machine.decision(op, machine.m.operand(op, 0))?;
-                cases.iter().find(|case| case.0 == flag).map_or(&default, |case| &case.1).take(&mut machine.thread);
-                machine.poll(op)
-            }))
-        },
-        scf::If::KIND => |machine, op| {
+        cf::Br::KIND | spirv::Branch::KIND => |machine, op| Ok(always(op, successor(machine, op, 0))),
+        cf::CondBr::KIND | spirv::BranchConditional::KIND => {
+            |machine, op| Ok(either(machine, op, [0, 1].map(|at| successor(machine, op, at))))
+        }
+        cf::Switch::KIND => |machine, op| Ok(switch(machine, op, cf::Switch(op).case_bits(machine.m))),
+        spirv::Switch::KIND => {
+            |machine, op| Ok(switch(machine, op, spirv::Switch(op).case_bits(machine.m).map(u128::from)))
+        }
+        scf::If::KIND | emitc::If::KIND => |machine, op| {
             Ok(either(machine, op, [0, 1].map(|at| machine.jump_into_region(op, machine.m.region(op, at)))))
         },
-        scf::ExecuteRegion::KIND | vector::Mask::KIND => {
+        scf::ExecuteRegion::KIND | vector::Mask::KIND | spirv::Selection::KIND | spirv::Loop::KIND => {
             |machine, op| Ok(always(op, machine.jump_into_region(op, machine.m.region(op, 0))))
         }
-        scf::Yield::KIND | affine::Yield::KIND | vector::Yield::KIND => end_of_region,
+        scf::Yield::KIND | affine::Yield::KIND | vector::Yield::KIND | spirv::Merge::KIND | emitc::Yield::KIND => {
+            end_of_region
+        }
         _ => return None,
     })
 }
@@ -56,6 +55,9 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         | gpu::Return::KIND
         | gpu::Terminator::KIND
         | gpu::Yield::KIND
+        | spirv::Return::KIND
+        | spirv::ReturnValue::KIND
+        | emitc::Return::KIND
         | memref::AllocaScopeReturn::KIND => |machine, op| {
             machine.leave(op, machine.get_all(machine.m.operands(op)));
             Ok(())
@@ -65,7 +67,9 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             _ => Ok(()),
         },
         rt::Check::KIND => check,
-        ub::Unreachable::KIND => |machine, op| Err(machine.fault(op, "unreachable code was reached")),
+        ub::Unreachable::KIND | spirv::Unreachable::KIND => {
+            |machine, op| Err(machine.fault(op, "unreachable code was reached"))
+        }
         scf::IndexSwitch::KIND => |machine, op| {
             let key = machine.decision(op, machine.m.operand(op, 0))? as i64;
             machine.jump_into_region(op, scf::IndexSwitch(op).region_for(machine.m, key)).take(&mut machine.thread);
@@ -143,7 +147,7 @@ impl Machine<'_> {
             return;
         }
         self.set_all(self.m.results(frame.op), results);
-        self.thread.next = self.m.next_op(frame.op).expect("the op is no terminator");
+        self.thread.next = following(self.m, frame.op);
     }
 }
 
@@ -151,7 +155,7 @@ fn successor(machine: &Machine, op: Op, at: usize) -> Jump {
     machine.jump_into(machine.m.successors(op)[at], machine.m.successor_operands(op, at))
 }
 
-fn always(op: Op, jump: Jump) -> Step {
+pub(super) fn always(op: Op, jump: Jump) -> Step {
     step(move |machine| {
         jump.take(&mut machine.thread);
         machine.poll(op)
@@ -167,21 +171,40 @@ fn either(machine: &Machine, op: Op, [if_true, if_false]: [Jump; 2]) -> Step {
     })
 }
 
+/// The step that takes the successor after the first for each of `cases`, and else the first.
+fn switch(machine: &Machine, op: Op, cases: impl Iterator<Item = u128>) -> Step {
+    let mut jumps = FxHashMap::default();
+    for (bits, at) in cases.zip(1..) {
+        jumps.entry(bits).or_insert_with(|| successor(machine, op, at));
+    }
+    let default = successor(machine, op, 0);
+    step(move |machine| {
+        let flag = machine.decision(op, machine.m.operand(op, 0))?;
+        jumps.get(&flag).unwrap_or(&default).take(&mut machine.thread);
+        machine.poll(op)
+    })
+}
+
 fn end_of_region(machine: &mut Machine, end: Op) -> Result<Step> {
     let (m, owner) = (machine.m, machine.m.parent_op(end).expect("the op has its parent"));
     Ok(match m.kind(owner) {
-        scf::For::KIND | affine::For::KIND => loops::end_of_counted_body(machine, end, owner)?,
+        scf::For::KIND | affine::For::KIND | emitc::For::KIND => loops::end_of_counted_body(machine, end, owner)?,
         scf::While::KIND => loops::end_of_while_body(machine, end, owner),
+        emitc::Do::KIND => super::emitc::end_of_condition(m, end, owner),
         affine::Parallel::KIND => handled(parallel::end_of_affine_body, end),
         _ => always(end, machine.jump_past(owner, m.operands(end))),
     })
 }
 
-fn call_indirect(machine: &mut Machine, op: Op) -> Result<()> {
+pub(super) fn call_indirect(machine: &mut Machine, op: Op) -> Result<()> {
     let (&callee, arguments) = machine.m.operands(op).split_first().expect("the op has a callee");
     match *machine.get(callee) {
-        Datum::Function(function) => machine.call(op, function, &machine.get_all(arguments)),
-        _ => machine.decision(op, callee).and(Err(machine.m.op_error(op, "needs a function"))),
+        Datum::Function(function) if machine.m.signature(function).inputs.len() == arguments.len() => {
+            machine.call(op, function, &machine.get_all(arguments))
+        }
+        _ => {
+            machine.decision(op, callee).and(Err(machine.m.op_error(op, "needs a function that takes these arguments")))
+        }
     }
 }
 

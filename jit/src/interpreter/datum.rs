@@ -1,5 +1,6 @@
 //! What an SSA value holds while the program runs.
 
+use std::cell::RefCell;
 use std::num::NonZeroU64;
 use std::rc::Rc;
 
@@ -40,6 +41,8 @@ pub(super) enum Datum {
     Vector(Rc<[Scalar]>),
     MemRef(Rc<View>),
     Function(Op),
+    /// A struct or a tuple, or a variable of C++ that holds no number.
+    Object(Rc<RefCell<Vec<Datum>>>),
 }
 
 /// The operands or the results of one op.
@@ -68,13 +71,22 @@ impl From<View> for Datum {
 }
 
 impl Datum {
+    pub fn object(parts: impl IntoIterator<Item = Datum>) -> Self {
+        Self::Object(Rc::new(RefCell::new(parts.into_iter().collect())))
+    }
+
+    /// What an object holds at `position`.
+    pub fn part(&self, position: usize) -> Option<Datum> {
+        if let Self::Object(parts) = self { parts.borrow().get(position).cloned() } else { None }
+    }
+
     /// The numbers in it; a scalar has one.
     #[inline]
     pub fn lanes(&self) -> &[Scalar] {
         match self {
             Self::Scalar(scalar) => std::slice::from_ref(scalar),
             Self::Vector(lanes) => lanes,
-            Self::MemRef(_) | Self::Function(_) => &[],
+            _ => &[],
         }
     }
 

@@ -27,10 +27,11 @@ unsafe impl Device for Interpreter {
         "op by op; finds races, divergent barriers, uninitialized reads, uses after free and poison".into()
     }
 
-    fn load(&self, module: Module, options: &Options) -> crate::Result<Box<dyn Program>> {
+    fn load(&self, mut module: Module, options: &Options) -> crate::Result<Box<dyn Program>> {
         if foreign::is_in(&module) {
             return spirv_cpu::load_on(Interpreter, module, options);
         }
+        super::raise(&mut module);
         let functions = kernels::list(&module, module.root());
         let infos = functions.iter().map(|&kernel| KernelInfo::of(&module, kernel)).collect::<Result<_>>();
         let infos = infos.map_err(|error| module.report(error))?;

@@ -5,6 +5,7 @@ use spirula_dialects::{arith, index, rt, ub, vector};
 use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Lanes, Scalar};
+use super::emitc::CNumber;
 use super::machine::Machine;
 use super::specialized::scalar_step;
 use super::steps::{Decoder, Handler, Step, handled, step};
@@ -27,15 +28,15 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             machine.finish_lanes(op, &lanes)
         },
         index::SizeOf::KIND => |machine, op| machine.finish(op, Scalar::index(64)),
-        builtin::UnrealizedConversionCast::KIND => same_bits,
+        builtin::UnrealizedConversionCast::KIND => super::casts::convert,
         _ => return None,
     })
 }
 
 impl Machine<'_> {
-    /// One lane of an elementwise op. Operands that the operation lacks must be the default.
-    pub(super) fn evaluate(&mut self, op: Op, evaluator: &Evaluator, operands: [Scalar; 3]) -> Result<Scalar> {
-        let [a, b, c] = operands;
+    /// One lane of an elementwise op.
+    pub(super) fn evaluate(&mut self, op: Op, evaluator: &Evaluator, operands: &[Scalar]) -> Result<Scalar> {
+        let [a, b, c] = std::array::from_fn(|at| operands.get(at).copied().unwrap_or_default());
         if let Some(poison) = a.poison.or(b.poison).or(c.poison) {
             match evaluator.operation {
                 Operation::Select if a.poison.is_none() => return Ok(if a.bits == 0 { c } else { b }),
@@ -58,7 +59,7 @@ impl Machine<'_> {
         let mut lanes = Lanes::new();
         for lane in 0..a.len().max(b.len()) {
             let of = |operand: &[Scalar]| operand[lane.min(operand.len() - 1)];
-            lanes.push(self.evaluate(op, evaluator, [of(a), of(b), of(c)])?);
+            lanes.push(self.evaluate(op, evaluator, &[of(a), of(b), of(c)])?);
         }
         self.set_lanes(result, &lanes);
         Ok(())
@@ -67,7 +68,6 @@ impl Machine<'_> {
     /// `operation` on scalars of the type of `like`'s lanes.
     pub(super) fn combine(&mut self, op: Op, operation: Operation, like: Value, operands: &[Scalar]) -> Result<Scalar> {
         let number = self.number(op, like)?;
-        let operands = std::array::from_fn(|at| operands.get(at).copied().unwrap_or_default());
         self.evaluate(op, &Evaluator::new(operation, number, number), operands)
     }
 
@@ -75,6 +75,7 @@ impl Machine<'_> {
     pub(super) fn number(&self, op: Op, value: Value) -> Result<Number> {
         let lane = self.m.element_type(self.m.element_type(self.m.ty(value)));
         Number::of(self.m, lane)
+            .or_else(|| CNumber::of(self.m, lane).map(|ty| ty.number))
             .ok_or_else(|| self.m.op_error(op, format!("cannot be interpreted on {}", self.m.show(lane))))
     }
 
@@ -121,27 +122,10 @@ fn elementwise(machine: &mut Machine, op: Op) -> Result<Step> {
     Ok(step(move |machine| results.iter().try_for_each(|(result, evaluator)| machine.on_lanes(op, *result, evaluator))))
 }
 
-/// Selects between values that have no lanes, such as memrefs.
-fn select_whole(machine: &mut Machine, op: Op) -> Result<()> {
+/// Selects one of two values of any type.
+pub(super) fn select_whole(machine: &mut Machine, op: Op) -> Result<()> {
     let m = machine.m;
     let condition = machine.get(m.operand(op, 0)).scalar();
     let chosen = machine.get(m.operand(op, if condition.bits == 0 { 2 } else { 1 })).clone();
     machine.finish(op, if condition.poison.is_some() { condition.into() } else { chosen })
-}
-
-/// A cast that only renames a type: between equal ones, or integers of one width.
-fn same_bits(machine: &mut Machine, op: Op) -> Result<()> {
-    let m = machine.m;
-    let (from, to) = (m.operand_types(op), m.result_types(op));
-    let agree = |(&from, &to): (&Type, &Type)| {
-        from == to || m.int_width(from).is_some_and(|width| m.int_width(to) == Some(width))
-    };
-    ensure!(
-        m,
-        op,
-        from.len() == to.len() && from.iter().zip(&to).all(agree),
-        "cannot be interpreted between these types"
-    );
-    machine.set_all(m.results(op), machine.get_all(m.operands(op)));
-    Ok(())
 }

@@ -20,7 +20,10 @@ use crate::runtime::host;
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     match kind {
         vector::Print::KIND => Some(print),
-        gpu::Printf::KIND => Some(printf),
+        gpu::Printf::KIND => Some(|machine, op| {
+            let format = String::from_utf8_lossy(machine.m.bytes(gpu::Printf(op).format(machine.m)));
+            machine.printf(op, &format, machine.m.operands(op))
+        }),
         _ => None,
     }
 }
@@ -37,6 +40,13 @@ impl Machine<'_> {
 
     fn emit(&mut self, op: Op, text: &[u8]) -> Result<()> {
         self.environment.print(text).map_err(|error| self.fault(op, error.message()))
+    }
+
+    pub(super) fn printf(&mut self, op: Op, format: &str, arguments: &[Value]) -> Result<()> {
+        let arguments = arguments.iter().map(|&argument| self.printed(op, argument, self.get(argument).scalar()));
+        let mut text = String::new();
+        rt::printf(&mut text, format, &arguments.collect::<Result<Vec<_>>>()?);
+        self.emit(op, text.as_bytes())
     }
 
     /// Has `op` call a function that has no body.
@@ -65,7 +75,7 @@ impl Machine<'_> {
                         shapes::parts(m, ty)
                             .into_iter()
                             .take(if is_flat { 1 } else { usize::MAX })
-                            .map(|part| word(view, part)),
+                            .map(|part| view.word(part)),
                     );
                 }
                 other => {
@@ -92,7 +102,7 @@ impl Machine<'_> {
     }
 
     /// Checks a memref that a function of the host gets, which either `writes` it or reads all of it.
-    fn hand_over(&self, op: Op, view: &View, writes: bool, is_flat: bool) -> Result<()> {
+    pub(super) fn hand_over(&self, op: Op, view: &View, writes: bool, is_flat: bool) -> Result<()> {
         for position in view.positions() {
             if writes {
                 self.access(op, view, position, Access::Write, |contents, _, units| contents.assume_written(units))?;
@@ -110,21 +120,10 @@ impl Machine<'_> {
 /// Whether the buffer of `memref` lies in that of an argument. A flat call states its length by itself.
 fn is_passed(memref: &RawMemRef, arguments: &[Datum]) -> bool {
     arguments.iter().any(|argument| {
-        matches!(argument, Datum::MemRef(view) if word(view, Part::Buffer) == memref.address as u64
+        matches!(argument, Datum::MemRef(view) if view.word(Part::Buffer) == memref.address as u64
             && view.allocation.contents.borrow().is_ok()
             && memref.bytes <= view.length() as usize * view.element.scalar_bytes)
     })
-}
-
-fn word(view: &View, part: Part) -> u64 {
-    (match part {
-        Part::Buffer => view.allocation.address.wrapping_add(view.base) as i64,
-        Part::Offset => view.offset,
-        Part::Rank => view.sizes.len() as i64,
-        Part::Size(dim) => view.sizes.get(dim).copied().unwrap_or(1),
-        Part::Stride(dim) => view.strides.get(dim).copied().unwrap_or(0),
-        Part::Length => view.length(),
-    }) as u64
 }
 
 /// Writes `lanes`, a vector of `shape`, with parentheses around each row.
@@ -155,17 +154,4 @@ fn print(machine: &mut Machine, op: Op) -> Result<()> {
         write_rows(&mut text, format, shape, &lanes);
     }
     machine.emit(op, (text + print.punctuation(m).text()).as_bytes())
-}
-
-fn printf(machine: &mut Machine, op: Op) -> Result<()> {
-    let m = machine.m;
-    let arguments =
-        m.operands(op).iter().map(|&argument| machine.printed(op, argument, machine.get(argument).scalar()));
-    let mut text = String::new();
-    rt::printf(
-        &mut text,
-        &String::from_utf8_lossy(m.bytes(gpu::Printf(op).format(m))),
-        &arguments.collect::<Result<Vec<_>>>()?,
-    );
-    machine.emit(op, text.as_bytes())
 }

@@ -5,6 +5,7 @@ use spirula_ir::prelude::*;
 
 use super::datum::Data;
 use super::machine::Machine;
+use super::steps::following;
 use super::thread::{Slot, Thread};
 
 /// An edge of the control flow, with its slots looked up.
@@ -26,7 +27,7 @@ impl Machine<'_> {
 
     /// To the op after `op`, which gets `values` as its results.
     pub(super) fn jump_past(&self, op: Op, values: &[Value]) -> Jump {
-        self.jump_to(self.m.next_op(op).expect("the op is no terminator"), values, self.m.results(op))
+        self.jump_to(following(self.m, op), values, self.m.results(op))
     }
 
     fn jump_to(&self, target: Op, values: &[Value], receivers: impl Iterator<Item = Value>) -> Jump {

@@ -9,7 +9,7 @@ use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
 use spirula_ir::prelude::*;
 
 use super::allocation::Owner;
-use super::collectives::SUBGROUP_SIZE;
+use super::collectives::{self, SUBGROUP_SIZE};
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::parallel::ParallelLoop;
@@ -21,9 +21,9 @@ use super::views::View;
 /// A launch that is running.
 #[derive(Default)]
 pub(super) struct Grid {
-    groups: [u64; 3],
-    block: [u64; 3],
-    shared_bytes: u64,
+    pub groups: [u64; 3],
+    pub block: [u64; 3],
+    pub shared_bytes: u64,
     /// The number of the workgroup that is running, counted along x first.
     pub group: u64,
     /// Its position along each axis.
@@ -34,6 +34,8 @@ pub(super) struct Grid {
     pub earlier_groups: Range<Time>,
     /// When the threads of the workgroup last met, or else started.
     pub last_barrier: Time,
+    /// Whether a thread may get several turns between two barriers.
+    pub interleaves: bool,
     /// The parallel loops that the host is in.
     pub host_loops: Vec<ParallelLoop>,
     /// The workgroup's memory, by what declares it: an op, and for an attribution its argument.
@@ -142,25 +144,25 @@ impl Machine<'_> {
             );
         }
         let (host, launched) = (std::mem::replace(&mut self.thread, Thread::new(op)), Instant::now());
-        let new_thread = |number: u32| {
-            let mut thread = Thread::new(op);
+        let (mut pool, count) = (std::mem::take(&mut self.idle_threads), threads as usize);
+        pool.resize_with(pool.len().max(count), || Thread::new(op));
+        let threads = &mut pool[..count];
+        for (thread, number) in threads.iter_mut().zip(0..) {
             (thread.number, thread.depth) = (number, host.depth + 1);
             thread.id = coordinates(number.into(), grid.block).map(|at| at as u32);
-            thread
-        };
-        // Each workgroup takes over the threads of the one before it, with their stacks.
-        let mut threads: Vec<Thread> = (0..threads as u32).map(new_thread).collect();
-        self.grid = Some(Grid { host_loops: host.loops.clone(), ..grid });
+        }
+        let interleaves = collectives::has_subgroup_ops(self.m);
+        self.grid = Some(Grid { host_loops: host.loops.clone(), interleaves, ..grid });
         for group in 0..groups {
             let now = self.tick();
             self.running_grid(op)?.start_group(group, now);
-            for thread in &mut threads {
+            for thread in &mut *threads {
                 (thread.state, thread.window) = (State::Running, 0..0);
                 self.as_thread(thread, |machine| start(machine, &host))?;
             }
-            self.run_workgroup(&mut threads)?;
+            self.run_workgroup(threads)?;
         }
-        (self.thread, self.grid) = (host, None);
+        (self.thread, self.grid, self.idle_threads) = (host, None, pool);
         self.kernel_time += launched.elapsed();
         Ok(())
     }
@@ -209,8 +211,8 @@ impl Machine<'_> {
 fn launch_function(machine: &mut Machine, op: Op) -> Result<()> {
     let (m, launch) = (machine.m, gpu::LaunchFunc(op));
     let kernel = machine.symbols.lookup(m, op, &launch.kernel(m)).and_then(|kernel| m.cast::<gpu::Func>(kernel));
-    let kernel = kernel.ok_or_else(|| m.op_error(op, "can be interpreted only if its kernel is a gpu.func"))?;
     let grid = machine.grid_of(op, launch.grid_size(m), launch.block_size(m), launch.dynamic_shared_memory_size(m))?;
+    let Some(kernel) = kernel else { return machine.launch_binary(launch, &grid) };
     machine.run_kernel(op, kernel, grid, &machine.get_all(&launch.kernel_operands(m)))
 }
 

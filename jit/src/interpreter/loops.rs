@@ -1,10 +1,11 @@
-//! The loops that run in order: `scf.for`, `affine.for` and `scf.while`.
+//! The loops that run in order: `scf.for`, `affine.for`, `emitc.for` and `scf.while`.
 
 use spirula_dialects::eval::{mask, signed};
-use spirula_dialects::{affine, scf};
+use spirula_dialects::{affine, emitc, scf};
 use spirula_ir::prelude::*;
 
 use super::datum::Scalar;
+use super::emitc::CNumber;
 use super::jumps::Jump;
 use super::machine::Machine;
 use super::steps::{Decoder, Step, step};
@@ -12,7 +13,11 @@ use super::thread::Slot;
 
 pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
     Some(match kind {
-        scf::For::KIND => start_scf_for,
+        scf::For::KIND => |machine, op| start_for(machine, op, scf::For(op).unsigned_cmp(machine.m)),
+        emitc::For::KIND => |machine, op| {
+            let counter = CNumber::of(machine.m, machine.m.ty(machine.m.operand(op, 0)));
+            start_for(machine, op, counter.is_some_and(|counter| !counter.is_signed))
+        },
         affine::For::KIND => start_affine_for,
         scf::While::KIND => |machine, op| {
             let before = machine.jump_into(machine.m.body(op), machine.m.operands(op));
@@ -75,9 +80,10 @@ impl Machine<'_> {
     }
 }
 
-fn start_scf_for(machine: &mut Machine, op: Op) -> Result<Step> {
-    let (m, view) = (machine.m, scf::For(op));
-    let (width, is_unsigned) = (machine.number(op, view.step(m))?.width(), view.unsigned_cmp(m));
+/// The step of a loop whose operands are its bounds, its step, and what it carries.
+fn start_for(machine: &Machine, op: Op, is_unsigned: bool) -> Result<Step> {
+    let m = machine.m;
+    let width = machine.number(op, m.operand(op, 0))?.width();
     let [first, limit, stride] = [0, 1, 2].map(|at| machine.slot(m.operand(op, at)));
     let exits = Exits::of(machine, op, &m.operands(op)[3..])?;
     Ok(step(move |machine| {

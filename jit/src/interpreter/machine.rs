@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
+use spirula_dialects::eval::signed;
 use spirula_dialects::gpu;
 use spirula_ir::prelude::*;
 
@@ -15,6 +16,7 @@ use super::steps::Stretch;
 use super::thread::{Slot, Thread};
 use super::views::View;
 use crate::options::Options;
+use crate::runtime::Launcher;
 use crate::runtime::host::{Environment, HostFunction};
 
 /// The slot of a value whose function has not run yet.
@@ -28,15 +30,21 @@ pub(super) struct Machine<'a> {
     pub thread: Thread,
     /// The launch that it belongs to, unless it is the host's.
     pub grid: Option<Grid>,
+    /// The threads of the last launch, whose stacks the next one takes over.
+    pub idle_threads: Vec<Thread>,
     /// What the thread that was done last returned or yielded.
     pub handed_out: Data,
     /// Counts workgroups, barriers and the iterations of parallel loops.
     pub clock: Time,
     pub kernel_time: Duration,
     pub budget: Budget,
-    pub globals: FxHashMap<Op, Rc<View>>,
+    pub globals: FxHashMap<Op, Datum>,
     pub host_functions: FxHashMap<Op, Rc<HostFunction>>,
     pub symbols: SymbolTables,
+    /// The kernels that are SPIR-V binaries, once one is launched.
+    pub binaries: Option<Rc<Launcher>>,
+    /// The error that ended one of those, and the run with it.
+    pub binary_error: Option<Error>,
     /// The stretch that starts at each op, once it has been reached.
     pub stretches: SideTable<Op, Option<Rc<Stretch>>>,
     /// Each op's position in its function's text.
@@ -69,6 +77,7 @@ impl<'a> Machine<'a> {
             environment: Environment::new(options, Default::default()),
             thread: Thread::new(m.root()),
             grid: None,
+            idle_threads: Vec::new(),
             handed_out: Data::new(),
             clock: 0,
             kernel_time: Duration::ZERO,
@@ -76,6 +85,8 @@ impl<'a> Machine<'a> {
             globals: FxHashMap::default(),
             host_functions: FxHashMap::default(),
             symbols: SymbolTables::new(),
+            binaries: None,
+            binary_error: None,
             stretches: SideTable::new(),
             order: SideTable::new(),
             slots: SideTable::with_default(UNASSIGNED),
@@ -94,19 +105,27 @@ impl<'a> Machine<'a> {
     /// Numbers the ops and the values of a function, and says how many values it has.
     #[cold]
     fn prepare(&mut self, function: Op) -> usize {
-        let (m, mut count) = (self.m, 0);
+        let m = self.m;
         ops_from(m, function).zip(0..).for_each(|(op, position)| self.order[op] = position);
-        // What launches use comes first, so that their many threads need no room for the rest.
-        for root in m.find_all::<gpu::Launch>(function).into_iter().map(Op::from).chain([function]) {
-            let captured = if root == function { Vec::new() } else { m.captured_values(root) };
-            for value in captured.into_iter().chain(values_from(m, root)) {
-                if self.slots[value] == UNASSIGNED {
-                    (self.slots[value], count) = (Slot(count), count + 1);
-                }
-            }
+        // What launches share with the host comes first, so that their many threads need no room for the rest.
+        let launches = m.find_all::<gpu::Launch>(function);
+        let shared = launches.iter().flat_map(|&launch| m.captured_values(launch).into_iter().chain(m.results(launch)));
+        let shared = self.assign_slots(0, shared);
+        for root in launches.into_iter().map(Op::from).chain([function]) {
+            let count = self.assign_slots(shared, values_from(m, root));
             self.slot_counts.insert(root, count as usize);
         }
-        count as usize
+        self.slot_counts[&function]
+    }
+
+    /// Gives the slots from `next` on to the values that have none, and returns the first that is left.
+    fn assign_slots(&mut self, mut next: u32, values: impl Iterator<Item = Value>) -> u32 {
+        for value in values {
+            if self.slots[value] == UNASSIGNED {
+                (self.slots[value], next) = (Slot(next), next + 1);
+            }
+        }
+        next
     }
 
     #[inline]
@@ -200,6 +219,11 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn index_at(&self, op: Op, slot: Slot) -> Result<i64> {
         self.defined(op, self.thread[slot].scalar(), "an address").map(|bits| bits as i64)
+    }
+
+    /// As [`Self::index`], for a signed integer of any width.
+    pub fn signed_index(&self, op: Op, value: Value) -> Result<i64> {
+        Ok(signed(self.defined(op, self.get(value).scalar(), "an address")?, self.number(op, value)?.width()) as i64)
     }
 
     #[inline]

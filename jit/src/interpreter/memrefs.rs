@@ -9,7 +9,7 @@ use spirula_ir::prelude::*;
 
 use super::accesses::lane_offsets;
 use super::allocation::{Allocation, Owner};
-use super::datum::Datum;
+use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::races::Access;
 use super::steps::Handler;
@@ -60,11 +60,27 @@ impl Machine<'_> {
             Some(Some(layout)) => (filled(&[layout.offset])[0], filled(&layout.strides)),
             Some(None) => return Err(m.op_error(op, "cannot be interpreted with a layout that is not strided")),
         };
+        self.allocate_strided(op, element, (offset, sizes, strides), owner)
+    }
+
+    /// A new memref in row-major order.
+    pub(super) fn allocate_dense(&mut self, op: Op, element: Element, sizes: Ints, owner: Owner) -> Result<Rc<View>> {
+        let strides = row_major(&sizes);
+        self.allocate_strided(op, element, (0, sizes, strides), owner)
+    }
+
+    fn allocate_strided(
+        &mut self,
+        op: Op,
+        element: Element,
+        layout: (i64, Ints, Ints),
+        owner: Owner,
+    ) -> Result<Rc<View>> {
+        let (m, (offset, sizes, strides)) = (self.m, layout);
         let least_size = sizes.iter().copied().min().unwrap_or(0);
         let fits = least_size == 0 || sizes.iter().try_fold(1, |count: i64, &size| count.checked_mul(size)).is_some();
         let elements = span(offset, &sizes, &strides).map_or(0, |[_, last]| last.saturating_add(1));
-        let bytes =
-            usize::try_from(elements.saturating_mul(element.scalars as i128 * element.scalar_bytes as i128)).ok();
+        let bytes = usize::try_from(elements.saturating_mul(element.bytes() as i128)).ok();
         let bytes = bytes
             .filter(|_| least_size >= 0 && fits)
             .ok_or_else(|| self.fault(op, Fault::AllocationSize.describe(&[least_size])))?;
@@ -80,7 +96,15 @@ impl Machine<'_> {
         Ok(Rc::new(View { allocation, base: 0, element, offset, sizes, strides }))
     }
 
-    fn free(&self, op: Op, view: &View) -> Result<()> {
+    /// Gives new memory its first contents. They race with nothing, whichever thread or iteration asked for it first.
+    pub(super) fn initialize(&mut self, op: Op, view: &View, scalars: impl Iterator<Item = Scalar>) -> Result<()> {
+        let depth = std::mem::take(&mut self.thread.depth);
+        let written = view.positions().zip(scalars).try_for_each(|(at, scalar)| self.store(op, view, at, scalar));
+        self.thread.depth = depth;
+        written
+    }
+
+    pub(super) fn free(&self, op: Op, view: &View) -> Result<()> {
         let Allocation { origin, owner, ref contents, .. } = *view.allocation;
         let freed_by = contents.borrow().as_ref().err().copied();
         let problem = match (owner, freed_by) {
@@ -98,7 +122,7 @@ impl Machine<'_> {
     }
 
     /// Copies scalars as they are, uninitialized ones too. The two may overlap.
-    fn move_scalars(&mut self, op: Op, source: &View, target: &View) -> Result<()> {
+    pub(super) fn move_scalars(&mut self, op: Op, source: &View, target: &View) -> Result<()> {
         let mut scalars =
             source.positions().map(|at| self.poll(op).and_then(|()| self.read(op, source, at, Access::Read)));
         let overlaps = Rc::ptr_eq(&source.allocation, &target.allocation);
@@ -140,9 +164,10 @@ fn reallocate(machine: &mut Machine, op: Op) -> Result<()> {
 fn get_global(machine: &mut Machine, op: Op) -> Result<()> {
     let (m, global) = (machine.m, machine.symbol(op, key!("name")));
     let (ty, initial) = (memref::Global(global).ty(m), memref::Global(global).initial_value(m));
-    let view = if let Some(view) = machine.globals.get(&global) {
-        view.clone()
-    } else if is_shared(machine, ty) {
+    if let Some(known) = machine.globals.get(&global) {
+        return machine.finish(op, known.clone());
+    }
+    let view = if is_shared(machine, ty) {
         machine.workgroup_memory(global, None, ty, &[])?
     } else {
         ensure!(
@@ -153,14 +178,9 @@ fn get_global(machine: &mut Machine, op: Op) -> Result<()> {
         );
         let view = machine.allocate(global, ty, &[], Owner::Nobody)?;
         if let Some(initial) = initial.filter(|&initial| initial != Attr::UNIT) {
-            // These writes race with nothing, even if a kernel or a parallel loop is the first to ask for the global.
-            let (elements, depth) = (machine.elements(global, initial)?, std::mem::take(&mut machine.thread.depth));
-            let written =
-                view.positions().zip(elements).try_for_each(|(at, element)| machine.store(op, &view, at, element));
-            machine.thread.depth = depth;
-            written?;
+            machine.initialize(op, &view, machine.elements(global, initial)?)?;
         }
-        machine.globals.insert(global, view.clone());
+        machine.globals.insert(global, Datum::MemRef(view.clone()));
         view
     };
     machine.finish(op, Datum::MemRef(view))

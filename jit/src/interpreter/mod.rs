@@ -8,11 +8,14 @@ mod accesses;
 mod addresses;
 mod affine;
 mod allocation;
+mod binaries;
+mod casts;
 mod collectives;
 mod control;
 mod datum;
 mod device;
 mod elementwise;
+mod emitc;
 mod host;
 mod jumps;
 mod kernels;
@@ -22,6 +25,7 @@ mod memrefs;
 mod parallel;
 mod races;
 mod specialized;
+mod spirv;
 mod steps;
 mod thread;
 mod vector_accesses;
@@ -30,7 +34,8 @@ mod views;
 
 use std::time::Duration;
 
-use spirula_ir::{Module, Op, Result};
+use spirula_ir::{Diagnostic, Module, Op, Result};
+use spirula_lowering::from_spirv;
 
 pub use self::device::Interpreter;
 use self::machine::Machine;
@@ -38,16 +43,35 @@ use crate::options::Options;
 
 /// Calls `entry`, a function of a verified module that takes no arguments, and gives the bits of its results, and
 /// the time that went to kernels.
-pub(crate) fn run(m: &Module, entry: Op, options: &Options) -> crate::Result<(Vec<u128>, Duration)> {
-    let mut machine = Machine::new(m, options);
-    let results = call(&mut machine, entry).map_err(|error| m.report(error));
+pub(crate) fn run(mut m: Module, entry: Op, options: &Options) -> crate::Result<(Vec<u128>, Duration)> {
+    raise(&mut m);
+    let mut machine = Machine::new(&m, options);
+    let results =
+        call(&mut machine, entry).map_err(|error| machine.binary_error.take().unwrap_or_else(|| m.report(error)));
     let flushed = machine.environment.flush();
     Ok((results?, flushed.map(|()| machine.kernel_time)?))
+}
+
+/// Turns the `spirv` ops that compute into ones that have an evaluator.
+fn raise(m: &mut Module) {
+    let root = m.root();
+    from_spirv::raise_loose_computations(m, root);
 }
 
 fn call(machine: &mut Machine, entry: Op) -> Result<Vec<u128>> {
     machine.call(entry, entry, &[])?;
     machine.run()?;
     let results = std::mem::take(&mut machine.handed_out);
-    results.iter().map(|result| machine.defined(entry, result.scalar(), "the program's result")).collect()
+    let results = results.iter().map(|result| machine.defined(entry, result.scalar(), "the program's result"));
+    let results = results.collect::<Result<Vec<_>>>()?;
+    // The `main` of C++ gives an exit status, which is not printed.
+    if !machine.m.is::<spirula_dialects::emitc::Func>(entry) || machine.m.symbol_text(entry) != "main" {
+        return Ok(results);
+    }
+    match results[..] {
+        [status] if status != 0 => {
+            Err(Diagnostic::error(machine.m.loc(entry), format!("the exit status is {}", status as i32)))
+        }
+        _ => Ok(Vec::new()),
+    }
 }

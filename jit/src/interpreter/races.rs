@@ -52,9 +52,17 @@ type Page = [Option<Record>; PAGE];
 ///
 /// Pages are made when first touched, so memory that is only read has no records of writes.
 #[derive(Default)]
-pub(super) struct History([Vec<Option<Box<Page>>>; 3]);
+struct Records([Vec<Option<Box<Page>>>; 3]);
 
-impl History {
+/// What is known of the accesses to an allocation.
+#[derive(Default)]
+pub(super) struct History {
+    first: Records,
+    /// Those of a second thread, in case the first gets another turn before the next barrier.
+    second: Records,
+}
+
+impl Records {
     #[inline]
     fn get(&self, access: Access, unit: usize) -> Option<Record> {
         self.0[access as usize].get(unit / PAGE)?.as_ref()?[unit % PAGE]
@@ -107,23 +115,35 @@ impl Machine<'_> {
     /// Notes an access by the current thread, and fails if it races with an earlier one.
     #[inline(never)]
     pub(super) fn note_access(&self, op: Op, access: Access, history: &mut History, units: Range<usize>) -> Result<()> {
+        let record = Record { time: self.clock + Time::from(self.thread.number), op };
+        let interleaves = self.grid.as_ref().is_some_and(|grid| grid.interleaves);
         for unit in units {
-            let has_unordered = [
-                self.check(op, access, history, unit, Access::Read)?,
-                self.check(op, access, history, unit, Access::Write)?,
-                self.check(op, access, history, unit, Access::Atomic)?,
-            ];
-            if !has_unordered[access as usize] {
-                history.set(access, unit, Record { time: self.clock + Time::from(self.thread.number), op });
+            let keeps_first = self.check_all(op, access, &history.first, unit)?;
+            let keeps_second = !interleaves || self.check_all(op, access, &history.second, unit)?;
+            if !keeps_first {
+                history.first.set(access, unit, record);
+            } else if !keeps_second {
+                history.second.set(access, unit, record);
             }
         }
         Ok(())
     }
 
+    /// Whether `unit` had an access of the same kind that is unordered with this one. It fails if any conflicts.
+    #[inline(always)]
+    fn check_all(&self, op: Op, access: Access, records: &Records, unit: usize) -> Result<bool> {
+        let has_unordered = [
+            self.check(op, access, records, unit, Access::Read)?,
+            self.check(op, access, records, unit, Access::Write)?,
+            self.check(op, access, records, unit, Access::Atomic)?,
+        ];
+        Ok(has_unordered[access as usize])
+    }
+
     /// Whether `unit` had an `other` access that is unordered with this one. It fails if the two conflict.
     #[inline(always)]
-    fn check(&self, op: Op, access: Access, history: &History, unit: usize, other: Access) -> Result<bool> {
-        let Some(earlier) = history.get(other, unit) else { return Ok(false) };
+    fn check(&self, op: Op, access: Access, records: &Records, unit: usize, other: Access) -> Result<bool> {
+        let Some(earlier) = records.get(other, unit) else { return Ok(false) };
         let Some(reason) = self.unordered(earlier.time) else { return Ok(false) };
         if other != access || access == Access::Write {
             self.race(op, access, (earlier, other), reason)?;

@@ -5,14 +5,15 @@
 
 use std::rc::Rc;
 
-use spirula_dialects::{func, rt};
+use spirula_dialects::emitc::Do;
+use spirula_dialects::func;
 use spirula_ir::prelude::*;
 
 use super::machine::Machine;
 use super::thread::State;
 use super::{
-    accesses, affine, collectives, control, elementwise, host, kernels, loops, memrefs, parallel, vector_accesses,
-    vectors, views,
+    accesses, affine, collectives, control, elementwise, emitc, host, kernels, loops, memrefs, parallel, spirv,
+    vector_accesses, vectors, views,
 };
 
 /// The most lanes that a vector may have.
@@ -35,12 +36,19 @@ pub(super) fn step(run: impl Fn(&mut Machine) -> Result<()> + 'static) -> Step {
 /// The steps of consecutive ops, of which only the last may send the thread elsewhere.
 pub(super) struct Stretch {
     steps: Box<[Step]>,
-    /// The op after the last, or else the last itself.
+    /// The op that is [`following`] the last.
     next: Op,
 }
 
+/// Where a thread goes on after `op`. A terminator sends it elsewhere, unless the thread ends there.
+pub(super) fn following(m: &Module, op: Op) -> Op {
+    let looping = || m.cast::<Do>(m.parent_op(op)?).map(|owner| emitc::condition_of_do(m, owner));
+    m.next_op(op).or_else(looping).unwrap_or(op)
+}
+
 fn may_leave_block(m: &Module, op: Op) -> bool {
-    matches!(m.kind(op), func::Call::KIND | func::CallIndirect::KIND | rt::Spread::KIND)
+    m.is::<func::CallIndirect>(op)
+        || m.def(op).attrs.iter().any(|attr| attr.key == key!("callee"))
         || !m.regions(op).is_empty()
         || collectives::handler(m.kind(op)).is_some()
 }
@@ -69,7 +77,7 @@ impl Machine<'_> {
             }
             match m.next_op(op) {
                 Some(next) if !may_leave_block(m, op) => op = next,
-                next => break next.unwrap_or(op),
+                _ => break following(m, op),
             }
         };
         self.stretches[first].insert(Rc::new(Stretch { steps: steps.into(), next })).clone()
@@ -85,7 +93,15 @@ impl Machine<'_> {
             m.results(op).all(|result| is_countable(m.ty(result))),
             "cannot be interpreted on tensors, scalable vectors or more than {MAX_LANES} lanes"
         );
-        let decoders = [elementwise::decoder, accesses::decoder, control::decoder, loops::decoder, kernels::decoder];
+        let decoders = [
+            elementwise::decoder,
+            accesses::decoder,
+            control::decoder,
+            loops::decoder,
+            kernels::decoder,
+            spirv::decoder,
+            emitc::decoder,
+        ];
         if let Some(decoder) = decoders.iter().find_map(|decoder| decoder(kind)) {
             return decoder(self, op);
         }
@@ -102,6 +118,8 @@ impl Machine<'_> {
             kernels::handler,
             collectives::handler,
             host::handler,
+            spirv::handler,
+            emitc::handler,
         ];
         let handler = handlers.iter().find_map(|handler| handler(kind));
         handler.map(|handler| handled(handler, op)).ok_or_else(|| m.op_error(op, "cannot be interpreted"))

@@ -208,11 +208,7 @@ fn widened(machine: &mut Machine, op: Op, operand: Value) -> Result<Vec<Scalar>>
     let (from, to) = (machine.number(op, operand)?, machine.number(op, machine.m.result(op, 0))?);
     let extension =
         Evaluator::new(Operation::Cast(if to.format().is_some() { Cast::ExtF } else { Cast::ExtS }), from, to);
-    machine
-        .lanes(operand)
-        .into_iter()
-        .map(|lane| machine.evaluate(op, &extension, [lane, Scalar::default(), Scalar::default()]))
-        .collect()
+    machine.lanes(operand).into_iter().map(|lane| machine.evaluate(op, &extension, &[lane])).collect()
 }
 
 fn contract(machine: &mut Machine, op: Op) -> Result<()> {

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use spirula_dialects::memref::{self, Slice};
 use spirula_dialects::rt::{self, Fault};
-use spirula_dialects::{shapes, vector};
+use spirula_dialects::shapes::{self, Part};
+use spirula_dialects::vector;
 use spirula_ir::prelude::*;
 
 use super::allocation::Allocation;
@@ -24,14 +25,22 @@ pub(super) struct Element {
 }
 
 impl Element {
+    /// That of a memref type.
     pub fn of(m: &Module, op: Op, memref: Type) -> Result<Self> {
-        let element = m.element_type(memref);
+        Self::of_type(m, op, m.element_type(memref))
+    }
+
+    pub fn of_type(m: &Module, op: Op, element: Type) -> Result<Self> {
         let described =
             shapes::element_scalars(m, element).filter(|_| !m.is_memref(element)).and_then(|(scalar, scalars)| {
                 let mask = spirula_dialects::eval::Number::of(m, scalar)?.mask();
                 Some(Self { scalar_bytes: shapes::element_bytes(m, scalar)? as usize, mask, scalars })
             });
-        described.ok_or_else(|| m.op_error(op, format!("cannot be interpreted on memrefs of {}", m.show(element))))
+        described.ok_or_else(|| m.op_error(op, format!("cannot be interpreted on {} in memory", m.show(element))))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.scalars as usize * self.scalar_bytes
     }
 }
 
@@ -93,14 +102,26 @@ impl View {
         elements.flat_map(|first| (0..self.element.scalars).map(move |scalar| first.wrapping_add(scalar)))
     }
 
-    fn is_within_allocation(&self) -> bool {
+    /// One part of its descriptor, as compiled code has it.
+    pub fn word(&self, part: Part) -> u64 {
+        (match part {
+            Part::Buffer => self.allocation.address.wrapping_add(self.base) as i64,
+            Part::Offset => self.offset,
+            Part::Rank => self.sizes.len() as i64,
+            Part::Size(dim) => self.sizes.get(dim).copied().unwrap_or(1),
+            Part::Stride(dim) => self.strides.get(dim).copied().unwrap_or(0),
+            Part::Length => self.length(),
+        }) as u64
+    }
+
+    pub fn is_within_allocation(&self) -> bool {
         let elements = i128::from(self.length() / self.element.scalars);
         self.sizes.iter().all(|size| (0..=shapes::MAX_SIZE).contains(size))
             && span(self.offset, &self.sizes, &self.strides)
                 .is_none_or(|[least, greatest]| least >= 0 && greatest < elements)
     }
 
-    fn reshaped(&self, sizes: Ints, strides: Ints) -> View {
+    pub fn reshaped(&self, sizes: Ints, strides: Ints) -> View {
         View { sizes, strides, ..self.clone() }
     }
 }
@@ -235,7 +256,7 @@ fn query(machine: &mut Machine, op: Op) -> Result<()> {
         memref::Dim::KIND if (0..rank).contains(&indices[0]) => vec![view.sizes[indices[0] as usize]],
         memref::Dim::KIND => return Err(machine.fault(op, Fault::Dimension.describe(&[indices[0], rank]))),
         memref::Rank::KIND => vec![rank],
-        memref::ExtractAlignedPointerAsIndex::KIND => vec![view.allocation.address.wrapping_add(view.base) as i64],
+        memref::ExtractAlignedPointerAsIndex::KIND => vec![view.word(Part::Buffer) as i64],
         rt::Locate::KIND => vec![view.position(&indices), view.length()],
         rt::IsWithinAllocation::KIND => vec![view.is_within_allocation().into()],
         _ => {

@@ -213,7 +213,8 @@ fn object_bytes(m: &mut Module, ty: Type) -> Option<i64> {
     Some(m.type_as::<spirv::RuntimeArrayType>(array)?.stride.into())
 }
 
-fn atomic_kind(kind: OpKind) -> Option<AtomicRmwKind> {
+/// How an atomic op of this kind combines the old value with its operand, if it is one that does.
+pub fn atomic_kind(kind: OpKind) -> Option<AtomicRmwKind> {
     Some(match kind {
         spirv::AtomicIAdd::KIND => AtomicRmwKind::AddI,
         spirv::AtomicAnd::KIND => AtomicRmwKind::AndI,

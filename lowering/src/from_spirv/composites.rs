@@ -45,76 +45,70 @@ fn numbers(m: &Module, value: Attr, ty: Type, found: &mut Vec<u128>) -> Option<(
     Some(())
 }
 
-impl Raiser<'_> {
-    /// The scalars of a type that has `value` at whatever depth fits it.
-    fn constant(&mut self, op: Op, value: Attr, ty: Type) -> Result<Values> {
-        let (types, m, mut bits) = (self.scalar_types(op, ty)?, &self.b, Vec::new());
-        let mut depths = std::iter::successors(Some(ty), |&ty| spirv::component_type(m, ty, 0));
-        let fitting = depths.find(|&ty| spirv::is_value_of(m, value, ty));
-        fitting
-            .and_then(|ty| numbers(m, value, ty, &mut bits))
-            .ok_or_else(|| self.unsupported(op, "sparse constants"))?;
-        let scalars: Vec<_> = types.into_iter().zip(bits.into_iter().cycle()).collect();
-        let runs = scalars.chunk_by(|a, b| a == b);
-        Ok(runs.flat_map(|run| std::iter::repeat_n(self.b.const_bits(run[0].0, run[0].1), run.len())).collect())
-    }
+/// The scalars of a type that has `value` at whatever depth fits it; `None` if the value is sparse.
+fn constant(b: &mut Builder, value: Attr, ty: Type, types: &[Type]) -> Option<Values> {
+    let mut depths = std::iter::successors(Some(ty), |&ty| spirv::component_type(b, ty, 0));
+    let (fitting, mut bits) = (depths.find(|&ty| spirv::is_value_of(b, value, ty))?, Vec::new());
+    numbers(b, value, fitting, &mut bits)?;
+    let scalars: Vec<_> = types.iter().copied().zip(bits.into_iter().cycle()).collect();
+    let runs = scalars.chunk_by(|a, b| a == b);
+    Some(runs.flat_map(|run| std::iter::repeat_n(b.const_bits(run[0].0, run[0].1), run.len())).collect())
+}
 
+pub fn zeros(b: &mut Builder, types: &[Type]) -> Values {
+    types.chunk_by(|a, b| a == b).flat_map(|run| std::iter::repeat_n(b.const_zero(run[0]), run.len())).collect()
+}
+
+impl Raiser<'_> {
     /// The default value of a specialization constant.
     pub(super) fn spec_constant(&mut self, op: Op, name: Name) -> Result<Values> {
         let symbol = self.symbols.get(name).expect("the module is verified");
         let ty = spirv::spec_constant_type(&self.b, symbol).expect("the module is verified");
-        let count = self.scalar_types(op, ty)?.len();
+        let types = self.scalar_types(op, ty)?;
         let parts = match self.b.kind(symbol) {
             spirv::SpecConstant::KIND => {
-                return self.constant(op, spirv::SpecConstant(symbol).default_value(&self.b), ty);
+                let value = spirv::SpecConstant(symbol).default_value(&self.b);
+                return Ok(constant(&mut self.b, value, ty, &types).expect("the default is a number"));
             }
             spirv::SpecConstantComposite::KIND => spirv::SpecConstantComposite(symbol).constituents(&self.b),
             _ => vec![spirv::ExtSpecConstantCompositeReplicate(symbol).constituent(&self.b)],
         };
         let parts = parts.into_iter().map(|part| self.spec_constant(op, part)).collect::<Result<Vec<_>>>()?;
-        Ok(parts.iter().flatten().copied().cycle().take(count).collect())
+        Ok(parts.iter().flatten().copied().cycle().take(types.len()).collect())
     }
+}
 
-    /// Raises an op if it computes nothing.
-    pub(super) fn composite_op(&mut self, op: Op) -> Result<Option<Values>> {
-        let Some(ty) = self.b.results(op).get(0).map(|result| self.b.ty(result)) else { return Ok(None) };
-        let operands = Values::from_slice(self.b.operands(op));
-        Ok(Some(match self.b.kind(op) {
-            spirv::Constant::KIND => self.constant(op, spirv::Constant(op).value(&self.b), ty)?,
-            spirv::ExtConstantCompositeReplicate::KIND => {
-                self.constant(op, spirv::ExtConstantCompositeReplicate(op).value(&self.b), ty)?
-            }
-            spirv::ReferenceOf::KIND => self.spec_constant(op, spirv::ReferenceOf(op).spec_const(&self.b))?,
-            spirv::Undef::KIND => self.zeros(op, ty)?,
-            spirv::CompositeConstruct::KIND | spirv::CopyLogical::KIND => {
-                self.result_types(op).and(self.concatenated(op, &operands))?
-            }
-            spirv::CompositeExtract::KIND => {
-                let all = self.operand(op, 0)?;
-                all[span(&self.b, self.b.ty(operands[0]), &spirv::CompositeExtract(op).indices(&self.b))].into()
-            }
-            spirv::CompositeInsert::KIND => {
-                let (part, mut all) = (self.operand(op, 0)?, self.operand(op, 1)?);
-                all[span(&self.b, ty, &spirv::CompositeInsert(op).indices(&self.b))].copy_from_slice(&part);
-                all
-            }
-            spirv::VectorShuffle::KIND => {
-                let lanes = self.concatenated(op, &operands)?;
-                spirv::VectorShuffle(op).components(&self.b).iter().map(|&lane| lanes[lane.max(0) as usize]).collect()
-            }
-            spirv::VectorExtractDynamic::KIND => {
-                let (lanes, position) = (self.operand(op, 0)?, self.operand(op, 1)?[0]);
-                smallvec![pick(&mut self.b, &lanes, position)]
-            }
-            spirv::VectorInsertDynamic::KIND => {
-                let (lanes, new, position) = (self.operand(op, 0)?, self.operand(op, 1)?[0], self.operand(op, 2)?[0]);
-                let insert = |(at, old)| {
-                    let is_it = self.b.with_const(CmpIPredicate::Eq, position, at);
-                    self.b.select(is_it, new, old)
-                };
-                (0..).zip(lanes).map(insert).collect()
-            }
-            _ => return Ok(None),
-        }))
-    }
+/// The scalars of an op's result, which have `types`, if it computes nothing.
+pub fn raise(b: &mut Builder, op: Op, x: &[Values], types: &[Type]) -> Option<Values> {
+    let ty = b.ty(b.results(op).get(0)?);
+    let all = || x.iter().flatten().copied().collect::<Values>();
+    Some(match b.kind(op) {
+        spirv::Constant::KIND => constant(b, spirv::Constant(op).value(b), ty, types)?,
+        spirv::ExtConstantCompositeReplicate::KIND => {
+            constant(b, spirv::ExtConstantCompositeReplicate(op).value(b), ty, types)?
+        }
+        spirv::Undef::KIND => zeros(b, types),
+        spirv::CompositeConstruct::KIND | spirv::CopyLogical::KIND => all(),
+        spirv::CompositeExtract::KIND => {
+            x[0][span(b, b.ty(b.operand(op, 0)), &spirv::CompositeExtract(op).indices(b))].into()
+        }
+        spirv::CompositeInsert::KIND => {
+            let mut whole = x[1].clone();
+            whole[span(b, ty, &spirv::CompositeInsert(op).indices(b))].copy_from_slice(&x[0]);
+            whole
+        }
+        spirv::VectorShuffle::KIND => {
+            let lanes = all();
+            spirv::VectorShuffle(op).components(b).iter().map(|&lane| lanes[lane.max(0) as usize]).collect()
+        }
+        spirv::VectorExtractDynamic::KIND => smallvec![pick(b, &x[0], x[1][0])],
+        spirv::VectorInsertDynamic::KIND => {
+            let insert = |(at, &old): (i64, &Value)| {
+                let is_it = b.with_const(CmpIPredicate::Eq, x[2][0], at);
+                b.select(is_it, x[1][0], old)
+            };
+            (0..).zip(&x[0]).map(insert).collect()
+        }
+        _ => return None,
+    })
 }

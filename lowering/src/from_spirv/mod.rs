@@ -12,18 +12,20 @@ mod control_flow;
 mod geometry;
 mod layout;
 mod locals;
+mod loose;
 mod reflect;
 mod subgroups;
 mod variables;
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::abi::{EntryPoint, Place};
-use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::gpu::{self, GpuBuild};
 use spirula_dialects::spirv;
 use spirula_ir::prelude::*;
 
 use self::access::Pointer;
+pub use self::access::atomic_kind;
+pub use self::loose::raise_loose_computations;
 pub use self::reflect::reflect;
 use self::variables::Variable;
 use crate::{kernels, transform};
@@ -113,6 +115,13 @@ pub fn raise(
     Ok(arguments.into_iter().map(|argument| argument.0).collect())
 }
 
+/// The scalars of an op's result, which have `types`, if they depend on nothing but the scalars of its operands.
+fn compute(b: &mut Builder, op: Op, operands: &[Values], types: &[Type]) -> Option<Values> {
+    [composites::raise, arithmetic::raise, geometry::raise, subgroups::raise]
+        .into_iter()
+        .find_map(|raise| raise(b, op, operands, types))
+}
+
 /// What a value of the shader has become.
 #[derive(Clone, Default)]
 enum Raised {
@@ -155,10 +164,7 @@ impl Raiser<'_> {
 
     fn zeros(&mut self, op: Op, ty: Type) -> Result<Values> {
         let types = self.scalar_types(op, ty)?;
-        Ok(types
-            .chunk_by(|a, b| a == b)
-            .flat_map(|run| std::iter::repeat_n(self.b.const_zero(run[0]), run.len()))
-            .collect())
+        Ok(composites::zeros(&mut self.b, &types))
     }
 
     fn scalars(&mut self, op: Op, value: Value) -> Result<Values> {
@@ -188,16 +194,13 @@ impl Raiser<'_> {
     fn op(&mut self, op: Op) -> Result<()> {
         let raised = if let Some(raised) = self.memory_op(op)? {
             raised
-        } else if let Some(scalars) = self.composite_op(op)? {
-            Raised::Scalars(scalars)
+        } else if let Some(reference) = self.b.cast::<spirv::ReferenceOf>(op) {
+            Raised::Scalars(self.spec_constant(op, reference.spec_const(&self.b))?)
         } else {
             let operands =
                 (0..self.b.operands(op).len()).map(|index| self.operand(op, index)).collect::<Result<Vec<_>>>()?;
             let types = if self.b.results(op).is_empty() { Types::new() } else { self.result_types(op)? };
-            let b = &mut self.b;
-            let scalars = (arithmetic::raise(b, op, &operands, &types))
-                .or_else(|| geometry::raise(b, op, &operands, &types))
-                .or_else(|| subgroups::raise(b, op, &operands, &types));
+            let scalars = compute(&mut self.b, op, &operands, &types);
             Raised::Scalars(scalars.ok_or_else(|| self.unsupported(op, "this instruction"))?)
         };
         if let Some(result) = self.b.results(op).get(0) {

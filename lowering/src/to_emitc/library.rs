@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use spirula_dialects::emitc;
+use spirula_dialects::eval::{FloatOp, Function, Operation};
 use spirula_ir::prelude::*;
 
 /// A C++ function that generated code may call.
@@ -50,6 +51,42 @@ pub(super) const MAKE_TUPLE: Callee = Callee::standard("std::make_tuple", &["tup
 pub(super) const MEMMOVE: Callee = Callee::standard("std::memmove", &["cstring"]);
 pub(super) const PRINTF: Callee = Callee::standard("std::printf", &["cstdio"]);
 pub(super) const STACK_ALLOCATE: Callee = Callee::standard("__builtin_alloca", &[]);
+
+/// The operations that are functions of `<cmath>`, with the names of those.
+pub const MATH_FUNCTIONS: &[(Operation, &str)] = &[
+    (Operation::Float(FloatOp::Fma), "std::fma"),
+    (Operation::Float(FloatOp::Sqrt), "std::sqrt"),
+    (Operation::Float(FloatOp::Abs), "std::fabs"),
+    (Operation::Float(FloatOp::CopySign), "std::copysign"),
+    (Operation::Float(FloatOp::Floor), "std::floor"),
+    (Operation::Float(FloatOp::Ceil), "std::ceil"),
+    (Operation::Float(FloatOp::Trunc), "std::trunc"),
+    (Operation::Float(FloatOp::RoundEven), "std::nearbyint"),
+    (Operation::Function(Function::Acos), "std::acos"),
+    (Operation::Function(Function::Acosh), "std::acosh"),
+    (Operation::Function(Function::Asin), "std::asin"),
+    (Operation::Function(Function::Asinh), "std::asinh"),
+    (Operation::Function(Function::Atan), "std::atan"),
+    (Operation::Function(Function::Atan2), "std::atan2"),
+    (Operation::Function(Function::Atanh), "std::atanh"),
+    (Operation::Function(Function::Cbrt), "std::cbrt"),
+    (Operation::Function(Function::Cos), "std::cos"),
+    (Operation::Function(Function::Cosh), "std::cosh"),
+    (Operation::Function(Function::Erf), "std::erf"),
+    (Operation::Function(Function::Erfc), "std::erfc"),
+    (Operation::Function(Function::Exp), "std::exp"),
+    (Operation::Function(Function::Exp2), "std::exp2"),
+    (Operation::Function(Function::ExpM1), "std::expm1"),
+    (Operation::Function(Function::Log), "std::log"),
+    (Operation::Function(Function::Log10), "std::log10"),
+    (Operation::Function(Function::Log1p), "std::log1p"),
+    (Operation::Function(Function::Log2), "std::log2"),
+    (Operation::Function(Function::Pow), "std::pow"),
+    (Operation::Function(Function::Sin), "std::sin"),
+    (Operation::Function(Function::Sinh), "std::sinh"),
+    (Operation::Function(Function::Tan), "std::tan"),
+    (Operation::Function(Function::Tanh), "std::tanh"),
+];
 
 /// Puts what `callees` need at the top of a module.
 pub(super) fn add_library(m: &mut Module, module: Op, callees: &BTreeSet<Callee>) {

@@ -21,6 +21,7 @@ use spirula_ir::builtin::ModuleOp;
 use spirula_ir::prelude::*;
 
 pub use self::classes::wrap_functions_in_classes;
+pub use self::library::MATH_FUNCTIONS;
 pub use self::reflection::add_reflection_maps;
 use crate::expand::{self, MathSupport, MemorySupport, NumberSupport, Support, VectorSupport};
 use crate::transform;

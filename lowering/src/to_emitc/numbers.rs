@@ -2,15 +2,16 @@
 
 use spirula_dialects::arith::{self, CmpFPredicate, CmpIPredicate};
 use spirula_dialects::emitc::{self, CmpPredicate, OpaqueAttr, OpaqueType, PtrDiffT};
-use spirula_dialects::eval::{Cast, FloatOp, Function, IntOp, Operation};
+use spirula_dialects::eval::{Cast, FloatOp, IntOp, Operation};
 use spirula_ir::prelude::*;
 
 use super::converter::Converter;
 use super::library::{self, Callee};
 use super::term::Term;
 
-fn math(name: &'static str, operands: &[Term]) -> Term {
-    Term::call(Callee::standard(name, &["cmath"]), None, operands, operands[0].ty)
+fn math(operation: Operation, operands: &[Term]) -> Option<Term> {
+    let &(_, name) = library::MATH_FUNCTIONS.iter().find(|function| function.0 == operation)?;
+    Some(Term::call(Callee::standard(name, &["cmath"]), None, operands, operands[0].ty))
 }
 
 impl Converter<'_> {
@@ -51,7 +52,7 @@ impl Converter<'_> {
             (Operation::Int(int), [x]) => self.unary_int(int, x)?,
             (Operation::Int(int), [x, y]) => self.binary_int(int, x, y)?,
             (Operation::Float(float), _) => float_operation(float, operands)?,
-            (Operation::Function(function), _) => math(function_name(function)?, operands),
+            (Operation::Function(_), _) => math(operation, operands)?,
             (Operation::Cast(cast), [x]) => self.conversion(cast, x, ty)?,
             (Operation::CmpI(predicate), [x, y]) => self.compare_ints(predicate, x, y),
             (Operation::CmpF(predicate), [x, y]) => compare_floats(predicate, x, y),
@@ -181,45 +182,7 @@ fn float_operation(float: FloatOp, operands: &[Term]) -> Option<Term> {
         FloatOp::Mul => infix(emitc::Mul::DEF),
         FloatOp::Div => infix(emitc::Div::DEF),
         FloatOp::Neg => operands[0].clone().prefix(emitc::UnaryMinus::DEF),
-        FloatOp::Fma => math("std::fma", operands),
-        FloatOp::Sqrt => math("std::sqrt", operands),
-        FloatOp::Abs => math("std::fabs", operands),
-        FloatOp::CopySign => math("std::copysign", operands),
-        FloatOp::Floor => math("std::floor", operands),
-        FloatOp::Ceil => math("std::ceil", operands),
-        FloatOp::Trunc => math("std::trunc", operands),
-        FloatOp::RoundEven => math("std::nearbyint", operands),
-        _ => return None,
-    })
-}
-
-fn function_name(function: Function) -> Option<&'static str> {
-    Some(match function {
-        Function::Acos => "std::acos",
-        Function::Acosh => "std::acosh",
-        Function::Asin => "std::asin",
-        Function::Asinh => "std::asinh",
-        Function::Atan => "std::atan",
-        Function::Atan2 => "std::atan2",
-        Function::Atanh => "std::atanh",
-        Function::Cbrt => "std::cbrt",
-        Function::Cos => "std::cos",
-        Function::Cosh => "std::cosh",
-        Function::Erf => "std::erf",
-        Function::Erfc => "std::erfc",
-        Function::Exp => "std::exp",
-        Function::Exp2 => "std::exp2",
-        Function::ExpM1 => "std::expm1",
-        Function::Log => "std::log",
-        Function::Log10 => "std::log10",
-        Function::Log1p => "std::log1p",
-        Function::Log2 => "std::log2",
-        Function::Pow => "std::pow",
-        Function::Sin => "std::sin",
-        Function::Sinh => "std::sinh",
-        Function::Tan => "std::tan",
-        Function::Tanh => "std::tanh",
-        Function::Rsqrt => return None,
+        _ => math(float.into(), operands)?,
     })
 }
 

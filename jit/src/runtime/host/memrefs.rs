@@ -8,6 +8,7 @@ use spirula_dialects::abi::ScalarType;
 use spirula_dialects::rt::{self, Printed};
 use spirula_ir::Error;
 
+use super::Environment;
 use super::builtins::Invocation;
 use crate::Result;
 use crate::data::Lent;
@@ -27,8 +28,8 @@ fn write_metadata(text: &mut String, memref: Lent) {
     );
 }
 
-fn header(call: &Invocation, memref: Lent) -> String {
-    let mut text = String::from(if call.kinds[0].is_unranked() { "Unranked Memref " } else { "Memref " });
+fn header(memref: Lent, is_unranked: bool) -> String {
+    let mut text = String::from(if is_unranked { "Unranked Memref " } else { "Memref " });
     write_metadata(&mut text, memref);
     text
 }
@@ -85,15 +86,19 @@ fn write_element(text: &mut String, memref: Lent, position: usize) {
 }
 
 pub(super) fn print_shape(call: &mut Invocation) -> Result<u128> {
-    let text = header(call, call.memref(0)?);
+    let text = header(call.memref(0)?, call.kinds[0].is_unranked());
     call.print(&(text + "\n"))
 }
 
 pub(super) fn print(call: &mut Invocation) -> Result<u128> {
     let memref = call.memref(0)?;
+    print_memref(call.environment, memref, call.kinds[0].is_unranked()).map(|()| 0)
+}
+
+pub(crate) fn print_memref(environment: &mut Environment, memref: Lent, is_unranked: bool) -> Result<()> {
     let sizes = &memref.layout.sizes;
     let depth = sizes.len().max(1);
-    let mut text = header(call, memref) + " data = \n" + &"[".repeat(depth);
+    let mut text = header(memref, is_unranked) + " data = \n" + &"[".repeat(depth);
     for (count, position) in memref.layout.positions().enumerate() {
         if count > 0 {
             // How many inner dimensions end here.
@@ -109,11 +114,11 @@ pub(super) fn print(call: &mut Invocation) -> Result<u128> {
         }
         write_element(&mut text, memref, position);
         if text.len() > CHUNK_BYTES {
-            call.environment.go_on()?;
-            call.print(&std::mem::take(&mut text))?;
+            environment.go_on()?;
+            environment.print(std::mem::take(&mut text).as_bytes())?;
         }
     }
-    call.print(&(text + &"]".repeat(depth) + "\n"))
+    environment.print((text + &"]".repeat(depth) + "\n").as_bytes())
 }
 
 /// Gives the number of elements that differ, or -1 for different layouts.

@@ -17,6 +17,7 @@ use self::builtins::Builtin;
 use self::closure::Erased;
 pub use self::closure::{Closure, ClosureResult};
 pub(crate) use self::environment::Environment;
+pub(crate) use self::memrefs::print_memref;
 pub use self::symbols::Symbols;
 use crate::Result;
 use crate::data::{HostValue, Signature};
