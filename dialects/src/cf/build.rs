@@ -24,14 +24,9 @@ impl Jump {
         Jump::new(m.successors(branch)[index], m.successor_operands(branch, index))
     }
 
-    /// The jumps of a branch to all its successors. For a switch, this is much quicker than one by one.
+    /// The jumps of a branch to all its successors.
     pub fn all(m: &Module, branch: Op) -> Vec<Jump> {
-        match m.cast::<Switch>(branch) {
-            Some(switch) => {
-                m.successors(branch).iter().zip(switch.passed(m)).map(|(&to, passed)| Jump::new(to, passed)).collect()
-            }
-            None => (0..m.successors(branch).len()).map(|index| Jump::of(m, branch, index)).collect(),
-        }
+        (0..m.successors(branch).len()).map(|index| Jump::of(m, branch, index)).collect()
     }
 }
 
@@ -45,16 +40,17 @@ pub fn redirect(b: &mut Builder, branch: Op, mut change: impl FnMut(&mut Builder
         }
     }
     if changed {
-        match b.cast::<Switch>(branch) {
-            Some(switch) => switch.set_passed(b, &jumps[0], jumps[1..].iter()),
-            None => jumps
-                .iter()
-                .enumerate()
-                .for_each(|(index, jump)| b.set_successor_operands(branch, index, &jump.arguments)),
-        }
+        pass_arguments(b, branch, &jumps);
         b.modified(branch);
     }
     changed
+}
+
+/// Has a branch pass the arguments of `jumps`, of which there is one for each successor.
+fn pass_arguments<'j>(m: &mut Module, branch: Op, jumps: impl IntoIterator<Item = &'j Jump>) {
+    m.edit_successor_operands(branch, |_, passed| {
+        passed.iter_mut().zip(jumps).for_each(|(values, jump)| values.clone_from(&jump.arguments));
+    });
 }
 
 /// Builds the ops of `cf`.
@@ -79,7 +75,7 @@ impl CfBuild for Builder<'_> {
     fn switch(&mut self, flag: Value, default: &Jump, cases: &[(u128, Jump)]) -> Switch {
         let targets: Vec<Block> = cases.iter().map(|(_, jump)| jump.target).collect();
         let op = Switch::build(self, flag, &[], &[], Ints::new(), default.target, &targets);
-        op.set_passed(self, default, cases.iter().map(|(_, jump)| jump));
+        pass_arguments(self, op.0, std::iter::once(default).chain(cases.iter().map(|(_, jump)| jump)));
         let ty = self.ty(flag);
         if let Some(values) = super::switch::case_values(self, ty, cases.iter().map(|&(bits, _)| bits).collect()) {
             self.set_attr(op, super::switch::CASE_VALUES, values);

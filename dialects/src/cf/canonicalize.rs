@@ -121,9 +121,6 @@ fn propagate_condition(b: &mut Builder, op: CondBr) -> bool {
     !known.is_empty()
 }
 
-/// A shortcut can give a case operands, and finding those takes time by the number of cases before it.
-const MOST_SHORTCUT_CASES: usize = 1024;
-
 pub(super) fn canonicalize_switch(b: &mut Builder, op: Switch) -> bool {
     let (flag, default, mut cases) = (op.flag(b), Jump::of(b, op, 0), op.cases(b));
     let all = cases.len();
@@ -152,6 +149,6 @@ pub(super) fn canonicalize_switch(b: &mut Builder, op: Switch) -> bool {
         b.erase(op);
         true
     } else {
-        all <= MOST_SHORTCUT_CASES && take_shortcuts(b, op.0)
+        take_shortcuts(b, op.0)
     }
 }

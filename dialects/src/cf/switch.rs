@@ -1,14 +1,12 @@
 //! `cf.switch`.
 
-use std::ops::Range;
-
 use spirula_ir::prelude::*;
 
 use super::Jump;
 use super::canonicalize::canonicalize_switch;
 
 pub(super) const CASE_VALUES: Key = Key::new("case_values");
-const CASE_OPERAND_SEGMENTS: Key = Key::new("case_operand_segments");
+const CASE_OPERAND_SEGMENTS: Key = Branch::CASE_OPERAND_SEGMENTS;
 
 ops! {
     OPS;
@@ -17,7 +15,7 @@ ops! {
     Switch = "cf.switch" (flag: INTEGER, default_operands[*]: ANY, case_operands[*]: ANY)
         attrs(case_operand_segments: DenseI32ArrayAttr) optional(case_values: ElementsAttr)
         successors(default_destination, case_destinations[*])
-        { traits: PURE | TERMINATOR, branch: Branch { operands: passed_range, set_operands: set_passed_to },
+        { traits: PURE | TERMINATOR, branch: Branch::CASES,
           parse: parse, print: print, verify: verify, canonicalize: canonicalize_switch }
 }
 
@@ -32,21 +30,6 @@ impl Switch {
     pub fn cases(self, m: &Module) -> Vec<(u128, Jump)> {
         self.case_bits(m).zip(Jump::all(m, self.0).into_iter().skip(1)).collect()
     }
-
-    /// What goes to each successor.
-    pub(super) fn passed(self, m: &Module) -> impl Iterator<Item = &[Value]> {
-        let mut rest = m.operand_group(self.0, 2);
-        let cases = segments(m, self.0).iter().map_while(move |&count| rest.split_off(..count as usize));
-        std::iter::once(m.operand_group(self.0, 1)).chain(cases)
-    }
-
-    /// Sets what goes to each successor.
-    pub(super) fn set_passed<'j>(self, m: &mut Module, default: &Jump, cases: impl Iterator<Item = &'j Jump> + Clone) {
-        let passed: Vec<Value> = cases.clone().flat_map(|jump| &jump.arguments).copied().collect();
-        let counts = DenseI32ArrayAttr::make(m, cases.map(|jump| jump.arguments.len() as i64).collect());
-        m.set_attr(self, CASE_OPERAND_SEGMENTS, counts);
-        m.set_operand_groups(self, &[&[self.flag(m)], &default.arguments, &passed]);
-    }
 }
 
 /// The attribute for these values of a flag, if there are any.
@@ -60,26 +43,6 @@ fn segments(m: &Module, op: Op) -> &[i64] {
         Some(AttrData::DenseArray { values, .. }) => values,
         _ => &[],
     }
-}
-
-/// The verifier asks before it has checked the segments, so the range is kept within the operands.
-fn passed_range(m: &Module, op: Op, successor: usize) -> Range<usize> {
-    let Some(case) = successor.checked_sub(1) else { return m.operand_range(op, 1) };
-    let (all, counts) = (m.operand_range(op, 2), segments(m, op));
-    let Some(&count) = counts.get(case).filter(|&&count| count > 0) else { return all.start..all.start };
-    let skipped: i64 = counts[..case].iter().sum();
-    let position = |offset: i64| all.start + offset.clamp(0, all.len() as i64) as usize;
-    position(skipped)..position(skipped + count)
-}
-
-fn set_passed_to(m: &mut Module, op: Op, successor: usize, values: &[Value]) {
-    let range = passed_range(m, op, successor);
-    if range.len() == values.len() {
-        return range.zip(values).for_each(|(index, &value)| m.set_operand(op, index, value));
-    }
-    let mut jumps = Jump::all(m, op);
-    jumps[successor].arguments = values.into();
-    Switch(op).set_passed(m, &jumps[0], jumps[1..].iter());
 }
 
 fn verify(m: &Module, op: Switch) -> Result<()> {
@@ -147,11 +110,10 @@ fn parse(p: &mut Parser, state: &mut OpState) -> Result<()> {
 
 fn print(p: &mut Printer, op: Switch) {
     let m = p.module();
-    let passed: Vec<&[Value]> = op.passed(m).collect();
     let print_jump = |p: &mut Printer, successor: usize| {
         p.write(": ");
         p.successor(m.successors(op)[successor]);
-        if let passed @ [_, ..] = passed[successor] {
+        if let passed @ [_, ..] = m.successor_operands(op, successor) {
             p.write("(");
             p.typed_values(passed);
             p.write(")");

@@ -3,6 +3,7 @@
 //! [`ops!`](crate::ops) makes one [`OpDef`] per op. Shared code reads it to parse, print, verify
 //! and build the op.
 
+mod branch;
 pub mod constraints;
 mod dialect;
 mod lookup;
@@ -11,9 +12,9 @@ mod relations;
 mod traits;
 
 use std::any::Any;
-use std::ops::Range;
 use std::sync::OnceLock;
 
+pub use self::branch::Branch;
 pub use self::constraints::{RegionConstraint, TypeConstraint};
 pub use self::dialect::{AttrDef, Dialect, Registry, TypeDef};
 pub use self::lookup::{KindTable, PerKind};
@@ -148,27 +149,6 @@ pub struct Directive {
     pub parse: fn(&mut Parser, &mut OpState, &[Part]) -> Result<()>,
     /// Writes the parts.
     pub print: fn(&mut Printer, Op, &[Part]),
-}
-
-/// Which operands of a terminator go to which successor.
-#[derive(Clone, Copy)]
-pub struct Branch {
-    /// The positions of the operands for the successor at an index.
-    pub operands: fn(&Module, Op, usize) -> Range<usize>,
-    /// Replaces the operands for the successor at an index.
-    pub set_operands: fn(&mut Module, Op, usize, &[Value]),
-}
-
-impl Branch {
-    /// For an op whose last declared operands go to its successors, one each.
-    pub const TRAILING_OPERANDS: Branch = Branch {
-        operands: |m, op, index| m.operand_range(op, Branch::trailing_group(m.def(op), index)),
-        set_operands: |m, op, index, values| m.replace_group(op, Branch::trailing_group(m.def(op), index), values),
-    };
-
-    fn trailing_group(def: &OpDef, successor: usize) -> usize {
-        def.operands.len() - def.successors.len() + successor
-    }
 }
 
 /// What one result folds to.

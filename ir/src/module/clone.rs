@@ -91,6 +91,7 @@ impl Module {
             names: self.names.clone(),
             types: self.types.clone(),
             attrs: self.attrs.clone(),
+            running_sums: self.running_sums.clone(),
             resources: self.resources.clone(),
             source: self.source.clone(),
             ..Module::new(self.registry.clone())

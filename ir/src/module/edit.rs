@@ -244,8 +244,27 @@ impl Module {
 
     /// Replaces the values that a branch passes to its successor at `index`.
     pub fn set_successor_operands(&mut self, op: impl Into<Op>, index: usize, values: &[Value]) {
+        self.edit_successor_operands(op, |_, passed| passed[index] = values.into());
+    }
+
+    /// Replaces the values that pass along each of some edges, with one edit for each branch.
+    pub fn set_edge_operands(&mut self, mut edges: Vec<(Edge, Values)>) {
+        edges.sort_by_key(|(edge, _)| edge.branch);
+        for edges in edges.chunk_by_mut(|a, b| a.0.branch == b.0.branch) {
+            self.edit_successor_operands(edges[0].0.branch, |_, passed| {
+                edges.iter_mut().for_each(|(edge, values)| passed[edge.successor as usize] = std::mem::take(values));
+            });
+        }
+    }
+
+    /// Edits the values that a branch passes to each successor. For a switch, one edit takes as long as
+    /// any number of them together.
+    pub fn edit_successor_operands(&mut self, op: impl Into<Op>, edit: impl FnOnce(&Module, &mut [Values])) {
         let op = op.into();
-        (self.def(op).branch.expect("the op is a branch").set_operands)(self, op, index, values);
+        let passed = (0..self.successors(op).len()).map(|index| self.successor_operands(op, index).into());
+        let mut passed: SmallVec<[Values; 2]> = passed.collect();
+        edit(self, &mut passed);
+        (self.def(op).branch.expect("the op is a branch").set_operands)(self, op, &passed);
     }
 
     fn unlink_edge(&mut self, nesting: Nesting, index: usize) {

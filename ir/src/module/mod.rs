@@ -137,6 +137,8 @@ pub struct Module {
     pub(crate) names: Interner<Name, NameData>,
     pub(crate) types: Interner<Type, TypeData>,
     pub(crate) attrs: Interner<Attr, AttrData>,
+    /// For each long `array<i32>`, the sums of its first elements, from none to all.
+    pub(crate) running_sums: rustc_hash::FxHashMap<Attr, Arc<[i64]>>,
     /// The blobs of `dense_resource` attributes, by key, each with its alignment in the first 4 bytes.
     pub(crate) resources: std::collections::BTreeMap<Name, Arc<[u8]>>,
     pub(crate) source: Arc<Source>,
@@ -166,6 +168,7 @@ impl Module {
             names: Interner::default(),
             types: Interner::default(),
             attrs: Interner::default(),
+            running_sums: Default::default(),
             resources: Default::default(),
             source: Arc::default(),
         };

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::twins::merge_twin_blocks;
-use crate::{Block, Builder, Definition, Edge, Module, Op, Region, Value, Values};
+use crate::{Block, Builder, Definition, Module, Op, Region, Value, Values};
 
 /// What the greedy driver does to regions with several blocks. It always erases unreachable blocks.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -46,14 +46,14 @@ impl Builder<'_> {
     /// a cycle. Returns whether there were any.
     pub fn erase_dead_values(&mut self, region: Region) -> bool {
         let live = Liveness::of(self, region);
-        let mut changed = false;
+        let mut changed = self.stop_passing_dead_values(region, &live);
         let mut next_block = self.entry_block(region);
         while let Some(block) = next_block {
             let dead: Vec<Op> = self.ops(block).rev().filter(|op| !live.ops.contains(op)).collect();
             dead.iter().for_each(|&op| self.erase(op));
             let kept: Vec<bool> = self.arguments(block).iter().map(|it| live.values.contains(it)).collect();
             if kept.contains(&false) {
-                self.retain_block_arguments(block, &kept);
+                self.retain_arguments(block, |index| kept[index]);
                 changed = true;
             }
             changed |= !dead.is_empty();
@@ -62,16 +62,24 @@ impl Builder<'_> {
         changed
     }
 
-    /// Removes the arguments that are not `kept`, from a block and from the branches to it.
-    fn retain_block_arguments(&mut self, block: Block, kept: &[bool]) {
-        for index in 0..self.incoming(block).len() {
-            let Edge { branch, successor } = self.incoming(block)[index];
-            let passed = self.successor_operands(branch, successor as usize).iter().zip(kept);
-            let passed: Values = passed.filter_map(|(&value, &keep)| keep.then_some(value)).collect();
-            self.set_successor_operands(branch, successor as usize, &passed);
+    /// Removes what the branches of a region pass for arguments that are not `live`, and returns whether
+    /// there was any.
+    fn stop_passing_dead_values(&mut self, region: Region, live: &Liveness) -> bool {
+        let is_live = |argument: &Value| live.values.contains(argument);
+        let shrinking = self.blocks(region).filter(|&block| !self.arguments(block).iter().all(is_live));
+        let mut branches: Vec<Op> = shrinking.flat_map(|block| self.incoming(block)).map(|edge| edge.branch).collect();
+        branches.sort_unstable();
+        branches.dedup();
+        for &branch in &branches {
+            self.edit_successor_operands(branch, |m, passed| {
+                for (values, &target) in passed.iter_mut().zip(m.successors(branch)) {
+                    let mut arguments = m.arguments(target).iter();
+                    values.retain(|_| arguments.next().is_some_and(is_live));
+                }
+            });
             self.modified(branch);
         }
-        self.retain_arguments(block, |index| kept[index]);
+        !branches.is_empty()
     }
 }
 

@@ -273,10 +273,9 @@ impl Retyper<'_> {
     }
 
     fn forward_branch(&mut self, op: Op) {
-        for successor in 0..self.successors(op).len() {
-            let parts = self.all_parts(self.successor_operands(op, successor));
-            self.set_successor_operands(op, successor, &parts);
-        }
+        let parts = (0..self.successors(op).len()).map(|index| self.all_parts(self.successor_operands(op, index)));
+        let mut parts: Vec<Values> = parts.collect();
+        self.edit_successor_operands(op, |_, passed| passed.swap_with_slice(&mut parts));
         if let Some(&condition) = self.operands(op).first() {
             let part = self.part(condition);
             self.set_operand(op, 0, part);

@@ -201,9 +201,7 @@ impl<'a> Reader<'a> {
             values.push(edge.1);
         }
         let switch = spirv::Switch::with_cases(&mut self.b, selector, first.0, &cases);
-        for (index, values) in values.iter().enumerate().filter(|it| !it.1.is_empty()) {
-            self.b.set_successor_operands(switch, index, values);
-        }
+        self.b.edit_successor_operands(switch, |_, passed| passed.swap_with_slice(&mut values));
         Ok(())
     }
 }

@@ -210,10 +210,11 @@ impl Nester<'_, '_> {
             .enumerate()
             .flat_map(|(exit, &it)| self.edges_within(region, it).into_iter().map(move |edge| (exit, edge)))
             .collect();
-        let mut passed = Values::new();
-        for &(taken, Edge { branch, successor }) in &edges {
+        let mut sent = Vec::new();
+        for (taken, edge @ Edge { branch, successor }) in edges {
             let flag = |exit| if exit == taken { Attr::TRUE } else { Attr::FALSE };
-            passed = (0..exits.len() - 1).map(|exit| self.constant(Type::I1, Some(flag(exit)))).collect();
+            let mut passed: Values =
+                (0..exits.len() - 1).map(|exit| self.constant(Type::I1, Some(flag(exit)))).collect();
             for (exit, &block) in exits.iter().enumerate() {
                 match exit == taken {
                     true => passed.extend_from_slice(self.b.successor_operands(branch, successor as usize)),
@@ -221,13 +222,21 @@ impl Nester<'_, '_> {
                 }
             }
             self.b.set_successor(branch, successor as usize, merge);
+            sent.push((edge, passed));
+        }
+        let received = match &mut sent[..] {
+            [] => Values::new(),
             // What a lone edge passes dominates the merge block, which so needs no arguments.
-            self.b.set_successor_operands(branch, successor as usize, if edges.len() == 1 { &[] } else { &passed });
-        }
-        match edges.len() {
-            1 => passed,
-            _ => self.b.types_of(&passed).into_iter().map(|ty| self.b.add_argument(merge, ty, Loc::UNKNOWN)).collect(),
-        }
+            [(_, passed)] => std::mem::take(passed),
+            [(_, passed), ..] => self
+                .b
+                .types_of(&passed[..])
+                .into_iter()
+                .map(|ty| self.b.add_argument(merge, ty, Loc::UNKNOWN))
+                .collect(),
+        };
+        self.b.set_edge_operands(sent);
+        received
     }
 
     /// Adds the values that are used after the construct to `yielded`, and returns them.
@@ -263,12 +272,14 @@ impl Nester<'_, '_> {
     /// Passes a value of `block` to the merge block on the edges that have it.
     fn carry(&mut self, value: Value, block: Block, merge: Block, tree: &DominatorTree) -> Value {
         let ty = self.b.ty(value);
-        for Edge { branch, successor } in self.b.incoming(merge).to_vec() {
+        let mut sent = Vec::new();
+        for edge @ Edge { branch, successor } in self.b.incoming(merge).to_vec() {
             let has_it = self.b.parent_block(branch).is_some_and(|from| tree.dominates(block, from));
             let mut passed = Values::from_slice(self.b.successor_operands(branch, successor as usize));
             passed.push(if has_it { value } else { self.constant(ty, None) });
-            self.b.set_successor_operands(branch, successor as usize, &passed);
+            sent.push((edge, passed));
         }
+        self.b.set_edge_operands(sent);
         self.b.add_argument(merge, ty, Loc::UNKNOWN)
     }
 

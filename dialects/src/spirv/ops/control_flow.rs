@@ -1,7 +1,5 @@
 //! Branches, calls, and the regions that stand for structured control flow.
 
-use std::ops::Range;
-
 use super::*;
 
 ops! {
@@ -44,7 +42,7 @@ ops! {
         attrs(case_operand_segments: DenseI32ArrayAttr) optional(literals: ElementsAttr)
         successors(default_target, targets[*])
         { traits: PURE | TERMINATOR,
-          branch: spirula_ir::Branch { operands: case_operands, set_operands: set_case_operands },
+          branch: spirula_ir::Branch::CASES,
           parse: syntax::parse_switch, print: syntax::print_switch, verify: verify_switch }
 
     /// Calls a function.
@@ -95,28 +93,6 @@ impl Switch {
 pub(super) fn literals_attr(m: &mut Module, selector: Type, bits: Vec<u128>) -> Option<Attr> {
     let ty = (!bits.is_empty()).then(|| m.vector_type(&[bits.len() as i64], selector))?;
     Some(m.dense_attr(ty, bits))
-}
-
-fn case_operands(m: &Module, op: Op, successor: usize) -> Range<usize> {
-    let Some(case) = successor.checked_sub(1) else { return m.operand_range(op, 1) };
-    let all = m.operand_range(op, 2);
-    let segments = match m.slot(op, 0).map(|attr| m.attr_data(attr)) {
-        Some(AttrData::DenseArray { values, .. }) if !all.is_empty() && case < values.len() => values,
-        _ => return all.end..all.end,
-    };
-    let position = |cases: usize| all.start.saturating_add(segments[..cases].iter().sum::<i64>() as usize).min(all.end);
-    position(case).min(position(case + 1))..position(case + 1)
-}
-
-fn set_case_operands(m: &mut Module, op: Op, successor: usize, values: &[Value]) {
-    let Some(case) = successor.checked_sub(1) else { return m.set_operand_group(op, "default_operands", values) };
-    let (all, old, operands) = (m.operand_range(op, 2), case_operands(m, op, successor), m.operands(op));
-    let operands = [&operands[all.start..old.start], values, &operands[old.end..]].concat();
-    let mut segments = Switch(op).case_operand_segments(m);
-    segments[case] = values.len() as i64;
-    let segments = m.dense_array(Type::I32, &segments);
-    m.set_slot(op, 0, Some(segments));
-    m.set_operand_group(op, "target_operands", &operands);
 }
 
 /// Checks what selections and loops share, and returns their blocks.

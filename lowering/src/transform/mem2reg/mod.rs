@@ -72,12 +72,20 @@ impl Promotion<'_> {
         for (join, columns) in self.joins.iter_mut().zip(&needed).filter(|(_, columns)| !columns.is_empty()) {
             join.receive(m, self.slots, columns);
         }
+        let mut sent = Vec::new();
         for (index, columns) in needed.iter().enumerate().filter(|(_, columns)| !columns.is_empty()) {
             for (edge, contents) in std::mem::take(&mut self.joins[index].arrivals) {
                 let values: Values = columns.iter().map(|&column| self.value(m, contents[column])).collect();
-                send(m, edge, &values);
+                let Edge { branch, successor } = edge;
+                if m.successors(branch).is_empty() {
+                    Wiring::send_more(&mut Builder::before(m, branch), branch, &values);
+                } else {
+                    let passed = m.successor_operands(branch, successor as usize);
+                    sent.push((edge, passed.iter().copied().chain(values).collect()));
+                }
             }
         }
+        m.set_edge_operands(sent);
         // In the order of the trace, a load is replaced before any that reads what it stored.
         for &(load, content) in loads {
             if m.has_used_results(load) {
@@ -139,13 +147,4 @@ impl Join {
             }
         }
     }
-}
-
-/// Has a branch, a terminator or an op with regions hand on further values.
-fn send(m: &mut Module, Edge { branch, successor }: Edge, values: &[Value]) {
-    if m.successors(branch).is_empty() {
-        return Wiring::send_more(&mut Builder::before(m, branch), branch, values);
-    }
-    let passed: Values = m.successor_operands(branch, successor as usize).iter().chain(values).copied().collect();
-    m.set_successor_operands(branch, successor as usize, &passed);
 }
