@@ -129,12 +129,18 @@ impl Applied {
             |value: Value, was_symbol: bool| match m.constant_int(value).filter(|&constant| constant != i64::MIN) {
                 // The text of a map has no way to write the least integer.
                 Some(constant) => AffineExpr::Constant(constant),
+                // A dimension that is yet to be composed stays one, since finding out takes a search.
+                None if !was_symbol && m.defined_by::<Apply>(value).is_some() => inputs.leaf(value, false),
                 // Other rewrites may have put a loop's counter where a symbol was.
                 None => {
                     inputs.leaf(value, is_valid_symbol(m, value, user) || (was_symbol && !is_valid_dim(m, value, user)))
                 }
             };
         let producer = |value| m.defined_by::<Apply>(value).filter(|&it| composes && it.0 != user);
+        let brought_in = self.operands.iter().filter_map(|&value| producer(value));
+        if brought_in.map(|inner| leaves(&inner.applied(m).map.results[0])).sum::<usize>() > MAX_LEAVES {
+            return None;
+        }
         let operands = || self.operands.iter().enumerate().map(|(at, &value)| (value, at >= self.map.dims as usize));
         // The operands that stay come before those that composing brings in.
         let staying = operands().map(|(value, was_symbol)| producer(value).is_none().then(|| plain(value, was_symbol)));

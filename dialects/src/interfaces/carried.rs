@@ -68,7 +68,7 @@ fn only_source(m: &Module, op: Op, wirings: &[Wiring], wiring: &Wiring, position
 
 /// An earlier position at which every sender hands on the same as at this one.
 fn earlier_twin(m: &Module, wiring: &Wiring, position: usize) -> Option<usize> {
-    let is_twin = |&earlier: &usize| wiring.inputs(m, earlier).eq(wiring.inputs(m, position));
-    wiring.senders.first()?;
+    let sent: SmallVec<[&[Value]; 2]> = wiring.senders.iter().map(|&sender| wiring.sent(m, sender)).collect();
+    let is_twin = |&earlier: &usize| !sent.is_empty() && sent.iter().all(|values| values[earlier] == values[position]);
     (position.saturating_sub(REACH)..position).find(is_twin)
 }

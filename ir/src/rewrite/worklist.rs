@@ -27,6 +27,16 @@ impl<'l> Worklist<'l> {
         }
     }
 
+    /// Queues an op again, unless it is a loop or branch with so many values that looking at it once for
+    /// each would take quadratic time. The next round sees that.
+    #[inline]
+    fn revisit(&mut self, m: &Module, op: Op) {
+        const MOST_VALUES: usize = 128;
+        if m.operands(op).len() + m.results(op).len() <= MOST_VALUES || m.regions(op).is_empty() {
+            self.push(op);
+        }
+    }
+
     #[inline]
     pub fn pop(&mut self) -> Option<Op> {
         self.stack.pop().inspect(|&op| self.is_queued[op] = false)
@@ -54,14 +64,14 @@ impl Listener for Worklist<'_> {
         if m.has(op, Traits::RETURN_LIKE)
             && let Some(parent) = m.parent_op(op).filter(|&parent| !m.has(parent, Traits::ISOLATED))
         {
-            self.push(parent);
+            self.revisit(m, parent);
         }
-        self.push(op);
+        self.revisit(m, op);
     }
 
     fn erasing(&mut self, m: &Module, op: Op) {
         self.observer.erasing(m, op);
         let operands = std::iter::once(op).chain(m.descendants(op)).flat_map(|user| m.operands(user));
-        operands.filter_map(|&operand| m.defining_op(operand)).for_each(|producer| self.push(producer));
+        operands.filter_map(|&operand| m.defining_op(operand)).for_each(|producer| self.revisit(m, producer));
     }
 }

@@ -19,7 +19,7 @@ fn hoist(m: &mut Module, outer: Op, region: Region) {
     while let Some(op) = next.filter(|&op| !m.has(op, Traits::TERMINATOR)) {
         next = m.next_op(op);
         let is_invariant = |user: Op| m.operands(user).iter().all(|&operand| m.defining_block(operand) != Some(body));
-        if is_invariant(op) && m.descendants(op).all(is_invariant) && is_speculatable(m, op) {
+        if is_invariant(op) && is_speculatable(m, op) && m.descendants(op).all(is_invariant) {
             m.move_op(op, Point::Before(outer));
         }
     }
