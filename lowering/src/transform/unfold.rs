@@ -1,8 +1,12 @@
 //! Writing the richer `scf` ops with `scf.for` and `scf.if`.
 
+use smallvec::smallvec;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::scf::{self, ScfBuild, Steps};
 use spirula_ir::prelude::*;
+
+/// A switch tests for this many runs of consecutive cases one by one, and searches among more.
+const MOST_TESTED_RANGES: usize = 8;
 
 /// Replaces an `scf.parallel` or an `scf.forall` with a nest of loops, and returns those, outermost
 /// first. The builder stands before the op.
@@ -54,17 +58,36 @@ pub fn switch_to_ifs(b: &mut Builder, op: scf::IndexSwitch) {
     let mut cases: Vec<(i64, Region)> = op.cases(b).into_iter().zip(op.case_regions(b)).collect();
     cases.sort_unstable();
     let (key, types) = (op.arg(b), b.result_types(op));
-    let mut is_listed = b.const_bool(false);
-    for &(case, _) in &cases {
-        let is_case = b.with_const(CmpIPredicate::Eq, key, case);
-        is_listed = b.ori(is_listed, is_case);
-    }
+    let runs = cases.chunk_by(|case, next| case.0.checked_add(1) == Some(next.0));
+    let is_listed = is_in_any(b, key, &runs.map(|run| [run[0].0, run[run.len() - 1].0]).collect::<Vec<_>>());
     let default = op.default_region(b);
     let results = match cases[..] {
         [] => take_region(b, default),
         _ => b.if_else(is_listed, &types, |b| search(b, key, &cases, &types), |b| take_region(b, default)),
     };
     b.replace(op, &results);
+}
+
+/// Whether `key` lies in one of these sorted ranges, which include their ends.
+fn is_in_any(b: &mut Builder, key: Value, ranges: &[[i64; 2]]) -> Value {
+    if ranges.len() > MOST_TESTED_RANGES {
+        let (low, high) = ranges.split_at(ranges.len() / 2);
+        let is_low = b.with_const(CmpIPredicate::Slt, key, high[0][0]);
+        let among = |ranges| move |b: &mut Builder| smallvec![is_in_any(b, key, ranges)];
+        return b.if_else(is_low, &[Type::I1], among(low), among(high))[0];
+    }
+    let mut is_listed = b.const_bool(false);
+    for &[first, last] in ranges {
+        let is_inside = if first == last {
+            b.with_const(CmpIPredicate::Eq, key, first)
+        } else {
+            let (from, to) =
+                (b.with_const(CmpIPredicate::Sge, key, first), b.with_const(CmpIPredicate::Sle, key, last));
+            b.andi(from, to)
+        };
+        is_listed = b.ori(is_listed, is_inside);
+    }
+    is_listed
 }
 
 /// Runs the one of `cases` that `key` is known to be.

@@ -235,15 +235,14 @@ impl Structurer<'_> {
         jumps: &mut Vec<(Target, Arrival)>,
         arrivals: &mut Arrivals,
     ) -> Option<Op> {
-        let width = b.int_width(b.ty(flag)).unwrap_or(u32::MAX);
         let is_own = |target: &Target| matches!(*target, Target::Block(position) if self.forward_edges[position] == 1);
         let shared = jumps.iter().map(|jump| jump.0).filter(|target| !is_own(target) || self.depth >= DEEPEST_ARM);
         let is_plain = shared.collect::<std::collections::BTreeSet<_>>().len() <= MOST_SHARED_TARGETS
             && keys.iter().collect::<FxHashSet<_>>().len() == keys.len();
-        // An `index` may have as few as 32 bits.
-        if is_plain && width <= 32 && keys.len() > 1 {
-            let cases = keys.iter().map(|&bits| (bits as i64) << (64 - width) >> (64 - width)).collect();
-            let key = b.index_cast(flag, Type::INDEX);
+        if is_plain
+            && keys.len() > 1
+            && let Some((key, cases)) = as_index(b, flag, keys)
+        {
             let op = scf::IndexSwitch::build(b, key, cases, &[]);
             keys.iter().for_each(|_| _ = b.add_region(op));
             return Some(op.0);
@@ -353,4 +352,20 @@ impl Structurer<'_> {
         }
         self.created.push(op);
     }
+}
+
+/// The flag and the keys of a switch as indices, which may have as few as 32 bits. A wider flag is
+/// clamped to that range, so its keys must lie strictly inside it.
+fn as_index(b: &mut Builder, mut flag: Value, keys: &[u128]) -> Option<(Value, Ints)> {
+    let ty = b.ty(flag);
+    let width = b.int_width(ty).filter(|&width| width <= 64)?;
+    let cases: Ints = keys.iter().map(|&bits| (bits as i64) << (64 - width) >> (64 - width)).collect();
+    if width > 32 {
+        let ends = [i32::MIN, i32::MAX].map(i64::from);
+        cases.iter().all(|&case| ends[0] < case && case < ends[1]).then_some(())?;
+        let [least, greatest] = ends.map(|end| b.const_int(ty, end));
+        let raised = b.maxsi(flag, least);
+        flag = b.minsi(raised, greatest);
+    }
+    Some((b.index_cast(flag, Type::INDEX), cases))
 }
