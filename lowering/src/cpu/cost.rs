@@ -20,6 +20,8 @@ const FLOAT_LATENCY: f64 = 10.0;
 const MISPREDICTION: f64 = 12.0;
 /// A lane of an access that is not contiguous: its address, the access, and moving it in or out.
 const SCATTERED_LANE: f64 = 3.0;
+/// A scalar access that is far from the one before it.
+const NEW_CACHE_LINE: f64 = 8.0;
 /// The vector registers that a loop can keep values in, besides those that it computes with.
 const LASTING_REGISTERS: f64 = 12.0;
 /// Beyond these sizes in ops a body gets half the lanes, a quarter, and none.
@@ -142,7 +144,8 @@ fn usual_children(m: &Module, op: Op) -> impl Iterator<Item = Op> {
 
 fn scalar_time_given(m: &Module, op: Op, inside: f64) -> f64 {
     match m.kind(op) {
-        scf::For::KIND | scf::While::KIND => loop_time(m, op, inside),
+        scf::For::KIND => loop_time(m, op, inside + NEW_CACHE_LINE * striding_accesses(m, scf::For(op)) as f64),
+        scf::While::KIND => loop_time(m, op, inside),
         scf::If::KIND if tests_data(m, m.operand(op, 0)) => inside / 2.0 + MISPREDICTION,
         scf::If::KIND => inside + 1.0,
         _ if m.has(op, Traits::TERMINATOR) || m.has(op, Traits::CONSTANT) => 0.0,
@@ -151,6 +154,14 @@ fn scalar_time_given(m: &Module, op: Op, inside: f64) -> f64 {
         memref::AtomicRmw::KIND => 4.0,
         _ => inside + 1.0,
     }
+}
+
+/// The accesses at the counter of a loop that takes long steps, as one over the whole grid does. Lanes
+/// would share the cache line that each of them fetches.
+fn striding_accesses(m: &Module, op: scf::For) -> usize {
+    let is_striding = m.constant_int(op.step(m)).is_none_or(|step| step >= MAX_LANES);
+    let is_access = |&user: &Op| m.is::<memref::Load>(user) || m.is::<memref::Store>(user);
+    if is_striding { m.users(op.induction_var(m)).filter(is_access).count() } else { 0 }
 }
 
 fn loop_time(m: &Module, op: Op, iteration: f64) -> f64 {
