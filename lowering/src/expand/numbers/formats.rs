@@ -75,13 +75,16 @@ pub(super) fn encode(x: Term, format: FloatKind, mode: RoundingMode) -> Term {
     };
     let mut magnitude = (moved + increment) >> dropped;
     if rebias != 0 {
-        let units = size * two_to(format.bias() - 1 + format.fraction_bits() as i32);
+        // On a GPU, a conversion that is out of range is undefined even if its result is not used.
+        let is_subnormal = size.below(two_to(1 - format.bias()));
+        let units =
+            size.like(0.0).unless(is_subnormal, size) * two_to(format.bias() - 1 + format.fraction_bits() as i32);
         let whole = match away {
             Some(away) => units.unary(FloatOp::Floor).unless(away, units.unary(FloatOp::Ceil)),
             None => units.unary(if mode == RoundingMode::ToNearestAway { FloatOp::Round } else { FloatOp::RoundEven }),
         };
         let subnormal = whole.cast(Cast::FloatToSigned, Number::Int(32)).resize(wide.width(), false);
-        magnitude = magnitude.unless(size.below(two_to(1 - format.bias())), subnormal);
+        magnitude = magnitude.unless(is_subnormal, subnormal);
     }
 
     let overflow = magnitude.like(format.round(f64::INFINITY));
