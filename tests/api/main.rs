@@ -16,6 +16,8 @@ mod engine;
 mod footprint;
 #[cfg(feature = "jit")]
 mod kernels;
+#[cfg(feature = "jit")]
+mod large;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod launch;
 #[cfg(all(feature = "vulkan", feature = "cli"))]

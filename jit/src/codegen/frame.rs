@@ -16,6 +16,8 @@ use crate::runtime::{Context, Lifetime, Service, Stop};
 const STACK_BUDGET: u64 = 64 << 10;
 /// The alignment that a stack slot is sure to get.
 const STACK_ALIGNMENT: u64 = 16;
+/// Up to this size, the buffers that do not fit on the stack share one allocation.
+const LARGEST_POOLED: u64 = 16 << 10;
 /// Up to this size, stores clear a slot sooner than `memset` does.
 const INLINE_CLEARING: u32 = 128;
 
@@ -34,7 +36,7 @@ pub(super) struct Frame {
 #[derive(Clone, Copy)]
 enum Storage {
     Stack(ir::StackSlot),
-    Heap(ir::Value),
+    Heap { block: ir::Value, offset: u64 },
 }
 
 impl Translator<'_> {
@@ -47,13 +49,20 @@ impl Translator<'_> {
             self.stop_if_zero(has_room, function.op, Stop::StackOverflow);
             self.poll_cancellation(function.op);
         }
-        let mut budget = STACK_BUDGET;
-        for &op in &function.allocas {
+        self.place_allocas(&function.allocas);
+    }
+
+    /// Finds memory for the buffers of a fixed size: on the stack while its budget lasts, then in one
+    /// block of the heap for all small ones, and in a block of its own for each large one.
+    fn place_allocas(&mut self, allocas: &[Op]) {
+        let (mut budget, mut pooled) = (STACK_BUDGET, Vec::new());
+        let (mut pool_bytes, mut pool_alignment) = (0u64, STACK_ALIGNMENT);
+        for &op in allocas {
             let ty = self.m.ty(self.m.result(op, 0));
             let element_bytes = u64::from(self.element_type(ty).bytes());
             let bytes = self.m.element_count(ty).map(|count| (count as u64).saturating_mul(element_bytes));
-            let fits = |&bytes: &u64| bytes <= budget && requested_alignment(self.m, op) as u64 <= STACK_ALIGNMENT;
-            if let Some(bytes) = bytes.filter(fits) {
+            let alignment = STACK_ALIGNMENT.max(requested_alignment(self.m, op) as u64);
+            if let Some(bytes) = bytes.filter(|&bytes| bytes <= budget && alignment == STACK_ALIGNMENT) {
                 budget -= bytes;
                 let slot = self.cleared_slot(bytes as u32);
                 self.frame.allocas.insert(op, Storage::Stack(slot));
@@ -62,10 +71,20 @@ impl Translator<'_> {
             if self.frame.scratch_mark.is_none() {
                 self.frame.scratch_mark = Some(self.ask_for_word(op, Service::MarkScratch, &[]));
             }
-            if bytes.is_some() {
-                let address = self.allocate(op, Lifetime::Function);
-                self.frame.allocas.insert(op, Storage::Heap(address));
+            if let Some(bytes) = bytes.filter(|&bytes| bytes.max(alignment) <= LARGEST_POOLED) {
+                let offset = pool_bytes.next_multiple_of(alignment);
+                (pool_bytes, pool_alignment) = (offset + bytes.max(1), pool_alignment.max(alignment));
+                pooled.push((op, offset));
+            } else if bytes.is_some() {
+                let block = self.allocate(op, Lifetime::Function);
+                self.frame.allocas.insert(op, Storage::Heap { block, offset: 0 });
             }
+        }
+        if let Some(&(first, _)) = pooled.first() {
+            let (alignment, bytes) = (pool_alignment as usize, self.word(pool_bytes as usize));
+            let service = Service::Allocate { element_bytes: 1, alignment, lifetime: Lifetime::Function };
+            let block = self.ask_for_word(first, service, &[bytes]);
+            self.frame.allocas.extend(pooled.into_iter().map(|(op, offset)| (op, Storage::Heap { block, offset })));
         }
     }
 
@@ -99,7 +118,7 @@ impl Translator<'_> {
     pub(super) fn alloca(&mut self, op: Op) {
         let address = match self.frame.allocas.get(&op) {
             Some(&Storage::Stack(slot)) => self.ins().stack_addr(WORD, slot, 0),
-            Some(&Storage::Heap(address)) => address,
+            Some(&Storage::Heap { block, offset }) => self.ins().iadd_imm_u(block, offset as i64),
             None => self.allocate(op, Lifetime::Function),
         };
         self.define(self.m.result(op, 0), &[address]);

@@ -39,7 +39,8 @@ use crate::runtime::{Code, Entry, Launcher, Service, lock, pool};
 
 /// Below this many ops, starting a thread costs more than it saves.
 const OPS_WORTH_A_THREAD: usize = 400;
-/// Cranelift's optimizer and better register allocator take time that is quadratic in the blocks.
+/// Cranelift's optimizer and better register allocator take time that is quadratic in the blocks. Only a
+/// function that cannot be split, for its stack buffers of dynamic size, has this many.
 const MOST_OPTIMIZED_BLOCKS: usize = 20_000;
 
 /// What to compile of a module.

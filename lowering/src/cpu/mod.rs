@@ -11,6 +11,8 @@ mod kernels;
 mod lanes;
 mod loops;
 mod narrow;
+mod outline;
+mod split;
 mod stores;
 mod threads;
 mod variation;
@@ -22,6 +24,7 @@ pub use self::hoist::hoist_checks;
 pub use self::kernels::{expand_subgroup_ops, kernels_to_functions, make_local_atomics_plain};
 pub use self::lanes::widen_loops;
 pub use self::narrow::narrow_loops;
+pub use self::split::split_functions;
 pub use self::stores::make_stores_unconditional;
 pub use self::threads::spread_over_threads;
 
@@ -38,6 +41,7 @@ pub static PASSES: &[PassDef] = &[
         hoist_checks(m, root)
     }),
     PassDef::new("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", |m, root, _| choose_lanes(m, root)),
+    split::PASS,
     PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
         spread_over_threads(m, root)
     }),

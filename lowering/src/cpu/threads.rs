@@ -6,13 +6,13 @@
 use smallvec::SmallVec;
 use spirula_dialects::arith::{ArithBuild, AtomicRmwKind};
 use spirula_dialects::eval::{IntOp, Operation};
-use spirula_dialects::func::FuncBuild;
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 use super::cost::scalar_time;
 use super::loops::{self, Reduction};
+use super::outline::{function_after, pass_captured_values};
 
 /// The least work, in instructions, that is worth handing to another thread.
 const GRAIN_TIME: i64 = 20_000;
@@ -132,26 +132,20 @@ fn spread(b: &mut Builder, outer: scf::For, symbols: &mut SymbolTables) {
 
     let caller = b.ancestors(outer).find(|&op| b.has(op, Traits::FUNCTION)).expect("loops lie in functions");
     let call_site = b.after(outer);
-    let table = b.enclosing_symbol_table(caller).expect("functions lie in modules");
-    let name = format!("{}_part", b.symbol_text(caller));
-    let worker = b.at(b.after(caller), |b| {
-        b.function(&name, &[Type::INDEX; 2], &[], |b, _| {
-            b.insert(outer);
-            for Total { cell, kind, part } in totals {
-                let first = b.const_index(0);
-                memref::AtomicRmw::build(b, part, cell, &[first], kind);
-            }
-            Values::new()
-        })
+    let worker = function_after(b, caller, ("part", symbols), &[Type::INDEX; 2], |b| {
+        b.insert(outer);
+        for Total { cell, kind, part } in totals {
+            let first = b.const_index(0);
+            memref::AtomicRmw::build(b, part, cell, &[first], kind);
+        }
+        Values::new()
     });
-    b.set_private(worker);
-    let name = symbols.of(b, table).insert(b, worker);
     let body = b.body(worker);
     clip_nest(b, &levels, [b.arguments(body)[0], b.arguments(body)[1]]);
     hoist_stack_buffers(b, nest[nest.len() - 1], body);
     let arguments = pass_captured_values(b, worker);
     b.point = call_site;
-    rt::Spread::build(b, count, grain, &arguments, name);
+    rt::Spread::build(b, count, grain, &arguments, worker.sym_name(b));
 }
 
 /// Where the parts of a loop combine one of their results.
@@ -206,26 +200,6 @@ fn hoist_stack_buffers(b: &mut Builder, innermost: scf::For, function_body: Bloc
     for buffer in b.ops(b.body(innermost)).filter(is_static).collect::<Vec<_>>() {
         b.move_op(buffer, b.start_of(function_body));
     }
-}
-
-/// Makes parameters of the values that a function uses from outside, and returns those values.
-fn pass_captured_values(b: &mut Builder, function: func::Func) -> Values {
-    let (body, mut inside, mut arguments) = (b.body(function), Mapping::new(), Values::new());
-    b.point = b.start_of(body);
-    for value in b.captured_values(function) {
-        match b.defining_op(value).filter(|&op| b.operands(op).is_empty() && b.has(op, Traits::PURE)) {
-            Some(constant) => _ = b.clone_op(constant, &mut inside),
-            None => {
-                let (ty, loc) = (b.ty(value), b.loc);
-                inside.insert(value, b.add_argument(body, ty, loc));
-                arguments.push(value);
-            }
-        }
-    }
-    b.walk(function, |m, op| m.set_operands(op, &inside.values(m.operands(op))));
-    let parameters = b.types_of(b.arguments(body));
-    b.set_signature(function, &parameters, &[]);
-    arguments
 }
 
 /// Builds an estimate of a block's time, from the bounds of its loops that `outer` does not define.

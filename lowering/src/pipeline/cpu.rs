@@ -50,6 +50,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass_if(spreads, "cpu-unconditional-stores", cpu::make_stores_unconditional)
         .pass("expand-atomics", expand_atomics)
         .pass_if(spreads, "simplify", transform::simplify)
+        .pass("cpu-split-functions", cpu::split_functions)
 }
 
 /// Atomics stay whole until lanes are settled, since those on workgroup memory then need no loop.

@@ -51,4 +51,5 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass_if(options.device_memory, "mark-host-accesses", residency::mark_host_accesses)
         .pass_if(optimizes, "spread-loops", move |m, root| cpu::spread_loops(m, root, &spread))
         .pass_if(optimizes, "simplify", transform::simplify)
+        .pass("cpu-split-functions", cpu::split_functions)
 }
