@@ -86,15 +86,17 @@ fn overhead(c: &mut Criterion) {
         group.bench_function(format!("empty launch on {name}"), |b| b.iter(|| empty.launch(1, ()).unwrap()));
     }
 
-    group.bench_function("build 100 ops in Rust", |b| {
-        b.iter(|| {
-            ModuleBuilder::new().kernel("polynomial", [64, 1, 1], |k| {
-                let (data, index) = (k.buffer::<f32>(), k.global_id(X));
-                let x = data.get(index);
-                data.set(index, (0..32).fold(x, |sum, term| sum * x + term as f32));
-            })
+    for ops in [100, 10_000, 100_000] {
+        group.bench_function(format!("build {ops} ops in Rust"), |b| {
+            b.iter(|| {
+                ModuleBuilder::new().kernel("polynomial", [64, 1, 1], |k| {
+                    let (data, index) = (k.buffer::<f32>(), k.global_id(X));
+                    let x = data.get(index);
+                    data.set(index, (1..ops / 3).fold(x, |sum, term| sum * x + term as f32));
+                })
+            });
         });
-    });
+    }
 }
 
 /// The time that each program's kernels take on `cpu`, and the time until the program is ready to run.
