@@ -76,6 +76,22 @@ fn overhead(c: &mut Criterion) {
     let identity = engine.function::<(i64,), i64>("identity").unwrap();
     group.bench_function("call", |b| b.iter(|| identity.call((black_box(1),)).unwrap()));
 
+    let text = "func.func @first(%matrix: memref<?x?xf32>, %out: memref<?xf32>) {
+      %zero = arith.constant 0 : index
+      %first = memref.load %matrix[%zero, %zero] : memref<?x?xf32>
+      memref.store %first, %out[%zero] : memref<?xf32>
+      return
+    }";
+    let engine = Engine::new(spirula::parse(text).unwrap(), &quiet()).unwrap();
+    let first = engine.function::<(spirula::View<f32>, &mut [f32]), ()>("first").unwrap();
+    let (matrix, mut out) = ([1.0; 12], [0.0; 4]);
+    group.bench_function("call with a view and a slice", |b| {
+        b.iter(|| {
+            let view = spirula::View::new(black_box(&matrix[..]), black_box(&[3, 4][..])).unwrap();
+            first.call((view, black_box(&mut out[..]))).unwrap()
+        });
+    });
+
     for name in ["cpu", "vulkan"] {
         let Ok(device) = spirula::device::open(name).inspect_err(|error| eprintln!("skipping {name}: {error}")) else {
             continue;

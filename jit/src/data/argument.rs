@@ -1,5 +1,6 @@
 //! Arguments whose types are checked as they are passed.
 
+use std::iter::zip;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
@@ -175,7 +176,7 @@ pub struct Frame {
 
 impl Frame {
     /// Adds the argument at `position`, which has the type `kind` and is written to if `written`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, position: usize, kind: &Kind, written: bool, argument: Argument) -> Result<()> {
         let number = argument.number;
         let fits = match (kind, &argument.content) {
@@ -213,7 +214,7 @@ impl Frame {
     }
 
     /// Gives `None` if the region does not have the type's shape and layout.
-    #[inline]
+    #[inline(always)]
     fn push_memref(&mut self, kind: &MemRefKind, region: &Region) -> Option<()> {
         // The common case needs no layout, and is much of a small call's cost.
         if let (None, 1, true, Some(fixed)) = (&region.layout, kind.element.lanes, kind.is_row_major, &kind.fixed)
@@ -224,31 +225,35 @@ impl Frame {
             kind.parts[1..].iter().for_each(|_| self.words.push(region.length as u64));
             return (size == DYNAMIC || size == region.length as i64).then_some(());
         }
-        let scalars = (kind.element.bytes / kind.element.scalar.bytes()) as usize;
-        let derived;
-        let layout = match &region.layout {
-            Some(layout) if scalars == 1 => layout,
+        match &region.layout {
+            Some(layout) if kind.element.lanes == 1 => self.push_parts(kind, region, layout),
             layout => {
-                derived = Layout::row_major(implied_sizes(kind, layout.as_ref(), region.length, scalars)?);
-                &derived
+                let scalars = (kind.element.bytes / kind.element.scalar.bytes()) as usize;
+                let sizes = implied_sizes(kind, layout.as_ref(), region.length, scalars)?;
+                self.push_parts(kind, region, &Layout::row_major(sizes))
             }
-        };
+        }
+    }
+
+    fn push_parts(&mut self, kind: &MemRefKind, region: &Region, layout: &Layout) -> Option<()> {
         conforms(kind, layout).then_some(())?;
-        self.words.extend(kind.parts.iter().map(|&part| match part {
-            Part::Buffer => region.address as u64,
-            Part::Length => region.length as u64,
-            Part::Rank => layout.sizes.len() as u64,
-            Part::Offset => layout.offset as u64,
-            Part::Size(dim) => layout.sizes.get(dim).map_or(1, |&size| size as u64),
-            Part::Stride(dim) => layout.strides.get(dim).map_or(0, |&stride| stride as u64),
-        }));
+        let (sizes, strides) = (&layout.sizes[..], &layout.strides[..]);
+        for &part in &kind.parts {
+            self.words.push(match part {
+                Part::Buffer => region.address as u64,
+                Part::Length => region.length as u64,
+                Part::Rank => sizes.len() as u64,
+                Part::Offset => layout.offset as u64,
+                Part::Size(dim) => sizes.get(dim).map_or(1, |&size| size as u64),
+                Part::Stride(dim) => strides.get(dim).map_or(0, |&stride| stride as u64),
+            });
+        }
         Some(())
     }
 }
 
 /// The sizes of the memref that `length` scalars fill, where an element takes `scalars` of them.
 /// For vector elements, a given shape has their dimensions last.
-#[inline]
 fn implied_sizes(kind: &MemRefKind, given: Option<&Layout>, length: usize, scalars: usize) -> Option<Ints> {
     let sizes = match (given, &kind.fixed) {
         (Some(given), fixed) => {
@@ -266,13 +271,12 @@ fn implied_sizes(kind: &MemRefKind, given: Option<&Layout>, length: usize, scala
 fn conforms(kind: &MemRefKind, layout: &Layout) -> bool {
     let Some(fixed) = &kind.fixed else { return layout.sizes.len() <= shapes::MAX_UNRANKED_RANK };
     let agree = |fixed: i64, given: i64| fixed == DYNAMIC || fixed == given;
-    let dim_agrees = |dim: usize| {
-        agree(fixed.sizes[dim], layout.sizes[dim])
-            && (layout.sizes[dim] <= 1 || agree(fixed.strides[dim], layout.strides[dim]))
+    let dim_agrees = |((&fixed_size, &fixed_stride), (&size, &stride))| {
+        agree(fixed_size, size) && (size <= 1 || agree(fixed_stride, stride))
     };
     fixed.sizes.len() == layout.sizes.len()
         && agree(fixed.offset, layout.offset)
-        && (0..fixed.sizes.len()).all(dim_agrees)
+        && zip(zip(&fixed.sizes, &fixed.strides), zip(&layout.sizes, &layout.strides)).all(dim_agrees)
         && (!kind.is_row_major || layout.is_contiguous())
 }
 

@@ -16,19 +16,27 @@ pub struct Layout {
 }
 
 impl Layout {
+    #[inline]
     pub(crate) fn row_major(sizes: Ints) -> Self {
-        let mut strides = Ints::from_elem(1, sizes.len());
-        for dim in (1..sizes.len()).rev() {
-            strides[dim - 1] = strides[dim].saturating_mul(sizes[dim]);
+        let (mut strides, mut inner) = (Ints::from_elem(0, sizes.len()), 1i64);
+        for (stride, &size) in strides.iter_mut().zip(&sizes).rev() {
+            *stride = inner;
+            inner = inner.saturating_mul(size);
         }
         Self { offset: 0, sizes, strides }
     }
 
     /// The row-major layout of `shape`, if that has exactly `length` elements.
+    #[inline]
     pub(crate) fn filling(length: usize, shape: &[usize]) -> Result<Self> {
-        let layout = Self::row_major(shape.iter().map(|&size| size as i64).collect());
-        let fills = layout.count() == Some(length) && layout.fits(length);
-        fills.then_some(layout).ok_or_else(|| Error::new(format!("{length} elements do not have the shape {shape:?}")))
+        // No slice of numbers is as long as a count that saturates.
+        let count = shape.iter().fold(1usize, |count, &size| count.saturating_mul(size));
+        if count != length || shape.iter().any(|&size| size as u64 > MAX_SIZE as u64) {
+            return Err(Error::new(format!("{length} elements do not have the shape {shape:?}")));
+        }
+        let mut sizes = Ints::from_elem(0, shape.len());
+        sizes.iter_mut().zip(shape).for_each(|(size, &given)| *size = given as i64);
+        Ok(Self::row_major(sizes))
     }
 
     /// The number of elements, or `None` if no memory could hold them.
@@ -40,6 +48,7 @@ impl Layout {
     }
 
     /// Whether the elements follow each other in row-major order, from the offset on.
+    #[inline]
     pub(crate) fn is_contiguous(&self) -> bool {
         let mut expected = 1i64;
         let in_order = self.sizes.iter().zip(&self.strides).rev().all(|(&size, &stride)| {

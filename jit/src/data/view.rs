@@ -23,6 +23,7 @@ pub struct Shaped<Data> {
 
 impl<T, Data: Deref<Target = [T]>> Shaped<Data> {
     /// Reads all of `data` in row-major order.
+    #[inline]
     pub fn new(data: Data, shape: &[usize]) -> Result<Self> {
         Ok(Self { layout: Layout::filling(data.len(), shape)?, data })
     }
