@@ -10,6 +10,10 @@ pub(crate) use self::declaration::check_inputs;
 use crate::function::ARG_ATTRS;
 use crate::{Attr, Dialect, Module, Name, Op, Result, SymbolTables, Traits};
 
+/// The advice for a value that is used outside its region.
+pub(crate) const LEAVES_AS_RESULT: &str =
+    "a value leaves the loop, branch or function that defines it only as a result";
+
 impl Module {
     /// Checks the whole module. It needs `&mut` only to intern the types that it compares with.
     pub fn verify(&mut self) -> Result<()> {

@@ -87,8 +87,9 @@ impl Walker<'_> {
         if (self.is_unreachable || !m.is_defined_inside(value, self.root)) && is_in_scope() {
             return Ok(());
         }
-        Err(Diagnostic::error(m.loc(op), format!("operand #{index} does not dominate this use"))
-            .label(m.value_loc(value), "operand defined here"))
+        let error = Diagnostic::error(m.loc(op), format!("operand #{index} does not dominate this use"))
+            .label(m.value_loc(value), "operand defined here");
+        Err(if is_in_scope() { error } else { error.help(super::LEAVES_AS_RESULT) })
     }
 
     fn regions(&mut self, op: Op) -> Result<()> {

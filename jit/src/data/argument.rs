@@ -10,7 +10,7 @@ use spirula_dialects::abi::ValueType;
 use spirula_dialects::shapes::{self, Part};
 use spirula_ir::{DYNAMIC, Diagnostic, Error, Ints, Loc};
 
-use super::memref::Layout;
+use super::layout::Layout;
 use super::number::{Element, Number, Scalar};
 use super::parameter::for_each_tuple;
 use super::signature::{Kind, MemRefKind};

@@ -4,6 +4,7 @@
 //! here say which Rust types stand for which.
 
 mod argument;
+mod layout;
 mod memref;
 mod number;
 mod parameter;
@@ -13,7 +14,8 @@ mod view;
 
 pub use self::argument::{Argument, Arguments};
 pub(crate) use self::argument::{Frame, Region, Resident, read_only};
-pub(crate) use self::memref::{Layout, Lent, RawMemRef};
+pub(crate) use self::layout::{Layout, join_overlapping, row_major, span};
+pub(crate) use self::memref::{Lent, RawMemRef};
 pub(crate) use self::number::take_bits;
 pub use self::number::{Element, Scalar};
 pub(crate) use self::parameter::{Form, Holder, for_each_tuple};

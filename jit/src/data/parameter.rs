@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::argument::{Argument, Frame};
-use super::memref::Layout;
+use super::layout::Layout;
 use super::number::{Element, Number, Scalar};
 use super::signature::{HostValue, Kind};
 use super::view::{View, ViewMut};

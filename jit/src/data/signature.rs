@@ -8,7 +8,8 @@ use spirula_dialects::rt;
 use spirula_dialects::shapes::{self, Part};
 use spirula_ir::{DYNAMIC, Diagnostic, Ints, Module, Op, Type};
 
-use super::memref::{Layout, RawMemRef};
+use super::layout::Layout;
+use super::memref::RawMemRef;
 use super::number::take_bits;
 
 pub(crate) struct Signature {

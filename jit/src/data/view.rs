@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use spirula_ir::Error;
 
-use super::memref::Layout;
+use super::layout::Layout;
 use crate::Result;
 
 /// A slice that is read as a memref of any rank, without a copy.

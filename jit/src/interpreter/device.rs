@@ -13,7 +13,8 @@ use super::allocation::Allocation;
 use super::datum::{Datum, Scalar};
 use super::kernels::Grid;
 use super::machine::Machine;
-use super::views::{Element, View, row_major};
+use super::views::{Element, View};
+use crate::data::{join_overlapping, row_major};
 use crate::device::{Device, KernelInfo, Launch, Program, foreign, spirv_cpu};
 use crate::options::Options;
 
@@ -98,10 +99,8 @@ impl Given<'_> {
     unsafe fn arguments(&self) -> Result<Vec<Datum>> {
         let (m, types) = (self.m, &self.m.signature(self.kernel).inputs);
         // Buffers that overlap share an allocation, so that a race through two of them is seen.
-        let mut ranges: Vec<_> =
-            self.info.abi.buffers().map(|(parameter, buffer)| self.addresses(parameter, buffer)).collect();
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, range| (next.start < range.end).then(|| range.end = range.end.max(next.end)).is_some());
+        let ranges =
+            join_overlapping(self.info.abi.buffers().map(|(parameter, buffer)| self.addresses(parameter, buffer)));
         let unit = self.info.abi.buffers().map(|(_, buffer)| buffer.element.scalar.bytes() as usize).min().unwrap_or(1);
         // SAFETY: the caller's promise.
         let lent: Vec<_> =

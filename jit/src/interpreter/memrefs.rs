@@ -13,7 +13,8 @@ use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::races::Access;
 use super::steps::Handler;
-use super::views::{Element, View, row_major, span};
+use super::views::{Element, View};
+use crate::data::{row_major, span};
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {

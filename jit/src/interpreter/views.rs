@@ -13,6 +13,7 @@ use super::allocation::Allocation;
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::steps::Handler;
+use crate::data::{row_major, span};
 
 /// How an element lies in memory.
 #[derive(Clone, Copy)]
@@ -54,22 +55,6 @@ pub(super) struct View {
     pub offset: i64,
     pub sizes: Ints,
     pub strides: Ints,
-}
-
-pub(super) fn row_major(sizes: &[i64]) -> Ints {
-    (1..=sizes.len())
-        .map(|inner| sizes[inner..].iter().fold(1, |stride: i64, &size| stride.wrapping_mul(size)))
-        .collect()
-}
-
-/// The least and the greatest element that a layout reaches; `None` if it has none.
-pub(super) fn span(offset: i64, sizes: &[i64], strides: &[i64]) -> Option<[i128; 2]> {
-    let reach = |keep: fn(i128, i128) -> i128| {
-        let ends =
-            sizes.iter().zip(strides).map(|(&size, &stride)| keep((i128::from(size) - 1) * i128::from(stride), 0));
-        ends.fold(offset.into(), i128::saturating_add)
-    };
-    (!sizes.contains(&0)).then(|| [reach(i128::min), reach(i128::max)])
 }
 
 impl View {

@@ -12,6 +12,7 @@ use spirula_ir::{Error, Module};
 
 use super::mirrors::Mirrors;
 use crate::Result;
+use crate::data::join_overlapping;
 use crate::device::{Binding, Device, KernelInfo, Launch, Memory, Program, Queue};
 use crate::options::Options;
 
@@ -128,7 +129,7 @@ impl Session<'_> {
         }
         let on_host =
             buffers.iter().filter(|buffer| buffer.2.is_none() && !buffer.0.is_empty()).map(|buffer| &buffer.0);
-        let transient = merged(on_host.filter(|&addresses| allocation(addresses).is_none()));
+        let transient = join_overlapping(on_host.filter(|&addresses| allocation(addresses).is_none()).cloned());
 
         let bind = |(addresses, writes, memory): (Range<usize>, bool, Option<&Arc<dyn Memory>>)| match memory {
             Some(memory) => Ok(Binding { memory: memory.clone(), offset: 0, bytes: addresses.len() }),
@@ -171,19 +172,4 @@ impl Session<'_> {
         }
         self.launcher.timed(|| self.queue.wait())
     }
-}
-
-/// The ranges, with those that overlap joined. Those that only touch may be different allocations, of
-/// which one is read-only.
-fn merged<'a>(ranges: impl Iterator<Item = &'a Range<usize>>) -> Vec<Range<usize>> {
-    let mut ranges: Vec<_> = ranges.cloned().collect();
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, previous| {
-        let joins = next.start < previous.end;
-        if joins {
-            previous.end = previous.end.max(next.end);
-        }
-        joins
-    });
-    ranges
 }

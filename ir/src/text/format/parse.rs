@@ -97,7 +97,7 @@ fn parse_if_present(p: &mut Parser, state: &mut OpState, group: &[Element]) -> R
 #[inline]
 fn operands(p: &mut Parser, state: &mut OpState, group: usize) -> Result<()> {
     let arity = state.def().operands[group].arity;
-    if arity == Arity::One || p.at("%") {
+    if arity == Arity::One || p.at_operand() {
         state.add_operand(Part::Operand(group), p.operand()?);
         while arity == Arity::Variadic && p.eat(",") {
             state.add_operand(Part::Operand(group), p.operand()?);

@@ -240,7 +240,7 @@ impl<'a> Parser<'a> {
         let names: Vec<_> = self.registry().dialects().iter().map(|known| known.name).collect();
         Diagnostic::error(loc, format!("{user} is of the dialect '{dialect}', which is not registered"))
             .help(format!(
-                "the dialects are {}; --allow-unregistered-dialect keeps others in generic form",
+                "lower it with mlir-opt to the dialects {}; --allow-unregistered-dialect keeps it in generic form",
                 names.join(", ")
             ))
             .suggest(dialect, names.into_iter().filter(|name| name.len() > 3 && !CARRIED_DIALECTS.contains(&dialect)))

@@ -7,6 +7,7 @@ use super::file::Located;
 use super::scan::sigil_name_length;
 use super::{Group, OpState, Parser};
 use crate::table::Handle;
+use crate::verify::LEAVES_AS_RESULT;
 use crate::{Attr, Block, Diagnostic, Loc, Module, OpDef, Point, Region, Result, Type, Types, Value};
 
 /// A use of a value as written: `%name` or `%name#1`. It gets its meaning once its type is known.
@@ -92,7 +93,10 @@ pub(super) struct Scopes<'a> {
 fn type_conflict(m: &Module, text: &str, operand: Operand, ty: Type, earlier: Value) -> Diagnostic {
     let (name, here, there) = (operand.name(text), m.show(ty), m.show(m.ty(earlier)));
     let message = format!("use of value '{name}' expects different type than prior uses: '{here}' vs '{there}'");
-    Diagnostic::error(operand.loc(), message).label(m.value_loc(earlier), "prior use here")
+    let error = Diagnostic::error(operand.loc(), message).label(m.value_loc(earlier), "prior use here");
+    let types = [ty, m.ty(earlier)];
+    let needs_cast = types.contains(&Type::INDEX) && types.iter().any(|&ty| m.is_signless(ty));
+    if needs_cast { error.help("'arith.index_cast' converts between integers and index") } else { error }
 }
 
 #[cold]
@@ -182,7 +186,7 @@ impl<'a> Parser<'a> {
     #[inline]
     pub fn operand(&mut self) -> Result<Operand> {
         if !self.at("%") {
-            return Err(self.expected("SSA operand"));
+            return Err(self.missing_operand());
         }
         let (start, length) = (self.position as u32, self.sigil_name_length()?);
         self.advance(length);
@@ -204,9 +208,22 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Whether a list of operands goes on here. A number after `[` is meant as one, and gets its error.
+    #[inline]
+    pub(crate) fn at_operand(&self) -> bool {
+        self.at("%") || self.peek(0).is_ascii_digit() && self.text[..self.position].ends_with('[')
+    }
+
+    #[cold]
+    fn missing_operand(&self) -> Diagnostic {
+        let error = self.expected("SSA operand");
+        let advice = "a number needs a name here, as in '%c0 = arith.constant 0 : index'";
+        if self.peek(0).is_ascii_digit() { error.help(advice) } else { error }
+    }
+
     /// Reads any number of operands, with commas between them.
     pub fn operand_list(&mut self) -> Result<SmallVec<[Operand; 4]>> {
-        if self.at("%") { self.separated(Parser::operand) } else { Ok(SmallVec::new()) }
+        if self.at_operand() { self.separated(Parser::operand) } else { Ok(SmallVec::new()) }
     }
 
     /// Reads `%name: type {attrs} loc(...)`, where the last two may be left out.
@@ -242,12 +259,11 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn check_all_defined(&self) -> Result<()> {
-        match self.scopes.awaited.iter().min_by_key(|&(_, &stand_in)| stand_in) {
-            Some((&(name, _), &it)) => {
-                Err(Diagnostic::error(self.value_loc(it), format!("use of undeclared SSA value name '{name}'")))
-            }
-            None => Ok(()),
-        }
+        let first = self.scopes.awaited.iter().min_by_key(|&(_, &stand_in)| stand_in);
+        let Some((&(name, _), &stand_in)) = first else { return Ok(()) };
+        let error = Diagnostic::error(self.value_loc(stand_in), format!("use of undeclared SSA value name '{name}'"));
+        let is_defined_elsewhere = self.text.contains(&format!("{name} ="));
+        Err(if is_defined_elsewhere { error.help(LEAVES_AS_RESULT) } else { error })
     }
 
     pub(super) fn leave_scope(&mut self) -> Result<()> {

@@ -84,7 +84,11 @@ impl Parser<'_> {
                     TypeData::Integer { width: width.ok_or_else(too_wide)?, signedness }
                 }
                 (_, Some(kind)) => TypeData::Float(kind),
-                _ => return Err(self.expected("non-function type")),
+                _ => {
+                    return Err(self
+                        .expected("non-function type")
+                        .help("numbers have types such as i32, f32 and index"));
+                }
             },
         };
         self.advance(word.len());
