@@ -59,7 +59,8 @@ fn integer_to_float<'t>(support: &NumberSupport, cast: Cast, x: Term<'t>, to: Fl
 }
 
 fn float_to_integer<'t>(support: &NumberSupport, cast: Cast, x: Term<'t>, to: u32) -> Option<Term<'t>> {
-    if !support.has(x.number) {
+    // The halves of an `i128` are scaled by more than an `f16` holds.
+    if !support.has(x.number) || to == 128 && x.width() < 32 {
         Some(x.reformat(FloatKind::F32).cast(cast, Number::Int(to)))
     } else if to < working_width(to) {
         Some(x.cast(Cast::FloatToSigned, Number::Int(working_width(to))).resize(to, false))
