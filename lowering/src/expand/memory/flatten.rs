@@ -14,6 +14,7 @@ pub fn flatten(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     if !m.all_types().any(|ty| m.is_memref(ty)) {
         return Ok(());
     }
+    kernels::refuse_attributions(m, root)?;
     let launches = kernels::Launches::of(m, root);
     allocations::flatten_globals(m, root)?;
     retype(m, root, &Flatten(support.memory))?;

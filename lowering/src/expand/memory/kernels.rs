@@ -23,6 +23,17 @@ fn select<T>(items: impl IntoIterator<Item = T>, kept: &[bool]) -> Vec<T> {
     items.into_iter().zip(kept).filter_map(|(item, &is_kept)| is_kept.then_some(item)).collect()
 }
 
+/// The attributions of a `gpu.launch` cannot be flattened in place, as they are no parameters.
+pub(super) fn refuse_attributions(m: &Module, root: Op) -> Result<()> {
+    let has_buffers = |&launch: &gpu::Launch| m.arguments(m.body(launch)).iter().any(|&it| m.is_memref(m.ty(it)));
+    match m.find_all(root).into_iter().find(has_buffers) {
+        Some(launch) => Err(m
+            .op_error(launch, "has attributions, which can only be expanded in a kernel")
+            .help("run gpu-kernel-outlining first")),
+        None => Ok(()),
+    }
+}
+
 /// The launches of a module, with the types of their arguments as written.
 pub(super) struct Launches(Vec<(gpu::LaunchFunc, Types)>);
 
