@@ -178,6 +178,13 @@ impl Writer {
         self.constant_where(is_nan, 1 << (x.ty.width() - 2), x)
     }
 
+    /// `x`, or zero if it is too small for a normal `f32`. A GPU may flush those when it converts them.
+    fn normal(&mut self, x: Val, kind: FloatKind) -> Val {
+        let magnitude = self.unary("math.absf", x);
+        let is_tiny = self.compare_with("olt", magnitude, kind.round(f32::MIN_POSITIVE.into()));
+        self.constant_where(is_tiny, 0, x)
+    }
+
     fn any_comparison(&mut self, ty: Ty) -> Val {
         let (x, y) = (self.value(ty), self.value(ty));
         self.any_comparison_of(x, y)
@@ -239,7 +246,8 @@ impl Writer {
             (Scalar::Float(_), Scalar::Float(_)) if from.width() == to.width() => {
                 by_way_of(self, Scalar::Float(FloatKind::F32))
             }
-            (Scalar::Float(_), Scalar::Float(_)) => {
+            (Scalar::Float(kind), Scalar::Float(_)) => {
+                let x = if self.scope.on_device && !self.features.unusual_numbers { self.normal(x, kind) } else { x };
                 self.cast(if from.width() < to.width() { "extf" } else { "truncf" }, x, to)
             }
             (Scalar::Float(_), _) if from.width() == to.width() && self.dice.one_in(2) => self.float_bits(x),

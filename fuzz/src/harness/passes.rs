@@ -13,7 +13,11 @@ const PIPELINES: &[(&str, &str)] = &[
         "passes/branches",
         "lower-affine,convert-scf-to-cf,mem2reg,canonicalize{region-simplify=aggressive},cse,lift-cf-to-scf",
     ),
-    ("passes/lowering", "gpu-kernel-outlining,lift-cf-to-scf,mem2reg,simplify"),
+    (
+        "passes/lowering",
+        "fold-memref-alias-ops,gpu-map-parallel-loops,convert-parallel-loops-to-gpu,gpu-kernel-outlining,\
+         lift-cf-to-scf,mem2reg,reconcile-unrealized-casts,simplify",
+    ),
 ];
 
 impl Harness {

@@ -34,3 +34,27 @@ fn with_spirv_computations() {
 fn with_spirv_branches_and_pointers() {
     keeps_meaning("convert-scf-to-cf,convert-cf-to-spirv,convert-memref-to-spirv", Features::default());
 }
+
+#[test]
+fn a_race_is_found_in_a_binary() {
+    let racy = "func.func @main() {
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      %zero = arith.constant 0.0 : f32
+      %data = memref.alloc() : memref<1xf32>
+      gpu.launch blocks(%bx, %by, %bz) in (%gx = %c2, %gy = %c1, %gz = %c1)
+                 threads(%thread, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+        memref.store %zero, %data[%thread] : memref<1xf32>
+        gpu.terminator
+      }
+      return
+    }";
+    let passes = "gpu-kernel-outlining,spirv-attach-target{ver=v1.3 caps=Shader},convert-gpu-to-spirv,\
+        spirv-lower-abi-attrs,spirv-update-vce,gpu-module-to-binary";
+    let mut m = spirula::parse(racy).unwrap();
+    spirula::passes().parse(passes).unwrap().run(&mut m).unwrap();
+    let program = Program { text: m.to_string(), features: Features::default() };
+    assert!(program.text.contains("gpu.binary"));
+    let detail = Harness::new().check(&program).unwrap_err().finding.detail;
+    assert!(detail.contains("data race: thread (0, 0, 0) of block (1, 0, 0)"), "{detail}");
+}

@@ -10,7 +10,7 @@ use spirula_ir::prelude::*;
 
 use super::addresses::Address;
 use super::allocation::{Contents, Owner};
-use super::datum::{Data, Lanes, Scalar};
+use super::datum::{Lanes, Scalar};
 use super::machine::Machine;
 use super::races::Access;
 use super::steps::{Decoder, Handler, Step, step};
@@ -48,7 +48,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             let op = machine.thread.frame().op;
             let (view, position) = machine.element(op, 0)?;
             let new = machine.get(machine.m.operand(end, 0)).scalar();
-            machine.leave(end, Data::new());
+            machine.leave(end, &[]);
             machine.write(op, &view, position, Access::Atomic, Some(new))
         },
         _ => return None,

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use spirula_dialects::{affine, cf, emitc, func, gpu, memref, rt, scf, spirv, ub, vector};
 use spirula_ir::prelude::*;
 
-use super::datum::{Data, Datum, Scalar};
+use super::datum::{Datum, Scalar};
 use super::jumps::Jump;
 use super::loops::{self, Counting};
 use super::machine::Machine;
@@ -17,10 +17,7 @@ const MAX_FRAMES: usize = 1 << 18;
 
 pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
     Some(match kind {
-        func::Call::KIND | spirv::FunctionCall::KIND | emitc::Call::KIND => |machine, op| {
-            let callee = machine.symbol(op, key!("callee"));
-            Ok(step(move |machine| machine.call(op, callee, &machine.get_all(machine.m.operands(op)))))
-        },
+        func::Call::KIND | spirv::FunctionCall::KIND | emitc::Call::KIND => direct_call,
         cf::Br::KIND | spirv::Branch::KIND => |machine, op| Ok(always(op, successor(machine, op, 0))),
         cf::CondBr::KIND | spirv::BranchConditional::KIND => {
             |machine, op| Ok(either(machine, op, [0, 1].map(|at| successor(machine, op, at))))
@@ -59,7 +56,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         | spirv::ReturnValue::KIND
         | emitc::Return::KIND
         | memref::AllocaScopeReturn::KIND => |machine, op| {
-            machine.leave(op, machine.get_all(machine.m.operands(op)));
+            machine.leave(op, machine.m.operands(op));
             Ok(())
         },
         cf::Assert::KIND => |machine, op| match machine.decision(op, machine.m.operand(op, 0))? {
@@ -138,15 +135,17 @@ impl Machine<'_> {
     }
 
     /// Leaves the innermost frame at `end`, and gives the op that entered it its results.
-    pub(super) fn leave(&mut self, end: Op, results: Data) {
+    pub(super) fn leave(&mut self, end: Op, results: &[Value]) {
         self.end_scope(end);
         let frame = self.thread.frames.pop().expect("the thread is in a function");
-        self.thread.window = frame.window;
         if self.thread.frames.is_empty() || self.m.is::<gpu::AllReduce>(frame.op) {
-            (self.thread.state, self.handed_out) = (State::Done, results);
+            (self.thread.state, self.handed_out) = (State::Done, self.get_all(results));
             return;
         }
-        self.set_all(self.m.results(frame.op), results);
+        let inner = std::mem::replace(&mut self.thread.window, frame.window).start;
+        for (&value, result) in results.iter().zip(self.m.results(frame.op)) {
+            self.thread.copy_from_window(inner, self.slot(value), self.slot(result));
+        }
         self.thread.next = following(self.m, frame.op);
     }
 }
@@ -194,6 +193,21 @@ fn end_of_region(machine: &mut Machine, end: Op) -> Result<Step> {
         affine::Parallel::KIND => handled(parallel::end_of_affine_body, end),
         _ => always(end, machine.jump_past(owner, m.operands(end))),
     })
+}
+
+fn direct_call(machine: &mut Machine, op: Op) -> Result<Step> {
+    let (m, callee) = (machine.m, machine.symbol(op, key!("callee")));
+    let Some(entry) = m.entry_block(m.region(callee, 0)) else {
+        return Ok(step(move |machine| machine.call_host(op, callee, &machine.get_all(machine.m.operands(op)))));
+    };
+    let (count, jump) = (machine.slot_count(callee), machine.jump_into(entry, m.operands(op)));
+    Ok(step(move |machine| {
+        let caller = machine.thread.window.start;
+        machine.push_frame(op)?;
+        machine.thread.open_window(count);
+        jump.take_from_window(&mut machine.thread, caller);
+        Ok(())
+    }))
 }
 
 pub(super) fn call_indirect(machine: &mut Machine, op: Op) -> Result<()> {

@@ -31,10 +31,14 @@ impl Machine<'_> {
     }
 
     fn jump_to(&self, target: Op, values: &[Value], receivers: impl Iterator<Item = Value>) -> Jump {
-        let moves = values.iter().zip(receivers).map(|(&from, to)| (self.slot(from), self.slot(to)));
-        let moves: Box<[_]> = moves.filter(|(from, to)| from != to).collect();
+        let moves: Box<[_]> =
+            values.iter().zip(receivers).map(|(&from, to)| (self.slot(from), self.slot(to))).collect();
         let mut written = FxHashSet::default();
-        let overlaps = moves.iter().any(|&(from, to)| written.insert(to) && written.contains(&from));
+        let overlaps = moves.iter().any(|&(from, to)| {
+            let is_overwritten = written.contains(&from);
+            written.insert(to);
+            is_overwritten
+        });
         Jump { moves, overlaps, target }
     }
 }
@@ -49,6 +53,13 @@ impl Jump {
         for &(from, to) in &self.moves {
             thread.copy(from, to);
         }
+    }
+
+    /// Takes it into a function, from a caller whose values start at `start`.
+    #[inline]
+    pub fn take_from_window(&self, thread: &mut Thread, start: usize) {
+        thread.next = self.target;
+        self.moves.iter().for_each(|&(from, to)| thread.copy_from_window(start, from, to));
     }
 
     fn move_at_once(&self, thread: &mut Thread) {

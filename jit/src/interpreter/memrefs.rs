@@ -36,6 +36,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         // Everything happens at once and in one memory, so these have nothing to do.
         memref::Prefetch::KIND
         | spirula_dialects::affine::Prefetch::KIND
+        | rt::HostAccess::KIND
         | gpu::Wait::KIND
         | gpu::HostRegister::KIND
         | gpu::HostUnregister::KIND

@@ -8,7 +8,7 @@ use spirula_dialects::scf::{self, Steps};
 use spirula_dialects::shapes::Mixed;
 use spirula_ir::prelude::*;
 
-use super::datum::{Data, Datum, Scalar};
+use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::races::Time;
 use super::steps::Handler;
@@ -115,7 +115,7 @@ fn advance(machine: &mut Machine, end: Op) -> Result<()> {
     if !running.advance() {
         machine.thread.loops.pop();
         machine.thread.depth -= 1;
-        machine.leave(end, Data::new());
+        machine.leave(end, &[]);
         return Ok(());
     }
     running.earlier.end = now;

@@ -92,7 +92,13 @@ impl Thread {
 
     #[inline]
     pub fn copy(&mut self, from: Slot, to: Slot) {
-        match self[from] {
+        self.copy_from_window(self.window.start, from, to);
+    }
+
+    /// Copies a value of the caller or the callee, whose values start at `start`.
+    #[inline]
+    pub fn copy_from_window(&mut self, start: usize, from: Slot, to: Slot) {
+        match self.values[start + from.0 as usize] {
             // Field by field, they are read as they were written, which lets the processor forward them.
             Datum::Scalar(Scalar { bits, poison }) => self.set_scalar(to, Scalar { bits, poison }),
             ref other => self.set(to, other.clone()),
