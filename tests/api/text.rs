@@ -52,3 +52,10 @@ fn aliases_are_numbered_in_order_all_through_a_large_text() {
     assert!(printed.starts_with("#map = affine_map<(d0) -> (d0 * 2)>\n#map1 = affine_map<(d0) -> (d0 * 3)>\n"));
     assert!(printed.ends_with("  module attributes {x.map = #map1} {\n  }\n}\n"));
 }
+
+#[test]
+fn a_float_attribute_is_rounded_to_its_type() {
+    let mut m = spirula::parse("").unwrap();
+    let tenth = m.float_attr(spirula::ir::Type::F32, 0.1);
+    assert_eq!(m.as_float(tenth), Some(f64::from(0.1f32)));
+}
