@@ -1,5 +1,5 @@
-//! Any text gives an error or a module. A module reads back from its own text, and stays valid
-//! through the general passes.
+//! Any text gives an error or a module, and the same as part of a large file. A module reads back
+//! from its own text, compiles to SPIR-V or gives an error, and stays valid through the general passes.
 
 #![no_main]
 
@@ -7,7 +7,11 @@ use spirula::ir::PrintOptions;
 use spirula::lowering::transform::{self, Inlining};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mut m = match spirula::parse(text) {
+    // The parser takes short cuts only in a large text.
+    let (parsed, padded) = (spirula::parse(text), spirula::parse(format!("{text}\n{:1$}", "", 16 << 10)));
+    let with_places = |m: &spirula::Module| m.print(PrintOptions { debug_info: true, ..PrintOptions::default() });
+    assert_eq!(parsed.as_ref().ok().map(with_places), padded.as_ref().ok().map(with_places));
+    let mut m = match parsed {
         Ok(m) => m,
         Err(error) => return drop(error.to_string()),
     };
@@ -16,6 +20,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         if let Err(error) = spirula::parse(printed.as_str()) {
             panic!("the printed module does not parse: {error}");
         }
+    }
+    if let Err(error) = spirula::compile_module(m.clone(), &Default::default()) {
+        drop(error.to_string());
     }
     let passes = [
         transform::mem2reg,
