@@ -38,6 +38,7 @@ fn a_fault_in_a_repeated_line_is_found_at_its_place() {
         ("%twice, %one : i32", "%twice, %flag : i32", 4, "expects different type"),
         ("%twice, %one : i32", "%twice, %picked : i32", 4, "does not dominate"),
         ("%a, %a : i32", "%a, %nobody : i32", 3, "undeclared SSA value"),
+        ("%sum = ", "%twice = ", 4, "redefinition of SSA value '%twice'"),
     ] {
         let error = spirula::parse(functions(200, BODY) + &functions(1, &BODY.replace(sound, faulty))).unwrap_err();
         assert!(error.message().contains(message), "{error}");
@@ -51,6 +52,22 @@ fn aliases_are_numbered_in_order_all_through_a_large_text() {
     let printed = spirula::parse(with_map(2) + &functions(2000, BODY) + &with_map(3)).unwrap().to_string();
     assert!(printed.starts_with("#map = affine_map<(d0) -> (d0 * 2)>\n#map1 = affine_map<(d0) -> (d0 * 3)>\n"));
     assert!(printed.ends_with("  module attributes {x.map = #map1} {\n  }\n}\n"));
+}
+
+#[test]
+fn a_text_that_goes_out_in_parts_is_the_same_text() {
+    for head in ["", "module attributes {x.map = affine_map<(d) -> (d * 2)>} {}"] {
+        let (m, mut written) = (spirula::parse(format!("{head} {}", functions(2000, BODY))).unwrap(), Vec::new());
+        m.print_to(&mut written, Default::default()).unwrap();
+        assert!(written == m.to_string().as_bytes());
+    }
+}
+
+#[test]
+fn printing_reports_a_sink_that_is_full() {
+    let (m, mut room) = (spirula::parse(functions(2000, BODY)).unwrap(), vec![0; 200_000]);
+    let error = m.print_to(&mut room[..], Default::default()).unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::WriteZero);
 }
 
 #[test]

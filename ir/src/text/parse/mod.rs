@@ -5,10 +5,12 @@ mod affine;
 mod attrs;
 mod dense;
 mod file;
+mod operands;
 mod ops;
 mod regions;
 mod repeats;
 mod scan;
+mod scopes;
 mod state;
 mod types;
 
@@ -18,8 +20,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use self::file::Aliases;
-use self::regions::Scopes;
-pub use self::regions::{Argument, Operand};
+pub use self::operands::{Argument, Operand};
+use self::scopes::Scopes;
 pub use self::state::{Group, OpState};
 use super::MAX_NESTING;
 use crate::{Attr, Diagnostic, Error, Loc, Module, OpDef, Registry, Result, Source, Type};
