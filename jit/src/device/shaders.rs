@@ -36,6 +36,7 @@ pub(crate) struct Shader<'a> {
     /// The grid that every launch has, if that is known.
     pub grid: Option<[i64; 3]>,
     /// Whether it is a kernel that sees its subgroup.
+    #[cfg_attr(not(feature = "vulkan"), expect(dead_code, reason = "only a driver chooses subgroups"))]
     pub uses_subgroups: bool,
     /// What is known of the binary, unless spirula has just compiled it.
     pub foreign: Option<&'a Foreign>,
