@@ -5,7 +5,7 @@ use spirula::{Options, device};
 
 use super::execute::Run;
 use super::passes::blame;
-use super::{Case, Finding, Harness};
+use super::{Case, Finding, Harness, subnormals};
 
 /// Each level of optimization, with a number of threads.
 const CPU_SETTINGS: &[(u8, usize)] = &[(0, 1), (1, 1), (2, 1), (2, 4), (3, 3)];
@@ -22,7 +22,10 @@ impl Harness {
             let Ok(device) = device::open(name) else { continue };
             self = self.with_property(name, move |case| match &case.expected {
                 Some(expected) if case.features.kernels && !case.features.unusual_numbers => {
-                    Run::of(case.module.clone(), Options::new().device(device.clone())).prints(expected)
+                    let run = Run::of(case.module.clone(), Options::new().device(device.clone()));
+                    let may_differ =
+                        || name == "vulkan" && run.error.is_none() && subnormals::kernels_meet_one(&case.module);
+                    run.prints(expected).or_else(|finding| if may_differ() { Ok(()) } else { Err(finding) })
                 }
                 _ => Ok(()),
             });

@@ -6,6 +6,7 @@ mod execute;
 mod passes;
 mod peers;
 mod spirv;
+mod subnormals;
 mod tools;
 
 use std::fmt::{self, Display};
