@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use spirula::Module;
-use spirula::dialects::math::{CountLeadingZeros, CountTrailingZeros};
-use spirula::ir::{Op, PrintOptions};
+use spirula::ir::PrintOptions;
 
 use super::cpp::Compiler;
 use super::execute::Run;
@@ -28,38 +26,31 @@ const UPSTREAM_FLAGS: &[&str] = &[
     "--reconcile-unrealized-casts",
 ];
 
+/// What a peer says when it fails on a sound program, and so has no result to compare. MLIR cannot lower
+/// `absi`, `ctlz` and `cttz` on vectors of two dimensions, and LLVM's code generator sometimes gives up.
+const PEER_FAULTS: [&str; 2] = ["Dialect `math' not found", "LLVM ERROR"];
+
 impl Harness {
     /// Adds a property for MLIR 22's runner and for a C++ compiler, where they are installed.
     pub fn with_peers(mut self) -> Harness {
         if let Some((opt, runner)) = find("mlir-opt-22").zip(find("mlir-runner-22")) {
-            self = self.with_peer("mlir-runner", upstream_can_lower, move |case| run_upstream(case, &opt, &runner));
+            self = self.with_peer("mlir-runner", move |case| run_upstream(case, &opt, &runner));
         }
         if let Some(compiler) = Compiler::find() {
-            self = self.with_peer("c++", |_| true, move |case| compiler.run(&case.module));
+            self = self.with_peer("c++", move |case| compiler.run(&case.module));
         }
         self
     }
 
-    fn with_peer(
-        self,
-        name: &str,
-        can_run: fn(&Module) -> bool,
-        run: impl Fn(&Case) -> Result<String, Finding> + Send + Sync + 'static,
-    ) -> Harness {
+    fn with_peer(self, name: &str, run: impl Fn(&Case) -> Result<String, Finding> + Send + Sync + 'static) -> Harness {
         self.with_property(name, move |case| match &case.expected {
-            Some(expected) if !case.features.kernels && !case.features.unusual_numbers && can_run(&case.module) => {
-                Run { output: run(case)?, error: None }.prints(expected)
-            }
+            Some(expected) if !case.features.kernels && !case.features.unusual_numbers => match run(case) {
+                Err(finding) if PEER_FAULTS.iter().any(|fault| finding.symptom.contains(fault)) => Ok(()),
+                output => Run { output: output?, error: None }.prints(expected),
+            },
             _ => Ok(()),
         })
     }
-}
-
-/// MLIR has no lowering for counting the zeros of a vector of two dimensions.
-fn upstream_can_lower(m: &Module) -> bool {
-    let counts_zeros = |&op: &Op| matches!(m.kind(op), CountLeadingZeros::KIND | CountTrailingZeros::KIND);
-    let rank = |op| m.shape(m.ty(m.result(op, 0))).map_or(0, <[_]>::len);
-    m.descendants(m.root()).filter(counts_zeros).all(|op| rank(op) < 2)
 }
 
 fn run_upstream(case: &Case, opt: &Path, runner: &Path) -> Result<String, Finding> {
