@@ -17,8 +17,7 @@ pub(crate) fn split(m: &mut Module, root: Op, support: &VectorSupport) -> Result
     if *support != VectorSupport::AnyLength {
         scalarize::scalarize_accesses(m, root);
     }
-    let split = Split { support: *support, pieces: Cell::new(0) };
-    if m.all_types().any(|ty| split.cut(m, ty).is_some()) { retype(m, root, &split) } else { Ok(()) }
+    retype(m, root, &Split { support: *support, pieces: Cell::new(0) })
 }
 
 /// How a vector is cut: each row into pieces of `width` lanes, of which the last may have fewer.
