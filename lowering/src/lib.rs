@@ -6,24 +6,21 @@
 //! | [`kernels`] | make kernels, and part them from host code |
 //! | [`checks`] | add run-time checks, and remove those that cannot fail |
 //! | [`expand`] | write rich ops in the core |
-//! | [`loops`] | find the hot host loops that are independent |
-//! | [`cpu`] | spread those loops, and kernels, over threads and lanes |
+//! | [`cpu`] | optimize hot host loops, and spread them and kernels over threads and lanes |
 //! | [`residency`] | tell a device with its own memory when the host touches a buffer |
 //! | [`to_spirv`], [`from_spirv`], [`to_emitc`] | go between the core and a target's dialect |
 
+mod analysis;
 pub mod checks;
 pub mod cpu;
 pub mod expand;
 pub mod from_spirv;
 pub mod kernels;
-pub mod loops;
 pub mod pipeline;
-mod ranges;
 pub mod residency;
 pub mod to_emitc;
 pub mod to_spirv;
 pub mod transform;
-mod versioning;
 
 use spirula_ir::PassRegistry;
 
@@ -34,7 +31,7 @@ pub fn passes() -> PassRegistry {
         kernels::PASSES,
         checks::PASSES,
         expand::PASSES,
-        loops::PASSES,
+        cpu::loops::PASSES,
         cpu::PASSES,
         residency::PASSES,
         to_spirv::PASSES,

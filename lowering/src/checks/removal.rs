@@ -3,8 +3,9 @@
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
-use crate::ranges::{Descend, Facts, Hoisting, Ranges, walk_with_facts};
-use crate::versioning::{is_worth_copying, version};
+use crate::analysis::ranges::{Descend, Facts, Hoisting, Ranges, walk_with_facts};
+use crate::analysis::trips::is_worth_copying;
+use crate::transform::versioning::version;
 
 /// Removes the checks inside `root` that range analysis shows to pass where `index` has the given
 /// width. It does not rely on earlier checks, as a GPU goes on after one has failed.

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 use spirula_dialects::{arith, cf, math, memref, rt, scf};
 use spirula_ir::prelude::*;
 
-use super::lanes::{Access, can_flatten, combines_lanes, is_lanewise};
-use super::loops::{self, lane_bits};
-use super::variation::{Control, Variation, Variations, is_division, is_repeatable};
-use crate::loops::MAX_LANES;
+use super::vectorize::{Access, can_flatten, combines_lanes, is_lanewise};
+use crate::analysis::dependence::MAX_LANES;
+use crate::analysis::reductions::{lane_bits, reductions};
+use crate::analysis::trips;
+use crate::analysis::uniformity::{Control, Variation, Variations, is_division, is_repeatable};
 
 /// The trips of a loop whose bounds are not constants.
 const ASSUMED_TRIPS: f64 = 32.0;
@@ -96,8 +97,8 @@ fn plan(m: &Module, op: Op, chosen: &mut Vec<Choice>) -> Estimate {
 }
 
 fn best_width(m: &Module, op: scf::For, ops: usize) -> Option<(i64, f64)> {
-    let halvings = BODY_LIMITS.iter().position(|&limit| ops <= limit).filter(|_| loops::is_regular(m, op))?;
-    let trips = loops::constant_trip_count(m, op).unwrap_or(i64::MAX);
+    let halvings = BODY_LIMITS.iter().position(|&limit| ops <= limit).filter(|_| trips::is_regular(m, op))?;
+    let trips = trips::constant_trip_count(m, op).unwrap_or(i64::MAX);
     let mut widest = (MAX_LANES >> halvings).min(1 << trips.checked_ilog2()?);
     let is_double = |op: Op| m.results(op).any(|result| matches!(m.ty(result), Type::F64 | Type::I64));
     if m.descendants(op).filter(|&op| is_double(op)).count() * 3 > ops {
@@ -111,12 +112,12 @@ fn best_width(m: &Module, op: scf::For, ops: usize) -> Option<(i64, f64)> {
 
 /// Whether each value of a loop that would differ between lanes fits a vector.
 pub(super) fn can_widen(m: &Module, op: scf::For, lanes: i64) -> bool {
-    loops::is_regular(m, op) && wide_time(m, op, lanes).is_some()
+    trips::is_regular(m, op) && wide_time(m, op, lanes).is_some()
 }
 
 /// One iteration of the widened loop.
 fn wide_time(m: &Module, op: scf::For, lanes: i64) -> Option<f64> {
-    let ordered = loops::reductions(m, op)?.iter().filter(|reduction| reduction.is_ordered(m)).count();
+    let ordered = reductions(m, op)?.iter().filter(|reduction| reduction.is_ordered(m)).count();
     let variations = Variations::across_iterations(m, op, lanes);
     let body = Wide { m, variations: &variations }.block(m.body(op), false)?;
     let chain = if ordered > 0 { FLOAT_LATENCY * lanes as f64 } else { 0.0 };
@@ -124,7 +125,7 @@ fn wide_time(m: &Module, op: scf::For, lanes: i64) -> Option<f64> {
 }
 
 fn assumed_trips(m: &Module, op: Op) -> f64 {
-    m.cast(op).and_then(|op| loops::constant_trip_count(m, op)).map_or(ASSUMED_TRIPS, |trips| trips as f64)
+    m.cast(op).and_then(|op| trips::constant_trip_count(m, op)).map_or(ASSUMED_TRIPS, |trips| trips as f64)
 }
 
 /// An op that holds no loop with lanes.

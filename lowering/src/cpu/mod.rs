@@ -6,27 +6,24 @@
 //! and the picked loops are widened. Every stage is IR that prints, parses and runs.
 
 mod cost;
-mod hoist;
 mod kernels;
-mod lanes;
-mod loops;
-mod narrow;
+pub mod loops;
 mod outline;
 mod split;
 mod stores;
 mod threads;
-mod variation;
+mod vectorize;
 
 use spirula_ir::prelude::*;
 
 pub use self::cost::choose_lanes;
-pub use self::hoist::hoist_checks;
-pub use self::kernels::{expand_subgroup_ops, kernels_to_functions, make_local_atomics_plain};
-pub use self::lanes::widen_loops;
-pub use self::narrow::narrow_loops;
+pub use self::kernels::{
+    expand_subgroup_ops, hoist_checks, kernels_to_functions, make_local_atomics_plain, narrow_loops,
+};
 pub use self::split::split_functions;
 pub use self::stores::make_stores_unconditional;
 pub use self::threads::spread_over_threads;
+pub use self::vectorize::widen_loops;
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[

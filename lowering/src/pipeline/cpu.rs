@@ -4,8 +4,9 @@ use spirula_dialects::{cf, memref, rt};
 use spirula_ir::prelude::*;
 
 use super::host::HostOptions;
+use crate::cpu::{self, loops};
 use crate::expand::{self, Support};
-use crate::{checks, cpu, kernels, loops, transform};
+use crate::{checks, kernels, transform};
 
 /// Lowers the kernels inside `root`, which holds no host code. Returns the function that runs each
 /// one's whole grid, in the order of the kernels; see [`cpu::kernels_to_functions`].

@@ -2,9 +2,10 @@
 
 use spirula_ir::prelude::*;
 
+use crate::cpu::{self, loops};
 use crate::expand::{self, Support};
 use crate::transform::{self, Inlining};
-use crate::{checks, cpu, loops, residency};
+use crate::{checks, residency};
 
 /// How to lower host code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

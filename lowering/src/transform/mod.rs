@@ -12,6 +12,7 @@ mod scf_to_cf;
 mod simplify;
 mod symbol_dce;
 mod unfold;
+pub(crate) mod versioning;
 
 use spirula_ir::PassDef;
 

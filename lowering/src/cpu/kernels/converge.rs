@@ -14,7 +14,7 @@ use spirula_dialects::ub;
 use spirula_ir::prelude::*;
 
 use super::memory::allocate_array;
-use crate::cpu::variation::{Control, Variations};
+use crate::analysis::uniformity::{Control, Variations};
 
 /// The ops inside `root` that hold a barrier at any depth.
 pub(super) fn barrier_holders(m: &Module, root: Op) -> FxHashSet<Op> {

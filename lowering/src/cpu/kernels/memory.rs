@@ -8,7 +8,7 @@ use spirula_dialects::shapes;
 use spirula_ir::prelude::*;
 
 use super::ids::{ThreadIds, Workgroup};
-use crate::loops::MAX_LANES;
+use crate::analysis::dependence::MAX_LANES;
 
 /// The alignment of each thread's part of a buffer that threads have side by side.
 const PRIVATE_ALIGNMENT: i64 = 16;

@@ -4,23 +4,28 @@
 //! [split at barriers](phases) into loops over the threads of one workgroup.
 
 mod converge;
+mod hoist;
 mod ids;
 mod memory;
+mod narrow;
 mod phases;
 mod slots;
 mod subgroups;
 
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::func::FuncBuild;
+use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::{gpu, memref, rt, scf, vector};
 use spirula_ir::prelude::*;
 
+pub use self::hoist::hoist_checks;
 use self::ids::Workgroup;
 pub(super) use self::memory::is_on_own_stack;
 pub use self::memory::make_local_atomics_plain;
+pub use self::narrow::narrow_loops;
 pub use self::subgroups::expand_subgroup_ops;
-use super::loops;
-use crate::loops::MAX_LANES;
+use crate::analysis::dependence::MAX_LANES;
+use crate::analysis::trips;
 
 /// The threads along x that neighbouring workgroups run in one loop, where they can be merged.
 const MERGED_THREADS: i64 = 4096;
@@ -161,7 +166,7 @@ fn enter_grid(b: &mut Builder, grid: [Value; 3], block: [Value; 3], layout: Layo
             let threads = b.const_index(threads);
             let fitting = b.divui(threads, block[0]);
             let run = b.maxui(fitting, one);
-            counts[0] = loops::trip_count(b, zero, grid[0], run);
+            counts[0] = trips::trip_count(b, zero, grid[0], run);
             run
         }
         _ => one,
@@ -172,7 +177,7 @@ fn enter_grid(b: &mut Builder, grid: [Value; 3], block: [Value; 3], layout: Layo
     for axis in
         order.into_iter().filter(|&axis| axis == 0 || b.constant_int(counts[axis]) != Some(1)).collect::<Vec<_>>()
     {
-        let op = loops::enter(b, zero, counts[axis]);
+        let op = enter_loop(b, zero, counts[axis]);
         ids[axis] = op.induction_var(b);
         if is_parallel {
             rt::mark_independent(b, op.0);
@@ -189,4 +194,12 @@ fn enter_grid(b: &mut Builder, grid: [Value; 3], block: [Value; 3], layout: Layo
     }
     let origin = [0, 1, 2].map(|axis| b.muli(ids[axis], block[axis]));
     Workgroup { ids, origin, size: block, threads, most_threads: 0, is_parallel, lanes_only_along_x: false }
+}
+
+/// Builds an empty loop, and leaves the builder in its body.
+fn enter_loop(b: &mut Builder, lower: Value, upper: Value) -> scf::For {
+    let step = b.const_index(1);
+    let op = b.for_each(lower, upper, step, |_, _| {});
+    b.point = b.before_terminator(b.body(op));
+    op
 }

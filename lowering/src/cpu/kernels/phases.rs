@@ -11,10 +11,10 @@ use spirula_dialects::{gpu, rt, scf, ub};
 use spirula_ir::prelude::*;
 
 use super::converge::{barrier_holders, converge};
+use super::enter_loop;
 use super::ids::{ThreadIds, Workgroup};
 use super::slots::{Slot, Slots};
-use crate::cpu::loops;
-use crate::cpu::variation::{Variations, is_repeatable};
+use crate::analysis::uniformity::{Variations, is_repeatable};
 
 /// A value is kept in a slot once computing it again would take more ops than this.
 const MAX_RECOMPUTED_OPS: usize = 16;
@@ -241,7 +241,7 @@ impl Splitter<'_> {
         for axis in [2, 1, 0] {
             let (id, [first, end]) = (self.threads.along[axis], self.group.threads[axis]);
             if axis == 0 || b.defined_by::<gpu::ThreadId>(id).is_some() {
-                let op = loops::enter(b, first, end);
+                let op = enter_loop(b, first, end);
                 if b.defined_by::<gpu::ThreadId>(id).is_some() {
                     locals.insert(id, op.induction_var(b));
                 }

@@ -1,0 +1,407 @@
+//! How values differ between iterations that run side by side, and how control flow can keep
+//! those iterations together.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirula_dialects::arith::{self, CmpIPredicate};
+use spirula_dialects::{gpu, memref, rt, scf};
+use spirula_ir::prelude::*;
+
+/// Larger strides gain nothing from being constants, and their multiples could overflow.
+const MAX_STRIDE: i64 = 1 << 24;
+/// A value that rests on a guess is computed again where the guess fails, by recursion.
+const MAX_GUESS_DEPTH: u8 = 24;
+
+/// A value whose lane `k` is its first lane plus `k` strides, modulo its width.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct Steps {
+    /// `None` if it is known only at run time.
+    pub stride: Option<i64>,
+    /// Zero if the value always steps so. Otherwise it usually does, as `x % width` and `x < n` do,
+    /// and this is the length of the chain of ops back to values that need no test.
+    guess_depth: u8,
+}
+
+impl Steps {
+    pub fn is_guess(self) -> bool {
+        self.guess_depth > 0
+    }
+}
+
+/// How a value differs from lane to lane.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Variation {
+    Stepping(Steps),
+    Varying,
+}
+
+impl Variation {
+    /// The same in all lanes.
+    pub const UNIFORM: Variation = Variation::exact(0);
+
+    const fn exact(stride: i64) -> Variation {
+        Variation::Stepping(Steps { stride: Some(stride), guess_depth: 0 })
+    }
+
+    /// The constant stride, guessed or not.
+    pub fn stride(self) -> Option<i64> {
+        if let Variation::Stepping(steps) = self { steps.stride } else { None }
+    }
+
+    pub fn is_guess(self) -> bool {
+        matches!(self, Variation::Stepping(steps) if steps.is_guess())
+    }
+
+    /// What a block argument or a region's result can keep: neither has room for a guess's test.
+    fn carried(self) -> Variation {
+        self.stride().filter(|_| !self.is_guess()).map_or(Variation::Varying, Variation::exact)
+    }
+
+    fn join(self, other: Variation) -> Variation {
+        if self == other { self.carried() } else { Variation::Varying }
+    }
+}
+
+/// What must be tested, beyond the guesses of its operands, before an op's result steps evenly.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Proviso {
+    None,
+    /// The op is monotonic while no operand wraps around, so its first and last lanes decide.
+    Endpoints {
+        signed: bool,
+    },
+    /// The operands of an equality test meet in no lane.
+    NeverEqual,
+    /// The stepping operand changes only in bits below `block`, where the other has all ones or none.
+    LowBits {
+        stepping: usize,
+        block: i64,
+        ones: bool,
+    },
+    /// The condition of a select is this.
+    Selects(bool),
+}
+
+/// How the lanes go through an `scf.if`, `scf.for` or `scf.while`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Control {
+    /// All take the same way.
+    Uniform,
+    /// They go together for as long as a scalar test shows that they agree, and then one by one.
+    Agreeing,
+    /// They go together, and a mask says which of them count.
+    Masked,
+    /// They go one by one.
+    Serial,
+}
+
+/// The [`Variation`] of each value. Values from outside the analysed code are uniform.
+pub(crate) struct Variations {
+    lanes: i64,
+    values: FxHashMap<Value, Variation>,
+}
+
+impl Variations {
+    /// Across `lanes` consecutive iterations of a loop. What the loop itself carries counts as uniform.
+    pub fn across_iterations(m: &Module, root: scf::For, lanes: i64) -> Variations {
+        let mut found = Variations { lanes, values: FxHashMap::default() };
+        let step = m.constant_int(root.step(m)).filter(|step| (1..=MAX_STRIDE).contains(step));
+        found.set(root.induction_var(m), step.map_or(Variation::Varying, Variation::exact));
+        found.visit_block(m, m.body(root));
+        found
+    }
+
+    /// Across the threads of a workgroup that runs `body`: each value is uniform or varying. Stack
+    /// buffers belong to the workgroup.
+    pub fn across_threads(m: &Module, body: Block) -> Variations {
+        let mut found = Variations { lanes: 1, values: FxHashMap::default() };
+        found.visit_block(m, body);
+        found
+    }
+
+    pub fn lanes(&self) -> i64 {
+        self.lanes
+    }
+
+    pub fn of(&self, value: Value) -> Variation {
+        self.values.get(&value).copied().unwrap_or(Variation::UNIFORM)
+    }
+
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.of(value) == Variation::UNIFORM
+    }
+
+    fn are_uniform(&self, values: &[Value]) -> bool {
+        values.iter().all(|&value| self.is_uniform(value))
+    }
+
+    /// How the lanes go through an op with regions.
+    pub fn control(&self, m: &Module, op: Op) -> Control {
+        match m.kind(op) {
+            scf::If::KIND => match self.of(m.operand(op, 0)) {
+                Variation::UNIFORM if !rt::is_likely(m, op) => Control::Uniform,
+                Variation::Stepping(_) => Control::Agreeing,
+                Variation::Varying => Control::Masked,
+            },
+            scf::For::KIND => {
+                let [lower, upper, step] = [0, 1, 2].map(|index| self.of(m.operand(op, index)));
+                match (lower, upper) {
+                    _ if step != Variation::UNIFORM => Control::Serial,
+                    (Variation::UNIFORM, Variation::UNIFORM) => Control::Uniform,
+                    _ if scf::For(op).unsigned_cmp(m) => Control::Serial,
+                    _ if lower.stride().is_some() && upper.stride().is_some() => Control::Agreeing,
+                    (Variation::UNIFORM, _) => Control::Masked,
+                    _ => Control::Serial,
+                }
+            }
+            scf::While::KIND if self.is_uniform(scf::yielded(m, m.body(op))[0]) => Control::Uniform,
+            scf::While::KIND => Control::Masked,
+            _ => Control::Serial,
+        }
+    }
+
+    /// For a value that was made after the analysis.
+    pub fn set_varying(&mut self, value: Value) {
+        self.set(value, Variation::Varying);
+    }
+
+    fn set(&mut self, value: Value, variation: Variation) {
+        if variation == Variation::UNIFORM {
+            self.values.remove(&value);
+        } else {
+            self.values.insert(value, variation);
+        }
+    }
+
+    fn visit_block(&mut self, m: &Module, block: Block) {
+        for op in m.ops(block) {
+            match m.kind(op) {
+                scf::If::KIND => self.visit_if(m, op),
+                scf::For::KIND => self.visit_for(m, scf::For(op)),
+                scf::While::KIND => self.visit_while(m, op),
+                _ => {
+                    let variation = self.of_results(m, op);
+                    m.results(op).for_each(|result| self.set(result, variation));
+                }
+            }
+        }
+    }
+
+    fn visit_if(&mut self, m: &Module, op: Op) {
+        let arms: SmallVec<[Block; 2]> = m.regions(op).iter().filter_map(|&arm| m.entry_block(arm)).collect();
+        arms.iter().for_each(|&arm| self.visit_block(m, arm));
+        let is_uniform = self.control(m, op) == Control::Uniform;
+        for (index, result) in m.results(op).enumerate() {
+            let joined = arms.iter().map(|&arm| self.of(scf::yielded(m, arm)[index])).reduce(Variation::join);
+            self.set(result, joined.filter(|_| is_uniform).unwrap_or(Variation::Varying));
+        }
+    }
+
+    fn visit_for(&mut self, m: &Module, op: scf::For) {
+        let (body, control) = (m.body(op), self.control(m, op.0));
+        let counter = self.of(op.lower_bound(m)).stride().filter(|_| control != Control::Serial);
+        self.set(op.induction_var(m), counter.map_or(Variation::Varying, Variation::exact));
+        let carried = &m.arguments(body)[1..];
+        self.enter(&m.operands(op)[3..], carried);
+        if control == Control::Masked {
+            carried.iter().for_each(|&argument| self.set(argument, Variation::Varying));
+        }
+        self.visit_block(m, body);
+        while self.come_round(scf::yielded(m, body), carried) {
+            self.visit_block(m, body);
+        }
+        self.leave(m, op.0, carried);
+    }
+
+    fn visit_while(&mut self, m: &Module, op: Op) {
+        let (before, after) = (m.body(op), scf::While(op).after_block(m));
+        self.enter(m.operands(op), m.arguments(before));
+        loop {
+            self.visit_block(m, before);
+            self.enter(&scf::yielded(m, before)[1..], m.arguments(after));
+            self.visit_block(m, after);
+            if !self.come_round(scf::yielded(m, after), m.arguments(before)) {
+                break self.leave(m, op, m.arguments(after));
+            }
+        }
+    }
+
+    /// An argument that was found to vary stays so, which bounds the visits to nested loops.
+    fn enter(&mut self, values: &[Value], arguments: &[Value]) {
+        for (&value, &argument) in values.iter().zip(arguments) {
+            if self.of(argument) != Variation::Varying {
+                self.set(argument, self.of(value).carried());
+            }
+        }
+    }
+
+    /// Joins what the next iteration gets with what this one got, and says whether that changed.
+    fn come_round(&mut self, values: &[Value], arguments: &[Value]) -> bool {
+        let mut changed = false;
+        for (&value, &argument) in values.iter().zip(arguments) {
+            let joined = self.of(argument).join(self.of(value));
+            changed |= joined != self.of(argument);
+            self.set(argument, joined);
+        }
+        changed
+    }
+
+    /// Lanes that leave a loop at different times differ even in what was uniform inside it.
+    fn leave(&mut self, m: &Module, op: Op, arguments: &[Value]) {
+        let together = self.control(m, op) == Control::Uniform;
+        for (result, &argument) in m.results(op).zip(arguments) {
+            self.set(result, if together { self.of(argument) } else { Variation::Varying });
+        }
+    }
+
+    fn of_results(&self, m: &Module, op: Op) -> Variation {
+        if self.lanes == 1 && m.is::<memref::Alloca>(op) {
+            return Variation::UNIFORM;
+        }
+        if m.is::<gpu::ThreadId>(op) || !is_repeatable(m, op) {
+            return Variation::Varying;
+        }
+        if self.are_uniform(m.operands(op)) {
+            return Variation::UNIFORM;
+        }
+        let mut depth = 0;
+        for &operand in m.operands(op) {
+            let Variation::Stepping(steps) = self.of(operand) else { return Variation::Varying };
+            depth = depth.max(steps.guess_depth);
+        }
+        match self.steps(m, op) {
+            Some((stride, proviso)) if depth < MAX_GUESS_DEPTH => Variation::Stepping(Steps {
+                stride: stride.filter(|stride| (-MAX_STRIDE..=MAX_STRIDE).contains(stride)),
+                guess_depth: depth + u8::from(depth > 0 || proviso != Proviso::None),
+            }),
+            _ => Variation::Varying,
+        }
+    }
+
+    /// The stride of the result of an op whose operands all step, and what it depends on.
+    pub fn steps(&self, m: &Module, op: Op) -> Option<(Option<i64>, Proviso)> {
+        let operands = m.operands(op);
+        let is_lanewise = m.has(op, Traits::NO_EFFECTS | Traits::ELEMENTWISE) && m.results(op).len() == 1;
+        if !is_lanewise || (is_division(m, op) && !self.is_uniform(operands[1])) {
+            return None;
+        }
+        let strides: SmallVec<[Option<i64>; 3]> = operands.iter().map(|&value| self.of(value).stride()).collect();
+        if strides.iter().all(|&stride| stride == Some(0)) {
+            return Some((Some(0), Proviso::None));
+        }
+        // Narrow integers wrap around too often for their steps to be of use.
+        let is_wide = |value| m.int_width(m.ty(value)).is_some_and(|width| width == 32 || width == 64);
+        if !is_wide(m.result(op, 0)) && !m.is::<arith::CmpI>(op) || !is_wide(*operands.last()?) {
+            return None;
+        }
+        match linear_stride(m, op, &strides) {
+            Some(stride) => Some((stride, Proviso::None)),
+            None => {
+                let strides: Ints = strides.into_iter().collect::<Option<_>>()?;
+                self.guess(m, op, &strides).map(|(stride, proviso)| (Some(stride), proviso))
+            }
+        }
+    }
+
+    fn guess(&self, m: &Module, op: Op, strides: &[i64]) -> Option<(i64, Proviso)> {
+        let stepping = strides.iter().position(|&stride| stride != 0)?;
+        let (stride, is_alone) = (strides[stepping], strides.iter().filter(|&&stride| stride != 0).count() == 1);
+        let span = stride.abs() * (self.lanes - 1);
+        let endpoints = Proviso::Endpoints { signed: reads_signed(m, op) };
+        let second = m.operands(op).get(1).and_then(|&value| m.constant_int(value));
+        match m.kind(op) {
+            arith::CmpI::KIND => match arith::CmpI(op).predicate(m) {
+                CmpIPredicate::Eq | CmpIPredicate::Ne => Some((0, Proviso::NeverEqual)),
+                _ => Some((0, endpoints)),
+            },
+            arith::Select::KIND if strides[1] == strides[2] => Some((stride, Proviso::None)),
+            _ if !is_alone || span > MAX_STRIDE => None,
+            arith::Select::KIND => Some((stride, Proviso::Selects(stepping == 1))),
+            arith::ExtSI::KIND | arith::ExtUI::KIND | arith::IndexCast::KIND | arith::IndexCastUI::KIND => {
+                Some((stride, endpoints))
+            }
+            arith::MinSI::KIND | arith::MinUI::KIND | arith::MaxSI::KIND | arith::MaxUI::KIND => {
+                Some((stride, endpoints))
+            }
+            _ if is_division(m, op) && second.is_some_and(|divisor| (-span..=span).contains(&divisor)) => None,
+            arith::DivSI::KIND | arith::DivUI::KIND => Some((0, endpoints)),
+            arith::RemSI::KIND | arith::RemUI::KIND => Some((stride, endpoints)),
+            arith::ShRSI::KIND | arith::ShRUI::KIND if stepping == 0 => {
+                second.is_none_or(|amount| span >> amount.clamp(0, 63) == 0).then_some((0, endpoints))
+            }
+            arith::AndI::KIND | arith::OrI::KIND | arith::XOrI::KIND => guess_bits(m, op, stepping, stride, span),
+            _ => None,
+        }
+    }
+}
+
+/// The stride of the result of an op that is linear modulo its width, which may be unknown.
+fn linear_stride(m: &Module, op: Op, strides: &[Option<i64>]) -> Option<Option<i64>> {
+    let constant = |index| m.constant_int(m.operand(op, index));
+    let times = |stride: Option<i64>, factor: Option<i64>| stride?.checked_mul(factor?);
+    let width = |value| m.int_width(m.ty(value));
+    Some(match (m.kind(op), strides) {
+        (arith::AddI::KIND, &[left, right]) => left.zip(right).map(|(left, right)| left + right),
+        (arith::SubI::KIND, &[left, right]) => left.zip(right).map(|(left, right)| left - right),
+        (arith::MulI::KIND, &[stride, Some(0)]) => times(stride, constant(1)),
+        (arith::MulI::KIND, &[Some(0), stride]) => times(stride, constant(0)),
+        (arith::ShLI::KIND, &[stride, Some(0)]) => {
+            times(stride, constant(1).filter(|amount| (0..32).contains(amount)).map(|amount| 1 << amount))
+        }
+        (arith::TruncI::KIND | arith::IndexCast::KIND | arith::IndexCastUI::KIND, &[stride])
+            if width(m.result(op, 0)) <= width(m.operand(op, 0)) =>
+        {
+            stride
+        }
+        _ => return None,
+    })
+}
+
+fn guess_bits(m: &Module, op: Op, stepping: usize, stride: i64, span: i64) -> Option<(i64, Proviso)> {
+    let other = m.operand(op, 1 - stepping);
+    let (ones, block) = match m.constant_int(other) {
+        Some(bits) => (bits & 1 == 1, 1 << bits.trailing_ones().max(bits.trailing_zeros()).min(30)),
+        None => (is_decrement(m, other), (span as u64 + 1).next_power_of_two() as i64),
+    };
+    let stride = match (m.kind(op), ones) {
+        (arith::AndI::KIND, false) | (arith::OrI::KIND, true) => 0,
+        (arith::XOrI::KIND, true) => -stride,
+        _ => stride,
+    };
+    (block > span).then_some((stride, Proviso::LowBits { stepping, block, ones }))
+}
+
+/// `n - 1` in a bitwise op is most often a run of low ones.
+fn is_decrement(m: &Module, value: Value) -> bool {
+    m.defining_op(value).is_some_and(|op| match m.kind(op) {
+        arith::AddI::KIND => m.constant_int(m.operand(op, 1)) == Some(-1),
+        arith::SubI::KIND => m.constant_int(m.operand(op, 1)) == Some(1),
+        _ => false,
+    })
+}
+
+/// Whether an integer op reads its operands as signed.
+pub(crate) fn reads_signed(m: &Module, op: Op) -> bool {
+    use CmpIPredicate::{Sge, Sgt, Sle, Slt};
+    match m.kind(op) {
+        arith::CmpI::KIND => matches!(arith::CmpI(op).predicate(m), Slt | Sle | Sgt | Sge),
+        arith::ExtSI::KIND | arith::IndexCast::KIND | arith::MinSI::KIND | arith::MaxSI::KIND => true,
+        kind => matches!(kind, arith::DivSI::KIND | arith::RemSI::KIND | arith::ShRSI::KIND),
+    }
+}
+
+pub(crate) fn is_division(m: &Module, op: Op) -> bool {
+    matches!(m.kind(op), arith::DivSI::KIND | arith::DivUI::KIND | arith::RemSI::KIND | arith::RemUI::KIND)
+}
+
+/// Whether an op with no regions changes nothing, so that running it once does for many lanes.
+pub(crate) fn is_repeatable(m: &Module, op: Op) -> bool {
+    let changes = Traits::WRITES | Traits::ALLOCATES | Traits::FREES;
+    let traits = m.def(op).traits;
+    m.regions(op).is_empty() && traits.intersects(Traits::NO_EFFECTS | Traits::READS) && !traits.intersects(changes)
+}
+
+/// Whether a division is defined for every dividend.
+pub(crate) fn has_safe_divisor(m: &Module, division: Op) -> bool {
+    m.constant_int(m.operand(division, 1)).is_some_and(|divisor| divisor > 0)
+}

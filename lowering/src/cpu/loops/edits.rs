@@ -1,0 +1,73 @@
+//! What several loop passes build.
+
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::interfaces::Wiring;
+use spirula_dialects::memref::MemRefBuild;
+use spirula_dialects::scf::{self, ScfBuild};
+use spirula_ir::prelude::*;
+
+use crate::analysis::ranges::Facts;
+
+/// Lets a loop carry one more value. Returns that, and the terminator that has yet to yield the next.
+pub(super) fn carry(b: &mut Builder, each: scf::For, initial: Value) -> (Value, Op) {
+    let (mut wiring, ty) = (Wiring::of(b, each.0).remove(0), b.ty(initial));
+    wiring.widen(b, &[ty]);
+    Wiring::send_more(b, each.0, &[initial]);
+    (each.iter_args(b)[wiring.width - 1], wiring.senders[1])
+}
+
+/// Whether a loop runs at least once.
+pub(super) fn has_trips(b: &mut Builder, facts: &mut Facts, each: scf::For) -> Option<Value> {
+    let scf::Steps { lower, upper, step } = each.steps(b);
+    let (Some(..=64), false) = (b.int_width(b.ty(step)), each.unsigned_cmp(b)) else { return None };
+    let mut conditions = vec![b.cmpi(CmpIPredicate::Slt, lower, upper), b.with_const(CmpIPredicate::Sgt, step, 0)];
+    conditions.retain(|&condition| !facts.holds(b, condition));
+    Some(conditions.into_iter().fold(b.const_bool(true), |all, condition| b.andi(all, condition)))
+}
+
+/// Whether each index is below the size of its dimension.
+pub(super) fn is_in_bounds(b: &mut Builder, memref: Value, indices: &[Value]) -> Value {
+    indices.iter().enumerate().fold(b.const_bool(true), |all, (dim, &index)| {
+        let size = b.dim(memref, dim);
+        let is_inside = b.cmpi(CmpIPredicate::Ult, index, size);
+        b.andi(all, is_inside)
+    })
+}
+
+/// Builds ops that run only if a condition holds. Otherwise their values are zero.
+pub(super) fn guarded(
+    b: &mut Builder,
+    condition: Value,
+    types: &[Type],
+    build: impl FnOnce(&mut Builder) -> Values,
+) -> Values {
+    if b.constant(condition) == Some(Attr::TRUE) {
+        return build(b);
+    }
+    b.if_else(condition, types, |b| build(b), |b| types.iter().map(|&ty| b.const_zero(ty)).collect())
+}
+
+/// Builds a copy of a loop's body for one count, and returns what that yields.
+pub(super) fn copy_iteration(
+    b: &mut Builder,
+    each: scf::For,
+    copy: &mut Mapping,
+    count: Value,
+    carried: &[Value],
+) -> Values {
+    let body = b.body(each);
+    copy.insert(each.induction_var(b), count);
+    copy.insert_all(each.iter_args(b).iter().copied(), carried.iter().copied());
+    for op in b.ops_before_terminator(body).collect::<Vec<_>>() {
+        b.clone_op(op, copy);
+    }
+    copy.values(scf::yielded(b, body))
+}
+
+/// Moves both arms of a branch before it, and returns the selects that stand for its results.
+pub(super) fn run_both_arms(b: &mut Builder, branch: scf::If) -> Values {
+    let then = scf::inline_before(b, branch.then_block(b), branch, &[]);
+    let otherwise = branch.else_block(b).map(|arm| scf::inline_before(b, arm, branch, &[])).unwrap_or_default();
+    b.go_before(branch);
+    then.into_iter().zip(otherwise).map(|(x, y)| b.select(branch.condition(b), x, y)).collect()
+}

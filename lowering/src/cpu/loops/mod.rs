@@ -1,0 +1,97 @@
+//! Optimizations of hot loops for the CPU, on IR that still has its shapes.
+//!
+//! They find the loops whose iterations are independent, which [`cpu`](crate::cpu) then spreads
+//! over threads and lanes, and they give those loops bodies that suit it. None reorders the
+//! arithmetic of floats. A function with no hot loop costs one walk.
+
+mod edits;
+mod forward;
+mod inductions;
+mod interchange;
+mod jam;
+mod nests;
+mod partition;
+mod promote;
+mod reductions;
+mod reuse;
+mod speculate;
+mod straighten;
+
+use spirula_dialects::{func, scf};
+use spirula_ir::prelude::*;
+
+pub use self::inductions::replace_inductions;
+pub use self::nests::optimize_nests;
+pub use self::partition::partition_loops;
+pub use self::reductions::isolate_reductions;
+pub use self::reuse::reuse_loads;
+pub use self::straighten::{convert_branches, unroll_short_loops};
+use crate::analysis::ranges::Ranges;
+use crate::analysis::trips::is_hot;
+use crate::{checks, transform};
+
+/// The passes of this folder.
+pub static PASSES: &[PassDef] = &[
+    PassDef::new("optimize-hot-loops", "Runs the loop passes on each function that has a hot loop", |m, root, _| {
+        optimize(m, root)
+    }),
+    PassDef::new("optimize-loop-nests", "Keeps elements in registers, and marks independent loops", |m, root, _| {
+        optimize_nests(m, root)
+    }),
+    PassDef::new("reuse-loads", "Reads an element once between two writes", |m, root, _| reuse_loads(m, root)),
+    PassDef::new("replace-inductions", "Computes steadily growing values from the loop's counter", |m, root, _| {
+        replace_inductions(m, root)
+    }),
+    PassDef::new("isolate-reductions", "Lets each iteration add one term to an integer reduction", |m, root, _| {
+        isolate_reductions(m, root)
+    }),
+    PassDef::new("partition-loops", "Splits the edges off loops that test their counter", |m, root, _| {
+        partition_loops(m, root)
+    }),
+    PassDef::new("unroll-short-loops", "Unrolls the short loops inside independent ones", |m, root, _| {
+        unroll_short_loops(m, root)
+    }),
+    PassDef::new("convert-cheap-branches", "Turns cheap branches in loops into selects", |m, root, _| {
+        convert_branches(m, root)
+    }),
+];
+
+/// The functions inside `root` with a loop that may run long.
+fn hot_functions(m: &Module, root: Op) -> Vec<Op> {
+    let (mut ranges, mut hot) = (Ranges::default(), Vec::new());
+    if m.may_contain(scf::For::KIND) || m.may_contain(scf::While::KIND) {
+        let mut walk = m.descendants(root);
+        while let Some(op) = walk.next() {
+            if m.is::<func::Func>(op) {
+                walk.skip_regions();
+                hot.extend(is_hot(m, &mut ranges, op).then_some(op));
+            }
+        }
+    }
+    hot
+}
+
+/// Runs all loop passes on the hot functions inside `root`, which must be simplified.
+pub fn optimize(m: &mut Module, root: Op) -> Result<()> {
+    let passes = [
+        transform::licm,
+        replace_inductions,
+        // What an inner loop adds up to may now be fixed in the outer one.
+        transform::licm,
+        replace_inductions,
+        reuse_loads,
+        transform::simplify,
+        transform::licm,
+        checks::version_loops,
+        transform::simplify,
+        optimize_nests,
+        transform::licm,
+        partition_loops,
+        transform::simplify,
+        unroll_short_loops,
+        transform::simplify,
+        convert_branches,
+        isolate_reductions,
+    ];
+    hot_functions(m, root).into_iter().try_for_each(|function| passes.iter().try_for_each(|pass| pass(m, function)))
+}

@@ -1,0 +1,31 @@
+//! Loop versioning: a plain copy of a loop stands by for the rare inputs that fail a test.
+
+use spirula_dialects::{rt, scf};
+use spirula_ir::prelude::*;
+
+/// Lets a loop run only if `passes` holds, and otherwise a plain copy of it, which is taken to be rare.
+/// Returns the copy.
+pub(crate) fn version(m: &mut Module, each: scf::For, passes: Value) -> Op {
+    let b = &mut Builder::before(m, each);
+    let (copy, results) = (b.clone_op(each, &mut Mapping::new()), b.results(each).to_values());
+    clear_marks(b, copy);
+    let types = b.result_types(each);
+    let branch = scf::If::build(b, passes, &types);
+    for (&result, merged) in results.iter().zip(b.results(branch)) {
+        b.replace_all_uses(result, merged);
+    }
+    for (region, op) in [(branch.then_region(b), each.0), (branch.else_region(b), copy)] {
+        b.fill_region(region, &[], |b, _| {
+            b.insert(op);
+            scf::Yield::build(b, &b.results(op).to_values());
+        });
+    }
+    rt::mark_likely(b, branch.0);
+    copy
+}
+
+/// Makes a loop and those inside it ordinary ones, so that they stay small.
+pub(crate) fn clear_marks(m: &mut Module, each: Op) {
+    rt::clear_loop_marks(m, each);
+    m.walk(each, rt::clear_loop_marks);
+}
