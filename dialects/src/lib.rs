@@ -6,19 +6,23 @@
 pub mod abi;
 pub mod affine;
 pub mod arith;
+pub mod bufferization;
 pub mod cf;
+pub mod complex;
 pub mod emitc;
 pub mod eval;
 pub mod func;
 pub mod gpu;
 pub mod index;
 pub mod interfaces;
+pub mod linalg;
 pub mod math;
 pub mod memref;
 pub mod rt;
 pub mod scf;
 pub mod shapes;
 pub mod spirv;
+pub mod tensor;
 pub mod ub;
 pub mod vector;
 
@@ -29,16 +33,20 @@ pub fn registry() -> Registry {
     Registry::new(&[
         &affine::DIALECT,
         &arith::DIALECT,
+        &bufferization::DIALECT,
         &cf::DIALECT,
+        &complex::DIALECT,
         &emitc::DIALECT,
         &func::DIALECT,
         &gpu::DIALECT,
         &index::DIALECT,
+        &linalg::DIALECT,
         &math::DIALECT,
         &memref::DIALECT,
         &rt::DIALECT,
         &scf::DIALECT,
         &spirv::DIALECT,
+        &tensor::DIALECT,
         &ub::DIALECT,
         &vector::DIALECT,
     ])

@@ -23,6 +23,30 @@ impl Call {
     }
 }
 
+/// Marks an op whose second declared operand holds its destinations. It writes those that are memrefs. For each that
+/// is a tensor it has a result, which is that tensor with the op's changes.
+pub struct DestinationStyle;
+
+impl DestinationStyle {
+    /// The destinations of an op; none if it is not in this style.
+    pub fn destinations(m: &Module, op: Op) -> &[Value] {
+        m.def(op).interface::<DestinationStyle>().map_or(&[], |_| m.operand_group(op, 1))
+    }
+
+    /// The destination that `result` is a changed copy of.
+    pub fn tied(m: &Module, result: Value) -> Option<Value> {
+        let Definition::Result(op, position) = m.definition(result) else { return None };
+        Self::destinations(m, op).get(position).copied()
+    }
+
+    /// Checks that an op has one result for each destination that is a tensor, and of its type.
+    pub(crate) fn verify(m: &Module, op: Op) -> Result<()> {
+        let mut types = m.types_of(Self::destinations(m, op));
+        types.retain(|ty| m.is_tensor(*ty));
+        ensure_types(m, op, "results", &m.results(op).to_values(), "its tensor destinations", &types)
+    }
+}
+
 /// Tells when an op with no effects is sure to be defined, as a division by a nonzero constant is.
 pub struct DefinedWhen(pub fn(&Module, Op) -> bool);
 

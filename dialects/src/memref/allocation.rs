@@ -5,7 +5,7 @@ use spirula_ir::prelude::*;
 use super::*;
 use crate::interfaces::RegionFlow;
 use crate::scf;
-use crate::shapes::{self, Mixed, MixedList};
+use crate::shapes::{self, MixedList};
 
 const RANK_ONE: TypeConstraint =
     TypeConstraint::new("a memref of rank 1", |m, ty| m.as_memref(ty).is_some_and(|memref| memref.shape.len() == 1));
@@ -109,15 +109,8 @@ fn erase_if_never_read(b: &mut Builder, op: Op) -> bool {
     true
 }
 
-/// The list with its constants as numbers, if it has any that `is_allowed`.
-pub(super) fn with_constants(m: &Module, list: &[Mixed], is_allowed: fn(i64) -> bool) -> Option<MixedList> {
-    let known =
-        |&entry: &Mixed| entry.known(m).filter(|&it| it != DYNAMIC && is_allowed(it)).map_or(entry, Mixed::Static);
-    Some(list.iter().map(known).collect::<MixedList>()).filter(|folded| folded.as_slice() != list)
-}
-
 fn make_sizes_static(b: &mut Builder, op: Op) -> bool {
-    let Some(sizes) = with_constants(b, &allocated_sizes(b, op), |size| size >= 0) else { return false };
+    let Some(sizes) = shapes::with_constants(b, &allocated_sizes(b, op), |size| size >= 0) else { return false };
     let (shape, dynamic_sizes) = shapes::unmix(&sizes);
     let memref = MemRefType { shape, ..ranked(b, b.result(op, 0)).clone() };
     let ty = b.intern_type(TypeData::MemRef(memref));

@@ -24,7 +24,8 @@ pub use self::regrouping::*;
 pub use self::reshapes::*;
 pub use self::slices::*;
 use crate::arith;
-use crate::shapes::{self, Strides};
+use crate::shapes::{self, Strides, verify_dynamic_count};
+pub use crate::shapes::{Reassociation, Slice, groups};
 
 /// The `memref` dialect.
 pub static DIALECT: Dialect = Dialect {
@@ -118,12 +119,6 @@ fn verify_identity_layout(m: &Module, op: Op, ty: Type) -> Result<()> {
     Ok(())
 }
 
-fn verify_dynamic_count(m: &Module, op: Op, what: &str, statics: &[i64], given: usize) -> Result<()> {
-    let needed = shapes::count_dynamic(statics);
-    ensure!(m, op, given == needed, "needs {needed} dynamic {what}, but has {given}");
-    Ok(())
-}
-
 /// The type of a value that is declared as a ranked memref.
 fn ranked(m: &Module, memref: Value) -> &MemRefType {
     m.as_memref(m.ty(memref)).expect("declared as a ranked memref")
@@ -160,7 +155,7 @@ macro_rules! named {
         |m: &Module, op: Op, hints: &mut NameHints| hints.suggest(m.result(op, 0), $name)
     };
 }
-use named;
+pub(crate) use named;
 
 /// Writes `%memref[%i, %j]`.
 fn print_subscript(p: &mut Printer, memref: Value, indices: &[Value]) {

@@ -88,7 +88,7 @@ pub fn known_size(m: &Module, memref: Value, dimension: usize) -> Option<Mixed> 
     Some(sizes[dimension])
 }
 
-fn has_dimension(m: &Module, op: Op) -> bool {
+pub(crate) fn has_dimension(m: &Module, op: Op) -> bool {
     let rank = m.shape(m.ty(Dim(op).source(m))).map_or(0, <[i64]>::len);
     m.constant_int(Dim(op).index(m)).is_some_and(|dimension| (0..rank as i64).contains(&dimension))
 }
@@ -122,7 +122,7 @@ fn read_listed_size(b: &mut Builder, op: Dim) -> bool {
     is_listed
 }
 
-fn fold_rank(m: &mut Module, op: Rank) -> Option<Folded> {
-    let rank = m.shape(m.ty(op.memref(m)))?.len();
+pub(crate) fn fold_rank(m: &mut Module, op: Op) -> Option<Folded> {
+    let rank = m.shape(m.ty(m.operand(op, 0)))?.len();
     Some(m.int_attr(Type::INDEX, rank as i64).into())
 }

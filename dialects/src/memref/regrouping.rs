@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use spirula_ir::prelude::*;
 
-use super::allocation::with_constants;
 use super::*;
-use crate::shapes::{self, DYNAMIC_INDEX_LIST, MixedList, Strides, times};
-
-/// For each dimension of the collapsed side, the dimensions of the expanded side that it stands for.
-pub type Reassociation = ArrayOf<ArrayOf<I64Attr>>;
+use crate::shapes::{
+    self, DYNAMIC_INDEX_LIST, MixedList, Strides, composed, fold_regrouping, merged_size, reassociation, times,
+    verify_expansion, verify_groups, with_constants,
+};
 
 ops! {
     OPS;
@@ -29,30 +28,11 @@ ops! {
           names: named!("collapse_shape"), verify: verify_collapse, fold: fold_regrouping, canonicalize: simplify_collapse }
 }
 
-/// The groups of a verified [`ExpandShape`] or [`CollapseShape`]. There are none if the collapsed
-/// side has rank 0.
-pub fn groups(m: &Module, op: Op) -> Vec<Range<usize>> {
-    let mut end = 0;
-    let range = |group: Vec<i64>| {
-        end += group.len();
-        end - group.len()..end
-    };
-    m.slot_value::<Reassociation>(op, 0).unwrap_or_default().into_iter().map(range).collect()
-}
-
-fn reassociation(groups: &[Range<usize>]) -> Vec<Vec<i64>> {
-    groups.iter().map(|group| group.clone().map(|dim| dim as i64).collect()).collect()
-}
-
 impl ExpandShape {
     /// The sizes of the result.
     pub fn mixed_output_shape(self, m: &Module) -> MixedList {
         shapes::mixed(&self.static_output_shape(m), &self.output_shape(m))
     }
-}
-
-fn merged_size(sizes: &[i64]) -> i64 {
-    if sizes.contains(&DYNAMIC) { DYNAMIC } else { sizes.iter().copied().fold(1, times) }
 }
 
 fn expanded_type(m: &mut Module, source: Value, groups: &[Range<usize>], shape: &[i64]) -> Type {
@@ -93,35 +73,9 @@ fn collapsed_type(m: &mut Module, source: Value, groups: &[Range<usize>]) -> Opt
     Some(view_type(m, m.ty(source), &shape, layout))
 }
 
-fn verify_groups(m: &Module, op: Op, collapsed: Value, expanded: Value) -> Result<()> {
-    let (collapsed, expanded) = (&ranked(m, collapsed).shape, &ranked(m, expanded).shape);
-    let written = m.slot_value::<Reassociation>(op, 0).unwrap_or_default();
-    ensure!(m, op, written.len() == collapsed.len(), "needs {} groups, but has {}", collapsed.len(), written.len());
-    if collapsed.is_empty() {
-        ensure!(m, op, expanded.iter().all(|&size| size == 1), "can pair rank 0 only with dimensions of size 1");
-        return Ok(());
-    }
-    let is_partition =
-        written.iter().flatten().copied().eq(0..expanded.len() as i64) && written.iter().all(|it| !it.is_empty());
-    ensure!(m, op, is_partition, "needs groups that list the {} dimensions in order", expanded.len());
-    for (dim, group) in groups(m, op).into_iter().enumerate() {
-        ensure!(
-            m,
-            op,
-            merged_size(&expanded[group]) == collapsed[dim],
-            "has a group {dim} whose sizes do not multiply to its own"
-        );
-    }
-    Ok(())
-}
-
 fn verify_expand(m: &mut Module, op: ExpandShape) -> Result<()> {
-    verify_groups(m, op.0, op.src(m), op.result(m))?;
-    let (shape, given) = (ranked(m, op.result(m)).shape.clone(), op.static_output_shape(m));
-    let agrees =
-        shape.len() == given.len() && shape.iter().zip(&given).all(|(&size, &given)| size == DYNAMIC || size == given);
-    ensure!(m, op, agrees, "has an output_shape that is not its result's");
-    verify_dynamic_count(m, op.0, "sizes", &given, op.output_shape(m).len())?;
+    verify_expansion(m, op.0)?;
+    let shape = ranked(m, op.result(m)).shape.clone();
     let expected = expanded_type(m, op.src(m), &groups(m, op.0), &shape);
     verify_result_type(m, op.0, expected)
 }
@@ -132,25 +86,6 @@ fn verify_collapse(m: &mut Module, op: CollapseShape) -> Result<()> {
         Some(expected) => verify_result_type(m, op.0, expected),
         None => Err(m.op_error(op, "merges dimensions that are not contiguous")),
     }
-}
-
-/// Folds a reshape that changes nothing, or that undoes the one before it.
-fn fold_regrouping(m: &Module, op: Op) -> Option<Folded> {
-    let (source, ty) = (m.operand(op, 0), m.ty(m.result(op, 0)));
-    if m.ty(source) == ty {
-        return Some(source.into());
-    }
-    let earlier = m.defining_op(source).filter(|&it| matches!(m.kind(it), ExpandShape::KIND | CollapseShape::KIND))?;
-    let (original, shape) = (m.operand(earlier, 0), m.shape(ty)?);
-    // With two dynamic sizes in a group, equal types do not mean equal sizes.
-    let is_determined = |group: Range<usize>| m.is::<CollapseShape>(op) || shapes::count_dynamic(&shape[group]) < 2;
-    let is_inverse = m.slot(earlier, 0) == m.slot(op, 0) && groups(m, op).into_iter().all(is_determined);
-    (m.ty(original) == ty && (is_inverse || shapes::count_dynamic(shape) < 2)).then(|| original.into())
-}
-
-/// The groups of `fine` that each group of `coarse` covers, merged.
-fn composed(coarse: &[Range<usize>], fine: &[Range<usize>]) -> Vec<Range<usize>> {
-    coarse.iter().map(|group| fine[group.start].start..fine[group.end - 1].end).collect()
 }
 
 fn simplify_expand(b: &mut Builder, op: ExpandShape) -> bool {

@@ -2,9 +2,8 @@
 
 use spirula_ir::prelude::*;
 
-use super::allocation::with_constants;
 use super::*;
-use crate::shapes::{self, Strides};
+use crate::shapes::{self, Strides, with_constants};
 
 pub(crate) const BYTES: TypeConstraint = TypeConstraint::new("a memref of i8 of rank 1", |m, ty| {
     m.as_memref(ty).is_some_and(|memref| memref.shape.len() == 1 && memref.element == Type::I8)

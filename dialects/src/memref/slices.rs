@@ -3,9 +3,8 @@
 use smallvec::SmallVec;
 use spirula_ir::prelude::*;
 
-use super::allocation::with_constants;
 use super::*;
-use crate::shapes::{self, DYNAMIC_INDEX_LIST, Mixed, MixedList, Strides, plus, times};
+use crate::shapes::{self, DYNAMIC_INDEX_LIST, Mixed, MixedList, Slice, Strides, plus, times, without};
 
 ops! {
     OPS;
@@ -31,29 +30,7 @@ ops! {
           fold: fold_reinterpret, canonicalize: simplify_reinterpret }
 }
 
-/// The three lists of a [`SubView`] or a [`ReinterpretCast`].
-#[derive(Clone, PartialEq, Eq, Debug)]
-pub struct Slice {
-    /// One for each dimension of a subview's source; just one for a cast.
-    pub offsets: MixedList,
-    /// The size of each dimension.
-    pub sizes: MixedList,
-    /// The step in each dimension.
-    pub strides: MixedList,
-}
-
-fn static_list(m: &Module, op: Op, list: usize) -> Ints {
-    m.slot_value::<DenseI64ArrayAttr>(op, list).unwrap_or_default()
-}
-
 impl Slice {
-    /// The lists of either op.
-    pub fn of(m: &Module, op: Op) -> Slice {
-        let [offsets, sizes, strides] =
-            [0, 1, 2].map(|it| shapes::mixed(&static_list(m, op, it), m.operand_group(op, it + 1)));
-        Slice { offsets, sizes, strides }
-    }
-
     /// Builds the [`SubView`] that leaves out the dimensions marked in `dropped`.
     pub fn subview(&self, b: &mut Builder, source: Value, dropped: &[bool]) -> Value {
         let Strides { offset, strides } = self.layout_within(&layout_of(b, source));
@@ -70,38 +47,12 @@ impl Slice {
         ReinterpretCast::build(b, source, &offsets.1, &sizes.1, &strides.1, offsets.0, sizes.0, strides.0, ty).result(b)
     }
 
-    fn unmixed(&self) -> [(Ints, Values); 3] {
-        [&self.offsets, &self.sizes, &self.strides].map(|list| shapes::unmix(list))
-    }
-
     fn layout_within(&self, source: &Strides) -> Strides {
         let scaled = |list: &MixedList| -> Ints {
             list.iter().zip(&source.strides).map(|(entry, &stride)| times(entry.number(), stride)).collect()
         };
         Strides { offset: scaled(&self.offsets).into_iter().fold(source.offset, plus), strides: scaled(&self.strides) }
     }
-
-    /// The first dimension in which the slice is known to leave a memref of this shape.
-    pub fn first_overrun(&self, shape: &[i64]) -> Option<usize> {
-        (0..shape.len()).find(|&dim| {
-            let [first, size, step] = [&self.offsets, &self.sizes, &self.strides].map(|list| list[dim].number());
-            let last = if step == DYNAMIC { DYNAMIC } else { plus(first, times(plus(size, -1), step)) };
-            shape[dim] != DYNAMIC && (first >= shape[dim] || last >= shape[dim])
-        })
-    }
-
-    fn with_constants(&self, m: &Module) -> Slice {
-        let fold = |list: &MixedList, is_allowed| with_constants(m, list, is_allowed).unwrap_or_else(|| list.clone());
-        Slice {
-            offsets: fold(&self.offsets, |offset| offset >= 0),
-            sizes: fold(&self.sizes, |size| size >= 0),
-            strides: fold(&self.strides, |_| true),
-        }
-    }
-}
-
-fn without<T: std::marker::Copy>(list: &[T], dropped: &[bool]) -> SmallVec<[T; 4]> {
-    list.iter().zip(dropped).filter(|(_, dropped)| !**dropped).map(|(&entry, _)| entry).collect()
 }
 
 impl SubView {
@@ -135,13 +86,7 @@ impl SubView {
 }
 
 fn verify_lists(m: &Module, op: Op, lengths: [usize; 3]) -> Result<()> {
-    for (list, what) in ["offsets", "sizes", "strides"].into_iter().enumerate() {
-        let (numbers, needed) = (static_list(m, op, list), lengths[list]);
-        ensure!(m, op, numbers.len() == needed, "needs {needed} {what}, but has {}", numbers.len());
-        verify_dynamic_count(m, op, what, &numbers, m.operand_group(op, list + 1).len())?;
-        let may_be_negative = list == 2;
-        ensure!(m, op, may_be_negative || numbers.iter().all(|&it| it >= 0 || it == DYNAMIC), "has negative {what}");
-    }
+    Slice::verify(m, op, lengths)?;
     let (source, result) = (m.ty(m.operand(op, 0)), m.ty(m.result(op, 0)));
     verify_same_space(m, op, source, result)?;
     verify_same_element(m, op, source, result)
@@ -157,10 +102,7 @@ fn verify_subview(m: &mut Module, op: SubView) -> Result<()> {
         let expected = view_type(m, source, &op.static_sizes(m), Some(expected));
         return Err(m.op_error(op, format!("must return '{}', or that without dimensions of size 1", m.show(expected))));
     }
-    match slice.first_overrun(&ranked(m, op.source(m)).shape) {
-        Some(dim) => Err(m.op_error(op, format!("is out of bounds in dimension {dim} of '{}'", m.show(source)))),
-        None => Ok(()),
-    }
+    slice.verify_within(m, op.0, source)
 }
 
 fn verify_reinterpret(m: &Module, op: ReinterpretCast) -> Result<()> {
@@ -169,8 +111,10 @@ fn verify_reinterpret(m: &Module, op: ReinterpretCast) -> Result<()> {
     for (list, (what, in_type)) in
         [("offset", &[layout.offset][..]), ("sizes", shape), ("strides", &layout.strides)].into_iter().enumerate()
     {
-        let agree =
-            in_type.iter().zip(static_list(m, op.0, list)).all(|(&stated, given)| stated == DYNAMIC || stated == given);
+        let agree = in_type
+            .iter()
+            .zip(shapes::static_list(m, op.0, list))
+            .all(|(&stated, given)| stated == DYNAMIC || stated == given);
         ensure!(m, op, agree, "is not given the {what} of '{}'", m.show(m.ty(op.result(m))));
     }
     Ok(())

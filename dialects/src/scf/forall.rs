@@ -6,13 +6,11 @@ use super::canonicalize::canonicalize_forall;
 use super::{Steps, add_assigned, print_body, terminator};
 use crate::interfaces::{RegionFlow, ensure_types};
 use crate::shapes::{self, Mixed};
+use crate::tensor::{ParallelInsertSlice, RANKED_TENSOR};
 
 /// The static parts of the lower bounds, the upper bounds and the steps. Their dynamic parts are
 /// the declared operands at the same positions.
 const STATIC_PARTS: [Key; 3] = [Key::new("staticLowerBound"), Key::new("staticUpperBound"), Key::new("staticStep")];
-
-const RANKED_TENSOR: TypeConstraint =
-    TypeConstraint::new("a ranked tensor", |m, ty| m.is_tensor(ty) && m.shape(ty).is_some());
 
 ops! {
     OPS;
@@ -153,7 +151,11 @@ fn print_in_parallel(p: &mut Printer, op: InParallel) {
 }
 
 fn verify_in_parallel(m: &Module, op: InParallel) -> Result<()> {
-    let is_foreign = |inner| m.is::<builtin::Unregistered>(inner);
-    ensure!(m, op, m.children(op).all(is_foreign), "may hold only ops that write to the shared outputs");
+    let is_shared = |dest| m.defining_op(dest).is_none() && m.defining_block(dest) == m.parent_block(op);
+    let writes = |inner| match m.cast::<ParallelInsertSlice>(inner) {
+        Some(insert) => is_shared(insert.dest(m)),
+        None => m.is::<builtin::Unregistered>(inner),
+    };
+    ensure!(m, op, m.children(op).all(writes), "may hold only ops that write to the shared outputs");
     Ok(())
 }

@@ -144,3 +144,17 @@ pub(crate) fn print_mixed(p: &mut Printer, [open, close]: [&str; 2], list: &[Mix
         Mixed::Dynamic(value) => p.value(value),
     });
 }
+
+/// The list with its constants as numbers, if it has any that `is_allowed`.
+pub fn with_constants(m: &Module, list: &[Mixed], is_allowed: fn(i64) -> bool) -> Option<MixedList> {
+    let known =
+        |&entry: &Mixed| entry.known(m).filter(|&it| it != DYNAMIC && is_allowed(it)).map_or(entry, Mixed::Static);
+    Some(list.iter().map(known).collect::<MixedList>()).filter(|folded| folded.as_slice() != list)
+}
+
+/// Checks that an op is given a value for each [`DYNAMIC`] in `statics`.
+pub(crate) fn verify_dynamic_count(m: &Module, op: Op, what: &str, statics: &[i64], given: usize) -> Result<()> {
+    let needed = count_dynamic(statics);
+    ensure!(m, op, given == needed, "needs {needed} dynamic {what}, but has {given}");
+    Ok(())
+}

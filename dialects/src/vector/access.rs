@@ -6,6 +6,7 @@ use super::shape::*;
 use super::{Step, VectorBuild, is_masked, uniform_mask};
 use crate::memref::{self, Alignment};
 use crate::shapes;
+use crate::tensor::{RANKED_TENSOR, TENSOR_OR_MEMREF};
 
 ops! {
     OPS;
@@ -47,14 +48,14 @@ ops! {
 
     /// Reads each lane that the mask sets from `indices[lane]` elements after `base[offsets]`. The
     /// others come from `pass_thru`.
-    Gather = "vector.gather" (base: BUFFER, offsets[*]: INDEX, indices: INT_VECTOR, mask: MASK, pass_thru: VECTOR)
+    Gather = "vector.gather" (base: TENSOR_OR_MEMREF, offsets[*]: INDEX, indices: INT_VECTOR, mask: MASK, pass_thru: VECTOR)
         => (result: VECTOR) optional(alignment: Alignment)
         { traits: READS, relations: PASS_THRU, verify: verify_indexed, canonicalize: simplify_indexed,
           syntax: "$base `[` $offsets `]` `[` $indices `]` `,` $mask `,` $pass_thru attr-dict
                    `:` type($base) `,` type($indices) `,` type($mask) `,` type($pass_thru) `into` type($result)" }
 
     /// Writes each lane that the mask sets, in order, to `indices[lane]` elements after `base[offsets]`.
-    Scatter = "vector.scatter" (base: BUFFER, offsets[*]: INDEX, indices: INT_VECTOR, mask: MASK, value_to_store: VECTOR)
+    Scatter = "vector.scatter" (base: TENSOR_OR_MEMREF, offsets[*]: INDEX, indices: INT_VECTOR, mask: MASK, value_to_store: VECTOR)
         -> (result[?]: RANKED_TENSOR) optional(alignment: Alignment)
         { traits: WRITES, verify: verify_indexed, canonicalize: simplify_indexed,
           syntax: "$base `[` $offsets `]` `[` $indices `]` `,` $mask `,` $value_to_store attr-dict
@@ -71,11 +72,6 @@ const MASKED_STORE: &str = "$base `[` $indices `]` `,` $mask `,` $value_to_store
     `:` type($base) `,` type($mask) `,` type($value_to_store)";
 const PASS_THRU: &[Relation] = &[Relation::Same(&["pass_thru", "result"])];
 
-pub(super) const RANKED_TENSOR: TypeConstraint =
-    TypeConstraint::new("a ranked tensor", |m, ty| matches!(m.type_data(ty), TypeData::Tensor(_)));
-pub(super) const BUFFER: TypeConstraint = TypeConstraint::new("a ranked memref or tensor", |m, ty| {
-    matches!(m.type_data(ty), TypeData::Tensor(_) | TypeData::MemRef(_))
-});
 const STATIC_MEMREF: TypeConstraint = TypeConstraint::new("a memref of static shape", |m, ty| {
     m.as_memref(ty).is_some_and(|it| !it.shape.contains(&DYNAMIC))
 });

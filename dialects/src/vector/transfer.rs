@@ -2,27 +2,29 @@
 
 use spirula_ir::prelude::*;
 
-use super::access::{BUFFER, RANKED_TENSOR, verify_index_count};
+use super::access::verify_index_count;
 use super::shape::*;
 use super::{is_masked, uniform_mask};
+use crate::interfaces::DestinationStyle;
 use crate::memref;
+use crate::tensor::{RANKED_TENSOR, TENSOR_OR_MEMREF};
 
 ops! {
     OPS;
 
     /// Reads a vector from `base[indices]` on. Lanes beyond an edge, and those that the mask leaves
     /// out, are `padding`.
-    TransferRead = "vector.transfer_read" (base: BUFFER, indices[*]: INDEX, padding: ANY, mask[?]: MASK)
+    TransferRead = "vector.transfer_read" (base: TENSOR_OR_MEMREF, indices[*]: INDEX, padding: ANY, mask[?]: MASK)
         -> (vector: ANY_VECTOR) attrs(permutation_map: AffineMapAttr, in_bounds: ArrayOf<BoolAttr>)
-        { traits: READS, relations: &[Relation::Derived("base", "padding", |m, ty| Some(m.element_type(ty)))],
+        { traits: READS | PURE_ON_TENSORS, relations: &[Relation::Derived("base", "padding", |m, ty| Some(m.element_type(ty)))],
           parse: parse_read, print: print_transfer, verify: verify_transfer, fold: fold_read }
 
     /// Writes a vector from `base[indices]` on, but for lanes beyond an edge and those that the mask
     /// leaves out. For a tensor, it gives the changed tensor.
-    TransferWrite = "vector.transfer_write" (value_to_store: ANY_VECTOR, base: BUFFER, indices[*]: INDEX, mask[?]: MASK)
+    TransferWrite = "vector.transfer_write" (value_to_store: ANY_VECTOR, base: TENSOR_OR_MEMREF, indices[*]: INDEX, mask[?]: MASK)
         -> (result[?]: RANKED_TENSOR) attrs(permutation_map: AffineMapAttr, in_bounds: ArrayOf<BoolAttr>)
-        { traits: WRITES, parse: parse_write, print: print_transfer, verify: verify_transfer, fold: fold_transfer,
-          canonicalize: drop_dead_write }
+        { traits: WRITES | PURE_ON_TENSORS, interfaces: &[&DestinationStyle], parse: parse_write, print: print_transfer,
+          verify: verify_transfer, fold: fold_transfer, canonicalize: drop_dead_write }
 }
 
 const PERMUTATION_MAP: Key = Key::new("permutation_map");
@@ -133,7 +135,7 @@ fn parse_tail(p: &mut Parser, state: &mut OpState) -> Result<[Type; 2]> {
 
 /// Fills in what the syntax may leave out.
 fn complete(p: &mut Parser, state: &mut OpState, base: Type, vector: Type) -> Result<()> {
-    if !(BUFFER.accepts)(p, base) || p.as_vector(vector).is_none() {
+    if !(TENSOR_OR_MEMREF.accepts)(p, base) || p.as_vector(vector).is_none() {
         return Err(state.error("needs the types of a ranked memref or tensor, and of a vector"));
     }
     let map = match state.attr(PERMUTATION_MAP) {

@@ -59,5 +59,7 @@ bitflags::bitflags! {
         const AFFINE_SCOPE = 1 << 24;
         /// Its syntax has no place for attributes that it does not declare, so with any it prints in generic form.
         const NO_ATTR_DICT = 1 << 25;
+        /// Its `READS` and `WRITES` hold only if it has a memref operand, as tensors are values.
+        const PURE_ON_TENSORS = 1 << 30;
     }
 }

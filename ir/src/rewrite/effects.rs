@@ -36,12 +36,24 @@ impl Effects {
 pub struct Endless(pub fn(&Module, Op) -> bool);
 
 impl Module {
+    /// The effects of an op, leaving out those of the ops inside it.
+    #[inline]
+    pub fn own_effects(&self, op: Op) -> Effects {
+        let traits = self.def(op).traits;
+        let has_memref = || self.operands(op).iter().any(|&operand| self.is_memref(self.ty(operand)));
+        if traits.contains(Traits::PURE_ON_TENSORS) && !has_memref() {
+            Effects::empty()
+        } else {
+            Effects::of_traits(traits)
+        }
+    }
+
     /// Whether an op, or one that it runs, may have any of `effects`.
     #[inline]
     pub fn may_have(&self, op: impl Into<Op>, effects: Effects) -> bool {
         let op = op.into();
         let traits = self.def(op).traits;
-        Effects::of_traits(traits).intersects(effects)
+        self.own_effects(op).intersects(effects)
             || traits.contains(Traits::RECURSIVE_EFFECTS) && self.regions_may_have(op, effects)
     }
 

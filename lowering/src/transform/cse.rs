@@ -110,7 +110,7 @@ impl Merger {
                 m.erase(op);
                 continue;
             }
-            let mut effects = Effects::of_traits(traits);
+            let mut effects = m.own_effects(op);
             if !m.regions(op).is_empty() {
                 effects |= self.inside(m, op);
             }
