@@ -8,6 +8,7 @@ use spirula_ir::PrintOptions;
 use spirula_lowering::pipeline::spirv::lower;
 
 use super::files;
+use super::outputs::Outputs;
 use crate::compile::compile_verified;
 use crate::{CompileOptions, Result, Target};
 
@@ -99,13 +100,14 @@ impl Compile {
             &options,
             &SerializeOptions { debug_lines: self.debug_lines, ..Default::default() },
         )?;
-        if self.emit.is_some() {
-            files::write_output(&output, disassemble(&spirv.words)?.as_bytes())?;
-        } else {
+        let mut outputs = Outputs::default();
+        match self.emit {
+            Some(_) => outputs.add(&output, disassemble(&spirv.words)?.into_bytes())?,
             // SPIR-V may have either byte order, so the words need no copy.
-            files::write_output(&output, bytemuck::cast_slice(&spirv.words))?;
+            None => outputs.add(&output, bytemuck::cast_slice(&spirv.words))?,
         }
-        self.reflect.map_or(Ok(()), |path| files::write_output(&path, spirv.reflection_json().as_bytes()))?;
+        self.reflect.map_or(Ok(()), |path| outputs.add(&path, spirv.reflection_json().into_bytes()))?;
+        outputs.commit()?;
         super::keep_until_exit(spirv);
         Ok(())
     }

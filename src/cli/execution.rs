@@ -26,8 +26,8 @@ pub struct Execution {
     /// Let float ops be fused, reordered and approximated
     #[arg(long)]
     fast_math: bool,
-    /// Fail an allocation that takes the program beyond this many bytes
-    #[arg(long, value_name = "BYTES")]
+    /// Fail an allocation that takes the program beyond this many bytes: 65536, 64M, 2G
+    #[arg(long, value_name = "BYTES", value_parser = super::numbers::parse_bytes)]
     memory_limit: Option<usize>,
     /// Print the code that is compiled for the CPU, and do not run it
     #[arg(long, value_name = "STAGE")]

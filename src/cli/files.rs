@@ -1,11 +1,12 @@
 //! Reading input, writing output, and reporting errors.
 
-use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 
+use super::outputs::{Sink, excuse_closed_pipe};
 use crate::{Error, Result, Source};
 
-fn is_standard_stream(path: &Path) -> bool {
+pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
@@ -41,30 +42,7 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// As [`write_output`], with what `write` puts out.
 pub fn write_output_with(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
-    let written = if is_standard_stream(path) {
-        write(&mut io::stdout()).and_then(|()| io::stdout().flush())
-    } else {
-        replace_file(path, write)
-    };
-    match written {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("cannot write {}: {cause}", path.display())))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn replace_file(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> io::Result<()> {
-    // A link keeps pointing at its file, and a device or a pipe has no content to lose.
-    let (path, existing) = (path.canonicalize().unwrap_or_else(|_| path.into()), path.metadata().ok());
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return write(&mut std::fs::File::create(path)?);
-    }
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    write(&mut draft)?;
-    existing.map_or(Ok(()), |existing| draft.as_file().set_permissions(existing.permissions()))?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+    Sink::open(path).and_then(|sink| sink.fill(write)).or_else(|cause| excuse_closed_pipe(path, cause))
 }
 
 /// Writes a line to standard error. If that is closed, there is nobody to tell.

@@ -1,16 +1,15 @@
 //! `spirula launch`: runs one kernel on arrays from files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use spirula_backend::spirv;
-use spirula_dialects::abi::{Parameter, Role, Scalar, ScalarType, ValueType};
-use spirula_ir::FloatKind;
-use spirula_jit::{Argument, Kernel, Kernels};
+use spirula_dialects::abi::{Parameter, Role};
+use spirula_jit::{Kernel, Kernels};
 
+use super::arrays::{self, Array};
 use super::execution::Execution;
-use super::files;
-use super::npy::Array;
+use super::{files, numbers};
 use crate::{Error, Result};
 
 const EXAMPLES: &str = "\
@@ -38,7 +37,7 @@ pub struct Launch {
     /// The size of gpu.dynamic_shared_memory
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared_bytes: u32,
-    /// The next argument: a .npy file, a number, or a vector as A,B,C
+    /// The next argument: FILE.npy, FILE.npz:NAME, a number, or a vector as A,B,C
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
     arguments: Vec<String>,
     /// Set a specialization constant of a SPIR-V binary
@@ -86,19 +85,15 @@ impl Launch {
         let mut arrays: Vec<Option<Array>> = self.arguments.iter().map(|_| None).collect();
         let mut arguments = Vec::new();
         for (position, (text, array)) in self.arguments.iter().zip(&mut arrays).enumerate() {
-            let wrong = |expected: &str| Error::new(format!("argument {position} must be {expected}, but is '{text}'"));
             arguments.push(match parameter(&kernel, position) {
-                Some(Parameter::Scalar(Scalar { ty, .. })) if ty.lanes == 1 => {
-                    parse_number(text, ty.scalar).ok_or_else(|| wrong(&format!("a number of type {}", ty.scalar)))?
-                }
-                Some(Parameter::Scalar(Scalar { ty, .. })) => parse_vector(text, *ty).ok_or_else(|| {
-                    wrong(&format!("{} numbers of type {} with commas between them", ty.lanes, ty.scalar))
-                })?,
-                Some(Parameter::Buffer(_)) if text.parse::<f64>().is_ok() => return Err(wrong("a .npy file")),
+                Some(Parameter::Scalar(scalar)) => numbers::argument(position, text, scalar.ty)?,
                 Some(Parameter::Buffer(buffer)) => {
-                    let array = array.insert(Array::read(Path::new(text))?);
-                    // SPIR-V has no shapes, and a buffer of structs has no one type.
-                    if is_spirv { array.flat_argument(buffer.element.scalar)? } else { array.argument()? }
+                    let (array, element) = (array.insert(Array::for_argument(position, text)?), buffer.element.scalar);
+                    if is_spirv {
+                        array.shader_argument(position, element)?
+                    } else {
+                        array.argument(position, element)?
+                    }
                 }
                 // The launch reports the surplus.
                 None => false.into(),
@@ -107,7 +102,7 @@ impl Launch {
         let start = Instant::now();
         kernel.launch(self.groups, arguments)?;
         self.execution.report_times(compile_time, start.elapsed(), start.elapsed());
-        self.save.as_deref().map_or(Ok(()), |folder| save(&arrays, folder))
+        self.save.as_deref().map_or(Ok(()), |folder| arrays::save(folder, arrays::named("arg", &arrays)))
     }
 
     fn specialized(&self, binary: &[u8]) -> Result<Vec<u32>> {
@@ -135,41 +130,4 @@ fn parameter<'k>(kernel: &Kernel<'k>, position: usize) -> Option<&'k Parameter> 
     let is_whole =
         |parameter: &&Parameter| !matches!(parameter, Parameter::Scalar(scalar) if scalar.role != Role::Value);
     kernel.abi().parameters.iter().filter(is_whole).nth(position)
-}
-
-/// An integer may be given in the signed or the unsigned range of its type.
-fn parse_number(text: &str, ty: ScalarType) -> Option<Argument<'static>> {
-    let half = |kind: FloatKind| text.parse().ok().map(|value| (kind.round(value) as u16).into());
-    let integer = || {
-        let value =
-            text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16)).ok()?;
-        let bits = ty.bits(64).min(126);
-        (-(1 << (bits - 1))..1 << bits).contains(&value).then_some(value)
-    };
-    match ty {
-        ScalarType::F16 => half(FloatKind::F16),
-        ScalarType::Bf16 => half(FloatKind::BF16),
-        ScalarType::F32 => text.parse::<f32>().ok().map(Argument::from),
-        ScalarType::F64 => text.parse::<f64>().ok().map(Argument::from),
-        ScalarType::Bool => text.parse::<bool>().ok().or_else(|| Some(integer()? != 0)).map(Argument::from),
-        ScalarType::Int(_) | ScalarType::Index => integer().map(|value| match ty.bytes() {
-            1 => (value as i8).into(),
-            2 => (value as i16).into(),
-            4 => (value as i32).into(),
-            8 => (value as i64).into(),
-            _ => value.into(),
-        }),
-    }
-}
-
-fn parse_vector(text: &str, ty: ValueType) -> Option<Argument<'static>> {
-    let lanes: Vec<_> = text.split(',').map(|lane| parse_number(lane.trim(), ty.scalar)).collect::<Option<_>>()?;
-    (lanes.len() == ty.lanes as usize).then(|| Argument::from_lanes(lanes))?
-}
-
-fn save(arrays: &[Option<Array>], folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder)
-        .map_err(|cause| Error::new(format!("cannot create {}: {cause}", folder.display())))?;
-    let mut arrays = arrays.iter().enumerate().filter_map(|(position, array)| Some((position, array.as_ref()?)));
-    arrays.try_for_each(|(position, array)| array.save(&folder.join(format!("arg{position}.npy"))))
 }

@@ -3,6 +3,8 @@
 //! Unlike the rest of the library, this module prints, and exits on wrong usage.
 
 mod arguments;
+#[cfg(feature = "jit")]
+mod arrays;
 mod compile;
 #[cfg(feature = "jit")]
 mod devices;
@@ -13,8 +15,9 @@ mod files;
 #[cfg(feature = "jit")]
 mod launch;
 #[cfg(feature = "jit")]
-mod npy;
+mod numbers;
 mod opt;
+mod outputs;
 mod reduce;
 #[cfg(feature = "jit")]
 mod run;

@@ -55,6 +55,36 @@ fn a_failed_command_leaves_its_output_file() {
 }
 
 #[test]
+fn a_failure_on_the_second_file_leaves_the_first() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in.mlir"), "gpu.module @m { gpu.func @k() kernel { gpu.return } }").unwrap();
+    std::fs::write(folder.path().join("old.spv"), "kept").unwrap();
+    // These fail in turn when the draft is made, when it is opened, and when it is renamed.
+    for (binary, reflection) in [("old.spv", "missing/a.json"), ("old.spv", "."), ("old.spv", "missing/")]
+        .into_iter()
+        .chain([("new.spv", "missing/"), ("old.spv", "./old.spv"), ("-", "missing/a.json")])
+    {
+        let output = spirula(folder.path(), &["compile", "in.mlir", "-o", binary, "--reflect", reflection]);
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &[][..]), "{reflection}");
+        assert_eq!(std::fs::read(folder.path().join("old.spv")).unwrap(), b"kept");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn a_memory_limit_may_have_a_unit() {
+    let program = "func.func @main() {
+      %0 = memref.alloc() : memref<2000000xi8>
+      %1 = memref.extract_aligned_pointer_as_index %0 : memref<2000000xi8> -> index
+      vector.print %1 : index
+      return
+    }";
+    for (limit, status) in [("64M", 0), ("1.5GiB", 0), ("4000000", 0), ("1m", 1), ("900KB", 1), ("1X", 2), ("M", 2)] {
+        assert_eq!(with_input(program, &["run", "--memory-limit", limit]).0, Some(status), "{limit}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_quietly() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_spirula"));
     let mut child =

@@ -5,16 +5,26 @@ use std::process::Command;
 
 use spirula::ir::{MAX_NESTING, PrintOptions};
 
-#[test]
-fn without_features_there_are_at_most_twenty_outside_crates_and_no_c() {
-    let arguments =
-        ["tree", "--locked", "--no-default-features", "--edges=normal,build", "--prefix=none", "--format={p}"];
+/// The crates of others that a build with these features takes.
+fn outside_crates(features: &str) -> BTreeSet<String> {
+    let arguments = ["tree", "--locked", features, "--edges=normal,build", "--prefix=none", "--format={p}"];
     let tree = Command::new(env!("CARGO")).current_dir(env!("CARGO_MANIFEST_DIR")).args(arguments).output().unwrap();
     let tree = String::from_utf8(tree.stdout).unwrap();
-    let outside: BTreeSet<_> =
-        tree.lines().filter(|line| !line.starts_with("spirula")).map(|line| line.trim_end_matches(" (*)")).collect();
+    tree.lines().filter(|line| !line.starts_with("spirula")).map(|line| line.trim_end_matches(" (*)").into()).collect()
+}
+
+#[test]
+fn without_features_there_are_at_most_twenty_outside_crates() {
+    let outside = outside_crates("--no-default-features");
     assert!((1..=20).contains(&outside.len()), "{outside:#?}");
-    assert!(!outside.iter().any(|name| name.starts_with("cc ") || name.contains("-sys ")), "{outside:#?}");
+    assert!(!outside.iter().any(|name| name.contains("-sys ")), "{outside:#?}");
+}
+
+#[test]
+fn no_feature_compiles_c_or_assembly() {
+    let outside = outside_crates("--all-features");
+    let runs_a_compiler = |name: &String| ["cc ", "cmake ", "nasm-rs "].iter().any(|tool| name.starts_with(tool));
+    assert!(outside.len() > 20 && !outside.iter().any(runs_a_compiler), "{outside:#?}");
 }
 
 /// A kernel and a host function, with loops and branches nested as deep as is allowed.

@@ -73,10 +73,10 @@ fn a_buffer_needs_a_shape_to_stand_for_a_matrix() {
 fn wrong_data_is_refused_with_what_was_expected() {
     let zeros = |dtype, shape| npy(dtype, "False", shape, &[[0; 4]; 6]);
     for (array, factor, message) in [
-        (zeros("<f4", "(2, 3)"), "1", "must be memref<?x3xi32>, but is elements of f32 with the shape [2, 3]"),
+        (zeros("<f4", "(2, 3)"), "1", "argument 0 takes elements of i32, but data.npy holds float32"),
         (zeros("<i4", "(3, 2)"), "1", "must be memref<?x3xi32>, but is elements of i32 with the shape [3, 2]"),
         (zeros("<i4", "(9, 3)"), "1", "the shape [9, 3] takes 108 bytes, but 24 follow the header"),
-        (zeros("<c8", "(3,)"), "1", "kernels cannot take elements of type '<c8'"),
+        (zeros("<U1", "(6,)"), "1", "programs cannot take elements of type '<U1'"),
         (zeros("<i4", "(2, 3)"), "1.5", "argument 1 must be a number of type i32, but is '1.5'"),
         (b"1, 2, 3".to_vec(), "1", "not a .npy file"),
     ] {
@@ -91,4 +91,66 @@ fn a_vector_is_given_lane_by_lane() {
     assert_eq!(launch(STORE_VECTOR, &array([0; 6]), "-1,2, 0x10"), Ok(array([-1, 2, 16, -1, 2, 16])));
     let error = launch(STORE_VECTOR, &array([0; 6]), "1,2").unwrap_err();
     assert!(error.contains("argument 1 must be 3 numbers of type i32"), "{error}");
+}
+
+/// Launches a kernel that writes to a buffer of `element`s, on 24 bytes of `dtype`. Gives the error.
+fn refusal(element: &str, dtype: &str, as_shader: bool) -> Option<String> {
+    let text = format!(
+        "gpu.module @kernels {{ gpu.func @copy(%data: memref<2x{element}>) kernel
+           attributes {{known_block_size = array<i32: 1, 1, 1>}} {{
+           %c0 = arith.constant 0 : index
+           %c1 = arith.constant 1 : index
+           %first = memref.load %data[%c0] : memref<2x{element}>
+           memref.store %first, %data[%c1] : memref<2x{element}>
+           gpu.return }} }}"
+    );
+    let kernel = match as_shader {
+        true => spirula::backend::spirv::to_bytes(&spirula::compile(text, &Default::default()).unwrap().words),
+        false => text.replace("2x", "?x").into_bytes(),
+    };
+    let count = 24 / dtype[2..].parse::<usize>().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel"), kernel).unwrap();
+    std::fs::write(folder.path().join("data.npy"), npy(dtype, "False", &format!("({count},)"), &[[0; 4]; 6])).unwrap();
+    let mut spirula = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let output =
+        spirula.current_dir(&folder).args("launch kernel --groups 1 --arg data.npy".split(' ')).output().unwrap();
+    (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn data_of_another_type_is_refused() {
+    let all = ["|b1", "|u1", "|i1", "<i2", "<u2", "<f2", "<V2", "<i4", "<u4", "<f4", "<i8", "<f8"];
+    for (element, as_shader, welcome) in [
+        ("f16", false, &["<f2"][..]),
+        ("bf16", false, &["<u2", "<V2"]),
+        ("i16", false, &["<i2", "<u2"]),
+        ("i1", false, &["|b1", "|u1"]),
+        ("f32", true, &["|u1", "<f4"]),
+        ("i32", true, &["|u1", "<i4", "<u4"]),
+        ("i64", true, &["|u1", "<i4", "<u4", "<i8"]),
+    ] {
+        let taken: Vec<_> = all.into_iter().filter(|dtype| refusal(element, dtype, as_shader).is_none()).collect();
+        assert_eq!(taken, welcome, "{element}");
+    }
+    assert_eq!(
+        refusal("f32", "<f8", true).unwrap(),
+        "error: argument 0 takes elements of f32, but data.npy holds float64\nhelp: convert it with \
+         `array.astype(numpy.float32)`, or pass its bytes as they are with `array.view(numpy.uint8)`\n"
+    );
+}
+
+#[test]
+fn all_arrays_are_saved_or_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let kernel = "gpu.module @kernels { gpu.func @idle(%a: memref<1xi32>, %b: memref<1xi32>) kernel { gpu.return } }";
+    std::fs::write(path("kernel.mlir"), kernel).unwrap();
+    std::fs::write(path("a.npy"), npy("<i4", "False", "(1,)", &[[1; 4]])).unwrap();
+    std::fs::create_dir_all(path("out/arg1.npy")).and_then(|()| std::fs::write(path("out/arg0.npy"), "kept")).unwrap();
+    let arguments = "launch kernel.mlir --groups 1 --block 1 --arg a.npy --arg a.npy --save out".split(' ');
+    let output = Command::new(env!("CARGO_BIN_EXE_spirula")).current_dir(&folder).args(arguments).output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("cannot write out"));
+    assert_eq!(std::fs::read(path("out/arg0.npy")).unwrap(), b"kept");
+    assert_eq!(path("out").read_dir().unwrap().count(), 2);
 }

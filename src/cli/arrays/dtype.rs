@@ -1,0 +1,91 @@
+//! NumPy's element types, and which of them may stand for each of ours.
+
+use std::fmt::{self, Display};
+
+use spirula_dialects::abi::ScalarType;
+
+/// An element type as NumPy knows it, without its byte order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Dtype {
+    pub kind: Kind,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Bool,
+    Signed,
+    Unsigned,
+    Float,
+    /// Bytes that mean nothing to NumPy. `ml_dtypes` saves bfloat16 and the 8-bit floats as these.
+    Void,
+}
+
+/// The letter of each kind in a file's header.
+const CODES: [(char, Kind); 5] =
+    [('b', Kind::Bool), ('i', Kind::Signed), ('u', Kind::Unsigned), ('f', Kind::Float), ('V', Kind::Void)];
+
+impl Dtype {
+    /// The type that NumPy has for one of ours.
+    pub fn of(scalar: ScalarType) -> Dtype {
+        let kind = match scalar {
+            ScalarType::Bool => Kind::Bool,
+            ScalarType::Bf16 | ScalarType::Int(65..) => Kind::Void,
+            ScalarType::Int(_) | ScalarType::Index => Kind::Signed,
+            ScalarType::F16 | ScalarType::F32 | ScalarType::F64 => Kind::Float,
+        };
+        Dtype { kind, bytes: scalar.bytes() as usize }
+    }
+
+    /// Reads a code such as `f4`.
+    pub fn from_code(code: &str) -> Option<Dtype> {
+        let (bytes, kind) = CODES.iter().find_map(|&(letter, kind)| Some((code.strip_prefix(letter)?, kind)))?;
+        match (kind, bytes.parse().ok()?) {
+            // How `ml_dtypes` saves float8_e5m2.
+            (Kind::Float, 1) => Some(Dtype { kind: Kind::Void, bytes: 1 }),
+            (Kind::Bool, bytes @ 1)
+            | (Kind::Signed | Kind::Unsigned | Kind::Float, bytes @ (1 | 2 | 4 | 8))
+            | (Kind::Void, bytes @ (1 | 2 | 16)) => Some(Dtype { kind, bytes }),
+            _ => None,
+        }
+    }
+
+    /// Whether data of this type means the same as values of `scalar`, but for the sign of integers.
+    pub fn stands_for(self, scalar: ScalarType) -> bool {
+        let own = Dtype::of(scalar);
+        let holds_its_bits = match scalar {
+            ScalarType::Bool | ScalarType::Bf16 | ScalarType::Index => self.kind == Kind::Unsigned,
+            // An 8-bit float is described as the integer that holds its bits.
+            ScalarType::Int(bits) => self.kind == Kind::Unsigned || bits <= 8 && self.kind == Kind::Void,
+            ScalarType::F16 | ScalarType::F32 | ScalarType::F64 => false,
+        };
+        self == own || holds_its_bits && self.bytes == own.bytes
+    }
+
+    /// Whether data of this type may fill a shader's buffer of `scalar`s. Reflection describes a buffer of
+    /// mixed types as one of integers.
+    pub fn fills_shader_buffer_of(self, scalar: ScalarType) -> bool {
+        let is_bytes = (self.kind, self.bytes) == (Kind::Unsigned, 1);
+        let is_words = matches!((self.kind, self.bytes), (Kind::Signed | Kind::Unsigned, 4));
+        self.stands_for(scalar) || is_bytes || is_words && matches!(scalar, ScalarType::Int(_))
+    }
+
+    /// The module of Python that has the type.
+    pub fn module(self) -> &'static str {
+        if (self.kind, self.bytes) == (Kind::Void, 2) { "ml_dtypes" } else { "numpy" }
+    }
+}
+
+impl Display for Dtype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let family = match self.kind {
+            Kind::Bool => return f.write_str("bool"),
+            Kind::Signed => "int",
+            Kind::Unsigned => "uint",
+            Kind::Float => "float",
+            Kind::Void if self.bytes == 2 => "bfloat",
+            Kind::Void => "void",
+        };
+        write!(f, "{family}{}", 8 * self.bytes)
+    }
+}
