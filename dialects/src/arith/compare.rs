@@ -22,6 +22,7 @@ ops! {
     /// One of two values: whole if the condition is an `i1`, and lane by lane if it has their shape.
     Select = "arith.select" (condition: BOOL_LIKE, true_value: ANY, false_value: ANY) => (result: ANY)
         { traits: PURE | ELEMENTWISE, relations: &[Relation::Same(&["true_value", "false_value", "result"])],
+          interfaces: &[&convert::PartByPart(|m, op| m.ty(m.operand(op, 0)) == Type::I1)],
           parse: parse_select, print: print_select, verify: verify_select, fold: fold, canonicalize: canonicalize }
 }
 

@@ -23,13 +23,15 @@ ops! {
     /// Calls a function by name.
     Call = "func.call" (operands[*]: ANY) -> (results[*]: ANY) attrs(callee: FlatSymbolRefAttr)
         optional(arg_attrs: ArrayOf<DictionaryAttr>, res_attrs: ArrayOf<DictionaryAttr>) flags(no_inline)
-        { syntax: "$callee `(` $operands `)` attr-dict `:` functional-type($operands, results)",
+        { traits: FORWARDS,
+          syntax: "$callee `(` $operands `)` attr-dict `:` functional-type($operands, results)",
           interfaces: &[&interfaces::Call], verify_symbols: verify_call }
 
     /// Calls a function value.
     CallIndirect = "func.call_indirect" (callee: FUNCTION_VALUE, callee_operands[*]: ANY) => (results[*]: ANY)
         optional(arg_attrs: ArrayOf<DictionaryAttr>, res_attrs: ArrayOf<DictionaryAttr>)
-        { relations: &[
+        { traits: FORWARDS,
+          relations: &[
               Relation::DerivedList("callee", "callee_operands", |m, ty| Some(m.as_function(ty)?.inputs.clone())),
               Relation::DerivedList("callee", "results", |m, ty| Some(m.as_function(ty)?.results.clone())),
           ],
@@ -37,7 +39,7 @@ ops! {
 
     /// A function as a value.
     Constant = "func.constant" () -> (result: ANY) attrs(value: FlatSymbolRefAttr)
-        { traits: PURE | CONSTANT, syntax: "attr-dict $value `:` type($result)",
+        { traits: PURE | CONSTANT | FORWARDS, syntax: "attr-dict $value `:` type($result)",
           names: name_constant, verify_symbols: verify_constant }
 }
 

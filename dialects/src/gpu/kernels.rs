@@ -44,7 +44,7 @@ ops! {
 
     /// Leaves a `gpu.func`.
     Return = "gpu.return" (operands[*]: ANY)
-        { traits: PURE | TERMINATOR, parents: &["gpu.func"],
+        { traits: PURE | TERMINATOR | FORWARDS, parents: &["gpu.func"],
           syntax: "attr-dict ($operands^ `:` type($operands))?", verify: verify_return }
 
     /// The workgroup memory whose size the launch gives.

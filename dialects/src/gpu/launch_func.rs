@@ -21,7 +21,8 @@ ops! {
         cluster_size_x[?]: SIZE, cluster_size_y[?]: SIZE, cluster_size_z[?]: SIZE,
         dynamic_shared_memory_size[?]: I32, kernel_operands[*]: ANY, async_object[?]: ANY,
     ) -> (async_token[?]: TOKEN) attrs(kernel: SymbolRefAttr)
-        { relations: &[Relation::Same(&[
+        { traits: FORWARDS,
+          relations: &[Relation::Same(&[
               "grid_size_x", "grid_size_y", "grid_size_z", "block_size_x", "block_size_y", "block_size_z",
           ])],
           syntax: "custom<AsyncDependencies>(type($async_token), $async_dependencies)

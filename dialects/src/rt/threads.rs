@@ -8,7 +8,8 @@ ops! {
     /// Calls `callee(begin, end, arguments...)` on the thread pool, for disjoint parts of the range
     /// from 0 up to `count`, and waits for them. Every part but the last has at least `grain` units.
     Spread = "rt.spread" (count: INDEX, grain: INDEX, arguments[*]: ANY) attrs(callee: FlatSymbolRefAttr)
-        { syntax: "$callee `(` $count `,` $grain `)` (` ` `(` $arguments^ `:` type($arguments) `)`)? attr-dict",
+        { traits: FORWARDS,
+          syntax: "$callee `(` $count `,` $grain `)` (` ` `(` $arguments^ `:` type($arguments) `)`)? attr-dict",
           verify_symbols: verify_callee }
 }
 

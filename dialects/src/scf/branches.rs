@@ -14,20 +14,20 @@ ops! {
 
     /// Runs the first region if the condition holds, and else the second, which may be empty.
     If = "scf.if" (condition: I1) -> (results[*]: ANY) regions(then_region: SINGLE_BLOCK, else_region: MAYBE_EMPTY)
-        { traits: RECURSIVE_EFFECTS | NO_REGION_ARGUMENTS, implicit_terminator: Yield,
+        { traits: RECURSIVE_EFFECTS | NO_REGION_ARGUMENTS | FORWARDS, implicit_terminator: Yield,
           interfaces: &[&RegionFlow::Choice], parse: parse_if, print: print_if, verify: verify_if,
           fold: fold_if, canonicalize: canonicalize_if }
 
     /// Runs the region of the case that equals its operand, or else the default one.
     IndexSwitch = "scf.index_switch" (arg: INDEX) -> (results[*]: ANY) attrs(cases: DenseI64ArrayAttr)
         regions(default_region: SINGLE_BLOCK, case_regions[*]: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS | NO_REGION_ARGUMENTS, implicit_terminator: Yield,
+        { traits: RECURSIVE_EFFECTS | NO_REGION_ARGUMENTS | FORWARDS, implicit_terminator: Yield,
           interfaces: &[&RegionFlow::Choice], parse: parse_switch, print: print_switch, verify: verify_switch,
           canonicalize: canonicalize_switch }
 
     /// Runs its region, which may have several blocks.
     ExecuteRegion = "scf.execute_region" () -> (results[*]: ANY) flags(no_inline) regions(region: NON_EMPTY)
-        { traits: RECURSIVE_EFFECTS | NO_REGION_ARGUMENTS, interfaces: &[&RegionFlow::Choice],
+        { traits: RECURSIVE_EFFECTS | NO_REGION_ARGUMENTS | FORWARDS, interfaces: &[&RegionFlow::Choice],
           parse: parse_execute_region, print: print_execute_region, verify: verify_execute_region,
           canonicalize: canonicalize_execute_region }
 

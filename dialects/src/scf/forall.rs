@@ -26,13 +26,13 @@ ops! {
             static_step = "staticStep": DenseI64ArrayAttr,
         )
         optional(mapping: ArrayAttr) regions(region: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS | ALLOCATION_SCOPE, implicit_terminator: InParallel,
+        { traits: RECURSIVE_EFFECTS | ALLOCATION_SCOPE | FORWARDS, implicit_terminator: InParallel,
           interfaces: &[&RegionFlow::Parallel], parse: parse, print: print, verify: verify,
           canonicalize: canonicalize_forall }
 
     /// Ends the body of a [`Forall`]. It holds the tensor ops that write to the shared outputs.
     InParallel = "scf.forall.in_parallel" () regions(region: SINGLE_BLOCK)
-        { traits: PURE | TERMINATOR | NO_TERMINATOR | GRAPH, parents: &["scf.forall"],
+        { traits: PURE | TERMINATOR | NO_TERMINATOR | GRAPH | FORWARDS, parents: &["scf.forall"],
           parse: parse_in_parallel, print: print_in_parallel, verify: verify_in_parallel }
 }
 

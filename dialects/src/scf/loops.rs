@@ -16,7 +16,7 @@ ops! {
     /// The body takes the counter and the carried values, and yields the next ones.
     For = "scf.for" (lower_bound: INT_OR_INDEX, upper_bound: INT_OR_INDEX, step: INT_OR_INDEX, init_args[*]: ANY)
         -> (results[*]: ANY) flags(unsigned_cmp = "unsignedCmp") regions(region: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS | ALLOCATION_SCOPE, implicit_terminator: Yield,
+        { traits: RECURSIVE_EFFECTS | ALLOCATION_SCOPE | FORWARDS, implicit_terminator: Yield,
           relations: &[Relation::Same(&["lower_bound", "upper_bound", "step"])],
           interfaces: &[&RegionFlow::Counted, &DefinedWhen(has_positive_step)],
           parse: parse_for, print: print_for, verify: verify_for,
@@ -24,7 +24,7 @@ ops! {
 
     /// Runs its regions in turn, until the first ends with a false condition.
     While = "scf.while" (inits[*]: ANY) -> (results[*]: ANY) regions(before: SINGLE_BLOCK, after: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS, interfaces: &[&RegionFlow::While, &Endless(always_repeats)],
+        { traits: RECURSIVE_EFFECTS | FORWARDS, interfaces: &[&RegionFlow::While, &Endless(always_repeats)],
           parse: parse_while, print: print_while, verify: verify_while, canonicalize: canonicalize_while }
 
     /// Ends the first region of a [`While`]. Its other operands go to the second region if the

@@ -13,18 +13,19 @@ ops! {
     /// value, combined with one value from each point.
     Parallel = "scf.parallel" (lower_bound[*]: INDEX, upper_bound[*]: INDEX, step[*]: INDEX, init_vals[*]: ANY)
         -> (results[*]: ANY) regions(region: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS | ALLOCATION_SCOPE, implicit_terminator: Reduce,
+        { traits: RECURSIVE_EFFECTS | ALLOCATION_SCOPE | FORWARDS, implicit_terminator: Reduce,
           interfaces: &[&RegionFlow::Parallel], parse: parse, print: print, verify: verify,
           canonicalize: canonicalize_parallel }
 
     /// Ends the body of a [`Parallel`]. For each operand, a region says how to combine two values.
     Reduce = "scf.reduce" (operands[*]: ANY) regions(reductions[*]: SINGLE_BLOCK)
-        { traits: RECURSIVE_EFFECTS | TERMINATOR, parents: &["scf.parallel"],
+        { traits: RECURSIVE_EFFECTS | TERMINATOR | FORWARDS, parents: &["scf.parallel"],
           syntax: "(`(` $operands^ `:` type($operands) `)`)? $reductions attr-dict", verify: verify_reduce }
 
     /// Ends a region of a [`Reduce`], with the combined value.
     ReduceReturn = "scf.reduce.return" (result: ANY)
-        { traits: PURE | TERMINATOR, parents: &["scf.reduce"], syntax: "$result attr-dict `:` type($result)" }
+        { traits: PURE | TERMINATOR | FORWARDS,
+          parents: &["scf.reduce"], syntax: "$result attr-dict `:` type($result)" }
 }
 
 impl Parallel {

@@ -40,7 +40,8 @@ mod ops {
 
         /// A value of any type. Ops pass it on; to branch on it, address with it or print it is undefined.
         Poison = "ub.poison" () -> (result: ANY) defaults(value: PoisonAttr = PoisonAttr)
-            { traits: PURE | CONSTANT, syntax: "attr-dict (`<` qualified($value)^ `>`)? `:` type($result)" }
+            { traits: PURE | CONSTANT, interfaces: &[&convert::PartByPart(|_, _| true)],
+              syntax: "attr-dict (`<` qualified($value)^ `>`)? `:` type($result)" }
 
         /// Ends a block that is undefined to reach.
         Unreachable = "ub.unreachable" () { traits: TERMINATOR, syntax: "attr-dict" }

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 
+use super::parts::Parts;
 use super::patterns::Pattern;
 use super::target::Legality;
 use super::{Converter, TypeConverter};
@@ -11,29 +12,29 @@ use crate::builtin::UnrealizedConversionCast as Cast;
 use crate::{Block, Builder, Op, OpDef, PerKind, Point, Result, SideTable, Type, Types, Use, Value, Values};
 
 /// What a conversion does with one kind of op.
-pub(super) struct Treatment<'a, C> {
+pub(super) struct Treatment<'a, C: ?Sized> {
     pub legality: Legality<'a>,
     pub patterns: &'a [Pattern<C>],
 }
 
-impl<C> Clone for Treatment<'_, C> {
+impl<C: ?Sized> Clone for Treatment<'_, C> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<C> Copy for Treatment<'_, C> {}
+impl<C: ?Sized> Copy for Treatment<'_, C> {}
 
 /// A conversion in progress. It dereferences to a [`Builder`] that stands before the op that is
 /// being converted.
 ///
 /// Read operands through [`converted`](Self::converted): an operand as the op holds it may have its
-/// old type or its new one.
-pub struct Conversion<'a, C> {
+/// old type or its new one. Where its type is split, read it through [`parts`](Self::parts).
+pub struct Conversion<'a, C: ?Sized> {
     builder: Builder<'a>,
     /// The type converter.
     pub types: &'a C,
-    converter: Converter<'a, C>,
+    pub(super) converter: Converter<'a, C>,
     is_full: bool,
     /// The op that is being converted, which errors name.
     pub(super) op: Op,
@@ -42,9 +43,10 @@ pub struct Conversion<'a, C> {
     treatments: PerKind<Treatment<'a, C>>,
     /// The casts between converted and unconverted ops, in order of creation.
     casts: Vec<Op>,
+    pub(super) parts: Parts,
 }
 
-impl<'a, C> Deref for Conversion<'a, C> {
+impl<'a, C: ?Sized> Deref for Conversion<'a, C> {
     type Target = Builder<'a>;
 
     fn deref(&self) -> &Builder<'a> {
@@ -52,13 +54,13 @@ impl<'a, C> Deref for Conversion<'a, C> {
     }
 }
 
-impl<C> DerefMut for Conversion<'_, C> {
+impl<C: ?Sized> DerefMut for Conversion<'_, C> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.builder
     }
 }
 
-impl<C: TypeConverter> Conversion<'_, C> {
+impl<C: TypeConverter + ?Sized> Conversion<'_, C> {
     /// The type that stands for `ty`, or an error at the op that is being converted.
     #[inline]
     pub fn convert_type(&mut self, ty: Type) -> Result<Type> {
@@ -234,7 +236,7 @@ impl<C: TypeConverter> Conversion<'_, C> {
 }
 
 /// The driver's side.
-impl<'a, C: TypeConverter> Conversion<'a, C> {
+impl<'a, C: TypeConverter + ?Sized> Conversion<'a, C> {
     pub(super) fn new(builder: Builder<'a>, converter: Converter<'a, C>, is_full: bool) -> Self {
         Self {
             op: builder.root(),
@@ -246,6 +248,7 @@ impl<'a, C: TypeConverter> Conversion<'a, C> {
             original_types: SideTable::new(),
             treatments: PerKind::default(),
             casts: Vec::new(),
+            parts: Parts::default(),
         }
     }
 

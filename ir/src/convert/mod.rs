@@ -1,9 +1,13 @@
 //! Dialect conversion: rewriting ops, and the types of their values, until a [`Target`] accepts
 //! them.
 //!
-//! The driver visits each op once, outer ops first. It never rolls back, so a pattern checks first
-//! and edits afterwards. Values change their type in place; a cast to the old type appears only
-//! where an op that is left unconverted uses one.
+//! The driver visits each op once: outer ops first, and definitions before uses. It never rolls back,
+//! so a pattern checks first and edits afterwards.
+//!
+//! A value that stays one value changes its type in place. A cast to the old type appears only where an
+//! op that is left unconverted uses it. A value can also be split into parts, as a memref is into its
+//! buffer and its sizes. The driver threads parts through block arguments, signatures, and every op that
+//! [only carries them](is_carrier).
 //!
 //! ```
 //! use spirula_ir::convert::{Converter, Patterns, Target, TypeConverter, Unconvertible};
@@ -45,12 +49,15 @@
 //! # }
 //! ```
 
+mod carriers;
 mod conversion;
 mod driver;
+mod parts;
 mod patterns;
 mod target;
 mod types;
 
+pub use carriers::{PartByPart, is_carrier};
 pub use conversion::Conversion;
 pub use driver::Converter;
 pub use patterns::Patterns;

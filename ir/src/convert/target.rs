@@ -31,12 +31,19 @@ pub struct Target<'a> {
     ops: FxHashMap<OpKind, Rule<'a>>,
     dialects: Vec<(&'a str, Rule<'a>)>,
     scope: Option<Box<Test<'a>>>,
+    /// Whether an op with no rule is legal.
+    is_open: bool,
 }
 
 impl<'a> Target<'a> {
     /// A target with no rules.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A target in which each op that has no rule may remain.
+    pub fn anything() -> Self {
+        Self { is_open: true, ..Self::default() }
     }
 
     /// Lets every op of a dialect remain.
@@ -88,7 +95,12 @@ impl<'a> Target<'a> {
             Some(Rule::Legal) => Legality::Legal,
             Some(Rule::Illegal) => Legality::Illegal,
             Some(Rule::LegalIf(test)) => Legality::LegalIf(test),
+            None if self.is_open => Legality::Legal,
             None => Legality::Unknown,
         }
+    }
+
+    pub(super) fn accepts_all(&self) -> bool {
+        self.is_open && self.ops.is_empty() && self.dialects.is_empty()
     }
 }

@@ -1,24 +1,30 @@
 //! The mapping of types in a conversion.
 
-use crate::{Diagnostic, Module, Op, Type};
+use crate::{Diagnostic, Module, Op, Type, Types};
 
-/// Maps each type to the one that stands for it after a conversion.
+/// Maps each type to what stands for it after a conversion. The driver asks once for each type, and
+/// remembers the answer.
 pub trait TypeConverter {
     /// The type that stands for `ty`. A type that is converted already must map to itself.
+    fn convert_type(&self, _: &mut Module, ty: Type) -> Result<Type, Unconvertible> {
+        Ok(ty)
+    }
+
+    /// The types of the parts into which each value of `ty` is split; `None` if it stays one value.
+    /// Function types follow by themselves.
     ///
-    /// The driver asks once for each type, and remembers the answer.
-    fn convert_type(&self, m: &mut Module, ty: Type) -> Result<Type, Unconvertible>;
+    /// Every op that has such a value is converted, whatever the target says. The values that
+    /// patterns build are not split again.
+    fn part_types(&self, _: &mut Module, _: Type) -> Option<Types> {
+        None
+    }
 }
 
 /// The converter that changes no type.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SameTypes;
 
-impl TypeConverter for SameTypes {
-    fn convert_type(&self, _: &mut Module, ty: Type) -> Result<Type, Unconvertible> {
-        Ok(ty)
-    }
-}
+impl TypeConverter for SameTypes {}
 
 /// Why a type has no counterpart.
 #[derive(Clone, Debug)]

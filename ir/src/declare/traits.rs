@@ -61,5 +61,8 @@ bitflags::bitflags! {
         const NO_ATTR_DICT = 1 << 25;
         /// Its `READS` and `WRITES` hold only if it has a memref operand, as tensors are values.
         const PURE_ON_TENSORS = 1 << 30;
+        /// It hands values of any type on without computing with them, as a call or a loop does. So it can
+        /// take the parts of a value in place of the value.
+        const FORWARDS = 1 << 28;
     }
 }

@@ -200,6 +200,10 @@ impl Module {
         self.ops.len()
     }
 
+    pub(crate) fn blocks_created(&self) -> usize {
+        self.blocks.len()
+    }
+
     /// The op that was created when `count` others had been, unless it is in no block now.
     pub fn op_created_after(&self, count: usize) -> Option<Op> {
         Some(Op::at(count)).filter(|&op| !self.is_erased(op) && self.parent_block(op).is_some())

@@ -3,6 +3,8 @@
 //! A [`Pattern`] is a closure that looks at one op and may rewrite it through a
 //! [`Builder`](crate::Builder). [`Greedy`] applies [`Patterns`] until none matches, and folds and
 //! removes dead ops on the way. [`Patterns::apply_once`] tries them on each op in a single walk.
+//! Where one function knows every rewrite and may fail, [`Builder::rewrite_all`](crate::Builder::rewrite_all)
+//! is the walk that needs no patterns. To change types, use a [conversion](crate::convert).
 //!
 //! ```
 //! use spirula_ir::builtin::UnrealizedConversionCast as Cast;
@@ -31,6 +33,7 @@ mod greedy;
 mod pattern;
 mod regions;
 mod twins;
+mod walk;
 mod worklist;
 
 pub use self::constants::ConstantPool;
@@ -39,3 +42,4 @@ pub use self::fold::Folding;
 pub use self::greedy::{Greedy, Outcome};
 pub use self::pattern::{Pattern, Patterns};
 pub use self::regions::RegionSimplification;
+pub(crate) use self::walk::Cursor;

@@ -3,7 +3,7 @@
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
-use super::{Rule, Support, rewrite_all};
+use super::{Rule, Support};
 use crate::transform;
 
 pub(super) fn rule(kind: OpKind) -> Option<Rule> {
@@ -21,10 +21,8 @@ pub fn lower_control(m: &mut Module, root: Op) -> Result<()> {
         return Ok(());
     }
     let any_target = Support::cpu();
-    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
-        b.go_before(op);
-        rule(b.kind(op)).map_or(Ok(false), |rule| rule(b, op, &any_target))
-    })
+    Builder::before(m, root)
+        .rewrite_all(root, &mut |b, op| rule(b.kind(op)).map_or(Ok(false), |rule| rule(b, op, &any_target)))
 }
 
 fn expand_parallel(b: &mut Builder, op: Op, _: &Support) -> Result<bool> {

@@ -67,7 +67,7 @@ pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
 /// Applies the rules inside `root` until none is left to apply. No type changes.
 pub fn expand_ops(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     let mut known = PerKind::default();
-    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
+    Builder::before(m, root).rewrite_all(root, &mut |b, op| {
         let kind = b.kind(op);
         apply_first(known.get(kind, || rules(kind)), b, op, support)
     })
@@ -81,34 +81,9 @@ pub(crate) fn expand_op(b: &mut Builder, op: Op, support: &Support) -> Result<bo
 #[inline]
 fn apply_first(rules: Rules, b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
     for rule in rules.iter().map_while(|&rule| rule) {
-        b.go_before(op);
         if rule(b, op, support)? {
             return Ok(true);
         }
     }
     Ok(false)
-}
-
-/// Offers each op inside `root` to `rewrite`, outer ones first, and then whatever that put before it.
-pub(crate) fn rewrite_all(
-    b: &mut Builder,
-    root: Op,
-    rewrite: &mut impl FnMut(&mut Builder, Op) -> Result<bool>,
-) -> Result<()> {
-    for position in 0..b.regions(root).len() {
-        let mut next_block = b.entry_block(b.region(root, position));
-        while let Some(block) = next_block {
-            let mut done = None;
-            while let Some(op) = done.map_or(b.first_op(block), |done| b.next_op(done)) {
-                if !rewrite(b, op)? {
-                    if !b.regions(op).is_empty() {
-                        rewrite_all(b, op, rewrite)?;
-                    }
-                    done = Some(op);
-                }
-            }
-            next_block = b.next_block(block);
-        }
-    }
-    Ok(())
 }

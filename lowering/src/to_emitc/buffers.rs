@@ -5,7 +5,7 @@ use spirula_dialects::memref;
 use spirula_dialects::{rt, shapes};
 use spirula_ir::prelude::*;
 
-use super::converter::Converter;
+use super::emitter::Emitter;
 use super::functions::is_defined;
 use super::library;
 use super::term::Term;
@@ -18,7 +18,7 @@ pub(super) fn expand_atomics(m: &mut Module, root: Op) {
     m.find_all::<memref::AtomicRmw>(root).into_iter().for_each(|op| op.make_plain(m));
 }
 
-impl Converter<'_> {
+impl Emitter<'_> {
     /// The array that holds all scalars of a memref of static shape. C++ has no empty ones.
     pub(super) fn array_type(&mut self, op: Op, buffer: Type, element: Type) -> Result<Type> {
         let scalars = shapes::element_scalars(self, self.element_type(buffer)).map(|it| it.1);
@@ -64,17 +64,17 @@ impl Converter<'_> {
         let operands = Values::from_slice(self.operands(op));
         Ok(Some(match (self.kind(op), &*operands) {
             (memref::Cast::KIND | memref::MemorySpaceCast::KIND, &[buffer]) => buffer,
-            (memref::Load::KIND, &[buffer, index]) if !self.has_views => {
+            (memref::Load::KIND, &[buffer, index]) if !self.cpp.has_views => {
                 let place = self.element(buffer, index);
                 emitc::Load::build(self, place).result(self)
             }
-            (memref::Store::KIND, &[value, buffer, index]) if !self.has_views => {
+            (memref::Store::KIND, &[value, buffer, index]) if !self.cpp.has_views => {
                 let place = self.element(buffer, index);
                 emitc::Assign::build(self, place, value);
                 return Ok(None);
             }
             (memref::GetGlobal::KIND, _) => {
-                let (name, array) = (self.names[&memref::GetGlobal(op).name(self)], self.static_array(op)?);
+                let (name, array) = (self.cpp.names[&memref::GetGlobal(op).name(self)], self.static_array(op)?);
                 emitc::GetGlobal::build(self, name, array).result(self)
             }
             (memref::Alloca::KIND, []) => {
@@ -140,7 +140,8 @@ impl Converter<'_> {
     /// Builds the `emitc.global` for a flat `memref.global`.
     pub(super) fn global(&mut self, op: memref::Global, is_visible: bool) -> Result<()> {
         let buffer = op.ty(self);
-        let (name, ty) = (self.names[&op.sym_name(self)], self.array_type(op.0, buffer, self.element_type(buffer))?);
+        let (name, ty) =
+            (self.cpp.names[&op.sym_name(self)], self.array_type(op.0, buffer, self.element_type(buffer))?);
         let (global, value) = (emitc::Global::build(self, name, ty), op.initial_value(self).unwrap_or(Attr::UNIT));
         // A `const` global is hidden unless it is declared `extern` too.
         let is_extern = !is_defined(self, op.0) || is_visible && op.constant(self);

@@ -4,10 +4,18 @@ use spirula_dialects::emitc::{self, CmpPredicate, LValueType, OpaqueAttr};
 use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
-use super::converter::Converter;
+use super::emitter::Emitter;
 use super::term::Term;
 
-impl Converter<'_> {
+/// What an `scf.yield` or an `scf.condition` becomes.
+pub(super) struct Exit {
+    /// It assigns its operands to these.
+    variables: Values,
+    /// For a condition, the block that takes what it passes on.
+    continuation: Option<Block>,
+}
+
+impl Emitter<'_> {
     /// A variable for each of `types`, which `op` uses.
     fn variables(&mut self, op: Op, types: &[Type]) -> Result<Values> {
         let unset = OpaqueAttr::get(self, "");
@@ -27,11 +35,16 @@ impl Converter<'_> {
         variables.iter().map(|&variable| emitc::Load::build(self, variable).result(self)).collect()
     }
 
-    /// Replaces an op with what its variables hold after it.
-    fn finish(&mut self, op: Op, variables: &[Value]) {
+    /// What the variables hold after the C++ for an op.
+    fn finish(&mut self, op: Op, variables: &[Value]) -> Values {
         self.go_before(op);
-        let results = self.load_all(variables);
-        self.replace(op, &results);
+        self.load_all(variables)
+    }
+
+    /// Has a terminator assign to `variables`, once its operands are converted.
+    fn plan_exit(&self, terminator: Option<Op>, variables: &[Value], continuation: Option<Block>) {
+        let exit = Exit { variables: variables.into(), continuation };
+        self.cpp.exits.borrow_mut().extend(terminator.map(|op| (op, exit)));
     }
 
     /// Gives a region its block, and goes on building there.
@@ -41,15 +54,25 @@ impl Converter<'_> {
         block
     }
 
-    pub(super) fn assign_yielded(&mut self, op: Op, variables: &[Value]) {
+    /// Converts a terminator as was planned.
+    pub(super) fn exit(&mut self, op: Op) -> Result<Values> {
+        let planned = self.cpp.exits.borrow_mut().remove(&op);
+        let Exit { variables, continuation } = planned.ok_or_else(|| self.unsupported(op))?;
         let values = self.plain_operands(op);
-        self.assign_all(variables, &values);
-        emitc::Yield::build(self, None);
-        self.erase(op);
+        self.assign_all(&variables, &values);
+        match continuation {
+            Some(block) => {
+                let region = emitc::If::build(self, values[0]).then_region(self);
+                let then = self.enter(region, &[]);
+                self.inline_block(block, Point::End(then), &values[1..]);
+            }
+            None => _ = emitc::Yield::build(self, None),
+        }
+        Ok(Values::new())
     }
 
     /// Converts an `scf.if` or an `scf.index_switch`, whose regions are in the order of `emitc`'s.
-    pub(super) fn choice(&mut self, op: Op) -> Result<()> {
+    pub(super) fn choice(&mut self, op: Op) -> Result<Values> {
         let (variables, selector) = (self.variables(op, &self.result_types(op))?, self.operand(op, 0));
         let choice = match self.cast::<scf::IndexSwitch>(op).map(|switch| switch.cases(self)) {
             Some(cases) => {
@@ -64,22 +87,12 @@ impl Converter<'_> {
         for position in 0..self.regions(op).len() {
             let (from, to) = (self.region(op, position), self.region(choice, position));
             self.move_blocks(from, to, None);
-            self.entry_block(to).map_or(Ok(()), |block| self.block(block, &variables))?;
+            self.plan_exit(self.entry_block(to).and_then(|block| self.last_op(block)), &variables, None);
         }
-        self.finish(op, &variables);
-        Ok(())
+        Ok(self.finish(op, &variables))
     }
 
-    pub(super) fn for_loop(&mut self, op: scf::For) -> Result<()> {
-        let (variables, block) = self.enter_for(op)?;
-        self.block(block, &variables)?;
-        self.finish(op.0, &variables);
-        Ok(())
-    }
-
-    /// Builds the `emitc.for`, and moves the body into it.
-    #[inline(never)]
-    fn enter_for(&mut self, op: scf::For) -> Result<(Values, Block)> {
+    pub(super) fn for_loop(&mut self, op: scf::For) -> Result<Values> {
         let (variables, operands) = (self.variables(op.0, &self.result_types(op))?, self.plain_operands(op.0));
         self.assign_all(&variables, &operands[3..]);
         let (ty, is_signed) = (self.ty(operands[0]), !op.unsigned_cmp(self));
@@ -108,7 +121,8 @@ impl Converter<'_> {
         arguments.insert(0, self.build(&counter.cast(ty)));
         let body = self.body(op);
         self.inline_block(body, Point::End(block), &arguments);
-        Ok((variables, block))
+        self.plan_exit(self.last_op(block), &variables, None);
+        Ok(self.finish(op.0, &variables))
     }
 
     /// Whether the step after a loop's last trip is sure to stay within the counter's type.
@@ -122,7 +136,7 @@ impl Converter<'_> {
     }
 
     /// Converts `scf.while` to `do { before; if (more) { after } } while (more)`.
-    pub(super) fn while_loop(&mut self, op: scf::While) -> Result<()> {
+    pub(super) fn while_loop(&mut self, op: scf::While) -> Result<Values> {
         let (inits, condition) = (self.plain_operands(op.0), op.condition_op(self).0);
         let (carried, results) =
             (self.variables(op.0, &self.types_of(&inits))?, self.variables(op.0, &self.result_types(op))?);
@@ -135,19 +149,12 @@ impl Converter<'_> {
             (self.enter(repeat.body_region(self), &[]), op.before_block(self), op.after_block(self));
         let arguments = self.load_all(&carried);
         self.inline_block(before, Point::End(body), &arguments);
-        self.detach(condition);
-        self.block(body, &[])?;
-
-        self.point = Point::End(body);
-        let passed = self.plain_operands(condition);
-        self.erase(condition);
-        self.assign_all(&[&more[..], &results].concat(), &passed);
-        let region = emitc::If::build(self, passed[0]).then_region(self);
-        let then = self.enter(region, &[]);
-        self.inline_block(after, Point::End(then), &passed[1..]);
-        self.block(then, &carried)?;
-        self.finish(op.0, &results);
-        Ok(())
+        // The second block leaves the old loop, which is erased before the condition is converted.
+        let waiting = self.create_region();
+        self.move_block(after, waiting, None);
+        self.plan_exit(Some(condition), &[&more[..], &results].concat(), Some(after));
+        self.plan_exit(self.last_op(after), &carried, None);
+        Ok(self.finish(op.0, &results))
     }
 
     /// Lets a loop go on while a variable is true.

@@ -5,7 +5,8 @@ use spirula_dialects::{emitc, func, memref, rt, shapes, vector};
 use spirula_ir::function::ARG_ATTRS;
 use spirula_ir::prelude::*;
 
-use super::converter::Converter;
+use super::conversion::Cpp;
+use super::emitter::Emitter;
 use super::output::RunnerFunction;
 use super::term::Term;
 use super::{library, names};
@@ -30,49 +31,59 @@ pub(super) fn is_defined(m: &Module, symbol: Op) -> bool {
     }
 }
 
-impl Converter<'_> {
-    /// Replaces the globals and functions of a module, but for what the functions hold. C++ needs
-    /// each name declared before its use, so the globals and the declarations go first.
-    pub(super) fn symbols(&mut self, module: Op, taken: &mut FxHashSet<Name>) -> Result<()> {
-        let symbols: Vec<Op> =
-            self.children(module).filter(|&op| self.is::<func::Func>(op) || self.is::<memref::Global>(op)).collect();
-        let Some(&first) = symbols.first() else { return Ok(()) };
-        let entry =
-            symbols.iter().filter_map(|&op| self.cast(op)).find_map(|main| Some((main, entry_format(self, main)?)));
-        let entry = entry.filter(|(main, _)| !taken.contains(&main.sym_name(self)));
-        let is_visible = |m: &Module, op| !is_defined(m, op) || entry.is_none() && m.visibility(op) == "public";
-        self.runner_functions.clear();
-        self.names = names::choose(&mut *self, &symbols, taken, is_visible);
-        let referenced = names::referenced_symbols(self, module);
+/// Names the globals and functions of a module, and replaces them, but for what the functions hold.
+pub(super) fn convert_symbols(m: &mut Module, module: Op, cpp: &mut Cpp, taken: &mut FxHashSet<Name>) -> Result<()> {
+    let symbols: Vec<Op> =
+        m.children(module).filter(|&op| m.is::<func::Func>(op) || m.is::<memref::Global>(op)).collect();
+    let functions = || symbols.iter().filter_map(|&op| m.cast::<func::Func>(op));
+    let entry = functions().find_map(|main| Some((main, entry_format(m, main)?)));
+    let entry = entry.filter(|(main, _)| !taken.contains(&main.sym_name(m)));
+    cpp.runner_functions = functions().filter_map(|op| Some((op.sym_name(m), runner_function(m, op)?))).collect();
+    cpp.names = names::choose(m, &symbols, taken, |m: &Module, op| is_visible(m, op, entry.is_some()));
+    Emitter { builder: Builder::before(m, module), cpp }.symbols(module, &symbols, entry)
+}
 
+/// Whether other files of C++ may name a symbol. A whole program shows none that it defines.
+fn is_visible(m: &Module, symbol: Op, is_whole_program: bool) -> bool {
+    !is_defined(m, symbol) || !is_whole_program && m.visibility(symbol) == "public"
+}
+
+fn runner_function(m: &Module, function: func::Func) -> Option<RunnerFunction> {
+    let FunctionType { inputs, results } = m.signature(function);
+    let may_be_one = !is_defined(m, function.0) && results.is_empty();
+    RunnerFunction::find(m.str(function.sym_name(m)), inputs).filter(|_| may_be_one)
+}
+
+impl Emitter<'_> {
+    /// C++ needs each name declared before its use, so the globals and the declarations go first.
+    fn symbols(&mut self, module: Op, symbols: &[Op], entry: Option<(func::Func, &str)>) -> Result<()> {
+        let Some(&first) = symbols.first() else { return Ok(()) };
+        let referenced = names::referenced_symbols(self, module);
         // Until the end, the old symbols keep the places of the new ones.
-        for &op in &symbols {
+        for &op in symbols {
             let name = self.symbol_name(op).expect("it is a symbol");
-            let keeps_name = is_defined(self, op) || self.names[&name] == name;
+            let keeps_name = is_defined(self, op) || self.cpp.names[&name] == name;
             ensure!(self, op, keeps_name, "is defined elsewhere, but C++ cannot refer to that name");
             (self.point, self.loc) = (Point::Before(first), self.loc(op));
+            let is_visible = is_visible(self, op, entry.is_some());
             match self.cast::<memref::Global>(op) {
-                Some(global) => self.global(global, is_visible(self, op))?,
-                None => self.function(func::Func(op), is_visible(self, op), referenced.contains(&name))?,
+                Some(global) => self.global(global, is_visible)?,
+                None => self.function(func::Func(op), is_visible, referenced.contains(&name))?,
             }
         }
         if let Some((main, format)) = entry {
             self.point = Point::End(self.body(module));
             self.program(main, format);
         }
-        symbols.into_iter().for_each(|op| self.erase(op));
+        symbols.iter().for_each(|&op| self.erase(op));
         Ok(())
     }
 
     /// Declares a function at the builder's place if need be, and defines it after the old one.
     fn function(&mut self, op: func::Func, is_visible: bool, is_referenced: bool) -> Result<()> {
         let (old_name, FunctionType { inputs, results }) = (op.sym_name(self), self.signature(op).clone());
-        let (name, is_defined) = (self.names[&old_name], is_defined(self, op.0));
-        if !is_defined
-            && results.is_empty()
-            && let Some(function) = RunnerFunction::find(self.str(old_name), &inputs)
-        {
-            self.runner_functions.insert(old_name, function);
+        let (name, is_defined) = (self.cpp.names[&old_name], is_defined(self, op.0));
+        if self.cpp.runner_functions.contains_key(&old_name) {
             return Ok(());
         }
         let mut converted = self.cpp_types(op.0, &inputs)?;
@@ -127,7 +138,7 @@ impl Converter<'_> {
 
     /// Builds the `main` of C++, which calls the entry point and prints its result.
     fn program(&mut self, entry: func::Func, format: &str) {
-        let (callee, results) = (self.names[&entry.sym_name(self)], self.signature(entry).results.clone());
+        let (callee, results) = (self.cpp.names[&entry.sym_name(self)], self.signature(entry).results.clone());
         let (name, ty) = (self.name("main"), self.function_type(&[], &[Type::I32]));
         let body = emitc::Func::build(self, name, ty).body(self);
         self.point = Point::End(self.append_block(body, &[]));
@@ -154,20 +165,20 @@ impl Converter<'_> {
                 ensure!(
                     self,
                     op,
-                    !self.runner_functions.contains_key(&name),
+                    !self.cpp.runner_functions.contains_key(&name),
                     "cannot take the address of this function in C++"
                 );
-                let name = self.str(self.names[&name]).to_owned();
+                let name = self.str(self.cpp.names[&name]).to_owned();
                 return Ok(Values::from_elem(self.build(&Term::literal(types[0], name)), 1));
             }
             func::CallIndirect::KIND => self.call(library::INVOKE, &operands, returned.as_slice()),
             func::Call::KIND => {
                 let callee = func::Call(op).callee(self);
-                if let Some(&function) = self.runner_functions.get(&callee) {
+                if let Some(&function) = self.cpp.runner_functions.get(&callee) {
                     self.call_runner(function, &operands);
                     return Ok(Values::new());
                 }
-                let callee = self.names[&callee];
+                let callee = self.cpp.names[&callee];
                 emitc::Call::build(self, &operands, callee, returned.as_slice()).0
             }
             _ => return Err(self.unsupported(op)),

@@ -6,7 +6,8 @@
 mod buffers;
 mod classes;
 mod control;
-mod converter;
+mod conversion;
+mod emitter;
 mod finished;
 mod functions;
 mod library;
@@ -74,5 +75,5 @@ pub fn convert_to_emitc(m: &mut Module, root: Op) -> Result<()> {
         buffers::expand_atomics(m, root);
         transform::simplify(m, root)
     })?;
-    converter::convert_modules(m, root)
+    conversion::convert_modules(m, root)
 }

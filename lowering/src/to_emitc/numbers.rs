@@ -5,7 +5,7 @@ use spirula_dialects::emitc::{self, CmpPredicate, OpaqueAttr, OpaqueType, PtrDif
 use spirula_dialects::eval::{Cast, FloatOp, IntOp, Operation};
 use spirula_ir::prelude::*;
 
-use super::converter::Converter;
+use super::emitter::Emitter;
 use super::library::{self, Callee};
 use super::term::Term;
 
@@ -14,9 +14,9 @@ fn math(operation: Operation, operands: &[Term]) -> Option<Term> {
     Some(Term::call(Callee::standard(name, &["cmath"]), None, operands, operands[0].ty))
 }
 
-impl Converter<'_> {
+impl Emitter<'_> {
     fn width(&self, ty: Type) -> u32 {
-        self.bit_width(ty).unwrap_or(if ty == self.wide { 128 } else { 64 })
+        self.bit_width(ty).unwrap_or(if ty == self.cpp.wide { 128 } else { 64 })
     }
 
     fn unsigned_type(&mut self, width: u32) -> Type {
@@ -156,17 +156,17 @@ impl Converter<'_> {
         match ty {
             Type::I64 => bits != 1 << 63,
             Type::INDEX => bits < 1 << 63,
-            _ => self.float_kind(ty).map_or(ty != self.wide, |kind| kind.to_f64(bits).is_finite()),
+            _ => self.float_kind(ty).map_or(ty != self.cpp.wide, |kind| kind.to_f64(bits).is_finite()),
         }
     }
 
     /// The C++ for any number, from its bits.
     pub(super) fn exact_number(&mut self, ty: Type, bits: u128) -> String {
         let name = emitc::spell_type(self, ty).unwrap_or_default();
-        if ty == self.wide {
+        if ty == self.cpp.wide {
             format!("{name}((unsigned {name}) {:#x}u << 64 | {:#x}u)", bits >> 64, bits as u64)
         } else if self.is_float(ty) {
-            self.callees.insert(library::BIT_CAST);
+            self.cpp.will_call(library::BIT_CAST);
             format!("{}<{name}>(uint{}_t({bits:#x}u))", library::BIT_CAST.name, self.width(ty))
         } else {
             format!("{name}({bits:#x}u)")

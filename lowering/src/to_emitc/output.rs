@@ -4,7 +4,7 @@ use spirula_dialects::emitc::OpaqueType;
 use spirula_dialects::vector::{self, Punctuation};
 use spirula_ir::prelude::*;
 
-use super::converter::Converter;
+use super::emitter::Emitter;
 use super::library;
 use super::term::Term;
 
@@ -36,7 +36,7 @@ impl RunnerFunction {
     }
 }
 
-impl Converter<'_> {
+impl Emitter<'_> {
     pub(super) fn call_runner(&mut self, function: RunnerFunction, operands: &[Value]) {
         match function {
             RunnerFunction::Format(format) => self.printf(format.as_bytes(), operands.first().copied()),
@@ -63,7 +63,7 @@ impl Converter<'_> {
         } else {
             let conversion = match op.source(self).map(|source| self.ty(source)) {
                 None => "",
-                Some(ty) if ty == self.wide => return Err(self.op_error(op, "cannot print an i128 in C++")),
+                Some(ty) if ty == self.cpp.wide => return Err(self.op_error(op, "cannot print an i128 in C++")),
                 Some(ty) if self.is_float(ty) => "%g",
                 Some(Type::INDEX) => "%llu",
                 Some(_) => "%lld",

@@ -3,7 +3,7 @@
 use spirula_dialects::emitc::{self, CmpPredicate, OpaqueAttr};
 use spirula_ir::prelude::*;
 
-use super::converter::Converter;
+use super::emitter::Emitter;
 use super::library::Callee;
 
 /// An expression with its type.
@@ -81,7 +81,7 @@ impl Term {
     }
 }
 
-impl Converter<'_> {
+impl Emitter<'_> {
     /// The value of a term: one op, or an `emitc.expression` of several.
     pub(super) fn build(&mut self, term: &Term) -> Value {
         let mut values = Values::new();
@@ -126,7 +126,7 @@ impl Converter<'_> {
 
     /// Calls a function of the library.
     pub(super) fn call(&mut self, callee: Callee, operands: &[Value], results: &[Type]) -> Op {
-        self.callees.insert(callee);
+        self.cpp.will_call(callee);
         let name = self.name(callee.name);
         emitc::CallOpaque::build(self, operands, name, results).0
     }

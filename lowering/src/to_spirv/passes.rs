@@ -96,9 +96,8 @@ fn convert_selection(m: &mut Module, root: Op, dialects: &[&str], options: &Pass
     let environment = environment(m, root, options.flag("use-64bit-index", false)?);
     let (support, first_new) = (environment.support(), m.ops_created());
     let is_selected = |m: &Module, op: Op| op.index() >= first_new || dialects.contains(&m.def(op).dialect());
-    expand::rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
-        Ok(is_selected(b, op) && expand::expand_op(b, op, &support)?)
-    })?;
+    Builder::before(m, root)
+        .rewrite_all(root, &mut |b, op| Ok(is_selected(b, op) && expand::expand_op(b, op, &support)?))?;
 
     let patterns = patterns(|dialect| dialect != "gpu");
     let target = Target::new().legal_dialect("spirv").only_where(is_selected);

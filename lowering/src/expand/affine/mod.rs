@@ -8,16 +8,14 @@ use spirula_dialects::{affine, memref, vector};
 use spirula_ir::prelude::*;
 
 use self::indices::{extreme, results_of};
-use super::rewrite_all;
 
 /// Replaces every op of `affine` inside `root`.
 pub fn lower_affine(m: &mut Module, root: Op) -> Result<()> {
     if !m.may_contain_dialect("affine") {
         return Ok(());
     }
-    rewrite_all(&mut Builder::before(m, root), root, &mut |b, op| {
+    Builder::before(m, root).rewrite_all(root, &mut |b, op| {
         let Some(lower) = lowering(b.kind(op)) else { return Ok(false) };
-        b.go_before(op);
         lower(b, op).map(|()| true)
     })
 }

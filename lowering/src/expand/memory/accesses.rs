@@ -7,6 +7,7 @@ use spirula_dialects::{rt, shapes};
 use spirula_ir::prelude::*;
 
 use super::descriptor::buffer_of;
+use super::flatten::Descriptors;
 use crate::expand::{Retyper, Rewritten};
 
 /// Gives an access its buffer and one index. An element of several scalars is moved piece by piece.

@@ -7,6 +7,7 @@ use spirula_dialects::{gpu, rt};
 use spirula_ir::prelude::*;
 
 use super::descriptor::{Descriptor, flat_type};
+use super::flatten::Descriptors;
 use super::flatten::refuse_unsupported;
 use super::{MemorySupport, copies};
 use crate::expand::Retyper;

@@ -115,12 +115,18 @@ impl Flatten {
     }
 }
 
-impl Retyper<'_> {
-    pub(super) fn descriptor(&self, memref: Value) -> Descriptor {
+/// The parts of memrefs, as descriptors.
+pub(super) trait Descriptors {
+    fn descriptor(&self, memref: Value) -> Descriptor;
+    fn define_memref(&mut self, memref: Value, descriptor: &Descriptor);
+}
+
+impl Descriptors for Retyper<'_, '_> {
+    fn descriptor(&self, memref: Value) -> Descriptor {
         Descriptor::from_parts(self, self.ty(memref), &self.parts(memref))
     }
 
-    pub(super) fn define_memref(&mut self, memref: Value, descriptor: &Descriptor) {
+    fn define_memref(&mut self, memref: Value, descriptor: &Descriptor) {
         let ty = self.ty(memref);
         let (parts, wanted) = (descriptor.to_parts(self, ty), self.part_types(ty).len());
         self.define(memref, &parts[..wanted]);

@@ -8,6 +8,7 @@ use spirula_dialects::vector;
 use spirula_ir::prelude::*;
 
 use super::descriptor::{Descriptor, flat_type};
+use super::flatten::Descriptors;
 use crate::expand::Retyper;
 
 /// The memref that an op makes of its first operand. What its result's type says is left to that.

@@ -17,7 +17,9 @@ const MAX_CONSTANT_BYTES: usize = 1 << 28;
 pub(super) struct Storage<'a>(pub &'a NumberSupport);
 
 impl Retyping for Storage<'_> {
-    const SEES_CARRIERS: bool = true;
+    fn sees_carriers(&self) -> bool {
+        true
+    }
 
     fn part_types(&self, m: &mut Module, ty: Type) -> Option<Types> {
         let lane = m.element_type(ty);
