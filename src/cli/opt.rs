@@ -53,6 +53,12 @@ pub struct Opt {
     /// Print every op in the generic form
     #[arg(long)]
     mlir_print_op_generic: bool,
+    /// Leave out constants of more than N elements [default: none, but 1024 in dumps]
+    #[arg(long, value_name = "N")]
+    mlir_elide_elementsattrs_if_larger: Option<usize>,
+    /// Leave out resources of more than N characters [default: none, but 8192 in dumps]
+    #[arg(long, value_name = "N")]
+    mlir_elide_resource_strings_if_larger: Option<usize>,
     /// Print locations
     #[arg(long)]
     mlir_print_debuginfo: bool,
@@ -117,6 +123,8 @@ impl Opt {
             generic: self.mlir_print_op_generic,
             debug_info: self.mlir_print_debuginfo,
             local_scope: self.mlir_print_local_scope,
+            elide_elements_over: self.mlir_elide_elementsattrs_if_larger,
+            elide_resources_over: self.mlir_elide_resource_strings_if_larger,
         }
     }
 }
@@ -185,7 +193,9 @@ impl Job<'_> {
 
     fn transform(&mut self, source: Source) -> Result<Module> {
         let Opt { allow_unregistered_dialect: allow_unregistered, no_implicit_module, .. } = *self.opt;
-        let options = ParseOptions { allow_unregistered, no_implicit_module, skip_verification: true };
+        let unregistered_switch = Some("--allow-unregistered-dialect");
+        let options =
+            ParseOptions { allow_unregistered, unregistered_switch, no_implicit_module, skip_verification: true };
         let mut m = Module::parse(source, self.dialects.clone(), options)?;
         self.lap("parse");
         self.verify_and_run(&mut m).map_err(|diagnostic| m.report(diagnostic))?;

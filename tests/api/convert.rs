@@ -105,3 +105,61 @@ fn new_ops_are_converted_in_turn_but_not_without_end() {
     let converter = Converter { target: &target, patterns: &patterns, types: &SameTypes };
     assert!(convert(body, Converter::partial, converter).unwrap_err().ends_with("is rewritten without end"));
 }
+
+/// Splits each `i64` into two `i32`s.
+struct Halves;
+
+impl TypeConverter for Halves {
+    fn part_types(&self, _: &mut Module, ty: Type) -> Option<Types> {
+        (ty == Type::I64).then(|| Types::from_elem(Type::I32, 2))
+    }
+}
+
+#[test]
+fn parts_pass_through_the_ops_that_carry_them_and_are_converted_in_turn() {
+    let mut patterns = Patterns::<Halves>::new();
+    patterns.rename::<arith::OrI, arith::AddI>().add(|cx, op: arith::XOrI| {
+        let (lhs, rhs) = (cx.parts(op.lhs(cx)), cx.parts(op.rhs(cx)));
+        let halves = [0, 1].map(|half| arith::OrI::build(cx, lhs[half], rhs[half]).result(cx));
+        cx.define(op.result(cx), &halves);
+        cx.erase_last(op);
+        Ok(())
+    });
+    let convert = |text: &str| {
+        let mut m = spirula::parse(text).unwrap();
+        let (root, target) = (m.root(), Target::anything().illegal::<arith::OrI>());
+        let outcome = Converter { target: &target, patterns: &patterns, types: &Halves }.full(&mut m, root);
+        outcome.map(|()| m.verify().unwrap()).map(|()| m.to_string()).map_err(|error| error.message().to_owned())
+    };
+    let before = "func.func @f(%x: i64, %c: i1) -> i64 {
+        cf.br ^define
+      ^use(%z: i64):
+        %s = arith.select %c, %y, %z : i64
+        return %s : i64
+      ^define:
+        %y = scf.execute_region -> i64 {
+          %r = func.call @f(%x, %c) : (i64, i1) -> i64
+          %m = arith.xori %r, %x : i64
+          scf.yield %m : i64
+        }
+        cf.br ^use(%x : i64)
+    }";
+    let after = "func.func @f(%x0: i32, %x1: i32, %c: i1) -> (i32, i32) {
+        cf.br ^define
+      ^use(%z0: i32, %z1: i32):
+        %s0 = arith.select %c, %y#0, %z0 : i32
+        %s1 = arith.select %c, %y#1, %z1 : i32
+        return %s0, %s1 : i32, i32
+      ^define:
+        %y:2 = scf.execute_region -> (i32, i32) {
+          %r:2 = func.call @f(%x0, %x1, %c) : (i32, i32, i1) -> (i32, i32)
+          %m0 = arith.addi %r#0, %x0 : i32
+          %m1 = arith.addi %r#1, %x1 : i32
+          scf.yield %m0, %m1 : i32, i32
+        }
+        cf.br ^use(%x0, %x1 : i32, i32)
+    }";
+    assert_eq!(convert(before), Ok(spirula::parse(after).unwrap().to_string()));
+    let refusal = convert("func.func @f(%x: i64) { %0 = arith.muli %x, %x : i64  return }");
+    assert_eq!(refusal, Err("'arith.muli' op is not supported on this target".into()));
+}

@@ -1,9 +1,7 @@
 //! Constants of many elements.
 
-use std::sync::Arc;
-
-use super::{Attr, AttrData};
-use crate::{Module, Name, Type, TypeData};
+use super::{Attr, AttrData, Blob};
+use crate::{Module, Type, TypeData};
 
 /// The numbers of a vector or tensor constant, in row-major order.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -11,10 +9,15 @@ pub struct DenseElements {
     /// The shaped type.
     pub ty: Type,
     stride: usize,
-    bytes: Arc<Vec<u8>>,
+    bytes: Blob,
 }
 
 impl DenseElements {
+    fn new(ty: Type, stride: usize, bytes: Blob) -> DenseElements {
+        let is_uniform = bytes.len() > stride && bytes[stride..] == bytes[..bytes.len() - stride];
+        DenseElements { ty, stride, bytes: if is_uniform { bytes[..stride].to_vec().into() } else { bytes } }
+    }
+
     /// Whether all elements are equal, and so stored once.
     #[inline]
     pub fn is_splat(&self) -> bool {
@@ -28,6 +31,11 @@ impl DenseElements {
 
     /// The stored elements, little-endian; just one for a splat.
     pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The same, to be shared without a copy.
+    pub fn blob(&self) -> &Blob {
         &self.bytes
     }
 
@@ -60,12 +68,9 @@ impl Module {
     }
 
     /// A constant of a shaped type, from the bytes of one element or of all.
-    pub fn dense_from_bytes(&mut self, ty: Type, mut bytes: Vec<u8>) -> Attr {
+    pub fn dense_from_bytes(&mut self, ty: Type, bytes: Vec<u8>) -> Attr {
         let stride = self.dense_stride(self.element_type(ty)).expect("dense elements are numbers");
-        if bytes.len() > stride && bytes[stride..] == bytes[..bytes.len() - stride] {
-            bytes = bytes[..stride].to_vec();
-        }
-        self.intern_attr(AttrData::Dense(DenseElements { ty, stride, bytes: Arc::new(bytes) }))
+        self.intern_attr(AttrData::Dense(DenseElements::new(ty, stride, bytes.into())))
     }
 
     /// A constant of a shaped type, from the bits of one element or of all. Elements are integers
@@ -102,20 +107,16 @@ impl Module {
         self.wrap_int(self.element_type(dense.ty), dense.bits(index) as i128)
     }
 
-    /// The data of a `dense_resource`, if the text had it.
-    pub fn resource(&self, key: Name) -> Option<&[u8]> {
-        self.resources.get(&key)?.get(4..)
-    }
-
-    /// A dense, sparse or resource constant of numbers as a dense one. `None` for other attributes,
-    /// for a resource whose data is missing, and for more than `max_bytes` of sparse data.
-    pub fn densify(&mut self, attr: Attr, max_bytes: usize) -> Option<DenseElements> {
+    /// A dense, sparse or resource constant of numbers as a dense one; a resource's data is not copied.
+    /// `None` for other attributes, for a resource whose data is missing, and for more than `max_bytes` of
+    /// sparse data.
+    pub fn densify(&self, attr: Attr, max_bytes: usize) -> Option<DenseElements> {
         let ty = self.attr_type(attr)?;
         let stride = self.dense_stride(self.element_type(ty))?;
         let size = usize::try_from(self.element_count(ty)?).ok()?.checked_mul(stride);
         let bytes = match *self.attr_data(attr) {
             AttrData::Dense(ref dense) => return Some(dense.clone()),
-            AttrData::Resource { key, .. } => self.resource(key).filter(|data| Some(data.len()) == size)?.to_vec(),
+            AttrData::Resource { key, .. } => self.resource(key).filter(|data| Some(data.len()) == size)?.clone(),
             AttrData::Sparse { indices, values, .. } => {
                 let (indices, values, shape) = (self.as_dense(indices)?, self.as_dense(values)?, self.shape(ty)?);
                 let mut bytes = vec![0; size.filter(|&size| size <= max_bytes)?];
@@ -124,11 +125,10 @@ impl Module {
                     let at = shape.iter().enumerate().fold(0, step);
                     bytes[at * stride..][..stride].copy_from_slice(values.element(entry));
                 }
-                bytes
+                bytes.into()
             }
             _ => return None,
         };
-        let dense = self.dense_from_bytes(ty, bytes);
-        self.as_dense(dense).cloned()
+        Some(DenseElements::new(ty, stride, bytes))
     }
 }

@@ -4,6 +4,7 @@
 mod dense;
 mod enums;
 pub mod kinds;
+mod resources;
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -15,6 +16,8 @@ use smallvec::SmallVec;
 pub use self::dense::{DenseElements, little_endian};
 pub use self::enums::{EnumDef, EnumForm};
 pub use self::kinds::{AttrConstraint, AttrKind};
+pub use self::resources::Blob;
+pub(crate) use self::resources::{ELIDED, Resource};
 use crate::intern::{Extension, Payload};
 use crate::table::handles;
 use crate::{AffineMap, IntegerSet, Ints, Location, Module, Name, Parser, Printer, Result, Signedness, Type};

@@ -139,8 +139,8 @@ pub struct Module {
     pub(crate) attrs: Interner<Attr, AttrData>,
     /// For each long `array<i32>`, the sums of its first elements, from none to all.
     pub(crate) running_sums: rustc_hash::FxHashMap<Attr, Arc<[i64]>>,
-    /// The blobs of `dense_resource` attributes, by key, each with its alignment in the first 4 bytes.
-    pub(crate) resources: std::collections::BTreeMap<Name, Arc<[u8]>>,
+    /// The data of `dense_resource` attributes, by key.
+    pub(crate) resources: std::collections::BTreeMap<Name, crate::attrs::Resource>,
     pub(crate) source: Arc<Source>,
 }
 

@@ -3,36 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::Parser;
+use super::foreign::is_carried;
 use crate::builtin::ModuleOp;
 use crate::{Attr, AttrData, Block, Diagnostic, Dialect, Loc, Name, Op, Result, Type, TypeData};
 
 /// How much text the aliases used in one alias may stand for. Without a limit, each could double it.
 const MAX_ALIAS_EXPANSION: usize = 1 << 26;
-/// Dialects of MLIR whose types and attributes turn up on our own ops. They are kept as text.
-const CARRIED_DIALECTS: [&str; 22] = [
-    "acc",
-    "amdgpu",
-    "async",
-    "bufferization",
-    "complex",
-    "dlti",
-    "linalg",
-    "llvm",
-    "ml_program",
-    "nvgpu",
-    "nvvm",
-    "omp",
-    "ptr",
-    "quant",
-    "rocdl",
-    "shape",
-    "shard",
-    "sparse_tensor",
-    "tosa",
-    "transform",
-    "xegpu",
-    "xevm",
-];
 
 #[derive(Clone, Copy)]
 struct Alias {
@@ -175,8 +151,8 @@ impl<'a> Parser<'a> {
             p.list("{", "}", |p| {
                 let key = p.within("", ":", Parser::word_or_string)?;
                 if is_blob {
-                    let blob = p.hex_string()?;
-                    p.resources.insert(key, blob.into());
+                    let blob = p.resource_blob(key)?;
+                    p.resources.insert(key, blob);
                 } else {
                     p.word_or_string()?;
                 }
@@ -224,8 +200,8 @@ impl<'a> Parser<'a> {
                 None => self.within("<", ">", |p| p.keyword().and_then(|mnemonic| read(p, mnemonic))),
             };
         }
-        if !self.options.allow_unregistered && !CARRIED_DIALECTS.contains(&prefix) {
-            return Err(self.unknown_dialect(loc, prefix, &format!("{what} `{name}`")));
+        if !self.options.allow_unregistered && !is_carried(prefix) {
+            return Err(self.unknown_dialect(loc, prefix, &format!("{what} `{name}`"), true));
         }
         let angled = if has_body { self.angled_text()? } else { "" };
         let body = match mnemonic {
@@ -234,16 +210,6 @@ impl<'a> Parser<'a> {
         };
         let (dialect, body) = (self.name(prefix), self.name(body));
         opaque(self, dialect, body)
-    }
-
-    pub(super) fn unknown_dialect(&self, loc: Loc, dialect: &str, user: &str) -> Diagnostic {
-        let names: Vec<_> = self.registry().dialects().iter().map(|known| known.name).collect();
-        Diagnostic::error(loc, format!("{user} is of the dialect '{dialect}', which is not registered"))
-            .help(format!(
-                "lower it with mlir-opt to the dialects {}; --allow-unregistered-dialect keeps it in generic form",
-                names.join(", ")
-            ))
-            .suggest(dialect, names.into_iter().filter(|name| name.len() > 3 && !CARRIED_DIALECTS.contains(&dialect)))
     }
 
     pub(super) fn dialect_type_or_alias(&mut self) -> Result<Type> {

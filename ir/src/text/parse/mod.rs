@@ -5,6 +5,8 @@ mod affine;
 mod attrs;
 mod dense;
 mod file;
+mod foreign;
+mod hex;
 mod operands;
 mod ops;
 mod regions;
@@ -31,6 +33,8 @@ use crate::{Attr, Diagnostic, Error, Loc, Module, OpDef, Registry, Result, Sourc
 pub struct ParseOptions {
     /// Accepts ops, types and attributes of dialects that are not registered.
     pub allow_unregistered: bool,
+    /// What turns `allow_unregistered` on, such as a tool's flag. An error names it where it would help.
+    pub unregistered_switch: Option<&'static str>,
     /// Makes the text's only op the root, whatever it is, rather than wrapping it in a module.
     pub no_implicit_module: bool,
     /// Leaves out the verifier. Passes and printing expect a module that verifies.

@@ -94,15 +94,15 @@ impl<'a> Parser<'a> {
         }
         let unprefixed = self.registry().dialect(self.default_dialect).filter(|_| !name.contains('.'));
         let found = unprefixed.and_then(|it| it.all_ops().find(|def| def.name[it.name.len() + 1..] == *name));
-        found.ok_or_else(|| self.unknown_op(loc, name))
+        found.ok_or_else(|| self.unknown_op(loc, name, false))
     }
 
-    fn unknown_op(&self, loc: Loc, name: &str) -> Diagnostic {
+    fn unknown_op(&self, loc: Loc, name: &str, could_be_kept: bool) -> Diagnostic {
         let known = self.registry().dialects().iter().flat_map(|dialect| dialect.all_ops()).map(|def| def.name);
         let unknown = Diagnostic::error(loc, format!("custom op '{name}' is unknown"));
         match name.split_once('.') {
             Some((dialect, _)) if self.registry().dialect(dialect).is_none() => {
-                self.unknown_dialect(loc, dialect, &format!("op '{name}'"))
+                self.unknown_dialect(loc, dialect, &format!("op '{name}'"), could_be_kept)
             }
             Some(_) => unknown.suggest(name, known),
             None => unknown.suggest(&format!("func.{name}"), known),
@@ -136,7 +136,7 @@ impl<'a> Parser<'a> {
         }
         let dialect = text.split('.').next().unwrap_or(text);
         if text.is_empty() || !self.options.allow_unregistered || self.registry().dialect(dialect).is_some() {
-            return Err(self.unknown_op(loc, text));
+            return Err(self.unknown_op(loc, text, !self.options.allow_unregistered));
         }
         state.reset(Unregistered::DEF, loc);
         state.set_attr(Part::Attr(0), StrAttr::make(self, name));

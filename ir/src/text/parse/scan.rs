@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use super::Parser;
+use super::hex::hex_byte;
 use crate::text::{NAME_BYTES, is_word_byte, starts_word};
 use crate::{Diagnostic, Loc, Name, Result};
 
@@ -199,16 +200,6 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Reads `"0x..."` as the bytes that it spells.
-    pub(super) fn hex_string(&mut self) -> Result<Vec<u8>> {
-        let (loc, text) = (self.loc(), self.string_bytes()?);
-        let pairs = text.strip_prefix(b"0x").map(<[u8]>::as_chunks).filter(|(_, odd)| odd.is_empty());
-        // Neither pass stops early, so that both work on many digits at once.
-        let is_hex = |pairs: &[[u8; 2]]| pairs.as_flattened().iter().fold(true, |all, it| all & it.is_ascii_hexdigit());
-        let bytes = pairs.filter(|it| is_hex(it.0)).map(|(pairs, _)| pairs.iter().copied().map(hex_value).collect());
-        bytes.ok_or_else(|| Diagnostic::error(loc, "expected string containing hex digits starting with `0x`"))
-    }
-
     /// Reads `@name` or `@"name"`.
     pub fn symbol(&mut self) -> Result<Name> {
         if !self.at("@") || !(self.peek(1) == b'"' || starts_word(self.peek(1))) {
@@ -282,16 +273,6 @@ impl<'a> Parser<'a> {
             }
         }
     }
-}
-
-fn hex_byte(pair: [u8; 2]) -> Option<u8> {
-    pair.iter().all(u8::is_ascii_hexdigit).then(|| hex_value(pair))
-}
-
-#[inline]
-fn hex_value(digits: [u8; 2]) -> u8 {
-    let [high, low] = digits.map(|digit| (digit & 15) + 9 * (digit >> 6));
-    high << 4 | low
 }
 
 /// The length of the sigil that `text` starts with and the name after it: digits, or else name bytes.

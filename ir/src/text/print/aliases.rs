@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::lines::PART_BYTES;
 use super::names::Names;
-use super::{Printer, into_text};
+use super::{Printer, Sink, into_text};
 use crate::{Attr, AttrData, FloatKind, Loc, Location, Name, Op, Type, TypeData, Value};
 
 /// Tuples with more elements get an alias.
@@ -46,7 +47,9 @@ impl Aliases {
 }
 
 impl<'m> Printer<'m> {
-    pub(super) fn file(mut self, root: Op) -> Vec<u8> {
+    /// Writes a whole text, and returns the end of it that `sink` did not get.
+    pub(super) fn file(mut self, root: Op, sink: Option<&'m Sink<'m>>) -> Vec<u8> {
+        self.sink = sink.filter(|_| !self.may_need_aliases());
         self.names = Names::of(self.module, root, self.options.generic).into();
         self.may_halve = !self.options.debug_info;
         self.reserve(self.names.op_count);
@@ -59,12 +62,13 @@ impl<'m> Printer<'m> {
         };
         self.out.splice(..0, placed(false));
         self.out.extend(placed(true));
+        self.sink = sink;
         self.resources();
         self.out
     }
 
     /// Whether the text may have aliases, which are known only at its end and stand at its start.
-    pub(super) fn may_need_aliases(&self) -> bool {
+    fn may_need_aliases(&self) -> bool {
         let m = self.module;
         (self.options.debug_info && !self.options.local_scope)
             || m.attrs.handles().any(|attr| self.alias_sort(attr).is_some())
@@ -74,16 +78,26 @@ impl<'m> Printer<'m> {
     fn resources(&mut self) {
         let m = self.module;
         let mut seen = rustc_hash::FxHashSet::default();
-        let mut separator = "\n{-#\n  dialect_resources: {\n    builtin: {\n      ";
-        for key in std::mem::take(&mut self.aliases.resources) {
-            let Some(blob) = m.resources.get(&key).filter(|_| seen.insert(key)) else { continue };
-            self.write(std::mem::replace(&mut separator, ",\n      "));
+        let used = std::mem::take(&mut self.aliases.resources).into_iter().filter(|&key| seen.insert(key));
+        let mut resources: Vec<_> = used.filter_map(|key| Some((key, m.resources.get(&key)?))).collect();
+        if resources.is_empty() {
+            return;
+        }
+        let limit = self.options.elide_resources_over.unwrap_or(usize::MAX);
+        resources.retain(|(_, resource)| r#""0x00000000""#.len() + 2 * resource.data.len() <= limit);
+        self.write("\n{-#\n");
+        for (index, &(key, resource)) in resources.iter().enumerate() {
+            self.write(if index == 0 { "  dialect_resources: {\n    builtin: {\n      " } else { ",\n      " });
             self.keyword_or_string(m.bytes(key));
             self.write(": \"0x");
-            self.hex(blob);
+            self.hex(&resource.alignment.to_le_bytes());
+            for part in resource.data.chunks(PART_BYTES / 2) {
+                self.hex(part);
+                self.flush_if_full();
+            }
             self.write("\"");
         }
-        self.write(if seen.is_empty() { "" } else { "\n    }\n  }\n#-}\n" });
+        self.write(if resources.is_empty() { "\n#-}\n" } else { "\n    }\n  }\n#-}\n" });
     }
 
     /// Writes the alias for what `define` writes, and defines it if it is new.

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Printer;
+use crate::attrs::ELIDED;
 use crate::{Attr, AttrConstraint, AttrData, AttrKind, DenseElements, EnumForm, Key, Location, Op, Type};
 
 /// Dense constants with more elements are written as hex.
@@ -114,6 +115,9 @@ impl Printer<'_> {
                 self.list("array<", if values.is_empty() { "" } else { ": " }, [*element], Printer::ty);
                 self.list("", ">", values, |p, &value| p.array_element(*element, value));
             }
+            AttrData::Dense(_) | AttrData::DenseStrings { .. } | AttrData::Sparse { .. } if self.is_elided(attr) => {
+                write!(self, "dense_resource<{ELIDED}>")
+            }
             AttrData::Dense(_) | AttrData::DenseStrings { .. } => {
                 self.list("dense<", ">", [attr], |p, it| p.elements(it, true))
             }
@@ -142,6 +146,17 @@ impl Printer<'_> {
             }
         }
         false
+    }
+
+    /// Whether a constant has too many elements to be written.
+    fn is_elided(&self, attr: Attr) -> bool {
+        let (m, Some(limit)) = (self.module, self.options.elide_elements_over) else { return false };
+        match m.attr_data(attr) {
+            AttrData::Dense(dense) => !dense.is_splat() && dense.bytes().len() / dense.stride() > limit,
+            AttrData::DenseStrings { strings, .. } => strings.len() > limit.max(1),
+            &AttrData::Sparse { indices, values, .. } => self.is_elided(indices) || self.is_elided(values),
+            _ => false,
+        }
     }
 
     fn elements(&mut self, attr: Attr, allow_hex: bool) {

@@ -10,7 +10,7 @@ const LEAST_OPS_IN_BLOCK: usize = 32;
 /// Enough for most ops, so that the text is seldom moved.
 const BYTES_PER_OP: usize = 64;
 /// A sink gets the text in parts of about this size, which stay in the cache.
-const PART_BYTES: usize = 128 << 10;
+pub(super) const PART_BYTES: usize = 128 << 10;
 
 impl Printer<'_> {
     /// Makes room for the text of `ops` ops, or for one part of it.
@@ -27,9 +27,14 @@ impl Printer<'_> {
         for op in ops {
             self.op(op);
             self.write("\n");
-            if self.out.len() >= PART_BYTES {
-                self.append(&[]);
-            }
+            self.flush_if_full();
+        }
+    }
+
+    #[inline]
+    pub(super) fn flush_if_full(&mut self) {
+        if self.out.len() >= PART_BYTES {
+            self.append(&[]);
         }
     }
 

@@ -30,6 +30,21 @@ pub struct PrintOptions {
     pub debug_info: bool,
     /// Writes maps, sets and locations in place, rather than as aliases before and after the op.
     pub local_scope: bool,
+    /// Writes `dense_resource<__elided__>` for a constant of more elements than this, unless they are all equal.
+    pub elide_elements_over: Option<usize>,
+    /// Leaves out the data of a resource whose string would have more characters than this.
+    pub elide_resources_over: Option<usize>,
+}
+
+impl PrintOptions {
+    /// These options for a dump that people read: it leaves out large constants, unless they set a limit of
+    /// their own.
+    pub fn for_dump(self) -> PrintOptions {
+        const MAX_ELEMENTS: usize = 1024;
+        let elide_elements_over = self.elide_elements_over.or(Some(MAX_ELEMENTS));
+        let elide_resources_over = self.elide_resources_over.or(Some(8 * MAX_ELEMENTS));
+        PrintOptions { elide_elements_over, elide_resources_over, ..self }
+    }
 }
 
 type Sink<'a> = dyn Fn(&[u8]) + Sync + 'a;
@@ -82,7 +97,7 @@ impl Module {
 
     /// One op as text, with all that it holds.
     pub fn print_op(&self, op: impl Into<Op>, options: PrintOptions) -> String {
-        into_text(Printer::new(self, options).file(op.into()))
+        into_text(Printer::new(self, options).file(op.into(), None))
     }
 
     /// Writes what [`Module::print`] gives. A large text goes out in parts, which takes less time and memory.
@@ -94,9 +109,7 @@ impl Module {
                 *state = Err(failure);
             }
         };
-        let mut p = Printer::new(self, options);
-        p.sink = (!p.may_need_aliases()).then_some(&sink);
-        sink(&p.file(self.root()));
+        sink(&Printer::new(self, options).file(self.root(), Some(&sink)));
         state.into_inner().expect("writing does not panic").map(drop)
     }
 
