@@ -9,34 +9,41 @@
 
 #![allow(unsafe_code, reason = "running generated code is this crate's job")]
 
-mod codegen;
+// The layers, lowest first. Each uses only those before it.
 mod data;
-pub mod device;
-mod engine;
-mod interpreter;
-mod launch;
-mod options;
-#[cfg(target_os = "linux")]
-mod prefault;
-mod prepare;
-mod runner;
+
 mod runtime;
-#[cfg(feature = "vulkan")]
-mod vulkan;
+
+mod codegen;
+
+mod devices;
+
+mod prepare;
+
+mod engine;
+mod kernels;
+
+mod runner;
+
+/// The places where kernels run, and the traits that a device of your own implements.
+pub mod device {
+    pub use crate::data::Memory;
+    pub use crate::devices::{Cpu, Interpreter, SpirvCpu, names, open};
+    pub use crate::runtime::{Binding, Device, HostExecutor, HostRun, KernelInfo, Launch, Program, Queue};
+}
 
 pub use self::data::{
     Argument, Arguments, Array, Element, Parameter, Parameters, Results, Returned, Scalar, Shaped, View, ViewMut,
 };
-pub use self::device::Device;
+pub use self::devices::binaries::foreign::reflect as reflect_spirv;
 pub use self::engine::{Engine, Function};
-pub use self::launch::{Buffer, Extent, Kernel, Kernels};
-pub use self::options::{CancelToken, Emit, Options};
-#[cfg(target_os = "linux")]
-pub use self::prefault::Prefaulting;
+pub use self::kernels::{Extent, Kernel, Kernels};
 pub use self::runner::{EntryPoint, Outcome, ResultType, Runner};
 pub use self::runtime::host::{Closure, ClosureResult, Symbols};
 pub use self::runtime::output::Captured;
-pub use crate::device::foreign::reflect as reflect_spirv;
+#[cfg(target_os = "linux")]
+pub use self::runtime::prefault::Prefaulting;
+pub use self::runtime::{Buffer, CancelToken, Device, Emit, Options};
 
 /// The result of compiling or running.
 pub(crate) type Result<T, E = spirula_ir::Error> = std::result::Result<T, E>;

@@ -4,7 +4,7 @@ use spirula_dialects::arith::FastMath;
 use spirula_ir::{Diagnostic, Module, Result, Traits};
 use spirula_lowering::{checks, kernels};
 
-use crate::options::Options;
+use crate::runtime::Options;
 
 /// Refuses what the options do not allow in a verified module, and outlines its kernels.
 pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Runs a whole program: the library form of `spirula run`.
 
-use std::any::Any;
 use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
@@ -12,10 +11,8 @@ use spirula_ir::{Diagnostic, Loc, Module, Op, Traits};
 use crate::Result;
 use crate::data::{self, Signature};
 use crate::engine::{Job, Lowering};
-use crate::interpreter::{self, Interpreter};
-use crate::options::Options;
 use crate::runtime::host::Symbols;
-use crate::runtime::{Call, Code, Launcher};
+use crate::runtime::{Call, Code, HostExecutor, HostRun, Launcher, Options};
 
 /// The function that a [`Runner`] calls. It takes no arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -148,20 +145,22 @@ impl<'a> Runner<'a> {
         Ok((code, types))
     }
 
-    fn interpret(mut self, mut module: Module, start: Instant) -> Result<Outcome> {
+    fn execute(mut self, executor: &dyn HostExecutor, mut module: Module, start: Instant) -> Result<Outcome> {
         let (function, types) = self.transform(&mut module)?;
         let compile_time = start.elapsed();
-        let (bits, kernel_time) = interpreter::run(module, function, &self.options)?;
+        let HostRun { results: bits, kernel_time } = executor.run(module, function, &self.options)?;
         let results: Vec<_> = types.into_iter().zip(bits).map(|(ty, bits)| Printed::of(ty, bits)).collect();
         print_results(&results, &self.options)?;
         Ok(Outcome { results, compile_time, run_time: start.elapsed() - compile_time, kernel_time })
     }
 
-    /// Runs the program. The [`Interpreter`] runs its host code too, unless that has a lowering of its own.
+    /// Runs the program. A device with a [`HostExecutor`], such as the interpreter, runs its host code
+    /// too, unless that has a lowering of its own.
     pub fn run(self, module: Module) -> Result<Outcome> {
         let start = Instant::now();
-        if (&*self.options.device as &dyn Any).is::<Interpreter>() && self.lowering.is_none() {
-            return self.interpret(module, start);
+        let device = self.options.device.clone();
+        if let Some(executor) = device.host_executor().filter(|_| self.lowering.is_none()) {
+            return self.execute(executor, module, start);
         }
         let (code, types) = self.build(module)?;
         let compile_time = start.elapsed();

@@ -5,11 +5,10 @@ use std::mem::ManuallyDrop;
 use std::sync::Mutex;
 
 use cranelift_codegen::ir::{LibCall, Signature};
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_jit::{ArenaMemoryProvider, BranchProtection, JITBuilder, JITMemoryKind, JITMemoryProvider, JITModule};
 use cranelift_module::{FuncId, Module, ModuleReloc, ModuleResult};
 use spirula_ir::Error;
-
-use super::machine::{self, Effort};
 
 /// Routines start on a cache line, so that their speed does not depend on their neighbours.
 const ROUTINE_ALIGNMENT: usize = 64;
@@ -23,16 +22,19 @@ pub(super) struct Object {
 }
 
 /// Executable memory, which is unmapped when this is dropped.
-pub(crate) struct Image {
+pub(super) struct Image {
     // The mutex is never locked: it only shares a module that nothing touches before the drop.
     module: ManuallyDrop<Mutex<JITModule>>,
 }
 
 impl Image {
     /// Links `objects`, and gives the addresses of those at the `wanted` positions.
-    pub(super) fn link(objects: &[Object], wanted: &[usize]) -> Result<(Self, Vec<*const u8>), Error> {
+    pub(super) fn link(
+        isa: &OwnedTargetIsa,
+        objects: &[Object],
+        wanted: &[usize],
+    ) -> Result<(Self, Vec<*const u8>), Error> {
         let failed = |reason: &dyn std::fmt::Display| Error::new(format!("cannot map the generated code: {reason}"));
-        let isa = machine::isa(Effort::Quick)?;
         let mut builder = JITBuilder::with_isa(isa.clone(), Box::new(|function| function.to_string()));
         builder.symbol_lookup_fn(Box::new(|name| library_function(name.parse().ok()?)));
         let bytes = |object: &Object| object.bytes.len() + object.relocations.len() * VENEER_BYTES + ROUTINE_ALIGNMENT;

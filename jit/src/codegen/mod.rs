@@ -1,47 +1,24 @@
-//! From the core to machine code, through Cranelift.
+//! From the core to machine code.
 //!
-//! A `survey` finds the routines that the entry points reach. Each is translated and compiled on
+//! A `survey` finds the routines that the entry points reach. A code generator compiles each on
 //! its own, on several threads if there is enough to do, and `link` puts them together. The
-//! mapping is thin on purpose: whatever takes a decision belongs in a lowering pass.
+//! generators are thin on purpose: whatever takes a decision belongs in a lowering pass.
 
-mod arithmetic;
-mod calls;
-mod checks;
-mod control;
-mod frame;
+mod cranelift;
 mod link;
-mod machine;
-mod memory;
-mod schedule;
-mod services;
 mod survey;
-mod translator;
-mod values;
-mod vector;
+mod types;
 
-use std::fmt::Write;
 use std::sync::Mutex;
 
-use cranelift_codegen::CodegenError;
-use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::UserFuncName;
-use cranelift_module::{FuncId, ModuleReloc};
-use spirula_ir::{Diagnostic, Error, Module, Op};
+use spirula_ir::{Error, Module, Op};
 
-pub(crate) use self::link::Image;
-use self::link::Object;
-use self::machine::Effort;
-use self::survey::Routine;
-use self::translator::{Translator, Unit};
-use self::values::ValueMap;
-use crate::options::{Emit, Options};
-use crate::runtime::{Code, Entry, Launcher, Service, lock, pool};
+use self::link::{Image, Object};
+use self::survey::{Plan, Routine};
+use crate::runtime::{Code, Emit, Entry, Launcher, Options, Service, lock, pool};
 
 /// Below this many ops, starting a thread costs more than it saves.
 const OPS_WORTH_A_THREAD: usize = 400;
-/// Cranelift's optimizer and better register allocator take time that is quadratic in the blocks. Only a
-/// function that cannot be split, for its stack buffers of dynamic size, has this many.
-const MOST_OPTIMIZED_BLOCKS: usize = 20_000;
 
 /// What to compile of a module.
 pub(crate) struct Request<'a> {
@@ -72,10 +49,10 @@ pub(crate) fn compile(module: Module, request: Request) -> Result<Code, Error> {
     }
     options.output.flush()?;
 
-    let (image, addresses) = Image::link(&objects, &plan.entries)?;
+    let (image, addresses) = Image::link(cranelift::host_isa()?, &objects, &plan.entries)?;
     let entry = |(address, &function): (*const u8, &Op)| {
-        let ty = calls::function_type(m, function);
-        let [argument_words, result_words] = [&ty.inputs, &ty.results].map(|types| services::word_count(m, types));
+        let ty = types::function_type(m, function);
+        let [argument_words, result_words] = [&ty.inputs, &ty.results].map(|types| types::word_count(m, types));
         Entry { function, address: address.expose_provenance(), argument_words, result_words }
     };
     let entries = addresses.into_iter().zip(request.entries).map(entry).collect();
@@ -88,15 +65,19 @@ pub(crate) fn compile(module: Module, request: Request) -> Result<Code, Error> {
         launcher,
         largest_frame,
         _services: services,
-        _image: image,
+        _image: Box::new(image),
     })
 }
 
-enum Failure {
-    Program(Diagnostic),
-    Cranelift(CodegenError),
+/// What the routines of one module share.
+#[derive(Clone, Copy)]
+struct Unit<'a> {
+    m: &'a Module,
+    plan: &'a Plan,
+    options: &'a Options,
 }
 
+/// One routine, as a code generator leaves it.
 struct Compiled {
     object: Object,
     #[allow(clippy::vec_box, reason = "the code holds their addresses")]
@@ -114,7 +95,7 @@ fn compile_all(unit: Unit) -> impl Iterator<Item = Result<Compiled, Error>> {
     let threads = if beside_the_largest < OPS_WORTH_A_THREAD { 1 } else { unit.options.thread_count() };
     let results = Mutex::new(Vec::with_capacity(routines.len()));
     pool::spread(routines.len() as u64, 1, threads, |parts| {
-        let mut compiler = Compiler { unit, context: cranelift_codegen::Context::new(), values: ValueMap::default() };
+        let mut compiler = cranelift::Compiler::new(unit);
         for routine in parts.flatten() {
             let compiled = compiler.compile(routine as usize);
             lock(&results).push((routine, compiled));
@@ -123,70 +104,4 @@ fn compile_all(unit: Unit) -> impl Iterator<Item = Result<Compiled, Error>> {
     let mut results = std::mem::take(&mut *lock(&results));
     results.sort_unstable_by_key(|result| result.0);
     results.into_iter().map(|result| result.1)
-}
-
-/// One thread's tools, whose memory serves routine after routine.
-struct Compiler<'a> {
-    unit: Unit<'a>,
-    context: cranelift_codegen::Context,
-    values: ValueMap,
-}
-
-impl Compiler<'_> {
-    fn compile(&mut self, position: usize) -> Result<Compiled, Error> {
-        let Unit { m, plan, options } = self.unit;
-        let routine = &plan.routines[position];
-        let optimize = options.optimization > 0 && matches!(routine, Routine::Function(function) if function.is_hot);
-        let compiled = match self.attempt(position, optimize) {
-            // The optimizer can arrive at an instruction that the backend lacks.
-            Err(Failure::Cranelift(CodegenError::Unsupported(_))) if optimize => self.attempt(position, false),
-            compiled => compiled,
-        };
-        compiled.map_err(|failure| match failure {
-            Failure::Program(error) => m.report(error),
-            Failure::Cranelift(error) => {
-                m.report(m.op_error(routine.origin(), format!("cannot be compiled for this machine: {error:?}")))
-            }
-        })
-    }
-
-    fn attempt(&mut self, position: usize, optimize: bool) -> Result<Compiled, Failure> {
-        let Unit { m, plan, options } = self.unit;
-        let routine = &plan.routines[position];
-        let isa = |effort| machine::isa(effort).map(|isa| &**isa).map_err(Failure::Program);
-        let target = isa(if optimize { Effort::Ordered } else { Effort::Quick })?;
-        let context = &mut self.context;
-        context.clear();
-        context.want_disasm = options.emit == Some(Emit::Assembly);
-        context.func.name = UserFuncName::user(0, position as u32);
-        context.func.signature = routine.signature(m, target.default_call_conv());
-        let mut translator = Translator::new(self.unit, target, &mut context.func, &mut self.values);
-        translator.routine(routine).map_err(Failure::Program)?;
-        let services = translator.services;
-
-        let optimize = optimize && context.func.dfg.num_blocks() <= MOST_OPTIMIZED_BLOCKS;
-        let target = if optimize { target } else { isa(Effort::Quick)? };
-        if optimize {
-            let translated = context.func.dfg.num_insts();
-            context.optimize(isa(Effort::Full)?, &mut ControlPlane::default()).map_err(Failure::Cranelift)?;
-            schedule::schedule(&mut context.func, translated);
-        }
-        context.compile(target, &mut ControlPlane::default()).map_err(|error| Failure::Cranelift(error.inner))?;
-        let code = context.compiled_code().expect("just compiled");
-        let mut listing = String::new();
-        if let Some(Emit::Clif | Emit::Assembly) = options.emit {
-            let role = if let Routine::Function(_) = routine { "" } else { "a wrapper of " };
-            let name = m.symbol_text(routine.origin());
-            let text = code.vcode.clone().unwrap_or_else(|| context.func.to_string());
-            _ = writeln!(listing, "; u0:{position} is {role}@{name}\n{text}");
-        }
-        let id = FuncId::from_u32(position as u32);
-        let relocations = code.buffer.relocs().iter().map(|it| ModuleReloc::from_mach_reloc(it, &context.func, id));
-        let object = Object { bytes: code.code_buffer().to_vec(), relocations: relocations.collect() };
-        // Arguments that overflow the registers may take stack besides the frame.
-        let spilled_arguments = context.func.signature.params.len() * 16;
-        let frame_bytes =
-            code.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset as usize) + spilled_arguments;
-        Ok(Compiled { object, services, frame_bytes, listing })
-    }
 }

@@ -8,8 +8,7 @@ use spirula_dialects::{arith, func, gpu, memref, rt, scf};
 use spirula_ir::{Diagnostic, Module, Name, Op, Result, SymbolTables, Type, Value};
 
 use super::Request;
-use super::calls::function_type;
-use super::values::register_types;
+use super::types::{function_type, requested_alignment, value_bytes};
 use crate::runtime::Globals;
 use crate::runtime::host::{self, HostFunction};
 
@@ -43,6 +42,16 @@ pub(super) enum Routine {
         function: Op,
         takes_part: bool,
     },
+}
+
+impl Routine {
+    /// The function that it is made from.
+    pub(super) fn origin(&self) -> Op {
+        match *self {
+            Self::Function(ref function) => function.op,
+            Self::Import { declaration: function, .. } | Self::Wrapper { function, .. } => function,
+        }
+    }
 }
 
 pub(super) struct Function {
@@ -168,7 +177,7 @@ impl Survey<'_> {
     }
 
     fn check_types(&self, op: Op, mut types: impl Iterator<Item = Type>) -> Result<()> {
-        match types.find(|&ty| register_types(self.m, ty).is_none()) {
+        match types.find(|&ty| value_bytes(self.m, ty).is_none()) {
             Some(ty) => Err(self.m.op_error(op, format!("has the type {}, which cannot run", self.m.show(ty)))),
             None => Ok(()),
         }
@@ -239,10 +248,10 @@ impl Survey<'_> {
             return Err(m.op_error(op, "is external, and nothing defines it"));
         }
         let ty = op.ty(m);
-        let element = register_types(m, m.element_type(ty)).map_or(0, |(element, _)| element.bytes());
-        let bytes = m.element_count(ty).unwrap_or(0) as u128 * u128::from(element);
+        let element = value_bytes(m, m.element_type(ty)).unwrap_or(0);
+        let bytes = m.element_count(ty).unwrap_or(0) as u128 * element as u128;
         let pattern = initial.and_then(|initial| m.as_dense(initial)).map_or(&[][..], |dense| dense.bytes());
-        let alignment = super::memory::requested_alignment(m, global);
+        let alignment = requested_alignment(m, global);
         let placed = self.globals.place(bytes, alignment, pattern, self.request.options.memory_limit);
         let target = Target::Address(placed.map_err(|reason| Diagnostic::error(m.loc(op), reason))?);
         self.known.insert(global, target.clone());

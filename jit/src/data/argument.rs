@@ -3,7 +3,6 @@
 use std::iter::zip;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 use spirula_dialects::abi::ValueType;
@@ -11,12 +10,12 @@ use spirula_dialects::shapes::{self, Part};
 use spirula_ir::{DYNAMIC, Diagnostic, Error, Ints, Loc};
 
 use super::layout::Layout;
+use super::memory::Resident;
 use super::number::{Element, Number, Scalar};
 use super::parameter::for_each_tuple;
 use super::signature::{Kind, MemRefKind};
 use super::view::{View, ViewMut};
 use crate::Result;
-use crate::device::{Device, Memory};
 
 /// One argument of any type, made with `into()` from a [`Scalar`], an array for a vector, or for a
 /// memref a reference to a slice, `Vec`, array or [`Buffer`](crate::Buffer), or a view.
@@ -45,13 +44,6 @@ pub(crate) struct Region {
     pub layout: Option<Layout>,
     /// Its place on a device that has no use for the address.
     pub resident: Option<Resident>,
-}
-
-/// Memory on a device.
-#[derive(Clone)]
-pub(crate) struct Resident {
-    pub device: Arc<dyn Device>,
-    pub memory: Arc<dyn Memory>,
 }
 
 impl Argument<'_> {

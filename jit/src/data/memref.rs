@@ -3,9 +3,9 @@
 use spirula_dialects::abi::ValueType;
 use spirula_ir::Error;
 
+use super::block::Block;
 use super::layout::Layout;
 use crate::Result;
-use crate::runtime::Block;
 
 /// A memref that a program passes or returns.
 #[derive(Clone)]

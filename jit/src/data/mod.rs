@@ -4,7 +4,9 @@
 //! here say which Rust types stand for which.
 
 mod argument;
+mod block;
 mod layout;
+mod memory;
 mod memref;
 mod number;
 mod parameter;
@@ -13,8 +15,11 @@ mod signature;
 mod view;
 
 pub use self::argument::{Argument, Arguments};
-pub(crate) use self::argument::{Frame, Region, Resident, read_only};
+pub(crate) use self::argument::{Frame, Region, read_only};
+pub(crate) use self::block::{Block, HUGE_PAGE, MIN_ALIGNMENT};
 pub(crate) use self::layout::{Layout, join_overlapping, row_major, span};
+pub use self::memory::Memory;
+pub(crate) use self::memory::Resident;
 pub(crate) use self::memref::{Lent, RawMemRef};
 pub(crate) use self::number::take_bits;
 pub use self::number::{Element, Scalar};

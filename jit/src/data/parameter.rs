@@ -3,12 +3,12 @@
 use std::fmt::{self, Display};
 
 use super::argument::{Argument, Frame};
+use super::block::Block;
 use super::layout::Layout;
 use super::number::{Element, Number, Scalar};
 use super::signature::{HostValue, Kind};
 use super::view::{View, ViewMut};
 use crate::Result;
-use crate::runtime::Block;
 
 /// What a Rust type can stand for. Other crates cannot name it, which seals the traits that use it.
 #[derive(Clone, Copy)]

@@ -8,9 +8,8 @@ use spirula_lowering::{expand, pipeline, transform};
 
 use crate::Result;
 use crate::codegen::{self, Request};
-use crate::options::Options;
 use crate::prepare::prepare;
-use crate::runtime::{Code, Launcher};
+use crate::runtime::{Code, Launcher, Options};
 
 /// Takes the place of the host pipeline.
 pub(crate) type Lowering<'a> = Box<dyn FnOnce(&mut Module) -> Result<()> + 'a>;

@@ -12,8 +12,7 @@ use spirula_ir::{Diagnostic, Module, Op};
 pub(crate) use self::build::{Job, Lowering};
 use crate::Result;
 use crate::data::{self, Form, Frame, Holder, Parameters, Results, Signature};
-use crate::options::Options;
-use crate::runtime::{Call, Code, Entry};
+use crate::runtime::{Call, Code, Entry, Options};
 
 /// The machine code of a module's public functions, and its kernels on their device.
 ///

@@ -95,7 +95,7 @@ impl<'a> Call<'a> {
 pub(crate) struct Context<'c, 'a> {
     stack_limit: usize,
     /// What a failed check leaves for its message.
-    details: [i64; Context::MOST_DETAILS],
+    details: [i64; Context::MAX_DETAILS],
     pub(super) call: &'c Call<'a>,
     pub(super) error: Option<Error>,
     /// The heap blocks that stand in for `memref.alloca`s, oldest first.
@@ -105,13 +105,13 @@ pub(crate) struct Context<'c, 'a> {
 impl<'c, 'a> Context<'c, 'a> {
     pub(crate) const STACK_LIMIT: usize = offset_of!(Context, stack_limit);
     pub(crate) const DETAILS: usize = offset_of!(Context, details);
-    pub(crate) const MOST_DETAILS: usize = 8;
+    pub(crate) const MAX_DETAILS: usize = 8;
 
     #[inline]
     fn new(call: &'c Call<'a>) -> Self {
         // A routine tests the limit from inside its frame, and may call a wrapper that calls on.
         let stack_limit = stack::floor() + 2 * call.code.largest_frame;
-        Self { stack_limit, details: [0; Context::MOST_DETAILS], call, error: None, scratch: Vec::new() }
+        Self { stack_limit, details: [0; Context::MAX_DETAILS], call, error: None, scratch: Vec::new() }
     }
 
     fn has_stack_room(&self) -> bool {

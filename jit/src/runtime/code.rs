@@ -1,12 +1,11 @@
 //! A compiled module, with all that its machine code refers to.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use spirula_ir::{Module, Op};
 
-use super::{Globals, Launcher, Service};
-use crate::codegen::Image;
-use crate::options::Options;
+use super::{Globals, Launcher, Options, Service};
 
 /// Dropping it frees the machine code.
 pub(crate) struct Code {
@@ -20,7 +19,8 @@ pub(crate) struct Code {
     pub largest_frame: usize,
     #[allow(clippy::vec_box, reason = "the code holds their addresses")]
     pub _services: Vec<Box<Service>>,
-    pub _image: Image,
+    /// Owns the executable memory.
+    pub _image: Box<dyn Any + Send + Sync>,
 }
 
 /// A function that the runtime can call.

@@ -36,7 +36,7 @@ impl Stop {
 /// What a failed routine left behind.
 pub(crate) struct Fault {
     pub(super) status: u64,
-    pub(super) details: [i64; Context::MOST_DETAILS],
+    pub(super) details: [i64; Context::MAX_DETAILS],
     pub(super) error: Option<Error>,
 }
 

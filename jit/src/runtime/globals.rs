@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::block::Block;
 use super::heap::Heap;
+use crate::data::Block;
 
 /// Constant globals are writable too: a store to one is the program's own affair.
 #[derive(Default)]

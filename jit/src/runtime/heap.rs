@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::block::{Block, HUGE_PAGE, LEAST_ALIGNMENT};
+use crate::data::{Block, HUGE_PAGE, MIN_ALIGNMENT};
 
 /// The blocks of one call. Dropping the heap frees them all.
 #[derive(Default)]
@@ -37,12 +37,12 @@ impl Heap {
     pub(crate) fn allocate(&mut self, bytes: u128, alignment: usize, limit: Option<usize>) -> Result<usize, String> {
         let exhausted = || format!("out of memory: cannot allocate {bytes} bytes");
         let capacity = usize::try_from(bytes).ok().and_then(size_class).ok_or_else(exhausted)?;
-        let alignment = alignment.max(LEAST_ALIGNMENT);
+        let alignment = alignment.max(MIN_ALIGNMENT);
         if let Some(address) = self.reusable.get_mut(&(capacity, alignment)).and_then(Vec::pop) {
             self.blocks.entry(address).and_modify(|entry| entry.in_use = true);
             return Ok(address);
         }
-        let held = self.held_bytes.saturating_add(capacity).saturating_add(alignment - LEAST_ALIGNMENT);
+        let held = self.held_bytes.saturating_add(capacity).saturating_add(alignment - MIN_ALIGNMENT);
         if let Some(limit) = limit.filter(|&limit| held > limit) {
             let already = self.held_bytes;
             return Err(format!(
@@ -88,7 +88,7 @@ impl Heap {
 
 /// Rounds up by at most a sixteenth, so that similar sizes share blocks.
 fn size_class(bytes: usize) -> Option<usize> {
-    let step = (bytes.checked_next_power_of_two()? / 32).max(LEAST_ALIGNMENT);
+    let step = (bytes.checked_next_power_of_two()? / 32).max(MIN_ALIGNMENT);
     bytes.max(1).checked_next_multiple_of(step)
 }
 

@@ -11,10 +11,9 @@ use spirula_dialects::gpu;
 use spirula_ir::{Error, Module};
 
 use super::mirrors::Mirrors;
+use super::{Binding, Device, KernelInfo, Launch, Options, Program, Queue};
 use crate::Result;
-use crate::data::join_overlapping;
-use crate::device::{Binding, Device, KernelInfo, Launch, Memory, Program, Queue};
-use crate::options::Options;
+use crate::data::{Memory, join_overlapping};
 
 /// A module's kernels, loaded on a device.
 pub(crate) struct Launcher {

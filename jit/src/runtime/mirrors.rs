@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Block, Session};
+use super::{Binding, Session};
 use crate::Result;
-use crate::device::{Binding, Memory};
+use crate::data::{Block, Memory};
 
 /// By the start of the allocation, which stays live as long as its entry does.
 pub(super) type Mirrors = BTreeMap<usize, Mirror>;

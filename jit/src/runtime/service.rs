@@ -9,12 +9,11 @@ use spirula_dialects::abi::ScalarType;
 use spirula_dialects::rt::{self, Printed};
 use spirula_ir::Error;
 
-use super::Session;
 use super::call::{Call, Context, State};
 use super::host::HostFunction;
+use super::{Launch, Session};
 use crate::Result;
 use crate::data::{self, take_bits};
-use crate::device::Launch;
 
 /// Something that generated code asks for. The comments give the words that go in and come out.
 pub(crate) enum Service {

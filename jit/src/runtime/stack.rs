@@ -5,11 +5,11 @@ use std::ops::Range;
 
 /// A quarter of the stack is kept free for the runtime, drivers and the user's symbols, and at
 /// least this much.
-const LEAST_RESERVE: usize = 96 << 10;
+const MIN_RESERVE: usize = 96 << 10;
 /// What a stack is taken to have left when the system does not say.
 const ASSUMED: usize = 256 << 10;
 /// A main thread's stack may be unlimited; endless recursion should still end soon.
-const MOST: usize = 1 << 30;
+const MAX_BYTES: usize = 1 << 30;
 
 /// The lowest address that generated code may use on this thread.
 pub(super) fn floor() -> usize {
@@ -23,8 +23,8 @@ pub(super) fn floor() -> usize {
     });
     let here = position();
     // A coroutine runs on a stack that the system knows nothing of.
-    let left = if (low..high).contains(&here) { MOST.min(here - low) } else { ASSUMED };
-    here.saturating_sub(left) + LEAST_RESERVE.max(left / 4)
+    let left = if (low..high).contains(&here) { MAX_BYTES.min(here - low) } else { ASSUMED };
+    here.saturating_sub(left) + MIN_RESERVE.max(left / 4)
 }
 
 /// An address within the caller's frame.

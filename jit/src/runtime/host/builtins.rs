@@ -13,8 +13,7 @@ use spirula_ir::Error;
 use super::random::Generator;
 use super::{Bits, Environment, libm, memrefs};
 use crate::Result;
-use crate::data::{HostValue, Kind, Lent, Signature};
-use crate::runtime::Block;
+use crate::data::{Block, HostValue, Kind, Lent, Signature};
 
 pub(super) struct Builtin {
     inputs: &'static [Slot],

@@ -7,8 +7,9 @@ use spirula_ir::Error;
 
 use super::{Bits, Environment};
 use crate::Result;
-use crate::data::{Form, Holder, HostValue, Layout, Lent, Parameter, RawMemRef, Scalar, Signature, for_each_tuple};
-use crate::runtime::Block;
+use crate::data::{
+    Block, Form, Holder, HostValue, Layout, Lent, Parameter, RawMemRef, Scalar, Signature, for_each_tuple,
+};
 
 /// A closure that can define a program's function: it takes up to 12 [`Parameter`]s, and gives a
 /// [`ClosureResult`].

@@ -8,9 +8,8 @@ use spirula_ir::Error;
 
 use super::random::Generator;
 use crate::Result;
-use crate::options::Options;
-use crate::runtime::Globals;
 use crate::runtime::heap::Heap;
+use crate::runtime::{Globals, Options};
 
 pub(crate) struct Environment {
     options: Options,

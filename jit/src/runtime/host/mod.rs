@@ -21,7 +21,7 @@ pub(crate) use self::memrefs::print_memref;
 pub use self::symbols::Symbols;
 use crate::Result;
 use crate::data::{HostValue, Signature};
-use crate::options::Options;
+use crate::runtime::Options;
 
 /// The bits of a host function's results, which are all scalars.
 pub(crate) type Bits = SmallVec<[u128; 2]>;

@@ -1,0 +1,81 @@
+//! The `vulkan` device: kernels as SPIR-V on a Vulkan driver, which is opened at run time.
+//!
+//! Launches and copies are recorded into one command buffer, with barriers between them, and
+//! submitted when something needs their results.
+
+mod batch;
+mod buffer;
+mod capabilities;
+mod context;
+mod features;
+mod heaps;
+mod instance;
+mod limits;
+mod pipeline;
+mod program;
+mod queue;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use ash::vk;
+use spirula_ir::{Error, Module};
+
+use self::buffer::DeviceMemory;
+use self::context::Context;
+use crate::Result;
+use crate::data::Memory;
+use crate::runtime::{Device, Options, Program, Queue};
+
+/// Opens the most capable Vulkan device that can compute.
+pub(crate) fn open() -> Result<Arc<dyn Device>> {
+    let context = Context::open().map_err(|error| error.help("`--device cpu` runs kernels with no driver"))?;
+    Ok(Arc::new(Vulkan::new(context)))
+}
+
+struct Vulkan {
+    context: Arc<Context>,
+    batches: Arc<batch::Batches>,
+}
+
+impl Vulkan {
+    fn new(context: Context) -> Vulkan {
+        let context = Arc::new(context);
+        Vulkan { batches: Arc::new(batch::Batches::new(context.clone())), context }
+    }
+}
+
+// SAFETY: its kernels reach only their bindings, and each allocation is a buffer of its own.
+unsafe impl Device for Vulkan {
+    fn description(&self) -> String {
+        self.context.description()
+    }
+
+    fn load(&self, module: Module, options: &Options) -> Result<Box<dyn Program>> {
+        Ok(Box::new(program::Loaded(Arc::new(program::Kernels::load(self.batches.clone(), module, options)?))))
+    }
+
+    fn shares_host_memory(&self) -> bool {
+        false
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Arc<dyn Memory>> {
+        Ok(Arc::new(DeviceMemory::zeroed(&self.batches, bytes)?))
+    }
+
+    fn queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(queue::Commands::new(self.batches.clone())))
+    }
+}
+
+/// Says which step a Vulkan call failed at.
+trait Doing<T> {
+    fn doing(self, step: &str) -> Result<T>;
+}
+
+impl<T> Doing<T> for Result<T, vk::Result> {
+    fn doing(self, step: &str) -> Result<T> {
+        self.map_err(|code| Error::new(format!("Vulkan failed to {step}: {code} ({code:?})")))
+    }
+}

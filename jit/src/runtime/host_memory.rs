@@ -1,0 +1,61 @@
+//! The memory and the queue of devices that run on the host.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use spirula_ir::Error;
+
+use super::{Launch, Program, Queue, lock};
+use crate::Result;
+use crate::data::{Block, Memory};
+
+pub(super) struct HostMemory(Mutex<Block>);
+
+impl HostMemory {
+    pub(super) fn zeroed(bytes: usize) -> Result<Self> {
+        let block = Block::zeroed(bytes, 0)
+            .ok_or_else(|| Error::new(format!("out of memory: cannot allocate {bytes} bytes")))?;
+        Ok(Self(Mutex::new(block)))
+    }
+
+    /// Gives `copy` the addresses of `count` bytes, while no other copy runs.
+    fn copy(&self, offset: usize, count: usize, copy: impl FnOnce(Range<usize>)) -> Result<()> {
+        let block = lock(&self.0);
+        let all = block.addresses();
+        if offset.checked_add(count).is_none_or(|end| end > all.len()) {
+            return Err(Error::new("the copy runs past the end of the buffer"));
+        }
+        copy(all.start + offset..all.start + offset + count);
+        Ok(())
+    }
+}
+
+impl Memory for HostMemory {
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        // SAFETY: they are the block's. A launch that uses it borrows its `Buffer`, as does this.
+        self.copy(offset, bytes.len(), |own| unsafe { Block::bytes_at(own) }.copy_from_slice(bytes))
+    }
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: as in `write`.
+        self.copy(offset, bytes.len(), |own| bytes.copy_from_slice(unsafe { Block::shared_bytes_at(own) }))
+    }
+
+    fn host_addresses(&self) -> Option<Range<usize>> {
+        Some(lock(&self.0).addresses())
+    }
+}
+
+/// Runs each launch before it returns.
+pub(super) struct Immediate;
+
+impl Queue for Immediate {
+    unsafe fn launch(&mut self, program: &Arc<dyn Program>, launch: &Launch) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { program.run(launch) }
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

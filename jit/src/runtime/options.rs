@@ -1,0 +1,192 @@
+//! How programs are compiled and run.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use spirula_lowering::pipeline::host::HostOptions;
+
+use super::host::Symbols;
+use super::output::Output;
+use super::{Device, pool};
+
+/// No machine has more, and each thread costs memory.
+const MAX_THREADS: usize = 1024;
+
+/// How programs are compiled and run.
+///
+/// The default is checked, optimized code on the `cpu` device and all cores, which prints to
+/// standard output.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) device: Arc<dyn Device>,
+    pub(crate) optimization: u8,
+    checked: bool,
+    trusts_spirv: bool,
+    pub(crate) fast_math: bool,
+    pub(crate) threads: Option<usize>,
+    pub(crate) memory_limit: Option<usize>,
+    pub(crate) cancel: Option<CancelToken>,
+    pub(crate) output: Output,
+    pub(crate) symbols: Symbols,
+    pub(crate) emit: Option<Emit>,
+}
+
+impl Options {
+    /// The defaults, but for the device: which one that is, is for `devices` to say.
+    pub(crate) fn on(device: Arc<dyn Device>) -> Self {
+        Self {
+            device,
+            optimization: 2,
+            checked: true,
+            trusts_spirv: false,
+            fast_math: false,
+            threads: None,
+            memory_limit: None,
+            cancel: None,
+            output: Output::standard(),
+            symbols: Symbols::default(),
+            emit: None,
+        }
+    }
+
+    /// Runs kernels on `device`; see [`device::open`](crate::device::open).
+    pub fn device(self, device: Arc<dyn Device>) -> Self {
+        Self { device, ..self }
+    }
+
+    /// From 0, which compiles soonest, to 3. The default is 2. No level changes a result.
+    pub fn optimization(self, level: u8) -> Self {
+        Self { optimization: level.min(3), ..self }
+    }
+
+    /// Treats every float op as if it had the flag `fastmath<fast>`.
+    pub fn fast_math(self, fast_math: bool) -> Self {
+        Self { fast_math, ..self }
+    }
+
+    /// Uses at most this many threads, the calling one included. 0 stands for one for each core.
+    pub fn threads(self, count: usize) -> Self {
+        Self { threads: (count > 0).then_some(count.min(MAX_THREADS)), ..self }
+    }
+
+    /// Fails an allocation that would take one call's memory, with the module's globals, beyond
+    /// `bytes`. Freed memory counts until it is reused or the call ends.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Makes loops and calls poll `token`, and end with an error once it is cancelled.
+    pub fn cancellable(self, token: &CancelToken) -> Self {
+        Self { cancel: Some(token.clone()), ..self }
+    }
+
+    /// Sends what programs print to `writer`, such as a [`Captured`](crate::Captured). It is
+    /// flushed when a call ends.
+    pub fn output(self, writer: impl Write + Send + 'static) -> Self {
+        Self { output: Output::new(writer), ..self }
+    }
+
+    /// Defines the functions that programs declare without a body.
+    pub fn symbols(self, symbols: Symbols) -> Self {
+        Self { symbols, ..self }
+    }
+
+    /// Writes a listing of all that is compiled for the CPU to the output.
+    pub fn emit(self, listing: Emit) -> Self {
+        Self { emit: Some(listing), ..self }
+    }
+
+    /// Leaves out all checks, and allows what cannot be checked.
+    ///
+    /// # Safety
+    ///
+    /// No program run with these options may have undefined behaviour, such as an access out of
+    /// bounds or a division by zero. This implies [`Self::trust_spirv`].
+    pub unsafe fn unchecked(self) -> Self {
+        Self { checked: false, trusts_spirv: true, ..self }
+    }
+
+    /// Lets a driver run SPIR-V that spirula has not compiled, and so cannot check.
+    ///
+    /// # Safety
+    ///
+    /// That SPIR-V must be valid, and free of undefined behaviour for the arguments that it gets.
+    pub unsafe fn trust_spirv(self) -> Self {
+        Self { trusts_spirv: true, ..self }
+    }
+
+    /// Whether a device may hand foreign SPIR-V to a driver.
+    pub fn trusts_spirv(&self) -> bool {
+        self.trusts_spirv
+    }
+
+    pub(crate) fn checked(&self) -> bool {
+        self.checked
+    }
+
+    pub(crate) fn for_lowering(&self) -> HostOptions {
+        HostOptions {
+            optimize: self.optimization,
+            checks: self.checked,
+            threads: self.threads != Some(1),
+            ..HostOptions::default()
+        }
+    }
+
+    pub(crate) fn thread_count(&self) -> usize {
+        self.threads.unwrap_or_else(pool::available_threads)
+    }
+}
+
+/// A listing of compiled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    /// The MLIR that the code generator receives.
+    Core,
+    /// Cranelift's IR, after its optimizer.
+    Clif,
+    /// Machine instructions.
+    Assembly,
+}
+
+/// Stops running calls from another thread; see [`Options::cancellable`]. Clones share one state.
+#[derive(Clone, Debug)]
+pub struct CancelToken {
+    go_on: Arc<AtomicBool>,
+}
+
+impl Default for CancelToken {
+    fn default() -> Self {
+        Self { go_on: Arc::new(AtomicBool::new(true)) }
+    }
+}
+
+impl CancelToken {
+    /// A token that is not cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes running calls fail soon, and later ones at once.
+    pub fn cancel(&self) {
+        self.go_on.store(false, Ordering::Relaxed);
+    }
+
+    /// Lets calls run again.
+    pub fn reset(&self) {
+        self.go_on.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it was cancelled, and not reset since.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        !self.go_on.load(Ordering::Relaxed)
+    }
+
+    /// The byte that generated code polls: zero means stop.
+    pub(crate) fn go_on_address(&self) -> usize {
+        self.go_on.as_ptr().expose_provenance()
+    }
+}
