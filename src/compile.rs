@@ -1,6 +1,7 @@
 //! From a program to a SPIR-V binary.
 
 use spirula_backend::reflection;
+use spirula_backend::report::Report;
 use spirula_backend::spirv::{SerializeOptions, serialize, to_bytes};
 use spirula_dialects::abi::{EntryPoint, Reflection};
 use spirula_lowering::checks;
@@ -38,7 +39,7 @@ impl Spirv {
 
     /// Reads the status buffer of a kernel after a launch: what it printed, and its first fault.
     pub fn read_status(&self, entry: &EntryPoint, words: &[u32]) -> (String, Result<()>) {
-        let report = entry.status.as_ref().map(|status| status.decode(words)).unwrap_or_default();
+        let report = entry.status.as_ref().map(|status| Report::read(status, words)).unwrap_or_default();
         (report.output, report.fault.map_or(Ok(()), |fault| Err(self.module.report(fault))))
     }
 }

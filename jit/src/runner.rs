@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
+use spirula_backend::report::{Printed, printf};
 use spirula_dialects::abi::ScalarType;
 use spirula_dialects::func;
-use spirula_dialects::rt::{self, Printed};
 use spirula_ir::{Diagnostic, Loc, Module, Op, Traits};
 
 use crate::Result;
@@ -208,7 +208,7 @@ impl EntryPoint {
 fn print_results(results: &[Printed], options: &Options) -> Result<()> {
     let mut text = String::new();
     for &result in results {
-        rt::printf(&mut text, if let Printed::Float(_) = result { "%e\n" } else { "%d\n" }, &[result]);
+        printf(&mut text, if let Printed::Float(_) = result { "%e\n" } else { "%d\n" }, &[result]);
     }
     options.output.write(text.as_bytes())?;
     options.output.flush()

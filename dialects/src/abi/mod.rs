@@ -15,4 +15,4 @@ pub use entry_point::{BoundBuffer, Convention, EntryPoint, Member, Place, Reflec
 pub use kernel::{KernelAbi, workgroup_size};
 pub use parameter::{Access, Binding, Buffer, Parameter, Quantity, Role, Scalar, ScalarType, ValueType};
 pub use reports::{REPORTS, reported_status, reports_attr};
-pub use status::{Event, Report, Site, Status};
+pub use status::{Event, Site, Status};

@@ -1,9 +1,9 @@
 //! The buffer through which a kernel on a GPU reports faults and prints.
 
-use spirula_ir::{Diagnostic, Loc};
+use spirula_ir::Loc;
 
 use super::{Binding, ScalarType};
-use crate::rt::{self, Fault, Printed};
+use crate::rt::Fault;
 
 /// What a [`Site`] reports.
 #[derive(Clone, Debug)]
@@ -28,15 +28,6 @@ pub struct Site {
     pub event: Event,
     /// Where it is in the module that was compiled.
     pub loc: Loc,
-}
-
-/// What a kernel left in its status buffer.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    /// The printed text.
-    pub output: String,
-    /// The first fault.
-    pub fault: Option<Diagnostic>,
 }
 
 /// A storage buffer of 32-bit words, and the table that gives them meaning. Sites count from 1.
@@ -87,49 +78,4 @@ impl Status {
         });
         Self::HEADER_BYTES + 4 * records.max().unwrap_or(0)
     }
-
-    /// Reads the buffer after a launch.
-    pub fn decode(&self, words: &[u32]) -> Report {
-        let Some((header, rest)) = words.split_at_checked(Self::RECORDS) else { return Report::default() };
-        let claimed = header[Self::CURSOR] as usize;
-        let mut report = Report { output: String::new(), fault: self.decode_fault(header) };
-        let mut records = rest.iter().copied();
-        while rest.len() - records.len() < claimed.min(Self::CAPACITY) {
-            let Some(site) = records.next().and_then(|number| self.site(number)) else { break };
-            let Event::Print { format, arguments } = &site.event else { break };
-            let arguments: Vec<Printed> = arguments.iter().map(|&ty| printed(ty, &mut records)).collect();
-            rt::printf(&mut report.output, format, &arguments);
-            if (Self::CAPACITY..claimed).contains(&(rest.len() - records.len())) {
-                let full =
-                    Diagnostic::error(site.loc, "the kernel printed more than its buffer holds, and the rest is lost");
-                report.fault.get_or_insert(full.help("print from fewer threads, or in several launches"));
-            }
-        }
-        report
-    }
-
-    fn site(&self, number: u32) -> Option<&Site> {
-        self.sites.get(number.checked_sub(1)? as usize)
-    }
-
-    fn decode_fault(&self, header: &[u32]) -> Option<Diagnostic> {
-        let site = self.site(header[Self::FAULT])?;
-        let details = [0, 1, 2].map(|word| i64::from(header[Self::DETAILS + word] as i32));
-        let what = match &site.event {
-            Event::Fault(fault) => fault.describe(&details),
-            Event::Assertion(message) => format!("assertion failed: {message}"),
-            Event::Print { .. } => return None,
-        };
-        let id @ [x, y, z] = [0, 1, 2].map(|axis| u64::from(header[Self::THREAD + axis]));
-        let thread = match self.workgroup_size {
-            Some(size) => rt::describe_thread(id, size.map(u64::from)),
-            None => format!("in the thread with global id ({x}, {y}, {z})"),
-        };
-        Some(Diagnostic::error(site.loc, format!("{what}, {thread}")))
-    }
-}
-
-fn printed(ty: ScalarType, words: &mut impl Iterator<Item = u32>) -> Printed {
-    let mut word = || u128::from(words.next().unwrap_or(0));
-    Printed::of(ty, if ty.bits(64) > 32 { word() | word() << 32 } else { word() })
 }

@@ -2,7 +2,7 @@
 
 use spirula_ir::prelude::*;
 
-use crate::ub::{Poison, PoisonAttr};
+use crate::ub;
 
 ops! {
     OPS;
@@ -15,8 +15,8 @@ ops! {
 
 /// Builds the constant that an op folded to: an `arith.constant`, or `ub.poison`.
 pub fn materialize(b: &mut Builder, value: Attr, ty: Type) -> Option<Value> {
-    if b.attr_as::<PoisonAttr>(value).is_some() {
-        return Some(Poison::build(b, ty).result(b));
+    if let Some(poison) = ub::materialize(b, value, ty) {
+        return Some(poison);
     }
     (b.attr_type(value) == Some(ty) && flaw(b, value, ty).is_none()).then(|| {
         let constant = b.create(Constant::DEF, &[], &[ty]);

@@ -3,6 +3,8 @@
 //! An [`Operation`] names the computation, and an [`Evaluator`] carries it out on the bits of scalars. Constant
 //! folding and the interpreter both use it, and the functions that it cannot round exactly are expanded from the very
 //! [formulas](formula) that it evaluates. So a result does not depend on when it is computed.
+//!
+//! This module and those three dialects are one layer: their ops name [`fold`], and [`Operation`] names their ops.
 
 mod evaluator;
 mod float;

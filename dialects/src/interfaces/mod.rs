@@ -50,6 +50,9 @@ impl DestinationStyle {
 /// Tells when an op with no effects is sure to be defined, as a division by a nonzero constant is.
 pub struct DefinedWhen(pub fn(&Module, Op) -> bool);
 
+/// Marks an op whose only effect is that it may end the program, as a run-time check does.
+pub struct Guard;
+
 /// Whether an op may run where it otherwise would not: it has no effects, is never undefined, and ends.
 pub fn is_speculatable(m: &Module, op: Op) -> bool {
     let def = m.def(op);

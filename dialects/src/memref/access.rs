@@ -4,7 +4,7 @@ use spirula_ir::prelude::*;
 
 use super::*;
 use crate::arith::{ArithBuild, AtomicRmwKind};
-use crate::rt;
+use crate::interfaces::Guard;
 
 pub(crate) const NUMBER: TypeConstraint =
     TypeConstraint::new("a signless integer or a float", |m, ty| m.is_signless(ty) || m.is_float(ty));
@@ -120,7 +120,9 @@ fn verify_generic_atomic(m: &Module, op: GenericAtomicRmw) -> Result<()> {
     let takes_element = m.types_of(m.arguments(m.body(op))) == m.result_types(op);
     ensure!(m, op, takes_element, "needs a body with one argument, of the element type");
     let has_effects = |&inner: &Op| {
-        !m.has(inner, Traits::NO_EFFECTS) && !m.has(inner, Traits::RECURSIVE_EFFECTS) && !m.is::<rt::Check>(inner)
+        !m.has(inner, Traits::NO_EFFECTS)
+            && !m.has(inner, Traits::RECURSIVE_EFFECTS)
+            && m.def(inner).interface::<Guard>().is_none()
     };
     match m.descendants(op).find(has_effects) {
         Some(inner) => Err(m.op_error(inner, "has side effects, which the body of an atomic update must not have")),

@@ -2,6 +2,8 @@
 
 use spirula_ir::prelude::*;
 
+use crate::interfaces::Guard;
+
 enum_attr! {
     /// What a failed [`Check`] means; see [`Fault::describe`].
     pub enum Fault: Bare("rt.fault") {
@@ -15,7 +17,7 @@ enum_attr! {
 
 impl Fault {
     /// The most details that a check has.
-    pub const MOST_DETAILS: usize = 3;
+    pub const MAX_DETAILS: usize = 3;
 
     /// The message, from the values of the check's details.
     pub fn describe(self, details: &[i64]) -> String {
@@ -58,7 +60,7 @@ ops! {
     Check = "rt.check" (ok: I1, details[*]: INDEX, invocation[*]: INDEX) attrs(fault: Fault)
         optional(reason: StrAttr)
         { syntax: "$ok `,` $fault `` `(` $details `)` (`in` `(` $invocation^ `)`)? attr-dict",
-          verify: verify_check, canonicalize: erase_if_passed }
+          interfaces: &[&Guard], verify: verify_check, canonicalize: erase_if_passed }
 }
 
 impl Check {
@@ -73,7 +75,7 @@ impl Check {
 }
 
 fn verify_check(m: &Module, check: Check) -> Result<()> {
-    ensure!(m, check, check.details(m).len() <= Fault::MOST_DETAILS, "takes at most {} details", Fault::MOST_DETAILS);
+    ensure!(m, check, check.details(m).len() <= Fault::MAX_DETAILS, "takes at most {} details", Fault::MAX_DETAILS);
     ensure!(m, check, matches!(check.invocation(m).len(), 0 | 3), "names an invocation by three ids");
     Ok(())
 }

@@ -6,7 +6,6 @@ mod checks;
 mod devices;
 mod hints;
 mod marks;
-mod printf;
 mod threads;
 
 use spirula_ir::prelude::*;
@@ -16,7 +15,6 @@ pub use self::checks::*;
 pub use self::devices::*;
 pub use self::hints::*;
 pub use self::marks::*;
-pub use self::printf::*;
 pub use self::threads::*;
 
 /// The `rt` dialect.

@@ -8,7 +8,7 @@ pub use self::ops::*;
 pub static DIALECT: Dialect = Dialect {
     ops: &[ops::OPS],
     attrs: &[AttrDef::of::<PoisonAttr>()],
-    constant: Some(crate::arith::materialize),
+    constant: Some(materialize),
     ..Dialect::new("ub")
 };
 
@@ -24,6 +24,11 @@ impl DialectAttr for PoisonAttr {
     }
 
     fn print(&self, _: &mut Printer) {}
+}
+
+/// Builds a `ub.poison`, if `value` is poison.
+pub fn materialize(b: &mut Builder, value: Attr, ty: Type) -> Option<Value> {
+    b.attr_as::<PoisonAttr>(value).is_some().then(|| Poison::build(b, ty).result(b))
 }
 
 /// Whether `value` is known to be poison as a whole.

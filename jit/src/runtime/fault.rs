@@ -1,5 +1,6 @@
 //! Why a call stopped, and the error that says so.
 
+use spirula_backend::report::describe_thread;
 use spirula_dialects::{cf, rt};
 use spirula_ir::{Diagnostic, Error, Handle, Module, Op};
 
@@ -66,6 +67,6 @@ impl Fault {
         let (details, rest) = self.details.split_at(check.details(m).len());
         let message = check.describe(m, details);
         let Some(block) = block.filter(|_| check.invocation(m).len() == 3) else { return message };
-        format!("{message}, {}", rt::describe_thread([0, 1, 2].map(|axis| rest[axis] as u64), block))
+        format!("{message}, {}", describe_thread([0, 1, 2].map(|axis| rest[axis] as u64), block))
     }
 }

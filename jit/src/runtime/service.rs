@@ -5,8 +5,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use spirula_backend::report::{Printed, printf};
 use spirula_dialects::abi::ScalarType;
-use spirula_dialects::rt::{self, Printed};
 use spirula_ir::Error;
 
 use super::call::{Call, Context, State};
@@ -117,7 +117,7 @@ impl<'a> Call<'a> {
                 let values: SmallVec<[_; 4]> =
                     types.iter().map(|&ty| Printed::of(ty, take_bits(&mut words, ty))).collect();
                 let mut text = String::new();
-                rt::printf(&mut text, format, &values);
+                printf(&mut text, format, &values);
                 state.print(text.as_bytes())?;
             }
             Service::Allocate { element_bytes, alignment, lifetime } => {

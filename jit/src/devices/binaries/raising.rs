@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use spirula_backend::report::Report;
 use spirula_dialects::abi::{Buffer, EntryPoint, Parameter, Place};
 use spirula_dialects::gpu::{self, GpuBuild, MAX_WORKGROUP_THREADS};
 use spirula_dialects::spirv::{Capability, Extension, TargetEnv, Version};
@@ -240,7 +241,7 @@ impl Program for Shaders<Raising> {
             .status
             .iter()
             .zip(bound.last())
-            .map(|(status, bound)| status.decode(bytemuck::cast_slice(&bound.copy)));
+            .map(|(status, bound)| Report::read(status, bytemuck::cast_slice(&bound.copy)));
         report.into_iter().try_for_each(|report| self.deliver(report)).and(outcome)
     }
 }

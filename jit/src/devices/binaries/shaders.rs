@@ -4,8 +4,9 @@
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+use spirula_backend::report::Report;
 use spirula_backend::spirv::{SerializeOptions, serialize};
-use spirula_dialects::abi::{EntryPoint, Report};
+use spirula_dialects::abi::EntryPoint;
 use spirula_dialects::spirv::{Capability, TargetEnv};
 use spirula_ir::{Diagnostic, Error, Loc, Module, Op};
 use spirula_lowering::kernels;

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use spirula_backend::report::{Printed, printf};
 use spirula_dialects::eval::Number;
 use spirula_dialects::gpu;
-use spirula_dialects::rt::{self, Printed};
+use spirula_dialects::rt;
 use spirula_dialects::shapes::{self, Part};
 use spirula_dialects::vector::{self, Punctuation};
 use spirula_ir::prelude::*;
@@ -45,7 +46,7 @@ impl Machine<'_> {
     pub(super) fn printf(&mut self, op: Op, format: &str, arguments: &[Value]) -> Result<()> {
         let arguments = arguments.iter().map(|&argument| self.printed(op, argument, self.get(argument).scalar()));
         let mut text = String::new();
-        rt::printf(&mut text, format, &arguments.collect::<Result<Vec<_>>>()?);
+        printf(&mut text, format, &arguments.collect::<Result<Vec<_>>>()?);
         self.emit(op, text.as_bytes())
     }
 
@@ -128,7 +129,7 @@ fn is_passed(memref: &RawMemRef, arguments: &[Datum]) -> bool {
 
 /// Writes `lanes`, a vector of `shape`, with parentheses around each row.
 fn write_rows(text: &mut String, format: &str, shape: &[i64], lanes: &[Printed]) {
-    let Some((&rows, inner)) = shape.split_first() else { return rt::printf(text, format, lanes) };
+    let Some((&rows, inner)) = shape.split_first() else { return printf(text, format, lanes) };
     for (number, row) in lanes.chunks(lanes.len() / rows as usize).enumerate() {
         text.push_str(if number == 0 { Punctuation::Open } else { Punctuation::Comma }.text());
         write_rows(text, format, inner, row);

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use spirula_backend::report::Report;
 use spirula_dialects::abi::{Place, Status};
 use spirula_ir::Error;
 
@@ -197,7 +198,7 @@ impl Queue for Commands {
         self.first_bytes = 0;
         self.batch.take().map_or(Ok(()), |batch| self.batches.finish(batch))?;
         watched.into_iter().try_for_each(|Watched { program, pipeline, buffer }| {
-            let decode = |status: &Status| buffer.with_bytes(|bytes| status.decode(bytemuck::cast_slice(bytes)));
+            let decode = |status: &Status| buffer.with_bytes(|bytes| Report::read(status, bytemuck::cast_slice(bytes)));
             let report = pipeline.entry.status.as_ref().and_then(decode).unwrap_or_default();
             pipeline.keep_status_buffer(buffer);
             program.deliver(report)

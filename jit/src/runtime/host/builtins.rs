@@ -6,8 +6,8 @@
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
+use spirula_backend::report::{Printed, printf};
 use spirula_dialects::abi::ScalarType;
-use spirula_dialects::rt::{self, Printed};
 use spirula_ir::Error;
 
 use super::random::Generator;
@@ -199,7 +199,7 @@ impl<'a> Invocation<'a> {
 
     fn formatted(&self, format: &str) -> String {
         let mut text = String::new();
-        rt::printf(&mut text, format, &[self.number(0)]);
+        printf(&mut text, format, &[self.number(0)]);
         text
     }
 }

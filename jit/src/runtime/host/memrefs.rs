@@ -4,8 +4,8 @@ use std::fmt::Write as _;
 use std::io::{self, Write as _};
 
 use smallvec::SmallVec;
+use spirula_backend::report::{Printed, printf};
 use spirula_dialects::abi::ScalarType;
-use spirula_dialects::rt::{self, Printed};
 use spirula_ir::Error;
 
 use super::Environment;
@@ -42,7 +42,7 @@ fn write_scalar(text: &mut String, ty: ScalarType, bits: u128) {
         ScalarType::Bool | ScalarType::Int(_) => "%d",
         ScalarType::F16 | ScalarType::Bf16 | ScalarType::F32 | ScalarType::F64 => "%g",
     };
-    rt::printf(text, format, &[Printed::of(ty, bits)]);
+    printf(text, format, &[Printed::of(ty, bits)]);
 }
 
 /// The bits of each scalar of an element.

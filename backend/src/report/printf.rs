@@ -4,12 +4,11 @@ use std::fmt::Write;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use spirula_dialects::abi::ScalarType;
 use spirula_ir::FloatKind;
 
-use crate::abi::ScalarType;
-
 /// Keeps a careless `%999999999d` from exhausting memory.
-const WIDEST: usize = 4096;
+const MAX_WIDTH: usize = 4096;
 
 /// An argument of [`printf`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,15 +82,6 @@ pub fn printf(out: &mut String, format: &str, arguments: &[Printed]) {
             None => out.push('%'),
         }
     }
-}
-
-/// Names a kernel's thread in a message, from its global id and the size of a block.
-pub fn describe_thread(global_id: [u64; 3], block: [u64; 3]) -> String {
-    let [group, thread] = [u64::checked_div, u64::checked_rem].map(|part| {
-        let [x, y, z] = [0, 1, 2].map(|axis| part(global_id[axis], block[axis]).unwrap_or(0));
-        format!("({x}, {y}, {z})")
-    });
-    format!("in block {group}, thread {thread}")
 }
 
 #[derive(Default)]
@@ -207,11 +197,11 @@ impl Directive {
 /// Reads a width or a precision: digits, or `*` for the next argument.
 fn parse_count(chars: &mut Peekable<Chars>, arguments: &mut impl Iterator<Item = Printed>) -> Option<isize> {
     if chars.next_if_eq(&'*').is_some() {
-        return Some(arguments.next()?.signed().clamp(-(WIDEST as i128), WIDEST as i128) as isize);
+        return Some(arguments.next()?.signed().clamp(-(MAX_WIDTH as i128), MAX_WIDTH as i128) as isize);
     }
     let mut count = 0;
     while let Some(digit) = chars.next_if(char::is_ascii_digit) {
-        count = (count * 10 + usize::from(digit as u8 - b'0')).min(WIDEST);
+        count = (count * 10 + usize::from(digit as u8 - b'0')).min(MAX_WIDTH);
     }
     Some(count as isize)
 }
