@@ -20,7 +20,7 @@ pub mod reduce;
 pub use spirula_backend as backend;
 pub use spirula_dialects as dialects;
 pub use spirula_ir as ir;
-pub use spirula_ir::{Error, Module, Source};
+pub use spirula_ir::{Error, ErrorKind, Module, Source};
 #[cfg(feature = "jit")]
 pub use spirula_jit as jit;
 #[cfg(feature = "jit")]

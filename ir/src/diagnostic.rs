@@ -2,11 +2,51 @@
 //! the caller.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use crate::{Loc, Module, Op, Position};
 
 /// The result of work on a module.
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+/// What sort of thing went wrong, for a caller that handles some errors and passes others on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The text does not parse, or the module does not verify.
+    InvalidIr,
+    /// The program is valid, but cannot be compiled for this target or run on this device.
+    Unsupported,
+    /// A name, an argument or a launch size does not fit the program.
+    InvalidArgument,
+    /// The program accessed memory outside a buffer.
+    OutOfBounds,
+    /// The program met another fault, such as a division by zero or a failed assertion.
+    Fault,
+    /// The system, the device or the memory limit has no room.
+    OutOfMemory,
+    /// The program's calls nest too deeply.
+    StackOverflow,
+    /// The call was cancelled.
+    Cancelled,
+    /// The call ran past its deadline.
+    TimedOut,
+    /// A closure that the program called failed or panicked. Its own error is the `source`.
+    HostFunction,
+    /// The device and all its buffers are lost. It must be opened again.
+    DeviceLost,
+    /// None of these, such as a failure to write.
+    #[default]
+    Other,
+}
+
+impl ErrorKind {
+    /// An error of this kind that has no place in any source.
+    #[cold]
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error::new(message).or_kind(self)
+    }
+}
 
 /// What went wrong, and where in a module. [`Module::report`] turns it into an [`Error`].
 #[derive(Clone, Debug)]
@@ -18,13 +58,33 @@ struct Finding<Place> {
     message: String,
     labels: Vec<(Place, String)>,
     help: Option<String>,
+    kind: ErrorKind,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl<Place> Finding<Place> {
+    fn new(place: Place, message: String) -> Box<Self> {
+        Box::new(Finding { place, message, labels: Vec::new(), help: None, kind: ErrorKind::Other, source: None })
+    }
+
+    fn or_kind(mut self: Box<Self>, kind: ErrorKind) -> Box<Self> {
+        if self.kind == ErrorKind::Other {
+            self.kind = kind;
+        }
+        self
+    }
 }
 
 impl Diagnostic {
     /// An error at `loc`.
     #[cold]
     pub fn error(loc: Loc, message: impl Into<String>) -> Diagnostic {
-        Diagnostic(Box::new(Finding { place: loc, message: message.into(), labels: Vec::new(), help: None }))
+        Diagnostic(Finding::new(loc, message.into()))
+    }
+
+    /// Gives it a kind, unless it has one.
+    pub fn or_kind(self, kind: ErrorKind) -> Diagnostic {
+        Diagnostic(self.0.or_kind(kind))
     }
 
     /// Points to a second place that explains the error.
@@ -85,7 +145,29 @@ pub struct Error(Box<Finding<Option<Excerpt>>>);
 impl Error {
     /// An error that has no place in any source.
     pub fn new(message: impl Into<String>) -> Error {
-        Error(Box::new(Finding { place: None, message: message.into(), labels: Vec::new(), help: None }))
+        Error(Finding::new(None, message.into()))
+    }
+
+    /// Gives it a kind, unless it has one.
+    pub fn or_kind(self, kind: ErrorKind) -> Error {
+        Error(self.0.or_kind(kind))
+    }
+
+    /// Names the error that led to this one.
+    pub fn caused_by(mut self, source: impl Into<Arc<dyn std::error::Error + Send + Sync>>) -> Error {
+        self.0.source = Some(source.into());
+        self
+    }
+
+    /// The same error at `loc`, in place of its own places.
+    pub fn at(self, loc: Loc) -> Diagnostic {
+        let Finding { message, help, kind, source, .. } = *self.0;
+        Diagnostic(Box::new(Finding { place: loc, message, labels: Vec::new(), help, kind, source }))
+    }
+
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
     }
 
     /// Says what the user can do about it.
@@ -119,9 +201,9 @@ impl From<Diagnostic> for Error {
 
 impl Diagnostic {
     fn resolve(self, excerpt: impl Fn(Loc) -> Option<Excerpt>) -> Error {
-        let Finding { place, message, labels, help } = *self.0;
+        let Finding { place, message, labels, help, kind, source } = *self.0;
         let labels = labels.into_iter().map(|(loc, note)| (excerpt(loc), note)).collect();
-        Error(Box::new(Finding { place: excerpt(place), message, labels, help }))
+        Error(Box::new(Finding { place: excerpt(place), message, labels, help, kind, source }))
     }
 }
 
@@ -149,7 +231,15 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+// Nothing changes an error's source, so a panic cannot leave it half changed.
+impl<Place> std::panic::UnwindSafe for Finding<Place> {}
+impl<Place> std::panic::RefUnwindSafe for Finding<Place> {}
 
 impl Module {
     /// An error at an op, whose message starts with `'dialect.name' op `.

@@ -29,7 +29,7 @@ pub use self::affine::{AffineExpr, AffineMap, AffineOp, IntegerSet};
 pub use self::attrs::*;
 pub use self::builder::{Builder, Listener};
 pub use self::declare::*;
-pub use self::diagnostic::{Diagnostic, Error, Result};
+pub use self::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 pub use self::intern::{Extension, Name, Payload};
 pub use self::location::{Loc, Location, Position, Source};
 pub use self::module::{

@@ -5,7 +5,7 @@
 mod printf;
 
 use spirula_dialects::abi::{Event, ScalarType, Site, Status};
-use spirula_ir::Diagnostic;
+use spirula_ir::{Diagnostic, ErrorKind};
 
 pub use self::printf::{Printed, printf};
 
@@ -47,9 +47,9 @@ fn site(status: &Status, number: u32) -> Option<&Site> {
 fn first_fault(status: &Status, header: &[u32]) -> Option<Diagnostic> {
     let site = site(status, header[Status::FAULT])?;
     let details = [0, 1, 2].map(|word| i64::from(header[Status::DETAILS + word] as i32));
-    let what = match &site.event {
-        Event::Fault(fault) => fault.describe(&details),
-        Event::Assertion(message) => format!("assertion failed: {message}"),
+    let (what, kind) = match &site.event {
+        Event::Fault(fault) => (fault.describe(&details), fault.error_kind()),
+        Event::Assertion(message) => (format!("assertion failed: {message}"), ErrorKind::Fault),
         Event::Print { .. } => return None,
     };
     let id @ [x, y, z] = [0, 1, 2].map(|axis| u64::from(header[Status::THREAD + axis]));
@@ -57,7 +57,7 @@ fn first_fault(status: &Status, header: &[u32]) -> Option<Diagnostic> {
         Some(size) => describe_thread(id, size.map(u64::from)),
         None => format!("in the thread with global id ({x}, {y}, {z})"),
     };
-    Some(Diagnostic::error(site.loc, format!("{what}, {thread}")))
+    Some(Diagnostic::error(site.loc, format!("{what}, {thread}")).or_kind(kind))
 }
 
 fn printed(ty: ScalarType, words: &mut impl Iterator<Item = u32>) -> Printed {

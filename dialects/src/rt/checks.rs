@@ -1,5 +1,6 @@
 //! The run-time check, and what it says when it fails.
 
+use spirula_ir::ErrorKind;
 use spirula_ir::prelude::*;
 
 use crate::interfaces::Guard;
@@ -41,6 +42,14 @@ impl Fault {
             Fault::Stride => format!("dimension {c} has stride {a}, where the type says {b}"),
             Fault::Offset => format!("the memref has offset {a}, where the type says {b}"),
             Fault::Assertion => "assertion failed".into(),
+        }
+    }
+
+    /// The kind of the error that reports it.
+    pub fn error_kind(self) -> ErrorKind {
+        match self {
+            Fault::Index | Fault::Access | Fault::View => ErrorKind::OutOfBounds,
+            _ => ErrorKind::Fault,
         }
     }
 

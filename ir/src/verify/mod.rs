@@ -8,7 +8,7 @@ mod structure;
 
 pub(crate) use self::declaration::check_inputs;
 use crate::function::ARG_ATTRS;
-use crate::{Attr, Dialect, Module, Name, Op, Result, SymbolTables, Traits};
+use crate::{Attr, Dialect, ErrorKind, Module, Name, Op, Result, SymbolTables, Traits};
 
 /// The advice for a value that is used outside its region.
 pub(crate) const LEAVES_AS_RESULT: &str =
@@ -22,7 +22,11 @@ impl Module {
 
     /// Checks an op and all that it holds.
     pub fn verify_op(&mut self, root: impl Into<Op>) -> Result<()> {
-        let with_hooks = structure::check(self, root.into())?;
+        self.first_flaw(root.into()).map_err(|flaw| flaw.or_kind(ErrorKind::InvalidIr))
+    }
+
+    fn first_flaw(&mut self, root: Op) -> Result<()> {
+        let with_hooks = structure::check(self, root)?;
         for &op in &with_hooks {
             self.def(op).verify.map_or(Ok(()), |verify| verify(self, op))?;
             if self.def(op).infer.is_some() {

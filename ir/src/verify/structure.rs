@@ -16,6 +16,8 @@ struct Walker<'m> {
     /// For each visit whose values may be used here, how many isolated ops are around it; else 0.
     levels: Vec<u16>,
     isolation: u16,
+    /// How many ops are around the walk.
+    depth: usize,
     /// Dominance means nothing in a block that is never reached.
     is_unreachable: bool,
     with_hooks: Vec<Op>,
@@ -31,6 +33,7 @@ pub(super) fn check(m: &mut Module, root: Op) -> Result<Vec<Op>> {
         defined_in: SideTable::new(),
         levels: vec![0],
         isolation: 1,
+        depth: 0,
         is_unreachable: false,
         with_hooks: Vec::new(),
         sound: Lookalikes::default(),
@@ -93,6 +96,9 @@ impl Walker<'_> {
     }
 
     fn regions(&mut self, op: Op) -> Result<()> {
+        // Passes recurse as this walk does, so a built module has the limit of a parsed one.
+        ensure!(self.m, op, self.depth <= crate::MAX_NESTING, "nests deeper than the limit of {}", crate::MAX_NESTING);
+        self.depth += 1;
         let step = u16::from(self.m.has(op, Traits::ISOLATED));
         self.isolation += step;
         for index in 0..self.m.regions(op).len() {
@@ -103,6 +109,7 @@ impl Walker<'_> {
             }
         }
         self.isolation -= step;
+        self.depth -= 1;
         Ok(())
     }
 

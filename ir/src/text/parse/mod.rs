@@ -90,7 +90,7 @@ impl Module {
         let parsed = Parser::new(&mut m, source.text(), options).file();
         match parsed.and_then(|()| if options.skip_verification { Ok(()) } else { m.verify() }) {
             Ok(()) => Ok(m),
-            Err(diagnostic) => Err(m.report(diagnostic)),
+            Err(diagnostic) => Err(m.report(diagnostic.or_kind(crate::ErrorKind::InvalidIr))),
         }
     }
 
