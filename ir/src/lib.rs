@@ -36,7 +36,7 @@ pub use self::module::{
     Block, Blocks, Definition, Edge, Lookalikes, Mapping, Module, Op, Ops, Point, Region, Use, Value, ValueRange,
     Values, Walk,
 };
-pub use self::pass::{Instrument, PassDef, PassOptions, PassRegistry, Pipeline};
+pub use self::pass::{Instrument, PassDef, PassList, PassOptions, PassRegistry, Pipeline, Trace, Tracer};
 pub use self::symbols::{SYM_NAME, SYM_VISIBILITY, SymbolTable, SymbolTables};
 pub use self::table::{Handle, SideTable};
 pub use self::text::{

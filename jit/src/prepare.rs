@@ -1,13 +1,14 @@
 //! The steps that every module takes before it is split between host and device.
 
-use spirula_dialects::arith::FastMath;
-use spirula_ir::{Diagnostic, Module, Result, Traits};
-use spirula_lowering::{checks, kernels};
+use spirula_ir::{Diagnostic, Module, Pipeline, Result, Traits};
+use spirula_lowering::checks;
+use spirula_lowering::pipeline::shared;
 
 use crate::runtime::Options;
 
-/// Refuses what the options do not allow in a verified module, and outlines its kernels.
-pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<()> {
+/// Refuses what the options do not allow in a verified module, and outlines its kernels. Returns
+/// the options to go on with.
+pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<Options> {
     let root = m.root();
     if !m.has(root, Traits::SYMBOL_TABLE) {
         return Err(Diagnostic::error(m.loc(root), "a program must be a module"));
@@ -15,8 +16,11 @@ pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<()> {
     if options.checked() {
         checks::refuse_runtime_ops(m, root)?;
     }
-    if options.fast_math {
-        m.walk(root, |m, op| FastMath::FAST.set(m, op));
-    }
-    kernels::outline(m, root)
+    run_shared(m, options, shared::outlining(options.fast_math))
+}
+
+/// Runs passes on the whole program. The options that it returns dump them as a part of each later pipeline.
+pub(crate) fn run_shared(m: &mut Module, options: &Options, passes: Pipeline) -> Result<Options> {
+    let trace = options.trace.run_shared(passes, m, m.root())?;
+    Ok(options.clone().trace(trace))
 }

@@ -9,6 +9,7 @@ use spirula_lowering::pipeline::spirv::lower;
 
 use super::files;
 use super::outputs::Outputs;
+use super::tracing::Tracing;
 use crate::compile::compile_verified;
 use crate::{CompileOptions, Result, Target};
 
@@ -61,6 +62,8 @@ pub struct Compile {
     /// Write text in place of the binary
     #[arg(long, value_name = "FORM", conflicts_with = "reflect")]
     emit: Option<Text>,
+    #[command(flatten)]
+    tracing: Tracing,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -88,6 +91,7 @@ impl Compile {
             dynamic_shared_bytes: self.shared_bytes,
             aliased: self.aliased,
             wide_index: self.wide_index,
+            trace: self.tracing.trace(&crate::passes())?,
         };
         let (module, output) =
             (crate::parse(files::read_source(&self.file)?)?, self.output.unwrap_or_else(|| "-".into()));

@@ -7,6 +7,7 @@ use clap::builder::PossibleValuesParser;
 use spirula_jit::{Emit, Options, device};
 
 use super::files;
+use super::tracing::Tracing;
 use crate::Result;
 
 #[derive(clap::Args)]
@@ -41,6 +42,8 @@ pub struct Execution {
     /// Optimize fully (the default)
     #[arg(long = "O2", alias = "O3", group = "level")]
     level_2: bool,
+    #[command(flatten)]
+    tracing: Tracing,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -73,6 +76,7 @@ impl Execution {
             .threads(self.threads.unwrap_or(0) as usize)
             .optimization(level as u8)
             .fast_math(self.fast_math)
+            .trace(self.tracing.trace(&crate::passes())?)
             .memory_limit(self.memory_limit.unwrap_or(usize::MAX));
         options = match io::stdout().is_terminal() {
             true => options.output(StandardOutput),

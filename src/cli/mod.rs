@@ -21,6 +21,7 @@ mod outputs;
 mod reduce;
 #[cfg(feature = "jit")]
 mod run;
+mod tracing;
 mod translate;
 
 use std::ffi::OsStr;

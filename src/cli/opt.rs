@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use spirula_ir::{Instrument, Op, ParseOptions, PassRegistry, Pipeline, PrintOptions, Registry};
+use spirula_ir::{ParseOptions, PassRegistry, Pipeline, PrintOptions, Registry, Trace, Tracer};
 
+use super::tracing::Tracing;
 use super::{expected, files};
 use crate::{Error, Module, Result, Source};
 
@@ -65,24 +65,11 @@ pub struct Opt {
     /// Print maps, sets and locations in place, with no aliases
     #[arg(long)]
     mlir_print_local_scope: bool,
-    /// Print the IR to standard error before each pass
-    #[arg(long)]
-    mlir_print_ir_before_all: bool,
-    /// Print the IR to standard error after each pass
-    #[arg(long)]
-    mlir_print_ir_after_all: bool,
-    /// Print the IR to standard error before these passes
-    #[arg(long, value_name = "PASS", value_delimiter = ',')]
-    mlir_print_ir_before: Vec<String>,
-    /// Print the IR to standard error after these passes
-    #[arg(long, value_name = "PASS", value_delimiter = ',')]
-    mlir_print_ir_after: Vec<String>,
-    /// Print the time that each step took to standard error
-    #[arg(long)]
-    mlir_timing: bool,
     /// Accepted for mlir-opt's sake: passes always run on one thread
     #[arg(long, hide = true)]
     mlir_disable_threading: bool,
+    #[command(flatten)]
+    tracing: Tracing,
 }
 
 impl Opt {
@@ -96,17 +83,15 @@ impl Opt {
             return files::write_output(&self.output, pass_listing(passes).as_bytes());
         }
         let pipeline = self.pipeline(passes)?;
-        let mut job = Job { opt: self, dialects, pipeline: &pipeline, clock: Instant::now(), times: Vec::new() };
+        let trace =
+            self.tracing.trace(passes)?.print_options(self.print_options()).verify_each(self.verify_each == Some(true));
+        let mut job = Job { opt: self, dialects, pipeline: &pipeline, trace: &trace, tracer: trace.start() };
         let source = files::read_source(&self.file)?;
         let result = match self.split_input_file.as_deref().filter(|marker| !marker.is_empty()) {
             Some(marker) => job.parts(&source, marker),
             None => job.whole(source),
         };
-        if self.mlir_timing {
-            job.times
-                .iter()
-                .for_each(|(step, time)| files::note(&format!("{:10.3} ms  {step}", time.as_secs_f64() * 1e3)));
-        }
+        job.tracer.finish();
         result
     }
 
@@ -149,15 +134,15 @@ struct Job<'a> {
     opt: &'a Opt,
     dialects: &'a Registry,
     pipeline: &'a Pipeline,
-    clock: Instant,
-    times: Vec<(&'static str, Duration)>,
+    trace: &'a Trace,
+    tracer: Tracer<'a>,
 }
 
 impl Job<'_> {
     fn whole(&mut self, source: Source) -> Result<()> {
         let (module, options) = (self.part(source, 0)?, self.opt.print_options());
         files::write_output_with(&self.opt.output, |out| module.iter().try_for_each(|m| print(m, options, out)))?;
-        self.lap("print");
+        self.tracer.lap("print");
         super::keep_until_exit(module);
         Ok(())
     }
@@ -170,7 +155,7 @@ impl Job<'_> {
             let part = self.part(Source::new(source.name(), text).after_lines(lines_before), lines_before);
             if let Ok(Some(m)) = part.inspect_err(files::report).inspect_err(|_| failures += 1) {
                 print(&m, self.opt.print_options(), &mut output).expect("a vector takes any text");
-                self.lap("print");
+                self.tracer.lap("print");
             }
             outputs.push(output);
             lines_before += text.matches('\n').count() as u32;
@@ -197,54 +182,21 @@ impl Job<'_> {
         let options =
             ParseOptions { allow_unregistered, unregistered_switch, no_implicit_module, skip_verification: true };
         let mut m = Module::parse(source, self.dialects.clone(), options)?;
-        self.lap("parse");
+        self.tracer.lap("parse");
         self.verify_and_run(&mut m).map_err(|diagnostic| m.report(diagnostic))?;
         Ok(m)
     }
 
     fn verify_and_run(&mut self, m: &mut Module) -> spirula_ir::Result<()> {
-        self.verify(m, m.root())?;
-        self.pipeline.run_on(m, m.root(), self)?;
+        self.verify(m)?;
+        self.trace.announce(self.pipeline, m.op_name(m.root()));
+        self.pipeline.run_on(m, m.root(), &mut self.tracer)?;
         let has_unverified_changes =
             self.opt.verify_each != Some(true) && (self.opt.pass_pipeline.is_some() || !self.opt.passes.is_empty());
-        if has_unverified_changes { self.verify(m, m.root()) } else { Ok(()) }
+        if has_unverified_changes { self.verify(m) } else { Ok(()) }
     }
 
-    fn verify(&mut self, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
-        m.verify_op(root).map(|()| self.lap("verify"))
-    }
-
-    /// Counts the time since the last lap for `step`.
-    fn lap(&mut self, step: &'static str) {
-        let spent = std::mem::replace(&mut self.clock, Instant::now()).elapsed();
-        match self.times.iter_mut().find(|entry| entry.0 == step) {
-            Some(entry) => entry.1 += spent,
-            None => self.times.push((step, spent)),
-        }
-    }
-
-    fn dump(&mut self, when: &str, pass: &str, m: &Module, root: Op, options: PrintOptions) {
-        files::note(&format!("// -----// IR Dump {when} ({pass}) //----- //\n{}", m.print_op(root, options)));
-        self.lap("dump");
-    }
-}
-
-impl Instrument for Job<'_> {
-    fn before(&mut self, pass: &'static str, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
-        if self.opt.mlir_print_ir_before_all || self.opt.mlir_print_ir_before.iter().any(|name| name == pass) {
-            self.dump("Before", pass, m, root, self.opt.print_options());
-        }
-        Ok(())
-    }
-
-    fn after(&mut self, pass: &'static str, m: &mut Module, root: Op) -> spirula_ir::Result<()> {
-        self.lap(pass);
-        let dumps = self.opt.mlir_print_ir_after_all || self.opt.mlir_print_ir_after.iter().any(|name| name == pass);
-        let verdict = if self.opt.verify_each == Some(true) || dumps { self.verify(m, root) } else { Ok(()) };
-        if dumps {
-            let options = self.opt.print_options();
-            self.dump("After", pass, m, root, PrintOptions { generic: options.generic || verdict.is_err(), ..options });
-        }
-        verdict.map_err(|diagnostic| diagnostic.help(format!("the pass '{pass}' left this IR")))
+    fn verify(&mut self, m: &mut Module) -> spirula_ir::Result<()> {
+        m.verify_op(m.root()).map(|()| self.tracer.lap("verify"))
     }
 }

@@ -33,3 +33,5 @@ mod rewrite;
 mod shaders;
 mod spirv_limits;
 mod text;
+#[cfg(feature = "jit")]
+mod tracing;

@@ -1,5 +1,6 @@
 //! A pass's options, as written on the command line.
 
+use std::fmt;
 use std::str::FromStr;
 
 use super::PassDef;
@@ -101,5 +102,16 @@ impl PassOptions {
         let items =
             values.map(|option| option.1.strip_prefix('{').and_then(|it| it.strip_suffix('}')).unwrap_or(&option.1));
         items.flat_map(|text| split_unquoted(text, |byte| byte == b',')).map(|item| unquote(item).to_owned()).collect()
+    }
+}
+
+/// In braces, as in a pipeline's text; nothing if none is given.
+impl fmt::Display for PassOptions {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.given.is_empty() {
+            return Ok(());
+        }
+        let options: Vec<String> = self.given.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        write!(f, "{{{}}}", options.join(" "))
     }
 }

@@ -1,7 +1,7 @@
 //! Passes by name, and the text of a pipeline.
 
 use super::options::{find_unquoted, usage_error};
-use super::{PassOptions, Pipeline};
+use super::{Anchor, PassOptions, Pipeline, Stage};
 use crate::{MAX_NESTING, Module, Op, Result};
 
 /// A pass as the command line knows it.
@@ -62,37 +62,52 @@ impl PassRegistry {
         self.0.iter().copied().flatten()
     }
 
-    /// A pipeline of the one pass with this name and these options.
-    pub fn single(&self, name: &str, options: &str) -> Result<Pipeline> {
+    /// The pass with this name.
+    pub fn get(&self, name: &str) -> Result<&'static PassDef> {
         let unknown = || {
             usage_error(format!("there is no pass called '{name}'")).suggest(name, self.passes().map(|pass| pass.name))
         };
-        let pass = self.passes().find(|pass| pass.name == name).ok_or_else(unknown)?;
-        let options = PassOptions::parse(pass, options)?;
-        Ok(Pipeline::new().pass(pass.name, move |m, root| (pass.run)(m, root, &options)))
+        self.passes().find(|pass| pass.name == name).ok_or_else(unknown)
+    }
+
+    /// A pipeline of the one pass with this name and these options.
+    pub fn single(&self, name: &str, options: &str) -> Result<Pipeline> {
+        Ok(Pipeline { stages: vec![self.stage(name, options)?] })
+    }
+
+    fn stage(&self, name: &str, options: &str) -> Result<Stage> {
+        let pass = self.get(name)?;
+        Ok(Stage::Registered(pass, PassOptions::parse(pass, options)?))
+    }
+
+    /// Starts a pipeline that the program itself spells out.
+    pub fn list(&self) -> PassList<'_> {
+        PassList { registry: self, pipeline: Pipeline::new() }
     }
 
     /// Reads `builtin.module(inline, func.func(cse, canonicalize{top-down=false}))`. The outermost
     /// name is that of the op that it runs on, or `any`; it may be left out with its parentheses.
     pub fn parse(&self, text: &str) -> Result<Pipeline> {
         let mut rest = text;
-        let mut pipeline = self.list(&mut rest, 0)?;
+        let mut pipeline = self.append(Pipeline::new(), &mut rest, 0)?;
         if !rest.trim().is_empty() {
             return Err(usage_error(format!("expected ',' or the end of the pass pipeline at '{rest}'")));
         }
-        let [super::Stage::Nested(anchor, inner)] = &mut pipeline.stages[..] else { return Ok(pipeline) };
-        let (anchor, inner) = (anchor.take(), std::mem::take(inner));
+        let [Stage::Nested(anchor @ Anchor { attribute: None, .. }, inner)] = &mut pipeline.stages[..] else {
+            return Ok(pipeline);
+        };
+        let (anchor, inner) = (anchor.op_name.take(), std::mem::take(inner));
         let check = move |m: &mut Module, root: Op| match &anchor {
             Some(anchor) if anchor != m.op_name(root) => {
                 Err(usage_error(format!("can't run '{anchor}' pass manager on '{}' op", m.op_name(root))))
             }
             _ => Ok(()),
         };
-        Ok(Pipeline { stages: vec![super::Stage::Guard(std::sync::Arc::new(check))] }.then(inner))
+        Ok(Pipeline { stages: vec![Stage::Guard(std::sync::Arc::new(check))] }.then(inner))
     }
 
-    fn list(&self, rest: &mut &str, depth: usize) -> Result<Pipeline> {
-        let mut pipeline = Pipeline::new();
+    /// Adds the stages that `rest` starts with, up to a closing parenthesis or its end.
+    fn append(&self, mut pipeline: Pipeline, rest: &mut &str, depth: usize) -> Result<Pipeline> {
         let eat =
             |rest: &mut &str, token: char| rest.trim_start().strip_prefix(token).map(|after| *rest = after).is_some();
         let expect = |rest: &mut &str, token| {
@@ -109,7 +124,7 @@ impl PassRegistry {
             if depth > MAX_NESTING {
                 return Err(usage_error(format!("the pass pipeline nests deeper than {MAX_NESTING}")));
             } else if eat(rest, '(') {
-                pipeline = pipeline.nest(name.trim(), self.list(rest, depth + 1)?);
+                pipeline = pipeline.nest(name.trim(), self.append(Pipeline::new(), rest, depth + 1)?);
                 expect(rest, ')')?;
             } else {
                 let mut options = "";
@@ -117,10 +132,53 @@ impl PassRegistry {
                     (options, *rest) = rest.split_at(find_unquoted(rest, |byte| byte == b'}'));
                     expect(rest, '}')?;
                 }
-                pipeline = pipeline.then(self.single(name.trim(), options)?);
+                pipeline.stages.push(self.stage(name.trim(), options)?);
             }
             more = eat(rest, ',');
         }
         Ok(pipeline)
+    }
+}
+
+/// Builds a pipeline of registered passes alone, whose text can therefore be replayed.
+///
+/// ```
+/// # use spirula_ir::*;
+/// static PASSES: &[PassDef] = &[PassDef::new("wait", "Waits", |_, _, _| Ok(())).with_options(&[("ms", "How long")])];
+/// let pipeline = PassRegistry::new(&[PASSES]).list().pass("wait{ms=5}").pass_if(false, "wait").finish();
+/// assert_eq!(pipeline.to_string(), "wait{ms=5}");
+/// ```
+#[must_use]
+pub struct PassList<'a> {
+    registry: &'a PassRegistry,
+    pipeline: Pipeline,
+}
+
+impl PassList<'_> {
+    /// Adds a pass, written as in a pipeline's text.
+    ///
+    /// # Panics
+    /// If the registry has no such pass, or the pass no such option.
+    pub fn pass(self, text: impl AsRef<str>) -> Self {
+        match self.registry.append(self.pipeline, &mut text.as_ref(), 0) {
+            Ok(pipeline) => PassList { pipeline, ..self },
+            Err(error) => panic!("'{}' is no registered pass: {error:?}", text.as_ref()),
+        }
+    }
+
+    /// As [`Self::pass`], if `wanted`.
+    pub fn pass_if(self, wanted: bool, text: impl AsRef<str>) -> Self {
+        if wanted { self.pass(text) } else { self }
+    }
+
+    /// Adds passes that run on each op that `anchor` picks; see [`Pipeline::nest`].
+    pub fn nest(self, anchor: &str, inner: impl FnOnce(Self) -> Self) -> Self {
+        let inner = inner(self.registry.list()).pipeline;
+        if inner.stages.is_empty() { self } else { PassList { pipeline: self.pipeline.nest(anchor, inner), ..self } }
+    }
+
+    /// The pipeline.
+    pub fn finish(self) -> Pipeline {
+        self.pipeline
     }
 }

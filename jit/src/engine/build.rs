@@ -4,11 +4,12 @@ use rustc_hash::FxHashSet;
 use spirula_dialects::{func, gpu, memref, rt};
 use spirula_ir::{Diagnostic, Module, Name, Op, SymbolTable};
 use spirula_lowering::kernels::{self, Learn};
+use spirula_lowering::pipeline::host::HostOptions;
 use spirula_lowering::{expand, pipeline, transform};
 
 use crate::Result;
 use crate::codegen::{self, Request};
-use crate::prepare::prepare;
+use crate::prepare::{prepare, run_shared};
 use crate::runtime::{Code, Launcher, Options};
 
 /// Takes the place of the host pipeline.
@@ -28,22 +29,25 @@ impl Job<'_> {
     pub(crate) fn compile(self, mut module: Module) -> Result<Code> {
         let Self { entries, runs_once, lowering, options } = self;
         let (root, m) = (module.root(), &mut module);
-        prepare(m, options).and_then(|()| keep_reachable(m, entries)).map_err(|error| m.report(error))?;
+        let mut options = prepare(m, options).map_err(|error| m.report(error))?;
+        keep_reachable(m, entries).map_err(|error| m.report(error))?;
 
         let mut launcher = None;
         if m.may_contain(gpu::LaunchFunc::KIND) {
-            kernels::learn_from_launches(m, root, Learn::Everything).map_err(|error| m.report(error))?;
-            launcher = Some(Launcher::load(m.clone(), options)?);
+            options = run_shared(m, &options, pipeline::shared::learning(Learn::Everything))
+                .map_err(|error| m.report(error))?;
+            launcher = Some(Launcher::load(m.clone(), &options)?);
             kernels::keep_host(m, root);
         }
 
+        let options = &options;
         bind_c_functions(m, options).map_err(|error| m.report(error))?;
         match lowering {
             Some(lowering) => lowering(m).and_then(|()| m.verify().map_err(|error| m.report(error)))?,
             None => {
                 let device_memory = launcher.is_some() && !options.device.shares_host_memory();
-                let options = pipeline::host::HostOptions { device_memory, ..options.for_lowering() };
-                pipeline::host::lower(m, root, &options).map_err(|error| m.report(error))?
+                let passes = pipeline::host::pipeline(&HostOptions { device_memory, ..options.for_lowering() });
+                options.trace.run(&passes, m, root).map_err(|error| m.report(error))?
             }
         }
         let symbols = SymbolTable::new(m, m.root());

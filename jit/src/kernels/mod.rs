@@ -3,12 +3,13 @@
 use smallvec::SmallVec;
 use spirula_dialects::abi::KernelAbi;
 use spirula_ir::{Diagnostic, Error, Loc, Module};
-use spirula_lowering::kernels::{self, Learn};
+use spirula_lowering::kernels::Learn;
+use spirula_lowering::pipeline::shared;
 
 use crate::Result;
 use crate::data::{Arguments, Frame, Resident, Signature};
 use crate::devices::binaries::foreign;
-use crate::prepare::prepare;
+use crate::prepare::{prepare, run_shared};
 use crate::runtime::{KernelInfo, Launch, Launcher, Options};
 
 /// The kernels of a module, loaded on the device that the options name.
@@ -21,9 +22,10 @@ pub struct Kernels {
 impl Kernels {
     /// Compiles all kernels of `module`. Host code in it only tells their workgroup sizes.
     pub fn new(mut module: Module, options: &Options) -> Result<Self> {
-        let root = module.root();
-        module.verify().and_then(|()| prepare(&mut module, options)).map_err(|error| module.report(error))?;
-        kernels::learn_from_launches(&mut module, root, Learn::WorkgroupSizes).map_err(|error| module.report(error))?;
+        let m = &mut module;
+        let options = m.verify().and_then(|()| prepare(m, options)).map_err(|error| m.report(error))?;
+        let options =
+            &run_shared(m, &options, shared::learning(Learn::WorkgroupSizes)).map_err(|error| m.report(error))?;
         let launcher = Launcher::load(module, options)?;
         let signatures = launcher.kernels().iter().map(|kernel| Signature::of_kernel(&kernel.abi)).collect();
         Ok(Self { launcher, signatures, options: options.clone() })

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use spirula_ir::Trace;
 use spirula_lowering::pipeline::host::HostOptions;
 
 use super::host::Symbols;
@@ -31,6 +32,7 @@ pub struct Options {
     pub(crate) output: Output,
     pub(crate) symbols: Symbols,
     pub(crate) emit: Option<Emit>,
+    pub(crate) trace: Trace,
 }
 
 impl Options {
@@ -48,6 +50,7 @@ impl Options {
             output: Output::standard(),
             symbols: Symbols::default(),
             emit: None,
+            trace: Trace::new(),
         }
     }
 
@@ -96,6 +99,11 @@ impl Options {
     /// Writes a listing of all that is compiled for the CPU to the output.
     pub fn emit(self, listing: Emit) -> Self {
         Self { emit: Some(listing), ..self }
+    }
+
+    /// Reports on the passes as they run: their list, the IR between them, or their times.
+    pub fn trace(self, trace: Trace) -> Self {
+        Self { trace, ..self }
     }
 
     /// Leaves out all checks, and allows what cannot be checked.

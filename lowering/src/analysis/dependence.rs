@@ -10,8 +10,6 @@ use super::accesses::Access;
 use super::ranges::{Atom, Facts, Form, Interval, Linear};
 use super::trips::{is_innermost, small_step};
 
-/// The most iterations that run side by side: four registers of 32-bit lanes.
-pub(crate) const MAX_LANES: i64 = 16;
 /// A loop's test has at most this many parts.
 const MOST_GAPS: usize = 8;
 
@@ -22,8 +20,9 @@ pub(crate) struct Independence {
     pub gaps: Vec<(Linear, Interval)>,
     /// The one count whose iteration has to keep its place.
     pub exception: Option<Linear>,
-    /// Whether far iterations may still meet, which lanes allow and threads do not.
-    pub is_for_lanes_only: bool,
+    /// The safe dependence distance, if iterations that are further apart may still meet. Lanes allow
+    /// that, and threads do not.
+    pub safe_lanes: Option<i64>,
 }
 
 impl Independence {
@@ -57,8 +56,9 @@ fn dimensions<'a>(first: &'a Access, second: &'a Access) -> impl Iterator<Item =
 }
 
 impl Dependences<'_> {
-    /// `None` if the iterations may depend on each other through memory.
-    pub fn independence(&mut self, accesses: &[&Access]) -> Option<Independence> {
+    /// `None` if the iterations may depend on each other through memory. A distance that only the run
+    /// can tell is tested against `wanted_lanes`.
+    pub fn independence(&mut self, accesses: &[&Access], wanted_lanes: i64) -> Option<Independence> {
         let mut needs = Independence::default();
         let is_shared = |access: &&&Access| !self.m.is_defined_inside(access.memref, self.each);
         let shared: Vec<&Access> = accesses.iter().filter(is_shared).copied().collect();
@@ -73,9 +73,9 @@ impl Dependences<'_> {
                 } else if let Some(count) = pairs.clone().find_map(|pair| self.crossing(pair)) {
                     (*needs.exception.get_or_insert_with(|| count.clone()) == count).then_some(())?;
                 } else {
-                    let (lead, too_close) = pairs.find_map(|pair| self.lead(pair, write, other))?;
+                    let (lead, too_close) = pairs.find_map(|pair| self.lead(pair, write, other, wanted_lanes))?;
                     needs.avoid(lead, too_close);
-                    needs.is_for_lanes_only = true;
+                    needs.safe_lanes = Some(wanted_lanes);
                 }
             }
         }
@@ -166,6 +166,7 @@ impl Dependences<'_> {
         [(written, write_lanes), (touched, other_lanes)]: Pair,
         write: &Access,
         other: &Access,
+        lanes: i64,
     ) -> Option<(Linear, Interval)> {
         let (m, counter) = (self.m, self.counter());
         let (factor, step) = (written.factor(counter), small_step(m, self.each)?);
@@ -178,7 +179,7 @@ impl Dependences<'_> {
         }
 
         let lead = (touched.clone() - written.clone()) * factor.signum();
-        let reach = factor.abs() * i128::from(step * MAX_LANES);
+        let reach = factor.abs() * i128::from(step * lanes);
         // All lanes do one op before any does the next, so the access that comes first may be ahead.
         let other_is_first = m.descendants(self.each).find(|&op| op == write.op || op == other.op) == Some(other.op);
         let too_close = if other_is_first { Interval::new(-reach, -1) } else { Interval::new(1, reach) };

@@ -25,6 +25,9 @@ pub static PASSES: &[PassDef] = &[
         remove_proven(m, root, options.choice("index-bitwidth", &[("32", 32), ("64", 64)])?.unwrap_or(64))
     })
     .with_options(&[("index-bitwidth", "The width of index on the target (64)")]),
+    PassDef::new("remove-implied-checks", "Removes the checks that cannot fail after earlier ones", |m, root, _| {
+        remove_implied(m, root)
+    }),
     PassDef::new(
         "version-checked-loops",
         "Tests once before a loop, and runs a copy with fewer checks",

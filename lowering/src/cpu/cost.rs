@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use spirula_dialects::{arith, cf, math, memref, rt, scf};
 use spirula_ir::prelude::*;
 
+use super::CpuTarget;
 use super::vectorize::{Access, can_flatten, combines_lanes, is_lanewise};
-use crate::analysis::dependence::MAX_LANES;
 use crate::analysis::reductions::{lane_bits, reductions};
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Control, Variation, Variations, is_division, is_repeatable};
@@ -23,8 +23,8 @@ const MISPREDICTION: f64 = 12.0;
 const SCATTERED_LANE: f64 = 3.0;
 /// A scalar access that is far from the one before it.
 const NEW_CACHE_LINE: f64 = 8.0;
-/// The vector registers that a loop can keep values in, besides those that it computes with.
-const LASTING_REGISTERS: f64 = 12.0;
+/// With a step of this many 32-bit elements, each access is in a new cache line.
+const LONG_STEP: i64 = 16;
 /// Beyond these sizes in ops a body gets half the lanes, a quarter, and none.
 const BODY_LIMITS: [usize; 3] = [400, 1200, 4000];
 /// Each level of nesting may keep a scalar copy of what it holds.
@@ -33,10 +33,10 @@ const MAX_NESTING: usize = 10;
 const BUDGET: usize = 20_000;
 
 /// Gives an `rt.lanes` attribute to at most one loop of each nest of loops that may run in lockstep.
-pub fn choose_lanes(m: &mut Module, root: Op) -> Result<()> {
+pub fn choose_lanes(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     let mut chosen = Vec::new();
     if m.may_contain(scf::For::KIND) {
-        plan(m, root, &mut chosen);
+        plan(m, target, root, &mut chosen);
     }
     let mut spent = 0;
     for Choice { op, lanes, ops } in chosen {
@@ -64,10 +64,10 @@ struct Estimate {
     has_threads: bool,
 }
 
-fn plan(m: &Module, op: Op, chosen: &mut Vec<Choice>) -> Estimate {
+fn plan(m: &Module, target: &CpuTarget, op: Op, chosen: &mut Vec<Choice>) -> Estimate {
     let (inner_choices, mut inside) = (chosen.len(), Estimate::default());
     for child in usual_children(m, op) {
-        let Estimate { time, ops, nesting, has_threads } = plan(m, child, chosen);
+        let Estimate { time, ops, nesting, has_threads } = plan(m, target, child, chosen);
         inside = Estimate {
             time: inside.time + time,
             ops: inside.ops + ops,
@@ -81,7 +81,8 @@ fn plan(m: &Module, op: Op, chosen: &mut Vec<Choice>) -> Estimate {
     // An outer loop's accesses are further apart than the estimate knows.
     let margin = if chosen.len() > inner_choices { 0.8 } else { 1.0 };
     let candidate = m.cast::<scf::For>(op).filter(|_| may_have_lanes && inside.nesting <= MAX_NESTING);
-    if let Some((candidate, (lanes, wide_time))) = candidate.and_then(|it| Some((it, best_width(m, it, inside.ops)?)))
+    if let Some((candidate, (lanes, wide_time))) =
+        candidate.and_then(|it| Some((it, best_width(m, target, it, inside.ops)?)))
         && wide_time < time * margin
     {
         time = wide_time;
@@ -96,30 +97,32 @@ fn plan(m: &Module, op: Op, chosen: &mut Vec<Choice>) -> Estimate {
     }
 }
 
-fn best_width(m: &Module, op: scf::For, ops: usize) -> Option<(i64, f64)> {
+fn best_width(m: &Module, target: &CpuTarget, op: scf::For, ops: usize) -> Option<(i64, f64)> {
     let halvings = BODY_LIMITS.iter().position(|&limit| ops <= limit).filter(|_| trips::is_regular(m, op))?;
     let trips = trips::constant_trip_count(m, op).unwrap_or(i64::MAX);
-    let mut widest = (MAX_LANES >> halvings).min(1 << trips.checked_ilog2()?);
+    let mut widest =
+        (target.max_lanes() >> halvings).min(1 << trips.checked_ilog2()?).min(rt::Parallelism::of(m, op).lanes);
     let is_double = |op: Op| m.results(op).any(|result| matches!(m.ty(result), Type::F64 | Type::I64));
     if m.descendants(op).filter(|&op| is_double(op)).count() * 3 > ops {
-        widest = widest.min(MAX_LANES / 2);
+        widest = widest.min(target.max_lanes() / 2);
     }
-    let widths = [16, 8, 4].into_iter().filter(|&lanes| lanes <= widest);
-    let timed =
-        widths.filter_map(|lanes| Some((lanes, wide_time(m, op, lanes)? * assumed_trips(m, op.0) / lanes as f64)));
+    let halved = std::iter::successors(Some(target.max_lanes()), |lanes| Some(lanes / 2));
+    let widths = halved.take_while(|&lanes| lanes >= CpuTarget::BASELINE.lanes(32)).filter(|&lanes| lanes <= widest);
+    let timed = widths
+        .filter_map(|lanes| Some((lanes, wide_time(m, target, op, lanes)? * assumed_trips(m, op.0) / lanes as f64)));
     timed.min_by(|left, right| left.1.total_cmp(&right.1))
 }
 
 /// Whether each value of a loop that would differ between lanes fits a vector.
-pub(super) fn can_widen(m: &Module, op: scf::For, lanes: i64) -> bool {
-    trips::is_regular(m, op) && wide_time(m, op, lanes).is_some()
+pub(super) fn can_widen(m: &Module, target: &CpuTarget, op: scf::For, lanes: i64) -> bool {
+    trips::is_regular(m, op) && wide_time(m, target, op, lanes).is_some()
 }
 
 /// One iteration of the widened loop.
-fn wide_time(m: &Module, op: scf::For, lanes: i64) -> Option<f64> {
+fn wide_time(m: &Module, target: &CpuTarget, op: scf::For, lanes: i64) -> Option<f64> {
     let ordered = reductions(m, op)?.iter().filter(|reduction| reduction.is_ordered(m)).count();
     let variations = Variations::across_iterations(m, op, lanes);
-    let body = Wide { m, variations: &variations }.block(m.body(op), false)?;
+    let body = Wide { m, target, variations: &variations }.block(m.body(op), false)?;
     let chain = if ordered > 0 { FLOAT_LATENCY * lanes as f64 } else { 0.0 };
     Some(chain.max(body + 2.0 * (ordered as i64 * lanes) as f64) + 2.0)
 }
@@ -160,7 +163,7 @@ fn scalar_time_given(m: &Module, op: Op, inside: f64) -> f64 {
 /// The accesses at the counter of a loop that takes long steps, as one over the whole grid does. Lanes
 /// would share the cache line that each of them fetches.
 fn striding_accesses(m: &Module, op: scf::For) -> usize {
-    let is_striding = m.constant_int(op.step(m)).is_none_or(|step| step >= MAX_LANES);
+    let is_striding = m.constant_int(op.step(m)).is_none_or(|step| step >= LONG_STEP);
     let is_access = |&user: &Op| m.is::<memref::Load>(user) || m.is::<memref::Store>(user);
     if is_striding { m.users(op.induction_var(m)).filter(is_access).count() } else { 0 }
 }
@@ -206,6 +209,7 @@ pub(super) fn tests_data(m: &Module, condition: Value) -> bool {
 /// Estimates widened code. `None` means that it cannot be built.
 struct Wide<'a> {
     m: &'a Module,
+    target: &'a CpuTarget,
     variations: &'a Variations,
 }
 
@@ -214,10 +218,10 @@ impl Wide<'_> {
         self.variations.lanes() as f64
     }
 
-    /// The 128-bit registers of a value as a vector.
+    /// The registers of a value as a vector.
     fn registers(&self, value: Value) -> Option<f64> {
         let bits = lane_bits(self.m.ty(value)).map(|bits| if bits == 1 { 32 } else { bits })?;
-        Some((self.lanes() * f64::from(bits) / 128.0).max(1.0))
+        Some((self.lanes() * f64::from(bits) / self.target.vector_bits as f64).max(1.0))
     }
 
     fn block(&self, block: Block, masked: bool) -> Option<f64> {
@@ -292,7 +296,8 @@ impl Wide<'_> {
             varying.filter_map(|&value| self.registers(value)).sum()
         };
         let (carried, invariant) = (vectors(self.m.arguments(self.m.body(op))), vectors(&self.m.captured_values(op)));
-        (carried + invariant - LASTING_REGISTERS).max(0.0) + (carried - LASTING_REGISTERS).max(0.0)
+        let lasting = self.target.lasting_registers() as f64;
+        (carried + invariant - lasting).max(0.0) + (carried - lasting).max(0.0)
     }
 
     fn control_flow(&self, op: Op, masked: bool) -> Option<f64> {

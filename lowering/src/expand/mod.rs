@@ -36,8 +36,8 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("fold-memref-alias-ops", "Lets accesses go to the source of a view", |m, root, _| {
         memory::fold_aliases(m, root)
     }),
-    PassDef::new("expand-to-core", "Expands rich ops into the core that the CPU runs", |m, root, _| {
-        expand(m, root, &Support::cpu())
+    PassDef::new("lower-control", "Replaces parallel loops and switches with scf.for and scf.if", |m, root, _| {
+        lower_control(m, root)
     }),
 ];
 

@@ -21,6 +21,23 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("gpu-kernel-outlining", "Moves the body of each gpu.launch into a kernel", |m, root, _| {
         outline(m, root)
     }),
+    PassDef::new(
+        "gpu-learn-from-launches",
+        "Gives kernels the sizes and constants that all launches agree on",
+        |m, root, options| {
+            let only_workgroups = options.flag("only-workgroups", false)?;
+            learn_from_launches(m, root, if only_workgroups { Learn::WorkgroupSizes } else { Learn::Everything })
+        },
+    )
+    .with_options(&[("only-workgroups", "Others launch the kernels too, with the same workgroups and shared memory")]),
+    PassDef::new("gpu-keep-host", "Erases all device code but the signatures of kernels", |m, root, _| {
+        keep_host(m, root);
+        Ok(())
+    }),
+    PassDef::new("gpu-keep-kernels", "Erases all but the kernels and what they reach", |m, root, _| {
+        keep_kernels(m, root);
+        Ok(())
+    }),
     PassDef::new("gpu-map-parallel-loops", "Maps parallel loops to workgroups and threads", |m, root, options| {
         let policies =
             [("outermost-first", MappingPolicy::OutermostFirst), ("innermost-first", MappingPolicy::InnermostFirst)];

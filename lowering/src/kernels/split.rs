@@ -70,9 +70,12 @@ pub fn keep_host(m: &mut Module, root: Op) {
     }
 }
 
-/// Erases all but the kernels and the symbols that they reach.
+/// Erases all but the kernels and the symbols that they reach. With their launches gone, the kernels
+/// become public, so that no pass takes them for unused.
 pub fn keep_kernels(m: &mut Module, root: Op) {
-    keep(m, root, &list(m, root));
+    let kernels = list(m, root);
+    keep(m, root, &kernels);
+    kernels.into_iter().for_each(|kernel| m.remove_attr(kernel, SYM_VISIBILITY));
 }
 
 /// For each of `kernels`, which are in order, itself and then the symbols that it reaches: what

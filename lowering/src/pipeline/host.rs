@@ -2,10 +2,8 @@
 
 use spirula_ir::prelude::*;
 
-use crate::cpu::{self, loops};
-use crate::expand::{self, Support};
-use crate::transform::{self, Inlining};
-use crate::{checks, residency};
+use crate::cpu::{self, CpuTarget};
+use crate::{checks, expand, kernels, residency, transform};
 
 /// How to lower host code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -19,38 +17,76 @@ pub struct HostOptions {
     pub threads: bool,
     /// Whether kernels run on a device with its own memory, which must hear when the host touches a buffer.
     pub device_memory: bool,
+    /// The processor to optimize for.
+    pub target: CpuTarget,
 }
 
 impl Default for HostOptions {
     fn default() -> HostOptions {
-        HostOptions { optimize: 2, checks: true, threads: true, device_memory: false }
+        HostOptions { optimize: 2, checks: true, threads: true, device_memory: false, target: CpuTarget::BASELINE }
     }
 }
 
-/// Lowers the host code inside `root`, whose kernels must be outlined already.
+/// Lowers the host code inside `root`, whose kernels must be outlined already. It drops their code.
 pub fn lower(m: &mut Module, root: Op, options: &HostOptions) -> Result<()> {
     pipeline(options).run_on(m, root, &mut ())
 }
 
 /// The passes of [`lower`].
 pub fn pipeline(options: &HostOptions) -> Pipeline {
-    let (simplifies, optimizes) = (options.optimize >= 1, options.optimize >= 2);
-    let spread = cpu::SpreadOptions { lanes: true, threads: options.threads };
-    Pipeline::new()
-        .pass("lower-affine", expand::lower_affine)
-        .pass_if(options.checks, "add-checks", checks::add)
-        .pass("lower-control", expand::lower_control)
-        .pass_if(optimizes, "inline", |m, root| transform::inline(m, root, Inlining::Profitable))
-        .pass("lift-cf-to-scf", transform::lift_cf_to_scf)
-        .pass_if(simplifies, "mem2reg", transform::mem2reg)
-        .pass_if(simplifies, "simplify", transform::simplify)
-        .pass_if(simplifies, "remove-implied-checks", checks::remove_implied)
-        .pass_if(optimizes, "optimize-hot-loops", loops::optimize)
-        .pass("expand-to-core", |m, root| expand::expand(m, root, &Support::cpu()))
-        .pass_if(simplifies, "simplify", transform::simplify)
-        .pass_if(optimizes, "licm", transform::licm)
-        .pass_if(options.device_memory, "mark-host-accesses", residency::mark_host_accesses)
-        .pass_if(optimizes, "spread-loops", move |m, root| cpu::spread_loops(m, root, &spread))
-        .pass_if(optimizes, "simplify", transform::simplify)
-        .pass("cpu-split-functions", cpu::split_functions)
+    let (simplifies, optimizes, cpu) = (options.optimize >= 1, options.optimize >= 2, options.target.level);
+    PassRegistry::new(&[
+        transform::PASSES,
+        checks::PASSES,
+        expand::PASSES,
+        kernels::PASSES,
+        cpu::PASSES,
+        cpu::loops::PASSES,
+        residency::PASSES,
+    ])
+    .list()
+    .pass("gpu-keep-host")
+    .pass("lower-affine")
+    .pass_if(options.checks, "add-checks")
+    .pass("lower-control")
+    .pass_if(optimizes, "inline-profitable")
+    .pass("lift-cf-to-scf")
+    .pass_if(simplifies, "mem2reg{max-elements=16}")
+    .pass_if(simplifies, "simplify")
+    .pass_if(simplifies, "remove-implied-checks")
+    .pass_if(optimizes, "mark-hot-functions")
+    .nest("func.func[rt.hot]", |list| if optimizes { hot_loop_passes(list, options) } else { list })
+    .pass(format!("expand-to-core{{cpu={cpu}}}"))
+    .pass_if(simplifies, "simplify")
+    .pass_if(optimizes, "loop-invariant-code-motion")
+    .pass_if(options.device_memory, "mark-host-accesses")
+    .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
+    .pass_if(optimizes && options.threads, "cpu-spread-over-threads")
+    .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu}}}"))
+    .pass_if(optimizes, "simplify")
+    .pass("cpu-split-functions")
+    .finish()
+}
+
+/// The loop optimizer, for simplified code that still has its shapes.
+fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a> {
+    let cpu = options.target.level;
+    list.pass("loop-invariant-code-motion")
+        .pass("replace-inductions")
+        // What an inner loop adds up to may now be fixed in the outer one.
+        .pass("loop-invariant-code-motion")
+        .pass("replace-inductions")
+        .pass("reuse-loads")
+        .pass("simplify")
+        .pass("loop-invariant-code-motion")
+        .pass("version-checked-loops")
+        .pass("simplify")
+        .pass(format!("optimize-loop-nests{{cpu={cpu}}}"))
+        .pass("loop-invariant-code-motion")
+        .pass("partition-loops")
+        .pass("simplify")
+        .pass("unroll-short-loops")
+        .pass("simplify")
+        .pass("convert-cheap-branches")
+        .pass("isolate-reductions")
 }

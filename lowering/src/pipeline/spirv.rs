@@ -78,6 +78,8 @@ pub struct Options {
     /// Whether `index` has 64 bits. By default it has on OpenCL, and on a device that has 64-bit
     /// integers if a kernel has a large index constant or takes a buffer of indices.
     pub wide_index: bool,
+    /// What to report on the passes as they run.
+    pub trace: Trace,
 }
 
 /// Kernels in the `spirv` dialect, ready to be serialized.

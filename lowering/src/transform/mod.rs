@@ -14,6 +14,7 @@ mod symbol_dce;
 mod unfold;
 pub(crate) mod versioning;
 
+use spirula_dialects::arith::FastMath;
 use spirula_ir::PassDef;
 
 pub use self::canonicalize::canonicalize;
@@ -33,10 +34,20 @@ pub use self::unfold::{parallel_to_loops, switch_to_ifs};
 pub static PASSES: &[PassDef] = &[
     canonicalize::PASS,
     inline::PASS,
+    PassDef::new("inline-all", "Inlines every call that is not recursive", |m, root, _| inline_all(m, root)),
+    PassDef::new(
+        "inline-profitable",
+        "Inlines tiny callees, and small ones that are called often or once",
+        |m, root, _| inline(m, root, Inlining::Profitable),
+    ),
     mem2reg::PASS,
     PassDef::new("cse", "Merges ops that compute the same values", |m, root, _| cse(m, root)),
     PassDef::new("simplify", "Folds, merges equal ops and removes dead ones, in one pass", |m, root, _| {
         simplify(m, root)
+    }),
+    PassDef::new("allow-fast-math", "Gives every float op the flag fastmath<fast>", |m, root, _| {
+        m.walk(root, |m, op| FastMath::FAST.set(m, op));
+        Ok(())
     }),
     PassDef::new("symbol-dce", "Removes the private symbols that nothing reaches", |m, root, _| symbol_dce(m, root)),
     PassDef::new("loop-invariant-code-motion", "Moves what does not change out of loops", |m, root, _| licm(m, root)),

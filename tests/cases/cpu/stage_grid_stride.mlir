@@ -12,6 +12,6 @@ func.func @count(%values: memref<?xi32>, %counts: memref<?xi32>, %first: index, 
       %bin = arith.index_cast %value : i32 to index
       %before = memref.atomic_rmw addi %one, %counts[%bin] : (i32, memref<?xi32>) -> i32
     }
-  } {rt.lockstep}
+  } {rt.parallel = {lanes}}
   return
 }

@@ -22,7 +22,7 @@ func.func @multiply(%a: memref<?xf32>, %b: memref<?xf32>, %c: memref<?xf32>, %n:
       }
       %c_at = arith.addi %c_row, %column : index
       memref.store %dot, %c[%c_at] : memref<?xf32>
-    } {rt.independent}
-  } {rt.independent}
+    } {rt.parallel = {lanes, threads}}
+  } {rt.parallel = {lanes, threads}}
   return
 }

@@ -14,6 +14,6 @@ func.func @raise(%data: memref<?xi32>, %origin: index, %n: index, %least: i32) {
         memref.store %least, %data[%id] : memref<?xi32>
       }
     }
-  } {rt.lockstep}
+  } {rt.parallel = {lanes}}
   return
 }

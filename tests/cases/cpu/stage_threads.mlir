@@ -9,7 +9,7 @@ func.func @fill(%data: memref<?xf32>, %n: index, %x: f32) {
     scf.for %column = %c0 to %n step %c1 {
       %at = arith.addi %start, %column : index
       memref.store %x, %data[%at] : memref<?xf32>
-    } {rt.independent}
-  } {rt.independent}
+    } {rt.parallel = {lanes, threads}}
+  } {rt.parallel = {lanes, threads}}
   return
 }

@@ -45,7 +45,8 @@ unsafe impl Device for Cpu {
 /// Compiles a module of kernels, each of which becomes an entry.
 fn compile(mut module: Module, options: &Options) -> Result<Code> {
     let (root, m) = (module.root(), &mut module);
-    let entries = pipeline::cpu::lower_kernels(m, root, &options.for_lowering()).map_err(|error| m.report(error))?;
+    let entries = pipeline::cpu::lower_kernels(m, root, &options.for_lowering(), &options.trace)
+        .map_err(|error| m.report(error))?;
     codegen::compile(module, Request { entries: &entries, runs_once: false, launcher: None, options })
 }
 

@@ -16,8 +16,9 @@ pub(super) struct Workgroup {
     pub most_threads: i64,
     /// Whether the threads may run in another order than that of their ids.
     pub is_parallel: bool,
-    /// Whether threads that differ only in y or z share memory that should be private.
-    pub lanes_only_along_x: bool,
+    /// How many copies of the private buffers there are, if not one for each thread. Only so many
+    /// neighbours along x may then run side by side. It is a power of two.
+    pub private_copies: Option<i64>,
 }
 
 /// The only `gpu.thread_id`s left in a workgroup's code, until that is put in loops.

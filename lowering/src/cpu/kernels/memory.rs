@@ -8,10 +8,11 @@ use spirula_dialects::shapes;
 use spirula_ir::prelude::*;
 
 use super::ids::{ThreadIds, Workgroup};
-use crate::analysis::dependence::MAX_LANES;
 
 /// The alignment of each thread's part of a buffer that threads have side by side.
 const PRIVATE_ALIGNMENT: i64 = 16;
+/// The padding after each row of interleaved elements: a cache line of 32-bit ones.
+const ROW_PADDING: i64 = 16;
 
 /// Whether a buffer is on the stack of the function that uses it, where no other thread runs while
 /// that one does. Workgroup and private memory are.
@@ -78,8 +79,11 @@ impl LocalBuffers {
         !self.shared.is_empty() || self.dynamic.is_some()
     }
 
+    pub fn has_private(&self) -> bool {
+        !self.private.is_empty()
+    }
+
     /// Allocates the buffers at the start of `body`. The builder stands after the thread ids.
-    /// Says whether threads that differ only in y or z now share a private buffer.
     pub fn place(
         self,
         b: &mut Builder,
@@ -88,7 +92,7 @@ impl LocalBuffers {
         threads: &ThreadIds,
         has_barriers: bool,
         dynamic_bytes: Value,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         if let Some(op) = self.unsized_private.filter(|_| has_barriers) {
             return Err(b.op_error(op, "needs a constant size in a kernel with barriers or subgroup ops"));
         }
@@ -104,13 +108,12 @@ impl LocalBuffers {
             let placed = allocate(b, body, b.ty(buffer), &[dynamic_bytes]);
             replace_buffer(b, buffer, placed);
         }
-        // Without barriers a thread's memory is free again when its vector of lanes has run.
-        let (owner, owners) = match has_barriers || group.most_threads == 1 {
-            true => (threads.linear, group.most_threads),
-            false => {
-                let last_lane = b.const_index(MAX_LANES - 1);
-                (b.andi(threads.along[0], last_lane), MAX_LANES)
+        let (owner, owners) = match group.private_copies.filter(|_| group.most_threads > 1) {
+            Some(copies) => {
+                let last_copy = b.const_index(copies - 1);
+                (b.andi(threads.along[0], last_copy), copies)
             }
+            None => (threads.linear, group.most_threads),
         };
         for &buffer in &self.private {
             let has_only_element_accesses =
@@ -118,7 +121,7 @@ impl LocalBuffers {
             let lay_out = if has_only_element_accesses { interleave } else { slice };
             lay_out(b, body, buffer, owner, owners);
         }
-        Ok(!has_barriers && !self.private.is_empty())
+        Ok(())
     }
 }
 
@@ -146,7 +149,7 @@ fn replace_buffer(b: &mut Builder, old: Value, new: Value) {
 /// Lays the threads' copies of each element side by side, so that lanes access them as a vector.
 fn interleave(b: &mut Builder, body: Block, buffer: Value, owner: Value, owners: i64) {
     // A large power of two would put all of a thread's elements into one set of the cache.
-    let pitch = if owners >= 4 * MAX_LANES { owners + MAX_LANES } else { owners };
+    let pitch = if owners >= 4 * ROW_PADDING { owners + ROW_PADDING } else { owners };
     let (ty, pitch_value) = (b.ty(buffer), b.const_index(pitch));
     let length = b.element_count(ty).unwrap_or(0).saturating_mul(pitch);
     let all = allocate_array(b, body, length, b.element_type(ty), b.memory_space(ty));

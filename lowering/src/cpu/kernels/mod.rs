@@ -14,8 +14,9 @@ mod subgroups;
 
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::func::FuncBuild;
+use spirula_dialects::rt::Parallelism;
 use spirula_dialects::scf::ScfBuild;
-use spirula_dialects::{gpu, memref, rt, scf, vector};
+use spirula_dialects::{cf, gpu, memref, rt, scf, vector};
 use spirula_ir::prelude::*;
 
 pub use self::hoist::hoist_checks;
@@ -24,7 +25,7 @@ pub(super) use self::memory::is_on_own_stack;
 pub use self::memory::make_local_atomics_plain;
 pub use self::narrow::narrow_loops;
 pub use self::subgroups::expand_subgroup_ops;
-use crate::analysis::dependence::MAX_LANES;
+use super::CpuTarget;
 use crate::analysis::trips;
 
 /// The threads along x that neighbouring workgroups run in one loop, where they can be merged.
@@ -34,10 +35,10 @@ const MERGED_THREADS: i64 = 4096;
 /// sizes, the workgroup's three, the kernel's own, and the bytes of dynamic shared memory.
 ///
 /// The kernels must be expanded to the core, with their calls inlined and no subgroup ops left.
-pub fn kernels_to_functions(m: &mut Module, root: Op) -> Result<()> {
+pub fn kernels_to_functions(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     for kernel in m.find_all::<gpu::Func>(root) {
         if kernel.is_kernel(m) {
-            lower_kernel(&mut Builder::before(m, kernel), kernel)?;
+            lower_kernel(&mut Builder::before(m, kernel), kernel, target)?;
         }
         m.erase(kernel);
     }
@@ -62,13 +63,13 @@ enum Layout {
 }
 
 impl Layout {
-    fn of(m: &Module, kernel: gpu::Func, are_threads_free: bool) -> Layout {
+    fn of(m: &Module, kernel: gpu::Func, are_threads_free: bool, target: &CpuTarget) -> Layout {
         match kernel.block_size(m) {
             Some([1, 1, 1]) => Layout::SingleThreads,
             _ if !are_threads_free || !ids::sees_only_global_x(m, kernel) => Layout::Workgroups,
             Some([_, 1, 1]) => Layout::Merged(MERGED_THREADS),
             // A thread that loops reads much, and its neighbours in y are likely to read the same.
-            _ if holds(m, kernel, &[scf::For::KIND, scf::While::KIND]) => Layout::Merged(MAX_LANES),
+            _ if holds(m, kernel, &[scf::For::KIND, scf::While::KIND]) => Layout::Merged(target.max_lanes()),
             _ => Layout::Merged(MERGED_THREADS),
         }
     }
@@ -78,7 +79,7 @@ fn holds(m: &Module, op: impl Into<Op>, kinds: &[OpKind]) -> bool {
     m.descendants(op).any(|inner| kinds.contains(&m.kind(inner)))
 }
 
-fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
+fn lower_kernel(b: &mut Builder, kernel: gpu::Func, target: &CpuTarget) -> Result<()> {
     let Some(code) = b.only_block(kernel.body(b)) else {
         return Err(b.op_error(kernel, "has branches that are not structured").help("run lift-cf-to-scf first"));
     };
@@ -92,15 +93,16 @@ fn lower_kernel(b: &mut Builder, kernel: gpu::Func) -> Result<()> {
     // What a kernel prints comes in the order of its threads.
     let is_parallel = !holds(b, kernel, &[gpu::Printf::KIND, vector::Print::KIND]);
     let buffers = memory::LocalBuffers::of(b, kernel)?;
-    let layout = Layout::of(b, kernel, is_parallel && !has_barriers && !buffers.has_shared());
+    let layout = Layout::of(b, kernel, is_parallel && !has_barriers && !buffers.has_shared(), target);
     let mut group = enter_grid(b, grid, block, layout, is_parallel);
     group.most_threads = gpu::most_threads(b, kernel.0);
     let (body, group_end) = (b.block(), b.prev_op(b.terminator(b.block()).expect("a loop's body has a terminator")));
     let threads = group.build_thread_ids(b);
     let global_ids = [0, 1, 2].map(|axis| b.addi(group.origin[axis], threads.along[axis]));
     group.replace_ids(b, kernel, &threads, global_ids, grid);
-    group.lanes_only_along_x =
-        buffers.place(b, body, &group, &threads, has_barriers, arguments[arguments.len() - 1])?;
+    // Without barriers a thread's memory is free again when its vector of lanes has run.
+    group.private_copies = (!has_barriers && buffers.has_private()).then_some(target.max_lanes());
+    buffers.place(b, body, &group, &threads, has_barriers, arguments[arguments.len() - 1])?;
     while let Some(op) = b.first_op(code).filter(|&op| !b.has(op, Traits::TERMINATOR)) {
         b.insert(op);
     }
@@ -131,10 +133,10 @@ fn launch_size(b: &mut Builder, known: Option<[i64; 3]>, given: &[Value]) -> [Va
 /// lanes either if they have private buffers, of which a thread has one for all iterations.
 fn keep_loops_on_one_thread(m: &mut Module, kernel: gpu::Func) {
     for op in m.find_all::<scf::For>(kernel.0) {
-        let keeps_lanes = rt::may_run_in_lockstep(m, op.0) && !holds(m, op, &[memref::Alloca::KIND]);
+        let lanes = Parallelism::of(m, op).lanes;
         rt::clear_loop_marks(m, op.0);
-        if keeps_lanes {
-            rt::mark_lockstep(m, op.0);
+        if lanes > 1 && !holds(m, op, &[memref::Alloca::KIND]) {
+            Parallelism::lockstep(lanes).set(m, op);
         }
     }
 }
@@ -193,7 +195,7 @@ fn enter_grid(b: &mut Builder, grid: [Value; 3], block: [Value; 3], layout: Layo
         (ids[0], threads[0]) = (zero, [start, b.minui(end, row)]);
     }
     let origin = [0, 1, 2].map(|axis| b.muli(ids[axis], block[axis]));
-    Workgroup { ids, origin, size: block, threads, most_threads: 0, is_parallel, lanes_only_along_x: false }
+    Workgroup { ids, origin, size: block, threads, most_threads: 0, is_parallel, private_copies: None }
 }
 
 /// Builds an empty loop, and leaves the builder in its body.
@@ -202,4 +204,16 @@ fn enter_loop(b: &mut Builder, lower: Value, upper: Value) -> scf::For {
     let op = b.for_each(lower, upper, step, |_, _| {});
     b.point = b.before_terminator(b.body(op));
     op
+}
+
+/// Turns each `cf.assert` into an `rt.check`, as only that can name the thread for which it failed.
+pub fn asserts_to_checks(m: &mut Module, root: Op) -> Result<()> {
+    for assert in m.find_all::<cf::Assert>(root) {
+        let b = &mut Builder::before(m, assert);
+        let (ok, reason) = (assert.arg(b), b.attr(assert, key!("msg")).expect("an assertion has a message"));
+        let check = rt::Check::build(b, ok, &[], &[], rt::Fault::Assertion);
+        b.set_attr(check, key!("reason"), reason);
+        b.erase(assert);
+    }
+    Ok(())
 }

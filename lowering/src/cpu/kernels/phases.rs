@@ -245,8 +245,9 @@ impl Splitter<'_> {
                 if b.defined_by::<gpu::ThreadId>(id).is_some() {
                     locals.insert(id, op.induction_var(b));
                 }
-                if self.group.is_parallel && (axis == 0 || !self.group.lanes_only_along_x) {
-                    rt::mark_lockstep(b, op.0);
+                if self.group.is_parallel && (axis == 0 || self.group.private_copies.is_none()) {
+                    let lanes = self.group.private_copies.unwrap_or(rt::Parallelism::ANY_LANES);
+                    rt::Parallelism::lockstep(lanes).set(b, op);
                 }
                 innermost = Some(op.0);
             }

@@ -7,10 +7,10 @@ use spirula_dialects::{memref, rt, scf};
 use spirula_ir::prelude::*;
 
 use crate::analysis::accesses::Access;
-use crate::analysis::dependence::MAX_LANES;
 use crate::analysis::ranges::{Atom, Linear, Ranges};
 use crate::analysis::trips::most_trips;
 use crate::analysis::trips::{has_unit_step, is_short};
+use crate::cpu::CpuTarget;
 use crate::transform;
 
 /// The most trips of either loop.
@@ -19,7 +19,13 @@ const LONGEST_TILE: i128 = 128;
 const MOST_SUNK_OPS: usize = 8;
 
 /// Swaps `outer` with the loop that its body ends in, if that is safe and pays. `accesses` are those inside it.
-pub(super) fn interchange(m: &mut Module, ranges: &mut Ranges, outer: scf::For, accesses: &[&Access]) -> Option<()> {
+pub(super) fn interchange(
+    m: &mut Module,
+    target: &CpuTarget,
+    ranges: &mut Ranges,
+    outer: scf::For,
+    accesses: &[&Access],
+) -> Option<()> {
     let [ahead @ .., last] = &ops_of(m, outer)[..] else { return None };
     let inner = m.cast::<scf::For>(*last)?;
     let updates = ops_of(m, inner);
@@ -34,7 +40,7 @@ pub(super) fn interchange(m: &mut Module, ranges: &mut Ranges, outer: scf::For, 
     let may_swap = ahead.len() <= MOST_SUNK_OPS
         && ahead.iter().chain(&updates).all(is_plain)
         && is_tile(outer, 1)
-        && is_tile(inner, MAX_LANES.into())
+        && is_tile(inner, target.max_lanes().into())
         && !rt::may_run_in_lockstep(m, outer.0)
         && !m.operands(inner).iter().any(|&bound| m.is_defined_inside(bound, outer))
         && updates_one_row(m, outer, inner, accesses);

@@ -12,6 +12,7 @@ use super::edits::copy_iteration;
 use crate::analysis::accesses::{Access, Place};
 use crate::analysis::ranges::{Atom, Facts};
 use crate::analysis::trips::most_trips;
+use crate::cpu::CpuTarget;
 
 /// How many iterations run side by side. It covers the latency of an addition, and fits the registers.
 const COPIES: usize = 4;
@@ -21,21 +22,27 @@ const FEWEST_INNER_TRIPS: i128 = 16;
 const MOST_INNER_OPS: usize = 24;
 /// The most ops that are copied.
 const MOST_OPS: usize = 120;
-/// The most vector registers, of 128 bits, that one copy may carry.
-const MOST_CARRIED_BITS: i64 = 256;
 
 /// Lets each iteration of `outer` do the reductions of several, if its body starts with some.
 ///
 /// The leading ops only read, so past the loop's end they can safely repeat an earlier iteration.
 /// The rest of the body becomes a loop that takes their results one by one.
-pub(super) fn interleave_reductions(m: &mut Module, facts: &mut Facts, outer: scf::For, accesses: &[&Access]) {
+pub(super) fn interleave_reductions(
+    m: &mut Module,
+    target: &CpuTarget,
+    facts: &mut Facts,
+    outer: scf::For,
+    accesses: &[&Access],
+) {
     let is_regular = m.ty(outer.step(m)) == Type::INDEX && !outer.unsigned_cmp(m);
     let Some(step) = m.constant_int(outer.step(m)).filter(|step| is_regular && (1..1 << 32).contains(step)) else {
         return;
     };
     let mut leading: Vec<Op> = m.ops(m.body(outer)).take_while(|&op| may_run_early(m, outer, op, accesses)).collect();
-    let waits: Vec<bool> =
-        leading.iter().map(|&op| m.cast(op).is_some_and(|inner| waits_for_floats(m, facts, outer, inner))).collect();
+    let waits: Vec<bool> = leading
+        .iter()
+        .map(|&op| m.cast(op).is_some_and(|inner| waits_for_floats(m, target, facts, outer, inner)))
+        .collect();
     let Some(last) = waits.iter().rposition(|&waits| waits) else { return };
     leading.truncate(last + 1);
     let ops: usize = leading.iter().map(|&op| 1 + m.descendants(op).count()).sum();
@@ -60,7 +67,7 @@ fn may_run_early(m: &Module, outer: scf::For, op: Op, accesses: &[&Access]) -> b
     !m.has(op, Traits::TERMINATOR) && std::iter::once(op).chain(m.descendants(op)).all(is_harmless)
 }
 
-fn waits_for_floats(m: &Module, facts: &mut Facts, outer: scf::For, inner: scf::For) -> bool {
+fn waits_for_floats(m: &Module, target: &CpuTarget, facts: &mut Facts, outer: scf::For, inner: scf::For) -> bool {
     let body = m.body(inner);
     let is_slow = |&next: &Value| {
         let kind = m.defining_op(next).map(|op| m.kind(op));
@@ -70,10 +77,14 @@ fn waits_for_floats(m: &Module, facts: &mut Facts, outer: scf::For, inner: scf::
         )
     };
     let bits = |ty| {
-        m.element_count(ty).unwrap_or(1).saturating_mul(m.bit_width(m.element_type(ty)).unwrap_or(64).into()).max(128)
+        m.element_count(ty)
+            .unwrap_or(1)
+            .saturating_mul(m.bit_width(m.element_type(ty)).unwrap_or(64).into())
+            .max(target.vector_bits)
     };
     scf::yielded(m, body).iter().any(is_slow)
-        && m.result_types(inner).into_iter().map(bits).fold(0, i64::saturating_add) <= MOST_CARRIED_BITS
+        && m.result_types(inner).into_iter().map(bits).fold(0, i64::saturating_add)
+            <= target.vector_registers / 2 / COPIES as i64 * target.vector_bits
         && m.descendants(inner).nth(MOST_INNER_OPS).is_none()
         && m.ops(body).all(|op| m.regions(op).is_empty())
         && !m.operands(inner)[..3].iter().any(|&bound| m.is_defined_inside(bound, outer))
@@ -132,7 +143,7 @@ fn jam(b: &mut Builder, outer: scf::For, step: i64, leading: &[Op], waits: &[boo
     b.set_discardable_attrs(outer, None);
     if rt::is_independent(b, wide) {
         // The copies fill the registers already.
-        rt::mark_threads_only(b, wide);
+        rt::Parallelism::THREADS_ONLY.set(b, wide);
     }
 }
 

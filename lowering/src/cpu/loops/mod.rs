@@ -17,7 +17,7 @@ mod reuse;
 mod speculate;
 mod straighten;
 
-use spirula_dialects::{func, scf};
+use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 pub use self::inductions::replace_inductions;
@@ -26,18 +26,16 @@ pub use self::partition::partition_loops;
 pub use self::reductions::isolate_reductions;
 pub use self::reuse::reuse_loads;
 pub use self::straighten::{convert_branches, unroll_short_loops};
+use super::target::{CpuTarget, targeted_pass};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::trips::is_hot;
-use crate::{checks, transform};
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
-    PassDef::new("optimize-hot-loops", "Runs the loop passes on each function that has a hot loop", |m, root, _| {
-        optimize(m, root)
+    PassDef::new("mark-hot-functions", "Gives rt.hot to the functions with a loop that may run long", |m, root, _| {
+        mark_hot_functions(m, root)
     }),
-    PassDef::new("optimize-loop-nests", "Keeps elements in registers, and marks independent loops", |m, root, _| {
-        optimize_nests(m, root)
-    }),
+    targeted_pass!("optimize-loop-nests", "Keeps elements in registers, and marks independent loops", optimize_nests),
     PassDef::new("reuse-loads", "Reads an element once between two writes", |m, root, _| reuse_loads(m, root)),
     PassDef::new("replace-inductions", "Computes steadily growing values from the loop's counter", |m, root, _| {
         replace_inductions(m, root)
@@ -56,8 +54,8 @@ pub static PASSES: &[PassDef] = &[
     }),
 ];
 
-/// The functions inside `root` with a loop that may run long.
-fn hot_functions(m: &Module, root: Op) -> Vec<Op> {
+/// Marks the functions inside `root` with a loop that may run long. Pipelines run the loop passes on those alone.
+pub fn mark_hot_functions(m: &mut Module, root: Op) -> Result<()> {
     let (mut ranges, mut hot) = (Ranges::default(), Vec::new());
     if m.may_contain(scf::For::KIND) || m.may_contain(scf::While::KIND) {
         let mut walk = m.descendants(root);
@@ -68,30 +66,6 @@ fn hot_functions(m: &Module, root: Op) -> Vec<Op> {
             }
         }
     }
-    hot
-}
-
-/// Runs all loop passes on the hot functions inside `root`, which must be simplified.
-pub fn optimize(m: &mut Module, root: Op) -> Result<()> {
-    let passes = [
-        transform::licm,
-        replace_inductions,
-        // What an inner loop adds up to may now be fixed in the outer one.
-        transform::licm,
-        replace_inductions,
-        reuse_loads,
-        transform::simplify,
-        transform::licm,
-        checks::version_loops,
-        transform::simplify,
-        optimize_nests,
-        transform::licm,
-        partition_loops,
-        transform::simplify,
-        unroll_short_loops,
-        transform::simplify,
-        convert_branches,
-        isolate_reductions,
-    ];
-    hot_functions(m, root).into_iter().try_for_each(|function| passes.iter().try_for_each(|pass| pass(m, function)))
+    hot.into_iter().for_each(|function| rt::mark_hot(m, function));
+    Ok(())
 }

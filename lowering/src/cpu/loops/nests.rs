@@ -4,7 +4,7 @@
 //! registers, independent loops are marked for threads and lanes, and reductions are interleaved.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::rt;
+use spirula_dialects::rt::{self, Parallelism};
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
@@ -16,13 +16,16 @@ use crate::analysis::ranges::{Descend, Facts, Hoisting, Linear, walk_with_facts}
 use crate::analysis::trips::has_unit_step;
 use crate::analysis::trips::{is_rare, is_worth_copying};
 use crate::checks;
+use crate::cpu::CpuTarget;
 use crate::transform::versioning::version;
 
 /// Optimizes each largest hot nest inside `root` that has no effects but loads, stores and checks.
-pub fn optimize_nests(m: &mut Module, root: Op) -> Result<()> {
+pub fn optimize_nests(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     walk_with_facts(m, root, &mut Facts::default(), &mut |m, facts, op| match m.cast::<scf::For>(op) {
         Some(_) if is_rare(m, op) => Descend::No,
-        Some(nest) if is_worth_copying(m, &mut facts.ranges, nest) && optimize_nest(m, facts, nest).is_some() => {
+        Some(nest)
+            if is_worth_copying(m, &mut facts.ranges, nest) && optimize_nest(m, target, facts, nest).is_some() =>
+        {
             Descend::No
         }
         _ => Descend::Yes,
@@ -30,12 +33,12 @@ pub fn optimize_nests(m: &mut Module, root: Op) -> Result<()> {
     Ok(())
 }
 
-fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()> {
+fn optimize_nest(m: &mut Module, target: &CpuTarget, facts: &mut Facts, nest: scf::For) -> Option<()> {
     let mut accesses = analyse(m, facts, nest)?;
     for each in m.find_all::<scf::For>(nest.0) {
         if !is_rare(m, each.0) {
             let inside = accesses_in(m, each, &accesses);
-            interchange::interchange(m, &mut facts.ranges, each, &inside);
+            interchange::interchange(m, target, &mut facts.ranges, each, &inside);
         }
     }
     let loops: Vec<scf::For> =
@@ -46,7 +49,7 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
             checks::hoist_checks(m, facts, each, |_, _| true);
         }
     }
-    let proven = mark_independent_loops(m, facts, &loops, &accesses);
+    let proven = mark_independent_loops(m, target, facts, &loops, &accesses);
     for &each in &loops {
         if !has_checks(m, each) {
             let is_independent = proven.contains(&each) && rt::is_independent(m, each);
@@ -57,7 +60,7 @@ fn optimize_nest(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<()
     for each in loops {
         if !m.is_erased(each) {
             let inside = accesses_in(m, each, &accesses);
-            jam::interleave_reductions(m, facts, each, &inside);
+            jam::interleave_reductions(m, target, facts, each, &inside);
         }
     }
     Some(())
@@ -79,9 +82,16 @@ fn analyse(m: &mut Module, facts: &mut Facts, nest: scf::For) -> Option<Vec<Acce
 }
 
 /// Returns the loops that the analysis, rather than the user, found to be independent.
-fn mark_independent_loops(m: &mut Module, facts: &mut Facts, loops: &[scf::For], accesses: &[Access]) -> Vec<scf::For> {
-    let plan =
-        |&each: &scf::For| Some((each, Dependences { m, facts, each }.independence(&accesses_in(m, each, accesses))?));
+fn mark_independent_loops(
+    m: &mut Module,
+    target: &CpuTarget,
+    facts: &mut Facts,
+    loops: &[scf::For],
+    accesses: &[Access],
+) -> Vec<scf::For> {
+    let plan = |&each: &scf::For| {
+        Some((each, Dependences { m, facts, each }.independence(&accesses_in(m, each, accesses), target.max_lanes())?))
+    };
     // All are analysed before any is copied.
     let (proven, needs): (Vec<_>, Vec<_>) =
         loops.iter().filter(|&&each| !rt::is_independent(m, each)).filter_map(plan).unzip();
@@ -97,9 +107,9 @@ fn accesses_in<'a>(m: &Module, each: scf::For, accesses: &'a [Access]) -> Vec<&'
     accesses.iter().filter(|access| m.contains(each, access.op)).collect()
 }
 
-fn make_independent(m: &mut Module, each: scf::For, Independence { gaps, exception, is_for_lanes_only }: Independence) {
+fn make_independent(m: &mut Module, each: scf::For, Independence { gaps, exception, safe_lanes }: Independence) {
     let (has_checks, can_split) = (has_checks(m, each), has_unit_step(m, each) && m.results(each).is_empty());
-    if (exception.is_some() && !can_split) || (is_for_lanes_only && has_checks) {
+    if (exception.is_some() && !can_split) || (safe_lanes.is_some() && has_checks) {
         return;
     }
     let b = &mut Builder::before(m, each);
@@ -115,14 +125,13 @@ fn make_independent(m: &mut Module, each: scf::For, Independence { gaps, excepti
         b.go_before(each);
         run_in_three_stretches(b, each, &count);
     }
-    if is_for_lanes_only {
-        return rt::mark_lockstep(m, each.0);
-    }
-    rt::mark_independent(m, each);
-    if has_checks {
+    let parallelism = match safe_lanes {
+        Some(lanes) => Parallelism::lockstep(lanes),
         // The error must be that of the earliest iteration. Threads see to that, and lanes do not.
-        rt::mark_threads_only(m, each);
-    }
+        None if has_checks => Parallelism::THREADS_ONLY,
+        None => Parallelism::INDEPENDENT,
+    };
+    parallelism.set(m, each);
 }
 
 /// Runs a loop up to a count, then for that count alone, and then for the rest, with no code copied.

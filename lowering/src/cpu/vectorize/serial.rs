@@ -8,19 +8,23 @@ use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
 use super::Widener;
-use crate::analysis::dependence::MAX_LANES;
 use crate::analysis::uniformity::Variation;
 
 /// Stack buffers through which vectors become scalars and back. Serial loops never nest, so all
 /// those of a function share them.
-#[derive(Default)]
 pub(super) struct Scratch {
+    /// The length of each buffer.
+    max_lanes: i64,
     function_body: Option<Block>,
     buffers: Vec<Value>,
     in_use: Vec<Value>,
 }
 
 impl Scratch {
+    pub fn new(max_lanes: i64) -> Scratch {
+        Scratch { max_lanes, function_body: None, buffers: Vec::new(), in_use: Vec::new() }
+    }
+
     fn start_loop(&mut self, b: &Builder) {
         let holder = b.block_op(b.block()).expect("wide code lies in a loop");
         let function = b.ancestors(holder).find(|&op| b.has(op, Traits::ISOLATED));
@@ -33,7 +37,7 @@ impl Scratch {
 
     /// Booleans are kept as wide as a compare leaves them.
     fn take(&mut self, b: &mut Builder, lane: Type) -> Value {
-        let ty = b.memref_type(&[MAX_LANES], if lane == Type::I1 { Type::I32 } else { lane }, None, None);
+        let ty = b.memref_type(&[self.max_lanes], if lane == Type::I1 { Type::I32 } else { lane }, None, None);
         let free = self.buffers.iter().copied().find(|buffer| b.ty(*buffer) == ty && !self.in_use.contains(buffer));
         let buffer = free.unwrap_or_else(|| {
             let start = b.start_of(self.function_body.expect("wide code lies in a function"));

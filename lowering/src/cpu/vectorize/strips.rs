@@ -13,28 +13,26 @@ use spirula_ir::prelude::*;
 use super::guesses::all_of;
 use super::serial::Scratch;
 use super::{Access, Widener, body_ops};
-use crate::analysis::dependence::MAX_LANES;
 use crate::analysis::reductions::{Reduction, reductions};
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Variation, Variations, is_repeatable};
+use crate::cpu::CpuTarget;
 use crate::cpu::cost::can_widen;
 
-/// What does not fill the widest strip runs in one register per value.
-const NARROW_LANES: i64 = 4;
-/// Partial results may take up half of the vector registers.
-const MOST_PARTIAL_BITS: i64 = 8 * 128;
-
 /// Widens each loop that has an `rt.lanes` attribute. The scalar loop stays for what fits no strip.
-pub fn widen_loops(m: &mut Module, root: Op) -> Result<()> {
-    let mut scratch = Scratch::default();
+pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
+    // What does not fill the widest strip runs in one register per value.
+    let (mut scratch, narrow) = (Scratch::new(target.max_lanes()), target.lanes(32));
     for source in m.find_all::<scf::For>(root) {
-        let Some(widest) = rt::lanes(m, source.0).filter(|lanes| (2..=MAX_LANES).contains(lanes)) else { continue };
+        let Some(widest) = rt::lanes(m, source.0).filter(|lanes| (2..=target.max_lanes()).contains(lanes)) else {
+            continue;
+        };
         rt::clear_loop_marks(m, source.0);
         let Some(reductions) = reductions(m, source) else { continue };
-        let widths = [widest].into_iter().chain((widest > NARROW_LANES).then_some(NARROW_LANES));
+        let widths = [widest].into_iter().chain((widest > narrow).then_some(narrow));
         let strips: SmallVec<[Strip; 2]> = widths
-            .filter(|&lanes| can_widen(m, source, lanes))
-            .map(|lanes| Strip::plan(m, source, lanes, &reductions))
+            .filter(|&lanes| can_widen(m, target, source, lanes))
+            .map(|lanes| Strip::plan(m, target, source, lanes, &reductions))
             .collect();
         let b = &mut Builder::before(m, source);
         if strips.iter().all(|strip| strip.foreseen.is_empty()) {
@@ -112,7 +110,7 @@ fn widest_that_passes(b: &mut Builder, source: scf::For, strips: &[Strip], scrat
             let has_run = b.cmpi(CmpIPredicate::Ne, next[0], done);
             let fall_back = |b: &mut Builder| match narrower {
                 Some(strip) => attempt(b, strip),
-                None => run_a_few(b, source, [trips, left, counter], state),
+                None => run_a_few(b, source, strips[0].target.lanes(32), [trips, left, counter], state),
             };
             next = b.if_else(has_run, &types, |_| next.clone(), fall_back);
         }
@@ -134,9 +132,15 @@ fn if_likely(
     results
 }
 
-/// Copies the scalar loop for the next few iterations.
-fn run_a_few(b: &mut Builder, source: scf::For, [trips, left, counter]: [Value; 3], state: &[Value]) -> Values {
-    let few = b.const_like(left, NARROW_LANES);
+/// Copies the scalar loop for the next `few` iterations.
+fn run_a_few(
+    b: &mut Builder,
+    source: scf::For,
+    few: i64,
+    [trips, left, counter]: [Value; 3],
+    state: &[Value],
+) -> Values {
+    let few = b.const_like(left, few);
     let count = b.minui(left, few);
     let done = b.addi(state[0], count);
     let end = trips::counter_after(b, source, done, trips);
@@ -147,6 +151,7 @@ fn run_a_few(b: &mut Builder, source: scf::For, [trips, left, counter]: [Value; 
 
 /// A loop's body for a number of lanes.
 struct Strip<'a> {
+    target: &'a CpuTarget,
     source: scf::For,
     variations: Variations,
     reductions: &'a [Reduction],
@@ -157,7 +162,7 @@ struct Strip<'a> {
 }
 
 impl<'a> Strip<'a> {
-    fn plan(m: &Module, source: scf::For, lanes: i64, reductions: &'a [Reduction]) -> Strip<'a> {
+    fn plan(m: &Module, target: &'a CpuTarget, source: scf::For, lanes: i64, reductions: &'a [Reduction]) -> Strip<'a> {
         let variations = Variations::across_iterations(m, source, lanes);
         let (body, mut ahead, mut foreseen) = (m.body(source), Vec::new(), Values::new());
         let mut later: FxHashSet<Value> = m.arguments(body)[1..].iter().copied().collect();
@@ -188,7 +193,7 @@ impl<'a> Strip<'a> {
         if foreseen.is_empty() {
             ahead.clear();
         }
-        Strip { source, variations, reductions, ahead, foreseen }
+        Strip { target, source, variations, reductions, ahead, foreseen }
     }
 
     /// For each reduction a vector in which each lane gathers its own terms, so that the lanes meet
@@ -196,7 +201,8 @@ impl<'a> Strip<'a> {
     fn empty_partials(&self, b: &mut Builder, scratch: &mut Scratch) -> Option<Values> {
         let widths = self.reductions.iter().map(|it| b.int_width(b.ty(it.term)).map(i64::from));
         let bits = widths.sum::<Option<i64>>()? * self.variations.lanes();
-        (bits <= MOST_PARTIAL_BITS).then_some(())?;
+        // Partial results may take up half of the vector registers.
+        (bits <= self.target.vector_registers / 2 * self.target.vector_bits).then_some(())?;
         let empty = |reduction: &Reduction| {
             let (operation, ty) = (Operation::of(b, reduction.op, 0)?, b.ty(reduction.term));
             let neutral = b.neutral(operation, ty)?;

@@ -1,0 +1,21 @@
+//! The passes that a program takes whole, before it is split into host code and kernels.
+
+use spirula_ir::prelude::*;
+
+use crate::kernels::{self, Learn};
+use crate::transform;
+
+/// Makes kernels of the program's launches.
+pub fn outlining(fast_math: bool) -> Pipeline {
+    let passes = PassRegistry::new(&[transform::PASSES, kernels::PASSES]);
+    passes.list().pass_if(fast_math, "allow-fast-math").pass("gpu-kernel-outlining").finish()
+}
+
+/// Tells the kernels what their launches agree on.
+pub fn learning(learn: Learn) -> Pipeline {
+    let text = match learn {
+        Learn::WorkgroupSizes => "gpu-learn-from-launches{only-workgroups}",
+        Learn::Everything => "gpu-learn-from-launches",
+    };
+    PassRegistry::new(&[kernels::PASSES]).list().pass(text).finish()
+}

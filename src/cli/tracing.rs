@@ -1,0 +1,43 @@
+//! The flags with which each command shows its passes at work.
+
+use spirula_ir::{PassRegistry, Trace};
+
+use crate::Result;
+
+#[derive(clap::Args)]
+pub struct Tracing {
+    /// Print each pipeline to standard error, on one line which `spirula opt --pass-pipeline` replays
+    #[arg(long)]
+    dump_pass_pipeline: bool,
+    /// Print the IR to standard error before each pass
+    #[arg(long)]
+    mlir_print_ir_before_all: bool,
+    /// Print the IR to standard error after each pass
+    #[arg(long)]
+    mlir_print_ir_after_all: bool,
+    /// Print the IR to standard error before these passes
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    mlir_print_ir_before: Vec<String>,
+    /// Print the IR to standard error after these passes
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    mlir_print_ir_after: Vec<String>,
+    /// Print the time that each pass took to standard error
+    #[arg(long)]
+    mlir_timing: bool,
+}
+
+impl Tracing {
+    /// Refuses a name that none of `passes` has, as it would print nothing.
+    pub fn trace(&self, passes: &PassRegistry) -> Result<Trace> {
+        for name in self.mlir_print_ir_before.iter().chain(&self.mlir_print_ir_after) {
+            passes.get(name)?;
+        }
+        Ok(Trace::new()
+            .dump_pipeline(self.dump_pass_pipeline)
+            .print_ir_before_all(self.mlir_print_ir_before_all)
+            .print_ir_after_all(self.mlir_print_ir_after_all)
+            .print_ir_before(&self.mlir_print_ir_before)
+            .print_ir_after(&self.mlir_print_ir_after)
+            .timing(self.mlir_timing))
+    }
+}

@@ -1,0 +1,62 @@
+//! Watching pipelines, and replaying their text.
+
+use spirula::ir::Trace;
+use spirula::jit::Emit;
+use spirula::{Captured, Engine, Options};
+
+/// A hot host loop, and a kernel.
+const PROGRAM: &str = "
+func.func @main(%data: memref<?xf32>, %x: f32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c64 = arith.constant 64 : index
+  %n = memref.dim %data, %c0 : memref<?xf32>
+  scf.for %i = %c0 to %n step %c1 {
+    memref.store %x, %data[%i] : memref<?xf32>
+  }
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%sx = %c64, %sy = %c1, %sz = %c1) {
+    memref.store %x, %data[%tx] : memref<?xf32>
+    gpu.terminator
+  }
+  return
+}";
+
+/// Compiles the program. Returns the trace's reports, and the code that the generator received.
+fn compile(trace: Trace) -> (String, String) {
+    let (reports, core) = (Captured::new(), Captured::new());
+    let options = Options::new().trace(trace.output(reports.clone())).emit(Emit::Core).output(core.clone());
+    Engine::new(spirula::parse(PROGRAM).unwrap(), &options).unwrap();
+    (reports.take(), core.take())
+}
+
+#[test]
+fn each_dumped_pipeline_replays_from_the_source() {
+    let (pipelines, core) = compile(Trace::new().dump_pipeline(true));
+    assert_eq!(pipelines.lines().count(), 2, "one for the kernels, and one for the host");
+    for text in pipelines.lines() {
+        let mut m = spirula::parse(PROGRAM).unwrap();
+        spirula::passes().parse(text).unwrap().run(&mut m).unwrap();
+        assert!(core.contains(m.to_string().trim()), "{text} gives\n{m}\nand not a part of\n{core}");
+    }
+}
+
+#[test]
+fn the_ir_after_each_pass_reads_back() {
+    let (dumps, _) = compile(Trace::new().print_ir_after_all(true));
+    assert!(dumps.contains("IR Dump After (optimize-loop-nests)") && dumps.contains("(cpu-kernels-to-functions)"));
+    for dump in dumps.split("// -----// IR Dump After").skip(1) {
+        let (pass, ir) = dump.split_once('\n').unwrap();
+        // A function alone lacks the kernel that it launches.
+        if ir.starts_with("module") {
+            spirula::parse(ir).unwrap_or_else(|error| panic!("{pass}: {error}"));
+        }
+    }
+}
+
+#[test]
+fn one_pass_is_dumped_and_all_are_timed() {
+    let (reports, _) = compile(Trace::new().print_ir_after(["partition-loops"]).timing(true));
+    assert_eq!(reports.matches("IR Dump").count(), 1);
+    assert!(reports.contains(" ms  expand-to-core") && reports.contains(" ms  gpu-kernel-outlining"), "{reports}");
+}
