@@ -1,9 +1,13 @@
 //! The simpler forms of `cf` ops.
+//!
+//! Threads meet at a convergent op if they are in the same trip of each loop around it. Where a module has such ops,
+//! these patterns therefore leave every block in the loops that it was in.
 
 use spirula_ir::prelude::*;
 
 use super::{Assert, Br, CfBuild, CondBr, Jump, Switch, redirect};
 use crate::arith::ArithBuild;
+use crate::gpu::may_have_subgroup_ops;
 
 pub(super) fn canonicalize_assert(b: &mut Builder, op: Assert) -> bool {
     let holds = b.constant(op.arg(b)) == Some(Attr::TRUE);
@@ -38,6 +42,10 @@ fn shortcut(m: &Module, jump: &Jump) -> Option<Jump> {
     // A chain must end within reach, or it could be a cycle that would be followed forever.
     const REACH: usize = 16;
     let branch = pass_through(m, jump.target)?;
+    // The block may head a loop, which would become one with a loop that starts in the next block.
+    if m.may_contain_trait(Traits::CONVERGENT) && m.incoming(jump.target).len() > 1 {
+        return None;
+    }
     if std::iter::successors(Some(branch), |branch| pass_through(m, branch.dest(m))).nth(REACH).is_some() {
         return None;
     }
@@ -71,7 +79,8 @@ fn absorb_successor(b: &mut Builder, op: Br) -> bool {
 }
 
 pub(super) fn canonicalize_cond_br(b: &mut Builder, op: CondBr) -> bool {
-    match known_condition(b, op) {
+    // Without an edge that is never taken, a path out of a loop may no longer be part of it.
+    match known_condition(b, op).filter(|_| !may_have_subgroup_ops(b)) {
         Some(holds) => replace_with_jump(b, op, &Jump::of(b, op, usize::from(!holds))),
         None => take_shortcuts(b, op.0) || join_equal_targets(b, op) || propagate_condition(b, op),
     }
@@ -122,6 +131,9 @@ fn propagate_condition(b: &mut Builder, op: CondBr) -> bool {
 }
 
 pub(super) fn canonicalize_switch(b: &mut Builder, op: Switch) -> bool {
+    if may_have_subgroup_ops(b) {
+        return take_shortcuts(b, op.0);
+    }
     let (flag, default, mut cases) = (op.flag(b), Jump::of(b, op, 0), op.cases(b));
     let all = cases.len();
     let earlier = only_way_in(b, op).filter(|&(branch, _)| branch != op.0);

@@ -47,6 +47,14 @@ impl AllReduceOperation {
     }
 }
 
+/// The ops in which the lanes of a subgroup exchange values. Those take part that reach the op together.
+pub const SUBGROUP_OPS: [OpKind; 4] = [SubgroupReduce::KIND, Shuffle::KIND, Rotate::KIND, SubgroupBroadcast::KIND];
+
+/// False if none of [`SUBGROUP_OPS`] was ever created in a module.
+pub fn may_have_subgroup_ops(m: &Module) -> bool {
+    m.may_contain_trait(Traits::CONVERGENT) && SUBGROUP_OPS.into_iter().any(|kind| m.may_contain(kind))
+}
+
 const NUMBERS: TypeConstraint =
     TypeConstraint::new("a signless integer, a float, or a fixed 1-D vector of them", |m, ty| {
         let lane = m
@@ -76,13 +84,13 @@ ops! {
     OPS;
 
     /// Waits for all threads of the workgroup, and makes their earlier accesses visible to it.
-    Barrier = "gpu.barrier" () { syntax: "attr-dict", canonicalize: erase_repeated_barrier }
+    Barrier = "gpu.barrier" () { traits: CONVERGENT, syntax: "attr-dict", canonicalize: erase_repeated_barrier }
 
     /// Combines a value over the workgroup, by `op` or else by the region, and gives every thread
     /// the result. All threads must get here together.
     AllReduce = "gpu.all_reduce" (value: NUMBER) => (result: NUMBER)
         optional(op: AllReduceOperation) flags(uniform) regions(body: ANY_REGION)
-        { traits: SAME_TYPE | ISOLATED,
+        { traits: SAME_TYPE | ISOLATED | CONVERGENT,
           syntax: "custom<Operation>($op) $value (`uniform` $uniform^)? $body
               attr-dict `:` functional-type(operands, results)",
           directives: &[OPERATION], verify: verify_all_reduce, fold: fold_to_uniform }
@@ -96,7 +104,7 @@ ops! {
     SubgroupReduce = "gpu.subgroup_reduce" (value: NUMBERS) => (result: NUMBERS)
         attrs(op: AllReduceOperation) optional(cluster_size: I32Attr)
         defaults(cluster_stride: I32Attr = 1) flags(uniform)
-        { traits: SAME_TYPE,
+        { traits: SAME_TYPE | CONVERGENT,
           syntax: "custom<Operation>($op) $value (`uniform` $uniform^)?
               (`cluster` `(` `size` `=` $cluster_size^ (`,` `stride` `=` $cluster_stride^)? `)`)?
               attr-dict `:` functional-type(operands, results)",
@@ -105,20 +113,20 @@ ops! {
     /// The value of another lane, and whether that is one of the first `width`.
     Shuffle = "gpu.shuffle" (value: NUMBERS, offset: I32, width: I32) => (shuffle_result: NUMBERS, valid: I1)
         attrs(mode: ShuffleMode)
-        { traits: NO_EFFECTS, relations: &[Relation::Same(&["value", "shuffle_result"])],
+        { traits: NO_EFFECTS | CONVERGENT, relations: &[Relation::Same(&["value", "shuffle_result"])],
           syntax: "` ` $mode $value `,` $offset `,` $width attr-dict `:` type($value)", names: name_results }
 
     /// The value of the lane `offset` further on, counted round among `width` lanes, and whether
     /// this lane is one of the first `width`.
     Rotate = "gpu.rotate" (value: NUMBERS) => (rotate_result: NUMBERS, valid: I1) attrs(offset: I32Attr, width: I32Attr)
-        { traits: NO_EFFECTS, relations: &[Relation::Same(&["value", "rotate_result"])],
+        { traits: NO_EFFECTS | CONVERGENT, relations: &[Relation::Same(&["value", "rotate_result"])],
           syntax: "$value `,` $offset `,` $width attr-dict `:` type($value)", names: name_results,
           verify: verify_rotate }
 
     /// The value of one lane of the subgroup.
     SubgroupBroadcast = "gpu.subgroup_broadcast" (src: ANY, lane[?]: I32) => (result: ANY)
         attrs(broadcast_type: BroadcastType)
-        { relations: &[Relation::Same(&["result", "src"])],
+        { traits: CONVERGENT, relations: &[Relation::Same(&["result", "src"])],
           syntax: "$src `,` ` ` $broadcast_type ($lane^)? attr-dict `:` type($result)",
           verify: verify_broadcast, fold: fold_broadcast }
 

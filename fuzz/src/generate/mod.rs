@@ -12,6 +12,7 @@ mod kernels;
 mod memory;
 mod nests;
 mod numbers;
+mod subgroups;
 mod types;
 mod vectors;
 mod views;
@@ -35,7 +36,7 @@ pub struct Features {
     pub unusual_numbers: bool,
     /// Vectors.
     pub vectors: bool,
-    /// Indices that may be out of bounds, and divisors that may be zero.
+    /// Indices that may be out of bounds, and divisors that may be zero, in host code and in kernels.
     pub faults: bool,
 }
 
@@ -65,7 +66,7 @@ impl Program {
             kernels: dice.one_in(2),
             unusual_numbers: dice.one_in(3),
             vectors: dice.one_in(2),
-            faults: dice.one_in(10),
+            faults: dice.one_in(6),
         };
         let count = dice.within(2..MOST_STATEMENTS);
         let statements: Vec<_> = (0..count).map(|_| (dice.bits(), dice.below(LARGEST_STATEMENT))).collect();

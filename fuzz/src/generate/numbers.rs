@@ -6,7 +6,7 @@
 use spirula::ir::FloatKind;
 
 use super::types::{I1, I32, Scalar, Ty};
-use super::writer::{Val, Writer};
+use super::writer::{Scope, Val, Writer};
 
 impl Writer {
     pub fn constant(&mut self, ty: Ty, bits: u128) -> Val {
@@ -126,9 +126,12 @@ impl Writer {
         self.binary(&format!("arith.{name}"), x, divisor)
     }
 
-    /// Whether to leave out a guard. Never where it is open which of several faults comes first.
+    /// Whether to leave out a guard. Never in a parallel loop of the host, whose faults must all be alike. A program
+    /// with kernels has few faults elsewhere, since they would keep those from running.
     pub fn commits_fault(&mut self) -> bool {
-        self.features.faults && !self.scope.is_unordered && self.dice.one_in(6)
+        let Scope { on_device, is_unordered, .. } = self.scope;
+        let odds = if self.features.kernels && !on_device { 40 } else { 6 };
+        self.features.faults && (on_device || !is_unordered) && self.dice.one_in(odds)
     }
 
     fn float_arithmetic(&mut self, x: Val, y: Val) -> Val {

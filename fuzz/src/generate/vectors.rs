@@ -101,6 +101,18 @@ impl Writer {
         self.publish(result);
     }
 
+    fn vector_start(&mut self, bound: usize) -> Val {
+        let start = self.sound_index(bound);
+        self.strayed(start)
+    }
+
+    /// Where a vector starts, moved on if this is to be a fault. A kernel knows only the part of an allocation that
+    /// its argument spans, so there the vector leaves the whole allocation.
+    fn strayed(&mut self, start: Val) -> Val {
+        let distance = if self.scope.on_device { 5000 } else { self.dice.pick(&[1, 3, 5000]) };
+        if self.commits_fault() { self.with_constant("arith.addi", start, distance) } else { start }
+    }
+
     /// Reads or writes several elements of a row, if some buffer allows it.
     fn vector_access(&mut self) -> Option<()> {
         let is_fit = |buffer: &&Buffer| buffer.can_read_anywhere() && buffer.has_whole_byte_rows();
@@ -110,11 +122,11 @@ impl Writer {
         let row: String = outer.iter().map(|&size| format!("{}, ", self.sound_index(size))).collect();
         let (x, masks, form) = (self.value(ty), ty.with(I1.scalar), self.dice.below(4));
         let read = if form == 0 && lanes <= length {
-            let start = self.sound_index(length - lanes + 1);
+            let start = self.vector_start(length - lanes + 1);
             let access = format!("{buffer}[{row}{start}] : {memref}, {ty}");
             if writes { Err(format!("store {x}, {access}")) } else { Ok(format!("load {access}")) }
         } else if form == 1 && outer.is_empty() {
-            let (keys, mask, start) = (self.value(ty.with(I32.scalar)), self.value(masks), self.constant(INDEX, 0));
+            let (keys, mask, start) = (self.value(ty.with(I32.scalar)), self.value(masks), self.vector_start(1));
             let offsets = self.with_constant("arith.remui", keys, length as u128);
             Ok(format!(
                 "gather {buffer}[{start}] [{offsets}], {mask}, {x} : {memref}, {}, {masks}, {ty} into {ty}",
@@ -126,6 +138,7 @@ impl Writer {
             let room = self.binary("arith.subi", end, start);
             let inside = self.op(masks, format!("vector.create_mask {room} : {masks}"));
             let mask = self.binary("arith.andi", inside, wanted);
+            let start = self.strayed(start);
             let access = format!("{buffer}[{row}{start}], {mask}, {x} : {memref}, {masks}, {ty}");
             if writes { Err(format!("maskedstore {access}")) } else { Ok(format!("maskedload {access} into {ty}")) }
         } else {

@@ -39,6 +39,8 @@ pub(super) struct Scope {
     pub buffers: Vec<Buffer>,
     /// The workgroup, where all its threads are sure to arrive together.
     pub workgroup: Option<Workgroup>,
+    /// The thread's lane, as an `i32`, where statements may use subgroup ops.
+    pub lane: Option<Val>,
     pub on_device: bool,
     /// Whether the runs of this place come in no fixed order.
     pub is_unordered: bool,
@@ -230,6 +232,8 @@ impl Writer {
             (loops * usize::from(!on_device), Writer::parallel_sum),
             (rich * usize::from(!on_device), Writer::copy),
             (10 * usize::from(self.scope.workgroup.is_some()), Writer::cooperate),
+            (5 * usize::from(self.scope.lane.is_some()), Writer::vote),
+            (2 * loops * usize::from(self.scope.lane.is_some()), Writer::loop_with_exit_path),
         ];
         self.dice.weighted(menu)(self);
     }

@@ -1,11 +1,12 @@
-//! The properties of devices: each prints what the interpreter does, bit for bit.
+//! The properties of devices: each prints what the interpreter does, bit for bit, and finds the fault that it finds.
 
 use spirula::lowering::pipeline::host::{self, HostOptions};
-use spirula::{Options, device};
+use spirula::{Options, Target, device};
 
 use super::execute::Run;
 use super::passes::blame;
-use super::{Case, Finding, Harness, subnormals};
+use super::spirv::is_beyond;
+use super::{Case, Finding, Harness};
 
 /// Each level of optimization, with a number of threads.
 const CPU_SETTINGS: &[(u8, usize)] = &[(0, 1), (1, 1), (2, 1), (2, 4), (3, 3)];
@@ -20,14 +21,19 @@ impl Harness {
         }
         for name in ["spirv-cpu", "vulkan"] {
             let Ok(device) = device::open(name) else { continue };
-            self = self.with_property(name, move |case| match &case.expected {
-                Some(expected) if case.features.kernels && !case.features.unusual_numbers => {
-                    let run = Run::of(case.module.clone(), Options::new().device(device.clone()));
-                    let may_differ =
-                        || name == "vulkan" && run.error.is_none() && subnormals::kernels_meet_one(&case.module);
-                    run.prints(expected).or_else(|finding| if may_differ() { Ok(()) } else { Err(finding) })
+            self = self.with_property(name, move |case| {
+                // A GPU may round divisions and roots in its own way, and those come with the unusual numbers.
+                if !case.features.kernels || name == "vulkan" && case.features.unusual_numbers {
+                    return Ok(());
                 }
-                _ => Ok(()),
+                let flushed = if name == "vulkan" { case.without_subnormals()? } else { None };
+                let case = flushed.as_ref().unwrap_or(case);
+                let run = Run::of(case.module.clone(), Options::new().device(device.clone()));
+                let refusal = run.error.as_ref().and_then(|error| error.lines().next());
+                if refusal.is_some_and(|message| is_beyond(&Target::Vulkan12, message)) {
+                    return Ok(());
+                }
+                run.agrees_with(&case.reference)
             });
         }
         self
@@ -38,7 +44,9 @@ fn cpu_agrees(case: &Case, optimize: u8, threads: usize) -> Result<(), Finding> 
     let run = |level, threads| Run::of(case.module.clone(), Options::new().optimization(level).threads(threads));
     let unoptimized = || case.unoptimized.get_or_init(|| run(0, 1));
     let found = if (optimize, threads) == (0, 1) { unoptimized().clone() } else { run(optimize, threads) };
-    let Some(expected) = &case.expected else { return fails_alike(&found, unoptimized()) };
+    let Some(expected) = &case.expected else {
+        return found.agrees_with(&case.reference).and_then(|()| found.has_message_of(unoptimized()));
+    };
     found.prints(expected).map_err(|finding| match case.features.kernels {
         true => finding,
         false => {
@@ -46,14 +54,4 @@ fn cpu_agrees(case: &Case, optimize: u8, threads: usize) -> Result<(), Finding> 
             blame(&case.module, &pipeline, expected, finding)
         }
     })
-}
-
-/// A faulty program stops at the same place, with the same message, as it does unoptimized.
-fn fails_alike(optimized: &Run, plain: &Run) -> Result<(), Finding> {
-    let [found, wanted] = [optimized, plain].map(|run| run.error.as_deref().unwrap_or("no error"));
-    match (plain.error.is_some(), found == wanted) {
-        (false, _) => Ok(()),
-        (true, true) => Run { error: None, ..optimized.clone() }.prints(&plain.output),
-        (true, false) => Err(Finding::new("fails in another way", format!("{found}\nin place of\n{wanted}"))),
-    }
 }

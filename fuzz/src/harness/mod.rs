@@ -3,6 +3,7 @@
 mod cpp;
 mod devices;
 mod execute;
+mod faults;
 mod passes;
 mod peers;
 mod spirv;
@@ -29,6 +30,8 @@ pub struct Case {
     pub features: Features,
     /// What the interpreter printed. `None` if it stopped at one of the program's deliberate faults.
     pub expected: Option<String>,
+    /// What the interpreter printed, with the fault that stopped it.
+    reference: Run,
     /// What the `cpu` device makes of it without optimization, on one thread.
     unoptimized: OnceLock<Run>,
 }
@@ -140,6 +143,12 @@ impl Harness {
         self.with_property(name, move |case| passes::keeps_meaning(case, &pipeline))
     }
 
+    /// Adds the property that a pipeline keeps the checks that are needed. It gets the program with its checks added, and a
+    /// faulty one must then still stop at a check, before the op that would go wrong.
+    pub fn with_checked_pipeline(self, name: &str, pipeline: Pipeline) -> Harness {
+        self.with_property(name, move |case| passes::keeps_checks(case, &pipeline))
+    }
+
     /// Keeps the properties whose names `wanted` picks.
     pub fn only(mut self, wanted: impl Fn(&str) -> bool) -> Harness {
         self.properties.retain(|(name, _)| wanted(name));
@@ -211,10 +220,17 @@ impl Harness {
 
 fn interpret(program: &Program, limit: Duration) -> Result<Case, Finding> {
     let module = spirula::parse(program.text.as_str()).map_err(|error| Finding::of_error("does not parse", error))?;
-    let expected = match Run::interpreted(module.clone(), limit)? {
-        Run { output, error: None } => Some(output),
-        _ if program.features.faults => None,
-        Run { error: Some(error), .. } => return Err(Finding::of_error("stops", error)),
-    };
-    Ok(Case { module, features: program.features, expected, unoptimized: OnceLock::new() })
+    Case::of(module, program.features, limit)
+}
+
+impl Case {
+    fn of(module: Module, features: Features, limit: Duration) -> Result<Case, Finding> {
+        let reference = Run::interpreted(module.clone(), limit)?;
+        let expected = match &reference.error {
+            None => Some(reference.output.clone()),
+            Some(error) if features.faults && faults::is_checked(error) => None,
+            Some(error) => return Err(Finding::of_error("stops", error)),
+        };
+        Ok(Case { module, features, expected, reference, unoptimized: OnceLock::new() })
+    }
 }

@@ -1,7 +1,8 @@
 //! The properties of passes: they leave IR that is valid, reads back from text, and means the same.
 
 use spirula::Module;
-use spirula::ir::{Diagnostic, Instrument, Loc, Op, Pipeline, PrintOptions};
+use spirula::dialects::rt;
+use spirula::ir::{Diagnostic, Instrument, Loc, Op, Pipeline, PrintOptions, key};
 
 use super::execute::{PATIENCE, Run};
 use super::{Case, Finding, Harness};
@@ -24,9 +25,11 @@ impl Harness {
     /// Adds the properties of the printer, the parser and the general passes.
     pub fn with_own_passes(self) -> Harness {
         let harness = self.with_property("text", |case| reads_back(&case.module));
-        PIPELINES.iter().fold(harness, |harness, (name, text)| {
-            harness.with_pipeline(name, spirula::passes().parse(text).expect("these passes exist"))
-        })
+        let parse = |text| spirula::passes().parse(text).expect("these passes exist");
+        PIPELINES
+            .iter()
+            .fold(harness, |harness, (name, text)| harness.with_pipeline(name, parse(text)))
+            .with_checked_pipeline("passes/checks", parse("simplify,remove-proven-checks,version-checked-loops"))
     }
 }
 
@@ -40,28 +43,55 @@ fn reads_back(m: &Module) -> Result<(), Finding> {
     Ok(())
 }
 
+/// A pass may remove a fault, such as a dead load, so a faulty program only has to stay valid.
 pub(super) fn keeps_meaning(case: &Case, pipeline: &Pipeline) -> Result<(), Finding> {
-    let Some(expected) = &case.expected else { return Ok(()) };
-    let m = run_checked(&case.module, pipeline, None)?;
+    let m = run_watched(&case.module, pipeline, &|_| Ok(()))?;
     reads_back(&m)?;
+    let Some(expected) = &case.expected else { return Ok(()) };
     Run::interpreted(m, PATIENCE)?.prints(expected).map_err(|finding| blame(&case.module, pipeline, expected, finding))
+}
+
+pub(super) fn keeps_checks(case: &Case, pipeline: &Pipeline) -> Result<(), Finding> {
+    if case.expected.is_some() {
+        return Ok(());
+    }
+    let adding = spirula::passes().parse("lower-affine,add-checks").expect("these passes exist");
+    let checked = run_watched(&case.module, &adding, &|_| Ok(()))?;
+    let holds = |m: &Module| stops_at_a_check(m, &case.reference);
+    holds(&checked).map_err(|finding| Finding { culprit: Some("add-checks"), ..finding })?;
+    run_watched(&checked, pipeline, &holds).map(drop)
+}
+
+/// The interpreter finds a fault with or without its check. So each check gets a reason, which its message then shows.
+fn stops_at_a_check(module: &Module, reference: &Run) -> Result<(), Finding> {
+    const REASON: &str = "found by a check";
+    let mut m = module.clone();
+    let reason = m.string_attr(REASON);
+    m.find_all::<rt::Check>(m.root()).into_iter().for_each(|check| m.set_attr(check, key!("reason"), reason));
+    let run = Run::interpreted(m, PATIENCE)?;
+    run.agrees_with(reference)?;
+    run.error.filter(|error| !error.contains(REASON)).map_or(Ok(()), |error| Err(Finding::new("lacks a check", error)))
 }
 
 /// Adds to a finding the first pass after which the interpreter no longer prints `expected`.
 pub(super) fn blame(module: &Module, pipeline: &Pipeline, expected: &str, finding: Finding) -> Finding {
-    Finding { culprit: run_checked(module, pipeline, Some(expected)).err().and_then(|it| it.culprit), ..finding }
+    let holds = |m: &Module| Run::interpreted(m.clone(), PATIENCE)?.prints(expected);
+    Finding { culprit: run_watched(module, pipeline, &holds).err().and_then(|it| it.culprit), ..finding }
 }
 
-/// Runs a pipeline on a copy. After each pass it verifies, and interprets if there is an `expected` output.
-fn run_checked(module: &Module, pipeline: &Pipeline, expected: Option<&str>) -> Result<Module, Finding> {
-    let (mut m, mut watch) = (module.clone(), Watch { expected, pass: None, finding: None });
+/// What must hold of a module after each pass.
+type Invariant<'a> = &'a dyn Fn(&Module) -> Result<(), Finding>;
+
+/// Runs a pipeline on a copy. After each pass it verifies, and tests the invariant.
+fn run_watched(module: &Module, pipeline: &Pipeline, invariant: Invariant) -> Result<Module, Finding> {
+    let (mut m, mut watch) = (module.clone(), Watch { invariant, pass: None, finding: None });
     let Err(error) = pipeline.run_on(&mut m, module.root(), &mut watch) else { return Ok(m) };
     let finding = watch.finding.unwrap_or_else(|| Finding::of_error("is refused", m.report(error)));
     Err(Finding { culprit: watch.pass, ..finding })
 }
 
 struct Watch<'a> {
-    expected: Option<&'a str>,
+    invariant: Invariant<'a>,
     pass: Option<&'static str>,
     finding: Option<Finding>,
 }
@@ -73,12 +103,9 @@ impl Instrument for Watch<'_> {
     }
 
     fn after(&mut self, _: &'static str, m: &mut Module, _: Op) -> spirula::ir::Result<()> {
-        self.finding = match (m.verify(), self.expected) {
-            (Err(error), _) => Some(Finding::of_error("is invalid", m.report(error))),
-            (Ok(()), Some(expected)) => {
-                Run::interpreted(m.clone(), PATIENCE).and_then(|run| run.prints(expected)).err()
-            }
-            (Ok(()), None) => None,
+        self.finding = match m.verify() {
+            Err(error) => Some(Finding::of_error("is invalid", m.report(error))),
+            Ok(()) => (self.invariant)(m).err(),
         };
         self.finding.as_ref().map_or(Ok(()), |_| Err(Diagnostic::error(Loc::UNKNOWN, "stopped at a finding")))
     }

@@ -26,28 +26,35 @@ const UPSTREAM_FLAGS: &[&str] = &[
     "--reconcile-unrealized-casts",
 ];
 
-/// What a peer says when it fails on a sound program, and so has no result to compare. MLIR cannot lower
+/// What MLIR says when it fails on a sound program, and so has no result to compare. MLIR cannot lower
 /// `absi`, `ctlz` and `cttz` on vectors of two dimensions, and LLVM's code generator sometimes gives up.
-const PEER_FAULTS: [&str; 2] = ["Dialect `math' not found", "LLVM ERROR"];
+const UPSTREAM_FAULTS: [&str; 2] = ["Dialect `math' not found", "LLVM ERROR"];
 
 impl Harness {
     /// Adds a property for MLIR 22's runner and for a C++ compiler, where they are installed.
     pub fn with_peers(mut self) -> Harness {
         if let Some((opt, runner)) = find("mlir-opt-22").zip(find("mlir-runner-22")) {
-            self = self.with_peer("mlir-runner", move |case| run_upstream(case, &opt, &runner));
+            self = self.with_peer("mlir-runner", move |case| match run_upstream(case, &opt, &runner) {
+                Err(finding) if UPSTREAM_FAULTS.iter().any(|fault| finding.symptom.contains(fault)) => Ok(None),
+                output => output.map(Some),
+            });
         }
         if let Some(compiler) = Compiler::find() {
-            self = self.with_peer("c++", move |case| compiler.run(&case.module));
+            self = self.with_peer("c++", move |case| compiler.run(&case.module).map(Some));
         }
         self
     }
 
-    fn with_peer(self, name: &str, run: impl Fn(&Case) -> Result<String, Finding> + Send + Sync + 'static) -> Harness {
+    /// `run` gives what a program prints, unless the peer has a known fault that keeps it from compiling that.
+    fn with_peer(
+        self,
+        name: &str,
+        run: impl Fn(&Case) -> Result<Option<String>, Finding> + Send + Sync + 'static,
+    ) -> Harness {
         self.with_property(name, move |case| match &case.expected {
-            Some(expected) if !case.features.kernels && !case.features.unusual_numbers => match run(case) {
-                Err(finding) if PEER_FAULTS.iter().any(|fault| finding.symptom.contains(fault)) => Ok(()),
-                output => Run { output: output?, error: None }.prints(expected),
-            },
+            Some(expected) if !case.features.kernels && !case.features.unusual_numbers => {
+                run(case)?.map_or(Ok(()), |output| Run { output, error: None }.prints(expected))
+            }
             _ => Ok(()),
         })
     }

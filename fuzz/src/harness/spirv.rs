@@ -33,15 +33,22 @@ impl Harness {
     }
 }
 
+/// Whether an error is one of the stated limits of a target: none has `i128`, and WebGPU has no 64-bit numbers and no
+/// subgroups.
+pub(super) fn is_beyond(target: &Target, message: &str) -> bool {
+    let lacks = |capability| message.contains("needs the capability") && message.contains(capability);
+    message.contains("i128")
+        || *target == Target::WebGpu && ["Int64", "Float64", "GroupNonUniform"].into_iter().any(lacks)
+}
+
 /// The binary, unless the program has no kernels or needs what the target may lack.
 fn compile(case: &Case, options: &CompileOptions) -> Result<Option<Spirv>, Finding> {
-    let may_refuse = case.features.unusual_numbers || options.target == Target::WebGpu;
     if case.module.find_all::<spirula::dialects::gpu::Launch>(case.module.root()).is_empty() {
         return Ok(None);
     }
     match compile_module(case.module.clone(), options) {
         Ok(spirv) => Ok(Some(spirv)),
-        Err(error) if may_refuse && error.position().is_some() => Ok(None),
+        Err(error) if error.position().is_some() && is_beyond(&options.target, error.message()) => Ok(None),
         Err(error) => Err(Finding::of_error("is refused", error)),
     }
 }

@@ -1,26 +1,33 @@
 //! The harness can fail: each of these miscompiles is caught, and blamed on the pass that has it.
 
 use spirula::dialects::arith::{self, ArithBuild, CmpFPredicate, CmpIPredicate};
-use spirula::dialects::{gpu, memref, scf, vector};
+use spirula::dialects::{gpu, memref, rt, scf, vector};
 use spirula::ir::prelude::*;
 use spirula::ir::rewrite::{Pattern, Patterns};
 use spirula::lowering::transform;
 use spirula_fuzz::{Campaign, Failure, Features, Harness, programs};
 
-fn harness_with(miscompile: Pattern) -> Harness {
+fn pipeline_with(miscompile: Pattern) -> Pipeline {
     let patterns = Patterns::new().with(miscompile);
     let planted = move |m: &mut Module, root| {
         patterns.apply_once(m, root);
         Ok(())
     };
-    let pipeline = Pipeline::new().pass("cse", transform::cse).pass("planted", planted).pass("licm", transform::licm);
-    Harness::new().with_pipeline("pipeline", pipeline)
+    Pipeline::new().pass("cse", transform::cse).pass("planted", planted).pass("licm", transform::licm)
+}
+
+fn harness_with(miscompile: Pattern) -> Harness {
+    Harness::new().with_pipeline("pipeline", pipeline_with(miscompile))
 }
 
 /// How the miscompile first shows in 2,000 programs.
 fn caught(miscompile: Pattern) -> Failure {
+    caught_by(&harness_with(miscompile))
+}
+
+fn caught_by(harness: &Harness) -> Failure {
     let campaign = Campaign { seed: 1, cases: 2000, jobs: 1, keep_going: false };
-    let (seed, failure) = campaign.run(&harness_with(miscompile), |_| {}).1.pop_first().expect("it went unnoticed");
+    let (seed, failure) = campaign.run(harness, |_| {}).1.pop_first().expect("it went unnoticed");
     assert_eq!(failure.finding.culprit, Some("planted"), "{failure}");
     println!("caught at seed {seed}: {failure}");
     failure
@@ -61,6 +68,27 @@ fn a_dropped_barrier() {
         follows_load.then(|| b.erase(op)).is_some()
     }));
     assert!(failure.finding.detail.contains("race"), "{failure}");
+}
+
+#[test]
+fn a_dropped_check() {
+    for is_in_kernel in [false, true] {
+        let drop_check = Pattern::new(move |b, op: rt::Check| {
+            (b.enclosing::<gpu::Launch>(op.0).is_some() == is_in_kernel).then(|| b.erase(op)).is_some()
+        });
+        let failure = caught_by(&Harness::new().with_checked_pipeline("checks", pipeline_with(drop_check)));
+        assert_eq!(failure.finding.detail.contains("in thread"), is_in_kernel, "{failure}");
+    }
+}
+
+#[test]
+fn a_subgroup_op_hoisted_out_of_its_branch() {
+    caught(Pattern::new(|b, op: scf::If| {
+        let arm: Vec<Op> = b.ops(op.then_block(b)).filter(|&inner| !b.has(inner, Traits::TERMINATOR)).collect();
+        let is_vote = |&inner: &Op| b.is::<gpu::SubgroupReduce>(inner);
+        let hoists = arm.iter().any(is_vote) && arm.iter().all(|inner| is_vote(inner) || b.has(*inner, Traits::PURE));
+        hoists.then(|| arm.into_iter().for_each(|inner| b.move_op(inner, Point::Before(op.0)))).is_some()
+    }));
 }
 
 #[test]

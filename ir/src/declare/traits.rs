@@ -64,5 +64,7 @@ bitflags::bitflags! {
         /// It hands values of any type on without computing with them, as a call or a loop does. So it can
         /// take the parts of a value in place of the value.
         const FORWARDS = 1 << 28;
+        /// What it does depends on which threads of a GPU reach it together, so no pass may change that set.
+        const CONVERGENT = 1 << 26;
     }
 }

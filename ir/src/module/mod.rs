@@ -130,6 +130,8 @@ pub struct Module {
     slots: Vec<Option<Attr>>,
     /// A Bloom filter of the op kinds and dialects that were ever created here.
     created: [u64; 128],
+    /// Each trait that one of those ops has.
+    created_traits: crate::Traits,
     /// A bit for each of the first types that a value ever had; the last stands for all later ones.
     value_types: u64,
     root: Op,
@@ -162,6 +164,7 @@ impl Module {
             operands: Vec::new(),
             slots: Vec::new(),
             created: [0; _],
+            created_traits: crate::Traits::empty(),
             value_types: 0,
             root: Op::at(0),
             registry,

@@ -220,8 +220,14 @@ impl Module {
         self.may_contain(OpKind(Key::hash_of(name.as_bytes())))
     }
 
+    /// False if no op with this trait was ever created here.
+    pub fn may_contain_trait(&self, wanted: Traits) -> bool {
+        self.created_traits.contains(wanted)
+    }
+
     #[inline]
     pub(super) fn note_created(&mut self, def: &OpDef) {
+        self.created_traits |= def.traits;
         for hash in [def.kind.0, def.dialect_hash] {
             let (word, bit) = self.filter_position(hash);
             self.created[word] |= bit;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Effects;
 use super::regions::has_known_inputs;
 use crate::{Attr, Block, Builder, Edge, Module, Op, OpKind, Region, Traits, Type, Types, Value, Values};
 
@@ -35,9 +36,14 @@ impl Shape {
         let escapes = |value| m.users(value).any(|user| m.parent_block(user) != Some(block));
         // A branch cannot pass on its own result.
         let has_results = |edge: &Edge| !m.results(edge.branch).is_empty();
+        // Threads that took different twins would meet in the merged block. What a callee does is not known here.
+        let has_convergent_ops = m.may_contain_trait(Traits::CONVERGENT);
+        let may_converge =
+            |op| m.has(op, Traits::CONVERGENT) || has_convergent_ops && Effects::of_traits(m.def(op).traits).is_all();
+        let is_unique = |op| !m.regions(op).is_empty() || !m.has(op, Traits::TERMINATOR) && may_converge(op);
         if !has_known_inputs(m, block)
             || m.incoming(block).iter().any(has_results)
-            || m.ops(block).any(|op| !m.regions(op).is_empty())
+            || m.ops(block).any(is_unique)
             || own().any(escapes)
         {
             return None;

@@ -2,21 +2,23 @@
 //!
 //! A check is an `rt.check` of an ordinary condition. They are added while memrefs still have their
 //! shapes, and before any folding, so that a faulty program fails the same way at every level of
-//! optimization.
+//! optimization. Each op that deals with memory has a [`CheckRule`], or is refused.
 
 mod accesses;
 mod divisions;
 mod layouts;
 mod refusals;
 mod removal;
+mod rules;
 
-use spirula_dialects::{gpu, memref, rt, vector};
+use spirula_dialects::{rt, spirv};
 use spirula_ir::prelude::*;
 
 pub use self::refusals::refuse_runtime_ops;
 pub(crate) use self::removal::hoist_checks;
 pub use self::removal::{remove_implied, remove_proven, version_loops};
-use crate::expand;
+pub use self::rules::CheckRule;
+use crate::{expand, transform};
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
@@ -40,49 +42,27 @@ pub static PASSES: &[PassDef] = &[
 /// The checks that guard an op stand side by side, directly before it.
 pub fn add(m: &mut Module, root: Op) -> Result<()> {
     expand::vector::lower_accesses(m, root)?;
+    if m.may_contain(builtin::UnrealizedConversionCast::KIND) {
+        transform::reconcile_casts(m, root)?;
+    }
     refusals::refuse_unsafe_memrefs(m, root)?;
     let mut checked = Vec::new();
     let mut walk = m.descendants(root);
     while let Some(op) = walk.next() {
-        if let Some(add_checks) = checks_of(m, op) {
-            checked.push((op, add_checks));
-        } else if m.has(op, Traits::FUNCTION) && m.attr(op, rt::TRUSTED).is_some() {
-            walk.skip_regions();
+        match CheckRule::of(m, op) {
+            Some(CheckRule::Checked(add_checks)) => checked.push((op, add_checks)),
+            Some(CheckRule::Exempt(_)) => {}
+            None if rules::needs_rule(m, op) => return Err(refusals::no_rule(m, op)),
+            None if m.has(op, Traits::FUNCTION) && m.attr(op, rt::TRUSTED).is_some() => walk.skip_regions(),
+            // A shader is checked once it is raised to a kernel.
+            None if m.is::<spirv::SpirvModule>(op) => walk.skip_regions(),
+            None => {}
         }
     }
     for (op, add_checks) in checked {
         add_checks(&mut Builder::before(m, op), op);
     }
     Ok(())
-}
-
-fn checks_of(m: &Module, op: Op) -> Option<fn(&mut Builder, Op)> {
-    Some(match m.kind(op) {
-        memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND | memref::GenericAtomicRmw::KIND => {
-            accesses::check_element
-        }
-        rt::CompareExchange::KIND => accesses::check_exchange,
-        vector::Load::KIND | vector::Store::KIND => accesses::check_vector,
-        vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND => {
-            accesses::check_masked
-        }
-        memref::Copy::KIND | gpu::Memcpy::KIND => accesses::check_copy,
-        memref::Alloc::KIND | memref::Alloca::KIND | memref::Realloc::KIND | gpu::Alloc::KIND => {
-            layouts::check_allocation
-        }
-        memref::Dim::KIND => layouts::check_dimension,
-        memref::Cast::KIND => layouts::check_cast,
-        memref::SubView::KIND
-        | memref::ReinterpretCast::KIND
-        | memref::View::KIND
-        | memref::Reshape::KIND
-        | memref::ExpandShape::KIND
-        | memref::CollapseShape::KIND
-        | vector::TypeCast::KIND => layouts::check_view,
-        memref::ExtractStridedMetadata::KIND => layouts::check_base_buffer,
-        _ if divisions::is_division(m, op) => divisions::check_division,
-        _ => return None,
-    })
 }
 
 /// Checks that are built together, after all their conditions.

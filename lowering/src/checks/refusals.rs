@@ -19,6 +19,11 @@ pub fn refuse_runtime_ops(m: &Module, root: Op) -> Result<()> {
     }
 }
 
+pub(super) fn no_rule(m: &Module, op: Op) -> Diagnostic {
+    m.op_error(op, "deals with memory, and has no rule for checking that")
+        .help("lower it to other ops first, or give it a CheckRule")
+}
+
 pub(super) fn refuse_unsafe_memrefs(m: &mut Module, root: Op) -> Result<()> {
     let holds_memrefs = |ty| m.is_memref(ty) && m.is_memref(m.element_type(ty));
     if m.all_types().any(holds_memrefs)

@@ -1,6 +1,11 @@
 //! Blocks, regions and calls, which all become blocks of the kernel.
+//!
+//! In a shader, the code before a `break` or a `return` belongs to its loop: a subgroup op there involves the threads
+//! that leave in the same trip. In a graph of `cf` blocks, only what leads back to the header does. So such a path
+//! gets an edge back that is never taken, and that folds away once the loop is an `scf.while`.
 
 use spirula_dialects::abi::EntryPoint;
+use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::cf::{CfBuild, Jump};
 use spirula_dialects::{gpu, spirv};
 use spirula_ir::dominance::reverse_postorder;
@@ -10,6 +15,15 @@ use super::{Raised, Raiser};
 
 /// The most ops that a kernel may have. Inlining lets a short shader describe a vast one.
 pub const MAX_OPS: usize = 4 << 20;
+
+/// A `spirv.mlir.loop` that is being raised. Its blocks are the shader's.
+#[derive(Clone, Copy)]
+pub struct OpenLoop {
+    header: Block,
+    merge: Block,
+    /// How many subgroup ops were raised before it.
+    earlier_subgroup_ops: usize,
+}
 
 impl Raiser<'_> {
     pub(super) fn entry_point(&mut self, function: spirv::Func, entry: &EntryPoint) -> Result<()> {
@@ -38,7 +52,9 @@ impl Raiser<'_> {
             .for_each(|(&parameter, argument)| self.values[parameter] = argument);
         let after = self.new_block(call, &self.b.signature(callee).results.clone())?;
         self.calls.push((callee, after));
+        let outer_loops = std::mem::take(&mut self.loops);
         self.region(call, &reverse_postorder(&self.b, body))?;
+        self.loops = outer_loops;
         self.calls.pop();
         self.b.point = Point::End(after);
         Ok(self.b.arguments(after).into())
@@ -99,7 +115,15 @@ impl Raiser<'_> {
         let mut blocks = reverse_postorder(&self.b, region);
         blocks.retain(|&block| block != last);
         blocks.push(last);
+        let header = self.b.blocks(region).nth(1).filter(|_| self.b.is::<spirv::Loop>(op));
+        let outer_loops = self.loops.len();
+        self.loops.extend(header.map(|header| OpenLoop {
+            header,
+            merge: last,
+            earlier_subgroup_ops: self.subgroup_ops,
+        }));
         self.region(op, &blocks)?;
+        self.loops.truncate(outer_loops);
         let end = self.b.last_op(last).expect("the module is verified");
         for (result, &value) in self.b.results(op).zip(self.b.operands(end)) {
             self.values[result] = self.values[value].clone();
@@ -108,11 +132,28 @@ impl Raiser<'_> {
     }
 
     fn jump(&mut self, op: Op, successor: usize) -> Result<Jump> {
-        let target = self.blocks[self.b.successors(op)[successor]].expect("a successor is reachable");
-        Ok(Jump {
-            target,
+        let successors = self.b.successors(op);
+        let target = successors[successor];
+        let left = self.loops.last().copied().filter(|it| it.merge == target && !successors.contains(&it.header));
+        let jump = Jump {
+            target: self.blocks[target].expect("a successor is reachable"),
             arguments: self.concatenated(op, &Values::from_slice(self.b.successor_operands(op, successor)))?,
-        })
+        };
+        Ok(left.into_iter().fold(jump, |jump, left| self.out_of_loop(left, jump)))
+    }
+
+    /// What to take in place of `jump`, which leaves a loop, so that the subgroup ops before it stay in that loop.
+    fn out_of_loop(&mut self, left: OpenLoop, jump: Jump) -> Jump {
+        let Some(header) = self.blocks[left.header].filter(|_| self.subgroup_ops > left.earlier_subgroup_ops) else {
+            return jump;
+        };
+        let region = self.b.region(self.kernel, 0);
+        let latch = self.b.append_block(region, &[]);
+        self.b.at(Point::End(latch), |b| {
+            let (never, repeat) = (b.const_bool(false), Jump::new(header, b.arguments(header)));
+            b.cond_br(never, &repeat, &jump);
+        });
+        Jump::new(latch, &[])
     }
 
     #[inline(never)]
@@ -137,7 +178,9 @@ impl Raiser<'_> {
                     [ty] if self.b.operands(op).is_empty() => self.zeros(op, ty)?,
                     _ => self.concatenated(op, &Values::from_slice(self.b.operands(op)))?,
                 };
-                self.b.br(&Jump { target, arguments });
+                let loops = self.loops.clone().into_iter();
+                let jump = loops.fold(Jump { target, arguments }, |jump, left| self.out_of_loop(left, jump));
+                self.b.br(&jump);
             }
             _ => return Err(self.unsupported(op, "graphics stages")),
         }

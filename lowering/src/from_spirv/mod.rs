@@ -96,6 +96,8 @@ pub fn raise(
         values: SideTable::new(),
         blocks: SideTable::new(),
         calls: Vec::new(),
+        loops: Vec::new(),
+        subgroup_ops: 0,
         depth: 0,
         variables: Vec::new(),
         globals: FxHashMap::default(),
@@ -144,6 +146,10 @@ struct Raiser<'m> {
     blocks: SideTable<Block, Option<Block>>,
     /// The functions being inlined, each with the block that it returns to.
     calls: Vec<(spirv::Func, Block)>,
+    /// The loops around the op that is being raised, in the function that it belongs to.
+    loops: Vec<control_flow::OpenLoop>,
+    /// How many subgroup ops have been raised.
+    subgroup_ops: usize,
     /// How many calls and regions are open.
     depth: usize,
     variables: Vec<Variable>,
@@ -192,6 +198,7 @@ impl Raiser<'_> {
 
     /// Raises an op that is not control flow.
     fn op(&mut self, op: Op) -> Result<()> {
+        self.subgroup_ops += usize::from(subgroups::is_subgroup_op(&self.b, op));
         let raised = if let Some(raised) = self.memory_op(op)? {
             raised
         } else if let Some(reference) = self.b.cast::<spirv::ReferenceOf>(op) {

@@ -13,6 +13,12 @@ use super::arithmetic::highest_bit;
 
 const LANES: i64 = 32;
 
+/// Whether it matters to an op which lanes of the subgroup reach it together.
+pub fn is_subgroup_op(m: &Module, op: Op) -> bool {
+    m.has(op, Traits::CONVERGENT)
+        || m.cast::<ControlBarrier>(op).is_some_and(|barrier| barrier.execution_scope(m) == Scope::Subgroup)
+}
+
 fn read(b: &mut Builder, def: &'static OpDef) -> Value {
     let index = b.create_value(def, &[], Type::INDEX);
     b.index_cast(index, Type::I32)

@@ -23,7 +23,7 @@ pub use self::cse::cse;
 pub(crate) use self::inline::inline_all;
 pub use self::inline::{Inlining, inline};
 pub use self::licm::licm;
-pub use self::lift::lift_cf_to_scf;
+pub use self::lift::{Crossing, Cycles, lift_cf_to_scf};
 pub use self::mem2reg::mem2reg;
 pub use self::scf_to_cf::scf_to_cf;
 pub use self::simplify::simplify;

@@ -96,7 +96,7 @@ impl<'a> Reader<'a> {
         }
         let constructs = self.blocks(blocks, region, entry)?;
         let prelude_end = self.locals.prelude_end.take().expect("the function was entered");
-        if !self.options.unstructured {
+        if self.is_structured {
             structure::nest(&mut self.b, region, prelude_end, &constructs)?;
         }
         self.b.erase(prelude_end);

@@ -20,7 +20,8 @@ pub struct DeserializeOptions {
     /// The file's name. An op with no `OpLine` is located there, with its word offset as the line.
     pub name: String,
     /// Leaves each function as plain blocks and branches. That is quicker, and all that running it
-    /// needs, but it cannot be written as a valid shader again.
+    /// needs, but it cannot be written as a valid shader again. A shader with subgroup ops keeps its
+    /// structure all the same, since that decides which threads meet.
     pub unstructured: bool,
     /// Turns all specialization constants into constants. Those that the length of an array
     /// depends on always are, as a type cannot refer to them.
@@ -85,6 +86,8 @@ struct Reader<'a> {
     type_sizes: SideTable<Type, (usize, usize)>,
     /// The constant with the `WorkgroupSize` built-in, which overrides every entry point's size.
     workgroup_size: Option<Vec<i64>>,
+    /// Whether selections and loops become regions.
+    is_structured: bool,
     locals: function::Locals,
 }
 
@@ -106,6 +109,7 @@ impl<'a> Reader<'a> {
             frozen: constants::behind_array_lengths(instructions),
             type_sizes: SideTable::new(),
             workgroup_size: None,
+            is_structured: !options.unstructured || instructions.iter().any(declares_subgroups),
             locals: function::Locals::default(),
         }
     }
@@ -321,6 +325,16 @@ impl<'a> Reader<'a> {
         }
         Ok(lines)
     }
+}
+
+/// Whether an instruction declares a capability that has subgroup ops.
+fn declares_subgroups(inst: &Inst) -> bool {
+    use spirv::Capability::*;
+    let implies_subgroups = |capability| {
+        let needs = spirv::TargetEnv::new(Version::V1_0, &[capability], &[]);
+        [GroupNonUniform, SubgroupBallotKHR, SubgroupVoteKHR, Groups].into_iter().any(|it| needs.allows(it))
+    };
+    inst.opcode == Opcode::Capability && { *inst }.enumerant().is_ok_and(implies_subgroups)
 }
 
 /// The error for an instruction that the dialect has no op for, or that is out of place.

@@ -14,77 +14,83 @@ pub fn is_subgroup_op(m: &Module, op: Op) -> bool {
 instructions! {
     /// A reduction or scan of integers over a whole group.
     [(x: INTS) => (result: INTS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
-    { traits: SAME_TYPE, syntax: UNIFORM, verify: verify_scope }
+    { traits: SAME_TYPE | CONVERGENT, syntax: UNIFORM, verify: verify_scope }
     { GroupIAdd = "spirv.GroupIAdd", GroupSMin = "spirv.GroupSMin", GroupSMax = "spirv.GroupSMax",
       GroupUMin = "spirv.GroupUMin", GroupUMax = "spirv.GroupUMax",
       KhrGroupIMul = "spirv.KHR.GroupIMul" Core(GroupIMulKHR) }
 
     /// A reduction or scan of floats over a whole group.
     [(x: REALS) => (result: REALS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
-    { traits: SAME_TYPE, syntax: UNIFORM, verify: verify_scope }
+    { traits: SAME_TYPE | CONVERGENT, syntax: UNIFORM, verify: verify_scope }
     { GroupFAdd = "spirv.GroupFAdd", GroupFMin = "spirv.GroupFMin", GroupFMax = "spirv.GroupFMax",
       KhrGroupFMul = "spirv.KHR.GroupFMul" Core(GroupFMulKHR) }
 
     /// The value of the invocation with a local id.
     [(value: VALUE, localid: INTS) => (result: VALUE) attrs(execution_scope: ScopeAttr)]
-    { relations: SAME_VALUE, syntax: EXCHANGE, verify: verify_broadcast }
+    { traits: CONVERGENT, relations: SAME_VALUE, syntax: EXCHANGE, verify: verify_broadcast }
     { GroupBroadcast = "spirv.GroupBroadcast" }
 
     /// A bit for each invocation of the subgroup whose predicate holds.
-    [(predicate: I1) -> (result: BALLOT)] { syntax: "$predicate attr-dict `:` type($result)" }
+    [(predicate: I1) -> (result: BALLOT)]
+    { traits: CONVERGENT, syntax: "$predicate attr-dict `:` type($result)" }
     { KhrSubgroupBallot = "spirv.KHR.SubgroupBallot" Core(SubgroupBallotKHR) }
 
     /// Whether this is the first active invocation.
     [() => (result: I1) attrs(execution_scope: ScopeAttr)]
-    { syntax: "$execution_scope attr-dict `:` type($result)", verify: verify_scope }
+    { traits: CONVERGENT, syntax: "$execution_scope attr-dict `:` type($result)", verify: verify_scope }
     { GroupNonUniformElect = "spirv.GroupNonUniformElect" }
 
     /// A vote on a predicate.
-    [(predicate: I1) => (result: I1) attrs(execution_scope: ScopeAttr)] { syntax: VOTE, verify: verify_subgroup }
+    [(predicate: I1) => (result: I1) attrs(execution_scope: ScopeAttr)]
+    { traits: CONVERGENT, syntax: VOTE, verify: verify_subgroup }
     { GroupNonUniformAll = "spirv.GroupNonUniformAll", GroupNonUniformAny = "spirv.GroupNonUniformAny" }
 
     /// Whether all invocations have one value.
-    [(value: LANES) => (result: I1) attrs(execution_scope: ScopeAttr)] { syntax: QUERY, verify: verify_subgroup }
+    [(value: LANES) => (result: I1) attrs(execution_scope: ScopeAttr)]
+    { traits: CONVERGENT, syntax: QUERY, verify: verify_subgroup }
     { GroupNonUniformAllEqual = "spirv.GroupNonUniformAllEqual" }
 
     /// A bit for each invocation whose predicate holds.
-    [(predicate: I1) -> (result: BALLOT) attrs(execution_scope: ScopeAttr)] { syntax: VOTE, verify: verify_scope }
+    [(predicate: I1) -> (result: BALLOT) attrs(execution_scope: ScopeAttr)]
+    { traits: CONVERGENT, syntax: VOTE, verify: verify_scope }
     { GroupNonUniformBallot = "spirv.GroupNonUniformBallot" }
 
     /// The position of a ballot's lowest or highest bit.
-    [(value: BALLOT) -> (result: UNSIGNED) attrs(execution_scope: ScopeAttr)] { syntax: QUERY, verify: verify_scope }
+    [(value: BALLOT) -> (result: UNSIGNED) attrs(execution_scope: ScopeAttr)]
+    { traits: CONVERGENT, syntax: QUERY, verify: verify_scope }
     { GroupNonUniformBallotFindLSB = "spirv.GroupNonUniformBallotFindLSB",
       GroupNonUniformBallotFindMSB = "spirv.GroupNonUniformBallotFindMSB" }
 
     /// How many bits a ballot has: in all, or up to this invocation's.
     [(value: BALLOT) -> (result: UNSIGNED) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
-    { syntax: "$execution_scope $group_operation $value attr-dict `:` type($value) `->` type($result)",
+    { traits: CONVERGENT, syntax: "$execution_scope $group_operation $value attr-dict `:` type($value) `->` type($result)",
       verify: verify_subgroup }
     { GroupNonUniformBallotBitCount = "spirv.GroupNonUniformBallotBitCount" }
 
     /// This invocation's bit of a ballot. MLIR 22 lacks this op.
-    [(value: BALLOT) => (result: I1) attrs(execution_scope: ScopeAttr)] { syntax: QUERY, verify: verify_subgroup }
+    [(value: BALLOT) => (result: I1) attrs(execution_scope: ScopeAttr)]
+    { traits: CONVERGENT, syntax: QUERY, verify: verify_subgroup }
     { GroupNonUniformInverseBallot = "spirv.GroupNonUniformInverseBallot" }
 
     /// One bit of a ballot. MLIR 22 lacks this op.
     [(value: BALLOT, index: INT) => (result: I1) attrs(execution_scope: ScopeAttr)]
-    { syntax: EXCHANGE, verify: verify_subgroup }
+    { traits: CONVERGENT, syntax: EXCHANGE, verify: verify_subgroup }
     { GroupNonUniformBallotBitExtract = "spirv.GroupNonUniformBallotBitExtract" }
 
     /// The value of the first active invocation. MLIR 22 lacks this op.
     [(value: LANES) => (result: LANES) attrs(execution_scope: ScopeAttr)]
-    { traits: SAME_TYPE, syntax: EXCHANGE, verify: verify_subgroup }
+    { traits: SAME_TYPE | CONVERGENT, syntax: EXCHANGE, verify: verify_subgroup }
     { GroupNonUniformBroadcastFirst = "spirv.GroupNonUniformBroadcastFirst" }
 
     /// The value of one invocation of the group, or of each quad. MLIR 22 lacks the latter.
     [(value: VALUE, id: INT) => (result: VALUE) attrs(execution_scope: ScopeAttr)]
-    { relations: SAME_VALUE, syntax: EXCHANGE, verify: verify_lane_broadcast }
+    { traits: CONVERGENT, relations: SAME_VALUE, syntax: EXCHANGE, verify: verify_lane_broadcast }
     { GroupNonUniformBroadcast = "spirv.GroupNonUniformBroadcast",
       GroupNonUniformQuadBroadcast = "spirv.GroupNonUniformQuadBroadcast" }
 
     /// The value of another invocation, which `lane` names outright or relative to this one.
     [(value: LANES, lane: UNSIGNED) => (result: LANES) attrs(execution_scope: ScopeAttr)]
-    { relations: SAME_VALUE, syntax: EXCHANGE, verify: verify_scope }
+    { traits: CONVERGENT, relations: SAME_VALUE, syntax: EXCHANGE, verify: verify_scope }
     { GroupNonUniformShuffle = "spirv.GroupNonUniformShuffle",
       GroupNonUniformShuffleXor = "spirv.GroupNonUniformShuffleXor",
       GroupNonUniformShuffleUp = "spirv.GroupNonUniformShuffleUp",
@@ -92,13 +98,13 @@ instructions! {
 
     /// The value of the horizontal (0), vertical (1) or diagonal (2) neighbour in a quad.
     [(value: LANES, direction: UNSIGNED) => (result: LANES) attrs(execution_scope: ScopeAttr)]
-    { relations: SAME_VALUE, verify: verify_subgroup,
+    { traits: CONVERGENT, relations: SAME_VALUE, verify: verify_subgroup,
       syntax: "$execution_scope $value $direction attr-dict `:` type($value) `,` type($direction)" }
     { GroupNonUniformQuadSwap = "spirv.GroupNonUniformQuadSwap" }
 
     /// The value of the invocation `delta` further on, wrapping around in the group or cluster.
     [(value: LANES, delta: UNSIGNED, cluster_size[?]: UNSIGNED) => (result: LANES) attrs(execution_scope: ScopeAttr)]
-    { relations: SAME_VALUE, verify: verify_rotate,
+    { traits: CONVERGENT, relations: SAME_VALUE, verify: verify_rotate,
       syntax: "$execution_scope $value `,` $delta (`,` `cluster_size` `(` $cluster_size^ `)`)? attr-dict \
                `:` type($value) `,` type($delta) (`,` type($cluster_size)^)? `->` type(results)" }
     { GroupNonUniformRotateKhr = "spirv.GroupNonUniformRotateKHR" Core(GroupNonUniformRotateKHR) }
@@ -106,7 +112,7 @@ instructions! {
     /// A reduction or scan of integers.
     [(value: INTS, cluster_size[?]: INT) => (result: INTS)
      attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
-    { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
+    { traits: CONVERGENT, relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformIAdd = "spirv.GroupNonUniformIAdd", GroupNonUniformIMul = "spirv.GroupNonUniformIMul",
       GroupNonUniformSMin = "spirv.GroupNonUniformSMin", GroupNonUniformSMax = "spirv.GroupNonUniformSMax",
       GroupNonUniformUMin = "spirv.GroupNonUniformUMin", GroupNonUniformUMax = "spirv.GroupNonUniformUMax",
@@ -117,14 +123,14 @@ instructions! {
     /// A reduction or scan of floats.
     [(value: REALS, cluster_size[?]: INT) => (result: REALS)
      attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
-    { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
+    { traits: CONVERGENT, relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformFAdd = "spirv.GroupNonUniformFAdd", GroupNonUniformFMul = "spirv.GroupNonUniformFMul",
       GroupNonUniformFMin = "spirv.GroupNonUniformFMin", GroupNonUniformFMax = "spirv.GroupNonUniformFMax" }
 
     /// A reduction or scan of bools.
     [(value: BOOLS, cluster_size[?]: INT) => (result: BOOLS)
      attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
-    { relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
+    { traits: CONVERGENT, relations: SAME_VALUE, syntax: REDUCTION, verify: verify_reduction }
     { GroupNonUniformLogicalAnd = "spirv.GroupNonUniformLogicalAnd",
       GroupNonUniformLogicalOr = "spirv.GroupNonUniformLogicalOr",
       GroupNonUniformLogicalXor = "spirv.GroupNonUniformLogicalXor" }

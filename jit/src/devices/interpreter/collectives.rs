@@ -1,7 +1,7 @@
 //! The ops at which threads meet: barriers and reductions of a workgroup, and the ops of a subgroup.
 
 use spirula_dialects::arith::AtomicRmwKind;
-use spirula_dialects::gpu::{self, ShuffleMode};
+use spirula_dialects::gpu::{self, SUBGROUP_OPS, ShuffleMode};
 use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
@@ -11,9 +11,6 @@ use super::thread::{State, Thread};
 
 /// The threads of a subgroup, as on the `cpu` device.
 pub(super) const SUBGROUP_SIZE: usize = 32;
-
-const SUBGROUP_OPS: [OpKind; 4] =
-    [gpu::SubgroupReduce::KIND, gpu::Shuffle::KIND, gpu::Rotate::KIND, gpu::SubgroupBroadcast::KIND];
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     (is_for_workgroup(kind) || SUBGROUP_OPS.contains(&kind)).then_some(wait)
@@ -27,10 +24,6 @@ fn wait(machine: &mut Machine, op: Op) -> Result<()> {
 
 fn is_for_workgroup(kind: OpKind) -> bool {
     matches!(kind, gpu::Barrier::KIND | gpu::AllReduce::KIND)
-}
-
-pub(super) fn has_subgroup_ops(m: &Module) -> bool {
-    SUBGROUP_OPS.into_iter().any(|kind| m.may_contain(kind))
 }
 
 impl Machine<'_> {

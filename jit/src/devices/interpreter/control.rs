@@ -6,11 +6,11 @@ use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
 use super::jumps::Jump;
-use super::loops::{self, Counting};
+use super::loops;
 use super::machine::Machine;
 use super::parallel;
 use super::steps::{Decoder, Handler, Step, following, handled, step};
-use super::thread::{Frame, State};
+use super::thread::State;
 
 /// How deep calls and loops may nest while the program runs.
 const MAX_FRAMES: usize = 1 << 18;
@@ -18,9 +18,9 @@ const MAX_FRAMES: usize = 1 << 18;
 pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
     Some(match kind {
         func::Call::KIND | spirv::FunctionCall::KIND | emitc::Call::KIND => direct_call,
-        cf::Br::KIND | spirv::Branch::KIND => |machine, op| Ok(always(op, successor(machine, op, 0))),
+        cf::Br::KIND | spirv::Branch::KIND => |machine, op| Ok(always(op, machine.jump_along(op, 0))),
         cf::CondBr::KIND | spirv::BranchConditional::KIND => {
-            |machine, op| Ok(either(machine, op, [0, 1].map(|at| successor(machine, op, at))))
+            |machine, op| Ok(either(machine, op, [0, 1].map(|at| machine.jump_along(op, at))))
         }
         cf::Switch::KIND => |machine, op| Ok(switch(machine, op, cf::Switch(op).case_bits(machine.m))),
         spirv::Switch::KIND => {
@@ -90,15 +90,8 @@ impl Machine<'_> {
 
     #[inline]
     pub(super) fn push_frame(&mut self, op: Op) -> Result<()> {
-        let thread = &mut self.thread;
-        thread.frames.push(Frame {
-            op,
-            iteration: 0,
-            counting: Counting::default(),
-            window: thread.window.clone(),
-            allocations: thread.stack_allocations.len(),
-        });
-        if thread.frames.len() > MAX_FRAMES { Err(self.fault(op, "stack overflow")) } else { self.poll(op) }
+        self.thread.push_frame(op);
+        if self.thread.frames.len() > MAX_FRAMES { Err(self.fault(op, "stack overflow")) } else { self.poll(op) }
     }
 
     /// Goes on in a region of `op`, with a frame that [`Self::leave`] ends.
@@ -150,10 +143,6 @@ impl Machine<'_> {
     }
 }
 
-fn successor(machine: &Machine, op: Op, at: usize) -> Jump {
-    machine.jump_into(machine.m.successors(op)[at], machine.m.successor_operands(op, at))
-}
-
 pub(super) fn always(op: Op, jump: Jump) -> Step {
     step(move |machine| {
         jump.take(&mut machine.thread);
@@ -174,9 +163,9 @@ fn either(machine: &Machine, op: Op, [if_true, if_false]: [Jump; 2]) -> Step {
 fn switch(machine: &Machine, op: Op, cases: impl Iterator<Item = u128>) -> Step {
     let mut jumps = FxHashMap::default();
     for (bits, at) in cases.zip(1..) {
-        jumps.entry(bits).or_insert_with(|| successor(machine, op, at));
+        jumps.entry(bits).or_insert_with(|| machine.jump_along(op, at));
     }
-    let default = successor(machine, op, 0);
+    let default = machine.jump_along(op, 0);
     step(move |machine| {
         let flag = machine.decision(op, machine.m.operand(op, 0))?;
         jumps.get(&flag).unwrap_or(&default).take(&mut machine.thread);

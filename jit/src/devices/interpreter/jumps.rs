@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use spirula_ir::prelude::*;
+use spirula_lowering::transform::Crossing;
 
 use super::datum::Data;
 use super::machine::Machine;
@@ -14,10 +15,24 @@ pub(super) struct Jump {
     moves: Box<[(Slot, Slot)]>,
     /// Whether a move reads what an earlier one writes.
     overlaps: bool,
+    /// What it does to the cycles of blocks that the thread is in, if it must count their trips.
+    trips: Option<Trips>,
     target: Op,
 }
 
+/// A [`Crossing`], with the op that stands for the cycle that it enters.
+struct Trips(Crossing, Option<Op>);
+
 impl Machine<'_> {
+    /// Along one edge of a branch.
+    pub(super) fn jump_along(&self, branch: Op, successor: usize) -> Jump {
+        let (m, to) = (self.m, self.m.successors(branch)[successor]);
+        let cycles = m.parent_region(branch).and_then(|region| self.cycles.get(&region));
+        let crossing = cycles.zip(m.parent_block(branch)).map(|(cycles, from)| cycles.crossing(from, to));
+        let trips = crossing.map(|it| Trips(it, it.entered.and_then(|entry| m.first_op(entry))));
+        Jump { trips, ..self.jump_into(to, m.successor_operands(branch, successor)) }
+    }
+
     /// To the start of `block`. If there are fewer `values` than arguments, they go to the last ones.
     pub(super) fn jump_into(&self, block: Block, values: &[Value]) -> Jump {
         let arguments = self.m.arguments(block);
@@ -39,7 +54,7 @@ impl Machine<'_> {
             written.insert(to);
             is_overwritten
         });
-        Jump { moves, overlaps, target }
+        Jump { moves, overlaps, trips: None, target }
     }
 }
 
@@ -47,6 +62,9 @@ impl Jump {
     #[inline(always)]
     pub fn take(&self, thread: &mut Thread) {
         thread.next = self.target;
+        if let Some(trips) = &self.trips {
+            trips.count(thread);
+        }
         if self.overlaps {
             return self.move_at_once(thread);
         }
@@ -65,5 +83,16 @@ impl Jump {
     fn move_at_once(&self, thread: &mut Thread) {
         let data: Data = self.moves.iter().map(|&(from, _)| thread[from].clone()).collect();
         self.moves.iter().zip(data).for_each(|(&(_, to), datum)| thread.set(to, datum));
+    }
+}
+
+impl Trips {
+    /// A cycle has a frame, as any other loop does.
+    #[inline(never)]
+    fn count(&self, thread: &mut Thread) {
+        let Self(Crossing { left, repeats, .. }, entered) = *self;
+        thread.frames.truncate(thread.frames.len() - left);
+        thread.frame().iteration += u64::from(repeats);
+        entered.into_iter().for_each(|op| thread.push_frame(op));
     }
 }

@@ -9,7 +9,7 @@ use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
 use spirula_ir::prelude::*;
 
 use super::allocation::Owner;
-use super::collectives::{self, SUBGROUP_SIZE};
+use super::collectives::SUBGROUP_SIZE;
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::parallel::ParallelLoop;
@@ -151,7 +151,7 @@ impl Machine<'_> {
             (thread.number, thread.depth) = (number, host.depth + 1);
             thread.id = coordinates(number.into(), grid.block).map(|at| at as u32);
         }
-        let interleaves = collectives::has_subgroup_ops(self.m);
+        let interleaves = gpu::may_have_subgroup_ops(self.m);
         self.grid = Some(Grid { host_loops: host.loops.clone(), interleaves, ..grid });
         for group in 0..groups {
             let now = self.tick();

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::eval::signed;
-use spirula_dialects::gpu;
+use spirula_dialects::{gpu, spirv};
 use spirula_ir::prelude::*;
+use spirula_lowering::transform::Cycles;
 
 use super::allocation::Budget;
 use super::datum::{Data, Datum, Poison, Scalar};
@@ -46,7 +47,9 @@ pub(super) struct Machine<'a> {
     pub binary_error: Option<Error>,
     /// The stretch that starts at each op, once it has been reached.
     pub stretches: SideTable<Op, Option<Rc<Stretch>>>,
-    /// Each op's position in its function's text.
+    /// The cycles of the regions in which threads must count their trips, as they may have to meet.
+    pub cycles: FxHashMap<Region, Cycles>,
+    /// Each op's position in its function. A thread goes back to an earlier one only for another trip of a loop.
     pub order: SideTable<Op, u32>,
     slots: SideTable<Value, Slot>,
     /// How many slots each function, and each thread of a `gpu.launch`, needs.
@@ -87,6 +90,7 @@ impl<'a> Machine<'a> {
             binaries: None,
             binary_error: None,
             stretches: SideTable::new(),
+            cycles: FxHashMap::default(),
             order: SideTable::new(),
             slots: SideTable::with_default(UNASSIGNED),
             slot_counts: FxHashMap::default(),
@@ -105,7 +109,7 @@ impl<'a> Machine<'a> {
     #[cold]
     fn prepare(&mut self, function: Op) -> usize {
         let m = self.m;
-        ops_from(m, function).zip(0..).for_each(|(op, position)| self.order[op] = position);
+        self.number_ops(function, &mut 0);
         // What launches share with the host comes first, so that their many threads need no room for the rest.
         let launches = m.find_all::<gpu::Launch>(function);
         let shared = launches.iter().flat_map(|&launch| m.captured_values(launch).into_iter().chain(m.results(launch)));
@@ -115,6 +119,19 @@ impl<'a> Machine<'a> {
             self.slot_counts.insert(root, count as usize);
         }
         self.slot_counts[&function]
+    }
+
+    fn number_ops(&mut self, op: Op, next: &mut u32) {
+        let m = self.m;
+        (self.order[op], *next) = (*next, *next + 1);
+        // A shader's own loop may be left by a return from a region inside it, which no edge shows.
+        let counts_trips = m.may_contain_trait(Traits::CONVERGENT) && !m.is::<spirv::Loop>(op);
+        for &region in m.regions(op) {
+            let cycles = (counts_trips && m.blocks(region).nth(1).is_some()).then(|| Cycles::of(m, region));
+            let blocks = cycles.as_ref().map_or_else(|| m.blocks(region).collect(), |cycles| cycles.order.clone());
+            self.cycles.extend(cycles.map(|cycles| (region, cycles)));
+            blocks.into_iter().flat_map(|block| m.ops(block)).for_each(|inner| self.number_ops(inner, next));
+        }
     }
 
     /// Gives the slots from `next` on to the values that have none, and returns the first that is left.

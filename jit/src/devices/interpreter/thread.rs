@@ -106,6 +106,12 @@ impl Thread {
     }
 
     #[inline]
+    pub fn push_frame(&mut self, op: Op) {
+        let (window, allocations) = (self.window.clone(), self.stack_allocations.len());
+        self.frames.push(Frame { op, iteration: 0, counting: Counting::default(), window, allocations });
+    }
+
+    #[inline]
     pub fn frame(&mut self) -> &mut Frame {
         self.frames.last_mut().expect("the thread is in a function")
     }

@@ -32,7 +32,7 @@ impl Loops {
         let mut loops = Loops::default();
         let mut pending = vec![(b.blocks(region).collect::<Vec<_>>(), None, 0)];
         while let Some((blocks, parent, depth)) = pending.pop() {
-            for mut members in cycles(b, &blocks) {
+            for (mut members, _) in components_among(b, &blocks).into_iter().filter(|&(_, is_cycle)| is_cycle) {
                 let header = single_entry(b, region, &members);
                 members.retain(|&member| member != header);
                 ensure!(b, end_of(b, header), depth < MAX_NESTING, "is in loops that nest deeper than {MAX_NESTING}");
@@ -77,14 +77,15 @@ fn end_of(m: &Module, block: Block) -> Op {
     m.last_op(block).expect("the block has a terminator")
 }
 
-/// The largest sets of `blocks` that all reach each other by way of `blocks` alone.
-fn cycles(m: &Module, blocks: &[Block]) -> Vec<Vec<Block>> {
+/// The largest sets of `blocks` that all reach each other by way of `blocks` alone, and whether each is a cycle. A set
+/// comes after all that it leads to.
+pub(super) fn components_among(m: &Module, blocks: &[Block]) -> Vec<(Vec<Block>, bool)> {
     let positions: FxHashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
     let successors =
         |&block| m.block_successors(block).iter().filter_map(|next| positions.get(next).copied()).collect();
     let edges: Vec<Vec<usize>> = blocks.iter().map(successors).collect();
-    let cycles = components(&edges).into_iter().filter(|component| is_cycle(&edges, component));
-    cycles.map(|cycle| cycle.into_iter().map(|position| blocks[position]).collect()).collect()
+    let describe = |set: Vec<usize>| (set.iter().map(|&position| blocks[position]).collect(), is_cycle(&edges, &set));
+    components(&edges).into_iter().map(describe).collect()
 }
 
 /// The block at which a cycle is entered. If there are several, all edges to them are led through a

@@ -8,6 +8,7 @@
 //! 4. [`tidy`] removes what turned out to be unused, and recognizes counted loops.
 
 mod arrivals;
+mod cycles;
 mod loops;
 mod scopes;
 mod structure;
@@ -15,6 +16,8 @@ mod tidy;
 
 use spirula_dialects::{cf, scf, ub};
 use spirula_ir::prelude::*;
+
+pub use self::cycles::{Crossing, Cycles};
 
 /// Gives each region inside `root` that has `cf` branches a single block, and puts the contents of
 /// each `scf.execute_region` in its place.
