@@ -8,7 +8,7 @@ use spirula_lowering::checks;
 use spirula_lowering::pipeline::spirv::{self, Lowered};
 pub use spirula_lowering::pipeline::spirv::{Options as CompileOptions, Target};
 
-use crate::{Module, Result, Source};
+use crate::{Module, Result, Source, compiling};
 
 /// A SPIR-V binary, and what a program needs to know to launch its kernels.
 #[derive(Debug)]
@@ -61,13 +61,15 @@ impl Spirv {
 /// # Ok::<(), spirula::Error>(())
 /// ```
 pub fn compile(source: impl Into<Source>, options: &CompileOptions) -> Result<Spirv> {
-    compile_verified(crate::parse(source)?, options, &SerializeOptions::default())
+    compiling(|| compile_verified(crate::parse(source)?, options, &SerializeOptions::default()))
 }
 
 /// Verifies a module, and compiles its kernels to one SPIR-V binary.
 pub fn compile_module(mut module: Module, options: &CompileOptions) -> Result<Spirv> {
-    module.verify().map_err(|diagnostic| module.report(diagnostic))?;
-    compile_verified(module, options, &SerializeOptions::default())
+    compiling(|| {
+        module.verify().map_err(|diagnostic| module.report(diagnostic))?;
+        compile_verified(module, options, &SerializeOptions::default())
+    })
 }
 
 pub(crate) fn compile_verified(module: Module, options: &CompileOptions, writer: &SerializeOptions) -> Result<Spirv> {

@@ -21,12 +21,14 @@ pub use spirula_backend as backend;
 pub use spirula_dialects as dialects;
 pub use spirula_ir as ir;
 pub use spirula_ir::{Error, ErrorKind, Module, Source};
-#[cfg(feature = "jit")]
+#[cfg(feature = "interpreter")]
 pub use spirula_jit as jit;
-#[cfg(feature = "jit")]
+#[cfg(feature = "interpreter")]
 pub use spirula_jit::{
-    Array, Buffer, CancelToken, Captured, Engine, Kernels, Options, Runner, Symbols, View, ViewMut, device,
+    Argument, Batch, Buffer, CancelToken, Captured, Kernels, Options, Runner, Symbols, View, ViewMut, device,
 };
+#[cfg(feature = "jit")]
+pub use spirula_jit::{Array, Callable, Engine, Function};
 pub use spirula_lowering as lowering;
 
 pub use self::compile::{CompileOptions, Spirv, Target, compile, compile_module};
@@ -38,7 +40,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Reads and verifies MLIR text. Pass a [`Source`] to have errors name a file.
 pub fn parse(source: impl Into<Source>) -> Result<Module> {
-    Module::parse(source, dialects::registry(), ParseOptions::default())
+    compiling(|| Module::parse(source, dialects::registry(), ParseOptions::default()))
+}
+
+#[cfg(feature = "interpreter")]
+use spirula_jit::compiling;
+
+/// Without the engine, a step of compiling runs on the caller's own stack.
+#[cfg(not(feature = "interpreter"))]
+fn compiling<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().map_err(|error| error.or_kind(ErrorKind::Unsupported))
 }
 
 /// Every pass, by its name on the command line.

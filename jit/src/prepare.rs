@@ -1,10 +1,20 @@
 //! The steps that every module takes before it is split between host and device.
 
-use spirula_ir::{Diagnostic, Module, Pipeline, Result, Traits};
+use spirula_ir::{Diagnostic, Error, ErrorKind, Module, Pipeline, Result, Traits};
 use spirula_lowering::checks;
 use spirula_lowering::pipeline::shared;
 
-use crate::runtime::Options;
+use crate::runtime::{Options, stack};
+
+/// Takes the place of the host pipeline.
+pub(crate) type Lowering<'a> = Box<dyn FnOnce(&mut Module) -> Result<(), Error> + 'a>;
+
+/// Runs a step of compiling, on a stack of its own if the caller's is small.
+///
+/// An error that has no kind yet is [`ErrorKind::Unsupported`], since parsing and verifying name theirs.
+pub fn compiling<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    stack::with_room_to_compile(work).map_err(|error| error.or_kind(ErrorKind::Unsupported))
+}
 
 /// Refuses what the options do not allow in a verified module, and outlines its kernels. Returns
 /// the options to go on with.

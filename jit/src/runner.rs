@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 use spirula_backend::report::{Printed, printf};
 use spirula_dialects::abi::ScalarType;
 use spirula_dialects::func;
-use spirula_ir::{Diagnostic, Loc, Module, Op, Traits};
+use spirula_ir::{Diagnostic, ErrorKind, Loc, Module, Op, Traits};
 
 use crate::Result;
-use crate::data::{self, Signature};
-use crate::engine::{Job, Lowering};
+use crate::data::{self, Argument, Signature, Value};
+#[cfg(feature = "codegen")]
+use crate::engine::{Callable, Job};
+use crate::prepare::{Lowering, compiling};
 use crate::runtime::host::Symbols;
-use crate::runtime::{Call, Code, HostExecutor, HostRun, Launcher, Options};
+use crate::runtime::{HostProgram, HostRun, Options, stack};
 
-/// The function that a [`Runner`] calls. It takes no arguments.
+/// The function that a [`Runner`] calls.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EntryPoint {
     /// Its name.
@@ -123,64 +125,104 @@ impl<'a> Runner<'a> {
 
     /// Only compiles the program: to find its errors, or for [`Options::emit`].
     pub fn compile(self, module: Module) -> Result<()> {
-        self.build(module).map(drop)
+        self.prepare(module, |_| None, true).map(drop)
     }
 
-    /// Applies the transformer, and gives the entry point and the types of its results.
-    fn transform(&mut self, module: &mut Module) -> Result<(Op, Vec<ScalarType>)> {
-        self.transformer.take().map_or(Ok(()), |transform| transform(module, &self.entry))?;
-        module.verify().and_then(|()| self.entry.find(module)).map_err(|error| module.report(error))
-    }
-
-    /// Gives the code, and the types of the entry point's results.
-    fn build(mut self, mut module: Module) -> Result<(Code, Vec<ScalarType>)> {
-        let (function, types) = self.transform(&mut module)?;
-        let Self { options, lowering, .. } = self;
-        if !module.is::<func::Func>(function) {
-            let error = module.op_error(function, "cannot be compiled").help("use the interpreter device");
-            return Err(module.report(error));
-        }
-        let name = module.symbol_name(function).expect("found by it");
-        let code = Job { entries: &[name], runs_once: true, lowering, options: &options }.compile(module)?;
-        Ok((code, types))
-    }
-
-    fn execute(mut self, executor: &dyn HostExecutor, mut module: Module, start: Instant) -> Result<Outcome> {
-        let (function, types) = self.transform(&mut module)?;
-        let compile_time = start.elapsed();
-        let HostRun { results: bits, kernel_time } = executor.run(module, function, &self.options)?;
-        let results: Vec<_> = types.into_iter().zip(bits).map(|(ty, bits)| Printed::of(ty, bits)).collect();
-        print_results(&results, &self.options)?;
-        Ok(Outcome { results, compile_time, run_time: start.elapsed() - compile_time, kernel_time })
-    }
-
-    /// Runs the program. A device with a [`HostExecutor`], such as the interpreter, runs its host code
+    /// Compiles the program, for an entry point with any arguments and results.
+    ///
+    /// A device with a [`HostExecutor`](crate::device::HostExecutor), such as the interpreter, runs the host code
     /// too, unless that has a lowering of its own.
-    pub fn run(self, module: Module) -> Result<Outcome> {
-        let start = Instant::now();
-        let device = self.options.device.clone();
-        if let Some(executor) = device.host_executor().filter(|_| self.lowering.is_none()) {
-            return self.execute(executor, module, start);
-        }
-        let (code, types) = self.build(module)?;
-        let compile_time = start.elapsed();
-        let compiled = &code.entries[0];
-        let mut words = vec![0; compiled.argument_words.max(compiled.result_words).max(2 * types.len())];
-        // SAFETY: the entry point takes no arguments.
-        unsafe { Call::new(&code, &[]).run(compiled, &mut words, None) }?;
-        let run_time = start.elapsed() - compile_time;
+    pub fn load(self, module: Module) -> Result<Loaded> {
+        self.prepare(module, |_| None, false)
+    }
 
-        let mut words = &words[..];
-        let results: Vec<_> = types.iter().map(|&ty| Printed::of(ty, data::take_bits(&mut words, ty))).collect();
-        print_results(&results, &code.options)?;
-        let kernel_time = code.launcher.as_ref().map_or(Duration::ZERO, Launcher::busy_time);
-        Ok(Outcome { results, compile_time, run_time, kernel_time })
+    /// Loads the program and calls its entry point, which must take no arguments and return only numbers.
+    pub fn run(self, module: Module) -> Result<Outcome> {
+        let (start, options) = (Instant::now(), self.options.clone());
+        let objection = |signature: &Signature| match signature.results.iter().all(|kind| kind.scalar().is_some()) {
+            _ if !signature.inputs.is_empty() => Some("must take no arguments"),
+            true => None,
+            false => Some("must return only numbers"),
+        };
+        let mut loaded = self.prepare(module, objection, false)?;
+        let compile_time = start.elapsed();
+        let results = loaded.call(Vec::new())?;
+        let run_time = start.elapsed() - compile_time;
+        let results: Vec<_> =
+            results.iter().filter_map(|it| Some(Printed::of(it.element().scalar, it.bits()?))).collect();
+        print_results(&results, &options)?;
+        Ok(Outcome { results, compile_time, run_time, kernel_time: loaded.kernel_time })
+    }
+
+    /// `objection` says what is wrong with the entry point's signature, if anything.
+    fn prepare(
+        self,
+        mut module: Module,
+        objection: fn(&Signature) -> Option<&'static str>,
+        wants_machine_code: bool,
+    ) -> Result<Loaded> {
+        let Self { options, entry, transformer, lowering } = self;
+        compiling(|| {
+            transformer.map_or(Ok(()), |transform| transform(&mut module, &entry))?;
+            let found = module.verify().and_then(|()| entry.find(&module, objection));
+            let (function, signature) =
+                found.map_err(|error| module.report(error.or_kind(ErrorKind::InvalidArgument)))?;
+            let program = match options.device.host_executor().filter(|_| lowering.is_none() && !wants_machine_code) {
+                Some(executor) => executor.load(module, function, &options)?,
+                None => compile(module, function, lowering, &options)?,
+            };
+            Ok(Loaded { program, signature, kernel_time: Duration::ZERO })
+        })
+    }
+}
+
+#[cfg(feature = "codegen")]
+fn compile(module: Module, entry: Op, lowering: Option<Lowering>, options: &Options) -> Result<Box<dyn HostProgram>> {
+    if !module.is::<func::Func>(entry) {
+        return Err(module.report(module.op_error(entry, "cannot be compiled").help("use the interpreter device")));
+    }
+    let name = module.symbol_name(entry).expect("found by it");
+    let code = Job { entries: &[name], runs_once: true, lowering, options }.compile(module)?;
+    Ok(Box::new(Callable::new(code.into(), 0)?))
+}
+
+#[cfg(not(feature = "codegen"))]
+fn compile(_: Module, _: Op, _: Option<Lowering>, _: &Options) -> Result<Box<dyn HostProgram>> {
+    Err(spirula_ir::Error::new("this build has no code generator").help("use the interpreter device"))
+}
+
+/// A program whose entry point can be called any number of times; see [`Runner::load`].
+pub struct Loaded {
+    program: Box<dyn HostProgram>,
+    signature: Signature,
+    kernel_time: Duration,
+}
+
+impl Loaded {
+    /// The types of the entry point's arguments and results.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// Calls the entry point. Its results are not printed.
+    pub fn call(&mut self, arguments: Vec<Argument>) -> Result<Vec<Value>> {
+        let HostRun { results, kernel_time } = stack::with_room_to_compile(|| self.program.call(arguments))?;
+        self.kernel_time = kernel_time;
+        Ok(results)
+    }
+
+    /// The part of the last call that went to launching kernels and waiting for them.
+    pub fn kernel_time(&self) -> Duration {
+        self.kernel_time
     }
 }
 
 impl EntryPoint {
-    /// The function, and the types of its results.
-    fn find(&self, m: &Module) -> Result<(Op, Vec<ScalarType>), Diagnostic> {
+    fn find(
+        &self,
+        m: &Module,
+        objection: fn(&Signature) -> Option<&'static str>,
+    ) -> Result<(Op, Signature), Diagnostic> {
         let Self { name, result } = self;
         let functions = || m.children(m.root()).filter(|&op| m.has(op, Traits::FUNCTION));
         let name_of = |op| m.symbol_text(op);
@@ -189,18 +231,15 @@ impl EntryPoint {
                 .help("name another function with -e")
                 .suggest(name, functions().map(name_of))
         })?;
-        let error = |problem: String| Diagnostic::error(m.loc(function), format!("the entry point '{name}' {problem}"));
+        let error = |problem: &str| Diagnostic::error(m.loc(function), format!("the entry point '{name}' {problem}"));
         let signature = Signature::of(m, function)?;
-        if !signature.inputs.is_empty() {
-            return Err(error("must take no arguments".into()));
-        }
-        let types: Option<Vec<_>> = signature.results.iter().map(data::Kind::scalar).collect();
-        let types = types.ok_or_else(|| error("must return only numbers".into()))?;
-        match result {
-            Some(wanted) if !wanted.describes(&types) => {
-                Err(error(format!("has the type {signature}, but its result is to be {wanted}")))
+        let numbers: Option<Vec<_>> = signature.results.iter().map(data::Kind::scalar).collect();
+        match (objection(&signature), result) {
+            (Some(problem), _) => Err(error(problem)),
+            (None, Some(wanted)) if !numbers.is_some_and(|types| wanted.describes(&types)) => {
+                Err(error(&format!("has the type {signature}, but its result is to be {wanted}")))
             }
-            _ => Ok((function, types)),
+            _ => Ok((function, signature)),
         }
     }
 }

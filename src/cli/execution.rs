@@ -1,10 +1,10 @@
 //! The flags that `run` and `launch` share.
 
-use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
-use spirula_jit::{Emit, Options, device};
+use spirula_jit::{Buffered, Emit, Options, device};
 
 use super::files;
 use super::tracing::Tracing;
@@ -30,6 +30,9 @@ pub struct Execution {
     /// Fail an allocation that takes the program beyond this many bytes: 65536, 64M, 2G
     #[arg(long, value_name = "BYTES", value_parser = super::numbers::parse_bytes)]
     memory_limit: Option<usize>,
+    /// Stop the program after this many seconds, and show the line that was running
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
     /// Print the code that is compiled for the CPU, and do not run it
     #[arg(long, value_name = "STAGE")]
     emit: Option<Stage>,
@@ -77,11 +80,13 @@ impl Execution {
             .optimization(level as u8)
             .fast_math(self.fast_math)
             .trace(self.tracing.trace(&crate::passes())?)
-            .memory_limit(self.memory_limit.unwrap_or(usize::MAX));
-        options = match io::stdout().is_terminal() {
-            true => options.output(StandardOutput),
-            false => options.output(BufWriter::new(StandardOutput)),
-        };
+            .output(Buffered::new(StandardOutput));
+        if let Some(bytes) = self.memory_limit {
+            options = options.memory_limit(bytes);
+        }
+        if let Some(time) = self.timeout {
+            options = options.timeout(time);
+        }
         options = match self.emit {
             Some(Stage::Core) => options.emit(Emit::Core),
             Some(Stage::Clif) => options.emit(Emit::Clif),
@@ -91,6 +96,11 @@ impl Execution {
         // SAFETY: the process runs nothing but the program, which its user chose to run this way.
         Ok(unsafe { if self.unchecked { options.unchecked() } else { options.trust_spirv() } })
     }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or_else(|| "expected a number of seconds, such as 2.5".into())
 }
 
 /// Ends the process quietly once nobody reads on.

@@ -127,3 +127,23 @@ fn dumps_and_timings_name_their_passes() {
     assert_eq!((status, &dumps[..]), (Some(0), &["// -----// IR Dump After (inline) //----- //"][..]));
     assert!(["parse", "verify", "cse", "inline", "print"].iter().all(|step| report.contains(&format!("ms  {step}\n"))));
 }
+
+#[test]
+fn a_pipe_gets_what_a_program_printed_before_it_hung() {
+    let text = "func.func @main() {
+      affine.for %line = 0 to 100 { vector.print %line : index }
+      cf.br ^again
+    ^again:
+      cf.br ^again
+    }";
+    let mut command = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let mut child =
+        command.args(["run", "--timeout", "60"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+    let expected: String = (0..100).map(|line| format!("{line}\n")).collect();
+    let mut printed = vec![0; expected.len()];
+    child.stdout.as_mut().unwrap().read_exact(&mut printed).unwrap();
+    child.kill().unwrap();
+    assert_eq!(String::from_utf8(printed).unwrap(), expected);
+    assert!(cfg!(windows) || child.wait().unwrap().code().is_none(), "it was still running");
+}

@@ -304,8 +304,9 @@ fn the_memory_limit_holds_for_each_call() {
     let engine = engine(BUFFERS, &Options::new().memory_limit(1 << 20));
     let squares = engine.function::<usize, (Array<usize>, usize)>("squares").unwrap();
     assert!(squares.call(1 << 18).unwrap_err().message().contains("the memory limit is 1048576 bytes"));
+    assert_eq!(squares.call(3 << 15).unwrap_err().kind(), spirula::ErrorKind::OutOfMemory, "the copy counts too");
     for _ in 0..4 {
-        assert_eq!(squares.call(1 << 16).unwrap().1, 1 << 16);
+        assert_eq!(squares.call(1 << 15).unwrap().1, 1 << 15);
     }
 }
 

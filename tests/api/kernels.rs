@@ -125,7 +125,7 @@ fn wrong_arguments_are_refused() {
     let kernels = kernels(&Options::new());
     let scale = kernels.get("scale").unwrap();
     let refusals = [
-        (scale.launch(1, (&[0; 4], &mut [0; 4])), "the kernel 'scale' takes 3 arguments, but is given 2"),
+        (scale.launch(1, (&[0; 4], &mut [0; 4])), "'scale' takes 3 arguments, but is given 2"),
         (scale.launch(1, (&[0; 4], &[0; 4], 1)), "argument 1 may be written, but is passed as read-only"),
         (scale.launch(1, (&[0f32; 4], &mut [0; 4], 1)), "argument 0 must be memref<?xi32>, but is 4 elements of f32"),
         (scale.launch(1, (&[0; 4], &mut [0; 4], 1.0)), "argument 2 must be i32, but is f64"),

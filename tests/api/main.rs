@@ -3,8 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(all(feature = "vulkan", feature = "cli"))]
+mod buffers;
 #[cfg(feature = "jit")]
 mod builder;
+#[cfg(feature = "jit")]
+mod c_memory;
+#[cfg(feature = "jit")]
+mod callables;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod cli;
 mod convert;
@@ -20,6 +26,7 @@ mod kernels;
 mod large;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod launch;
+mod layers;
 #[cfg(all(feature = "vulkan", feature = "cli"))]
 mod mirrors;
 #[cfg(feature = "jit")]
@@ -32,6 +39,8 @@ mod rewrite;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod shaders;
 mod spirv_limits;
+#[cfg(feature = "jit")]
+mod stacks;
 mod text;
 #[cfg(feature = "jit")]
 mod tracing;

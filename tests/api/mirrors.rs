@@ -5,7 +5,7 @@
 use std::sync::{Arc, Mutex};
 
 use spirula::device::{self, Device, Memory, Program, Queue};
-use spirula::{Engine, Error, Kernels, Module, Options};
+use spirula::{Array, Engine, Error, ErrorKind, Kernels, Module, Options, Symbols};
 
 use crate::support;
 
@@ -90,4 +90,85 @@ fn a_shared_slice_is_not_written_back_with_its_neighbour() {
         assert_eq!(target, &source[..target.len()]);
         assert_eq!(std::mem::take(&mut *device.sizes.lock().unwrap()), sizes);
     }
+}
+
+const COUNTERS: &str = "
+module attributes {gpu.container_module} {
+  memref.global @counts : memref<8xi32> = dense<0>
+  memref.global constant @steps : memref<1000xi32> = dense<1>
+  func.func private @meanwhile()
+  func.func @on_device(%slot: index) {
+    %one = arith.constant 1 : index
+    %counts = memref.get_global @counts : memref<8xi32>
+    %steps = memref.get_global @steps : memref<1000xi32>
+    gpu.launch blocks(%x, %y, %z) in (%gx = %one, %gy = %one, %gz = %one)
+               threads(%i, %j, %k) in (%bx = %one, %by = %one, %bz = %one) {
+      %step = memref.load %steps[%slot] : memref<1000xi32>
+      %old = memref.atomic_rmw addi %step, %counts[%slot] : (i32, memref<8xi32>) -> i32
+      gpu.terminator
+    }
+    return
+  }
+  func.func @on_host(%slot: index) {
+    %one = arith.constant 1 : i32
+    %counts = memref.get_global @counts : memref<8xi32>
+    %old = memref.atomic_rmw addi %one, %counts[%slot] : (i32, memref<8xi32>) -> i32
+    return
+  }
+  func.func @around_a_closure(%slot: index) {
+    call @on_host(%slot) : (index) -> ()
+    call @meanwhile() : () -> ()
+    call @on_host(%slot) : (index) -> ()
+    return
+  }
+  func.func @all() -> memref<8xi32> {
+    %counts = memref.get_global @counts : memref<8xi32>
+    return %counts : memref<8xi32>
+  }
+}";
+
+fn counters(device: Arc<Small>, meanwhile: impl Fn() + Send + Sync + 'static) -> Engine {
+    let symbols = Symbols::new().define("meanwhile", meanwhile).clone();
+    Engine::new(spirula::parse(COUNTERS).unwrap(), &Options::new().device(device).symbols(symbols)).unwrap()
+}
+
+fn counts(engine: &Engine) -> Vec<i32> {
+    engine.function::<(), Array<i32>>("all").unwrap().call(()).unwrap().data
+}
+
+#[test]
+fn overlapping_calls_lose_no_write_to_a_global() {
+    let Some(device) = Small::open() else { return };
+    let engine = counters(device.clone(), || ());
+    std::thread::scope(|scope| {
+        for slot in 0..8 {
+            let sides = ["on_device", "on_host"].map(|name| engine.function::<usize, ()>(name).unwrap());
+            // Some threads keep to the device, some to the host, and the others take turns.
+            scope.spawn(move || (0..60).for_each(|round| sides[(slot + slot / 4 * round) % 2].call(slot).unwrap()));
+        }
+    });
+    assert_eq!(counts(&engine), [60; 8]);
+    let mut sizes = device.sizes.lock().unwrap().clone();
+    sizes.sort_unstable();
+    assert_eq!(sizes, [32, 4000], "each global is placed once");
+}
+
+#[test]
+fn a_closure_may_launch_on_a_global_that_its_caller_uses() {
+    let Some(device) = Small::open() else { return };
+    let inner = Arc::new(Mutex::new(None::<spirula::Function<usize, ()>>));
+    let held = inner.clone();
+    let engine = counters(device, move || held.lock().unwrap().take().unwrap().call(3).unwrap());
+    *inner.lock().unwrap() = engine.function("on_device").ok();
+    engine.function::<usize, ()>("around_a_closure").unwrap().call(3).unwrap();
+    assert_eq!(counts(&engine)[3], 3);
+}
+
+#[test]
+fn the_memory_limit_counts_copies_on_the_device() {
+    let Some(device) = Small::open() else { return };
+    let options = Options::new().device(device).memory_limit(6000);
+    let engine = Engine::new(spirula::parse(PROGRAM).unwrap(), &options).unwrap();
+    let error = engine.function::<&[i32], ()>("copy_to_stack").unwrap().call(&[0; 1024]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutOfMemory);
 }

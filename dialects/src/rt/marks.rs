@@ -11,6 +11,12 @@ pub const C_SYMBOL: Key = Key::new("rt.c_symbol");
 /// On a function: the compiler wrote it, and it gets no checks.
 pub const TRUSTED: Key = Key::new("rt.trusted");
 
+/// A function of the runtime: C is about to get the memref with this address. It gives the pointer that C may free.
+pub const LEND_TO_C: &str = "rt.lend_to_c";
+
+/// A function of the runtime: C has returned a memref with these pointers, the one to free and the aligned one.
+pub const ADOPT_FROM_C: &str = "rt.adopt_from_c";
+
 /// The type that a function was written with.
 ///
 /// # Panics

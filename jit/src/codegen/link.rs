@@ -130,6 +130,19 @@ fn library_function(function: LibCall) -> Option<*const u8> {
         LibCall::FmaF64 => method!(f64::mul_add(x, y, z)),
         LibCall::Memmove => memmove as *const u8,
         LibCall::Memset => memset as *const u8,
+        #[cfg(target_arch = "x86_64")]
+        LibCall::X86Pshufb => shuffle_bytes as *const u8,
         _ => return None,
     })
+}
+
+/// `pshufb`, for a processor without SSSE3.
+#[cfg(target_arch = "x86_64")]
+#[allow(improper_ctypes_definitions, reason = "the C conventions of x86-64 all pass a vector of SSE2")]
+extern "C" fn shuffle_bytes(
+    source: std::arch::x86_64::__m128i,
+    picks: std::arch::x86_64::__m128i,
+) -> std::arch::x86_64::__m128i {
+    let [source, picks]: [[u8; 16]; 2] = bytemuck::cast([source, picks]);
+    bytemuck::cast(picks.map(|pick| if pick < 0x80 { source[usize::from(pick & 15)] } else { 0 }))
 }

@@ -4,6 +4,7 @@
 //! its own, on several threads if there is enough to do, and `link` puts them together. The
 //! generators are thin on purpose: whatever takes a decision belongs in a lowering pass.
 
+mod allocas;
 mod cranelift;
 mod link;
 mod survey;

@@ -252,8 +252,8 @@ impl Survey<'_> {
         let bytes = m.element_count(ty).unwrap_or(0) as u128 * element as u128;
         let pattern = initial.and_then(|initial| m.as_dense(initial)).map_or(&[][..], |dense| dense.bytes());
         let alignment = requested_alignment(m, global);
-        let placed = self.globals.place(bytes, alignment, pattern, self.request.options.memory_limit);
-        let target = Target::Address(placed.map_err(|reason| Diagnostic::error(m.loc(op), reason))?);
+        let placed = self.globals.place(bytes, alignment, pattern, op.constant(m), self.request.options.memory_limit);
+        let target = Target::Address(placed.map_err(|error| error.at(m.loc(op)))?);
         self.known.insert(global, target.clone());
         Ok(target)
     }

@@ -4,6 +4,8 @@ use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use spirula_ir::{Error, ErrorKind};
+
 /// Every block starts a cache line, so that aligned rows never straddle one.
 pub(crate) const MIN_ALIGNMENT: usize = 64;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
@@ -34,7 +36,8 @@ impl Block {
         let address = allocation.as_ptr().expose_provenance();
         let start = allocation.as_ptr().wrapping_add(address.next_multiple_of(alignment) - address + stagger);
         let block = Self { allocation, layout, start, bytes };
-        block.advise(Advice::HugePages);
+        #[cfg(target_os = "linux")]
+        block.ask_for_huge_pages();
         Some(block)
     }
 
@@ -70,34 +73,59 @@ impl Block {
         unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(addresses.start), addresses.len()) }
     }
 
-    /// Gives most of a large block's memory back to the system. Its addresses stay valid.
-    pub(crate) fn discard_contents(&self) {
-        self.advise(Advice::Discard);
+    pub(crate) fn page_bytes() -> usize {
+        #[cfg(unix)]
+        // SAFETY: it only reads a constant of the system.
+        return unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        #[cfg(not(unix))]
+        4096
     }
 
-    /// Applies to the whole huge pages within the block.
-    #[cfg(target_os = "linux")]
-    fn advise(&self, advice: Advice) {
-        let Range { start, end } = self.addresses();
-        let (first, last) = (start.next_multiple_of(HUGE_PAGE), end / HUGE_PAGE * HUGE_PAGE);
-        let advice = match advice {
-            Advice::HugePages => libc::MADV_HUGEPAGE,
-            Advice::Discard => libc::MADV_DONTNEED,
+    /// The pages that lie wholly within `addresses`.
+    pub(crate) fn whole_pages(addresses: Range<usize>) -> Range<usize> {
+        let page = Self::page_bytes();
+        addresses.start.next_multiple_of(page)..addresses.end / page * page
+    }
+
+    /// Gives the whole pages within `addresses` back to the system. They stay valid, and read as before or as zeros.
+    ///
+    /// # Safety
+    ///
+    /// The addresses must lie in a live block, and nothing may rely on their contents.
+    pub(crate) unsafe fn discard(addresses: Range<usize>) {
+        let pages = Self::whole_pages(addresses);
+        let start = std::ptr::with_exposed_provenance_mut::<std::ffi::c_void>(pages.start);
+        #[cfg(unix)]
+        // SAFETY: the caller's promise.
+        unsafe {
+            libc::madvise(start, pages.len(), libc::MADV_DONTNEED)
         };
-        if first < last {
-            // SAFETY: the pages lie within this block, and at worst read as zeros afterwards.
-            unsafe { libc::madvise(self.start.with_addr(first).cast(), last - first, advice) };
+        #[cfg(windows)]
+        {
+            #[link(name = "kernel32")]
+            unsafe extern "system" {
+                fn DiscardVirtualMemory(start: *mut std::ffi::c_void, bytes: usize) -> u32;
+            }
+            // SAFETY: the caller's promise.
+            unsafe { DiscardVirtualMemory(start, pages.len()) };
         }
     }
 
-    #[cfg(not(target_os = "linux"))]
-    fn advise(&self, _: Advice) {}
+    /// Filling a large buffer page by page would spend most of its time in page faults.
+    #[cfg(target_os = "linux")]
+    fn ask_for_huge_pages(&self) {
+        let Range { start, end } = self.addresses();
+        let (first, last) = (start.next_multiple_of(HUGE_PAGE), end / HUGE_PAGE * HUGE_PAGE);
+        if first < last {
+            // SAFETY: the pages lie within this block, and keep their contents.
+            unsafe { libc::madvise(self.start.with_addr(first).cast(), last - first, libc::MADV_HUGEPAGE) };
+        }
+    }
 }
 
-enum Advice {
-    /// Filling a large buffer page by page would spend most of its time in page faults.
-    HugePages,
-    Discard,
+#[cold]
+pub(crate) fn out_of_memory(bytes: impl std::fmt::Display) -> Error {
+    ErrorKind::OutOfMemory.error(format!("out of memory: cannot allocate {bytes} bytes"))
 }
 
 impl Drop for Block {

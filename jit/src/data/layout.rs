@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use spirula_dialects::shapes::MAX_SIZE;
-use spirula_ir::{Error, Ints};
+use spirula_ir::{ErrorKind, Ints};
 
 use crate::Result;
 
@@ -61,11 +61,30 @@ impl Layout {
         // No slice of numbers is as long as a count that saturates.
         let count = shape.iter().fold(1usize, |count, &size| count.saturating_mul(size));
         if count != length || shape.iter().any(|&size| size as u64 > MAX_SIZE as u64) {
-            return Err(Error::new(format!("{length} elements do not have the shape {shape:?}")));
+            return Err(ErrorKind::InvalidArgument.error(format!("{length} elements do not have the shape {shape:?}")));
         }
         let mut sizes = Ints::from_elem(0, shape.len());
         sizes.iter_mut().zip(shape).for_each(|(size, &given)| *size = given as i64);
         Ok(Self::row_major(sizes))
+    }
+
+    /// The layout that a caller describes, if it fits `length` elements.
+    pub(crate) fn strided(length: usize, offset: usize, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        let layout = Self {
+            offset: offset as i64,
+            sizes: shape.iter().map(|&size| size as i64).collect(),
+            strides: strides.iter().map(|&stride| stride as i64).collect(),
+        };
+        if shape.len() != strides.len() || !layout.fits(length) {
+            return Err(ErrorKind::InvalidArgument.error(format!(
+                "the shape {shape:?} with strides {strides:?} and offset {offset} does not fit {length} elements"
+            )));
+        }
+        Ok(layout)
+    }
+
+    pub(crate) fn shape(&self) -> Vec<usize> {
+        self.sizes.iter().map(|&size| size as usize).collect()
     }
 
     /// The number of elements, or `None` if no memory could hold them.

@@ -1,7 +1,7 @@
 //! Memrefs at run time.
 
 use spirula_dialects::abi::ValueType;
-use spirula_ir::Error;
+use spirula_ir::ErrorKind;
 
 use super::block::Block;
 use super::layout::Layout;
@@ -37,7 +37,8 @@ impl<'a> Lent<'a> {
     /// The buffer must be valid while it is borrowed, and writable if anything is stored.
     pub(crate) unsafe fn new(memref: &'a RawMemRef) -> Result<Self> {
         let fits = memref.layout.fits(memref.bytes / memref.element.bytes as usize);
-        fits.then_some(Self(memref)).ok_or_else(|| Error::new("a memref reaches outside its allocation"))
+        fits.then_some(Self(memref))
+            .ok_or_else(|| ErrorKind::OutOfBounds.error("a memref reaches outside its allocation"))
     }
 
     fn addresses(self, position: usize, count: usize) -> std::ops::Range<usize> {
@@ -74,7 +75,14 @@ impl<'a> Lent<'a> {
     /// The size of a row-major copy, if there can be one.
     pub(crate) fn packed_bytes(self) -> Result<usize> {
         let bytes = self.layout.count().and_then(|count| count.checked_mul(self.element.bytes as usize));
-        bytes.ok_or_else(|| Error::new("out of memory: this memref is too large to copy"))
+        bytes.ok_or_else(|| ErrorKind::OutOfMemory.error("out of memory: this memref is too large to copy"))
+    }
+
+    /// Where the elements lie, if there are any, and they are aligned and in row-major order.
+    pub(crate) fn contiguous_addresses(self) -> Option<std::ops::Range<usize>> {
+        let count = self.layout.count().filter(|&count| count > 0 && self.layout.is_contiguous())?;
+        Some(self.addresses(self.layout.offset as usize, count))
+            .filter(|addresses| addresses.start.is_multiple_of(self.element.scalar.bytes() as usize))
     }
 
     /// Copies the elements out in row-major order.

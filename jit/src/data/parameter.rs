@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use super::argument::{Argument, Frame};
+use super::argument::Argument;
 use super::block::Block;
+use super::frame::Frame;
 use super::layout::Layout;
 use super::number::{Element, Number, Scalar};
 use super::signature::{HostValue, Kind};
@@ -57,15 +58,18 @@ impl Display for Form {
     }
 }
 
-/// A parameter of a typed function or of a closure: a [`Scalar`], or for a memref a slice, a
-/// [`View`] or a [`ViewMut`].
+/// A parameter of a typed function: a [`ClosureParameter`], a reference to a [`Buffer`](crate::Buffer), or a
+/// view of one.
 pub trait Parameter {
     /// The same type, borrowing for `'a`.
     type Borrowed<'a>: Into<Argument<'a>>;
 
     #[doc(hidden)]
     const FORM: Form;
+}
 
+/// A parameter of a closure: a [`Scalar`], or for a memref a slice, a [`View`] or a [`ViewMut`].
+pub trait ClosureParameter: Parameter {
     /// # Safety
     ///
     /// `value` must have this form. A memref must be row-major, aligned and exactly as long as its
@@ -77,7 +81,9 @@ pub trait Parameter {
 impl<T: Scalar> Parameter for T {
     type Borrowed<'a> = T;
     const FORM: Form = Form::of::<T>(Holder::Scalar);
+}
 
+impl<T: Scalar> ClosureParameter for T {
     unsafe fn borrow(value: &HostValue) -> T {
         T::with_bits(value.bits())
     }
@@ -88,7 +94,9 @@ macro_rules! memory_parameter {
         impl<T: Element> Parameter for $slice {
             type Borrowed<'a> = $borrowed;
             const FORM: Form = Form::of::<T>(Holder::$holder);
+        }
 
+        impl<T: Element> ClosureParameter for $slice {
             unsafe fn borrow<'a>(value: &'a HostValue) -> $borrowed {
                 let Some(memref) = value.as_memref().filter(|memref| memref.bytes > 0) else {
                     return Default::default();
@@ -101,7 +109,9 @@ macro_rules! memory_parameter {
         impl<T: Element> Parameter for $view<'_, T> {
             type Borrowed<'a> = $view<'a, T>;
             const FORM: Form = Form::of::<T>(Holder::$holder);
+        }
 
+        impl<T: Element> ClosureParameter for $view<'_, T> {
             unsafe fn borrow<'a>(value: &'a HostValue) -> $view<'a, T> {
                 let layout = value.as_memref().map_or_else(Layout::default, |memref| memref.layout.clone());
                 // SAFETY: the caller makes the same promise.

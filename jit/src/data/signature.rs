@@ -12,18 +12,25 @@ use super::layout::Layout;
 use super::memref::RawMemRef;
 use super::number::take_bits;
 
-pub(crate) struct Signature {
+/// The types of a function's or a kernel's arguments and results. It prints as in MLIR.
+#[derive(Clone)]
+pub struct Signature {
+    /// The type of each argument.
     pub inputs: Vec<Kind>,
+    /// The type of each result.
     pub results: Vec<Kind>,
 }
 
 /// The type of one argument or result.
 #[derive(Clone)]
 pub enum Kind {
+    /// A number or a vector.
     Value(ValueType),
+    /// A buffer.
     MemRef(MemRefKind),
 }
 
+/// The type of a memref.
 #[derive(Clone)]
 pub struct MemRefKind {
     pub(crate) element: ValueType,
@@ -137,8 +144,14 @@ impl Kind {
         }))
     }
 
+    /// The type of the number or vector, or of each element.
+    pub fn element(&self) -> ValueType {
+        let (Self::Value(element) | Self::MemRef(MemRefKind { element, .. })) = *self;
+        element
+    }
+
     /// The type, if it is that of a single number.
-    pub(crate) fn scalar(&self) -> Option<ScalarType> {
+    pub fn scalar(&self) -> Option<ScalarType> {
         if let Self::Value(ValueType { scalar, lanes: 1, .. }) = *self { Some(scalar) } else { None }
     }
 
@@ -158,16 +171,22 @@ impl Kind {
     pub(crate) fn take(&self, words: &mut &[u64]) -> HostValue {
         match self {
             Self::Value(value) => HostValue::Scalar(take_bits(words, value.scalar)),
-            Self::MemRef(memref) => {
-                let own;
-                (own, *words) = words.split_at(memref.parts.len());
-                HostValue::MemRef(memref.decode(own))
-            }
+            Self::MemRef(memref) => HostValue::MemRef(memref.take(words)),
         }
     }
 }
 
 impl MemRefKind {
+    /// The size of each dimension, where the type fixes it. An unranked memref has no shape.
+    pub fn shape(&self) -> Option<Vec<Option<usize>>> {
+        self.fixed.as_ref().map(|fixed| fixed.sizes.iter().map(|&size| size.try_into().ok()).collect())
+    }
+
+    /// Whether the elements must follow each other in row-major order.
+    pub fn is_row_major(&self) -> bool {
+        self.is_row_major
+    }
+
     fn of_buffer(buffer: &abi::Buffer) -> Self {
         let fixed = |quantity: &Quantity| if let Quantity::Static(value) = *quantity { value } else { DYNAMIC };
         let sizes: Ints = buffer.sizes.iter().map(fixed).collect();
@@ -179,7 +198,9 @@ impl MemRefKind {
         Self { element: buffer.element, fixed, is_row_major: buffer.strides.is_none(), parts: Vec::new() }
     }
 
-    fn decode(&self, words: &[u64]) -> RawMemRef {
+    /// Takes a memref off the front of `words`.
+    pub(crate) fn take(&self, words: &mut &[u64]) -> RawMemRef {
+        let words = words.split_off(..self.parts.len()).expect("they were counted");
         let open = || Ints::from_elem(0, shapes::MAX_UNRANKED_RANK);
         let mut layout = self.fixed.clone().unwrap_or_else(|| Layout { offset: 0, sizes: open(), strides: open() });
         let (mut address, mut bytes, mut rank) = (0, 0, layout.sizes.len());

@@ -2,8 +2,6 @@
 
 use std::ops::{Deref, DerefMut};
 
-use spirula_ir::Error;
-
 use super::layout::Layout;
 use crate::Result;
 
@@ -30,23 +28,12 @@ impl<T, Data: Deref<Target = [T]>> Shaped<Data> {
 
     /// Finds the element at an index at `offset` plus each coordinate times its stride.
     pub fn strided(data: Data, offset: usize, shape: &[usize], strides: &[isize]) -> Result<Self> {
-        let layout = Layout {
-            offset: offset as i64,
-            sizes: shape.iter().map(|&size| size as i64).collect(),
-            strides: strides.iter().map(|&stride| stride as i64).collect(),
-        };
-        if shape.len() != strides.len() || !layout.fits(data.len()) {
-            let length = data.len();
-            return Err(Error::new(format!(
-                "the shape {shape:?} with strides {strides:?} and offset {offset} does not fit {length} elements"
-            )));
-        }
-        Ok(Self { data, layout })
+        Ok(Self { layout: Layout::strided(data.len(), offset, shape, strides)?, data })
     }
 
     /// The size of each dimension.
     pub fn shape(&self) -> Vec<usize> {
-        self.layout.sizes.iter().map(|&size| size as usize).collect()
+        self.layout.shape()
     }
 
     /// The slice behind it. In a view that a closure receives, these are the elements in row-major

@@ -9,11 +9,8 @@ use spirula_lowering::{expand, pipeline, transform};
 
 use crate::Result;
 use crate::codegen::{self, Request};
-use crate::prepare::{prepare, run_shared};
+use crate::prepare::{Lowering, prepare, run_shared};
 use crate::runtime::{Code, Launcher, Options};
-
-/// Takes the place of the host pipeline.
-pub(crate) type Lowering<'a> = Box<dyn FnOnce(&mut Module) -> Result<()> + 'a>;
 
 /// What to make of a verified module.
 pub(crate) struct Job<'a> {
@@ -40,8 +37,8 @@ impl Job<'_> {
             kernels::keep_host(m, root);
         }
 
+        bind_c_functions(m, &mut options).map_err(|error| m.report(error))?;
         let options = &options;
-        bind_c_functions(m, options).map_err(|error| m.report(error))?;
         match lowering {
             Some(lowering) => lowering(m).and_then(|()| m.verify().map_err(|error| m.report(error)))?,
             None => {
@@ -82,12 +79,14 @@ fn keep_reachable(m: &mut Module, entries: &[Name]) -> Result<(), Diagnostic> {
 }
 
 /// Gives each declaration that a C function defines a body that follows C's conventions.
-fn bind_c_functions(m: &mut Module, options: &Options) -> Result<(), Diagnostic> {
+fn bind_c_functions(m: &mut Module, options: &mut Options) -> Result<(), Diagnostic> {
     if !options.symbols.has_foreign_code() {
         return Ok(());
     }
     let is_declaration = |&op: &Op| m.is::<func::Func>(op) && !m.has_body(op);
     let is_defined_in_c = |&op: &Op| rt::c_symbol(m, op).is_none() && options.symbols.defines_in_c(m, op);
     let declarations: Vec<Op> = m.children(m.root()).filter(is_declaration).filter(is_defined_in_c).collect();
+    let mut types = declarations.iter().map(|&op| m.signature(op)).flat_map(|ty| ty.inputs.iter().chain(&ty.results));
+    options.shares_heap_with_c = types.any(|&ty| m.is_memref(ty));
     declarations.into_iter().try_for_each(|declaration| expand::bind_to_c(m, declaration).map(drop))
 }

@@ -1,16 +1,21 @@
 //! Kernels without a host program.
 
+mod batch;
+
+use std::sync::{Arc, Weak};
+
 use smallvec::SmallVec;
 use spirula_dialects::abi::KernelAbi;
-use spirula_ir::{Diagnostic, Error, Loc, Module};
+use spirula_ir::{Diagnostic, ErrorKind, Loc, Module};
 use spirula_lowering::kernels::Learn;
 use spirula_lowering::pipeline::shared;
 
+pub use self::batch::Batch;
 use crate::Result;
-use crate::data::{Arguments, Frame, Resident, Signature};
+use crate::data::{Arguments, Frame, Pending, Resident, Signature};
 use crate::devices::binaries::foreign;
-use crate::prepare::{prepare, run_shared};
-use crate::runtime::{KernelInfo, Launch, Launcher, Options};
+use crate::prepare::{compiling, prepare, run_shared};
+use crate::runtime::{Budget, KernelInfo, Launch, Launcher, Options, Placed};
 
 /// The kernels of a module, loaded on the device that the options name.
 pub struct Kernels {
@@ -22,13 +27,18 @@ pub struct Kernels {
 impl Kernels {
     /// Compiles all kernels of `module`. Host code in it only tells their workgroup sizes.
     pub fn new(mut module: Module, options: &Options) -> Result<Self> {
-        let m = &mut module;
-        let options = m.verify().and_then(|()| prepare(m, options)).map_err(|error| m.report(error))?;
-        let options =
-            &run_shared(m, &options, shared::learning(Learn::WorkgroupSizes)).map_err(|error| m.report(error))?;
-        let launcher = Launcher::load(module, options)?;
+        compiling(|| {
+            let m = &mut module;
+            let options = m.verify().and_then(|()| prepare(m, options)).map_err(|error| m.report(error))?;
+            let options =
+                &run_shared(m, &options, shared::learning(Learn::WorkgroupSizes)).map_err(|error| m.report(error))?;
+            Launcher::load(module, options).map(|launcher| Self::of(launcher, options))
+        })
+    }
+
+    fn of(launcher: Launcher, options: &Options) -> Self {
         let signatures = launcher.kernels().iter().map(|kernel| Signature::of_kernel(&kernel.abi)).collect();
-        Ok(Self { launcher, signatures, options: options.clone() })
+        Self { launcher, signatures, options: options.clone() }
     }
 
     /// Compiles the compute shaders of a SPIR-V binary, which errors call `name`.
@@ -54,12 +64,13 @@ impl Kernels {
                 let block = kernel.abi.workgroup_size.map(|sizes| sizes.map(u64::from));
                 Ok(Kernel { kernels: self, position, block, shared_bytes: 0 })
             }
-            (Some((_, kernel)), Some(_)) => Err(Error::new(format!("several kernels are named '{name}'"))
+            (Some((_, kernel)), Some(_)) => Err(ErrorKind::InvalidArgument
+                .error(format!("several kernels are named '{name}'"))
                 .help(format!("name the module too, as in '{}::{name}'", kernel.module))),
             (None, _) => {
                 let unknown = Diagnostic::error(Loc::UNKNOWN, format!("there is no kernel named '{name}'"));
                 let known = format!("the kernels are: {}", self.names().take(20).collect::<Vec<_>>().join(", "));
-                Err(unknown.help(known).suggest(name, self.names()).into())
+                Err(unknown.help(known).suggest(name, self.names()).or_kind(ErrorKind::InvalidArgument).into())
             }
         }
     }
@@ -104,6 +115,16 @@ impl<'k> Kernel<'k> {
         &self.info().abi
     }
 
+    /// The types of its arguments.
+    pub fn signature(&self) -> &'k Signature {
+        &self.kernels.signatures[self.position]
+    }
+
+    /// Whether it may write the argument at `position`, which must then be passed as `&mut`.
+    pub fn writes(&self, position: usize) -> bool {
+        self.abi().buffers().any(|(_, buffer)| buffer.argument == position && buffer.access.write)
+    }
+
     /// Sets the number of threads in a workgroup, for a kernel that does not fix it.
     pub fn block(self, threads: impl Extent) -> Self {
         Self { block: Some(threads.sizes()), ..self }
@@ -119,48 +140,40 @@ impl<'k> Kernel<'k> {
     /// A buffer that the kernel may write must be passed as `&mut`. A device with its own memory
     /// copies slices there and back, while a [`Buffer`](crate::Buffer) stays on it.
     pub fn launch<'a>(&self, groups: impl Extent, arguments: impl Arguments<'a>) -> Result<()> {
-        let (launcher, info) = (&self.kernels.launcher, self.info());
-        let block = self.block.ok_or_else(|| {
-            Error::new(format!("the kernel '{}' does not fix its workgroup size", info.name))
-                .help("give it with `Kernel::block`, or --block")
-        })?;
-        let frame = self.frame(arguments)?;
-        let mut resident = SmallVec::<[_; 4]>::new();
-        for (position, Resident { device, memory }) in frame.resident {
-            if device != std::sync::Arc::as_ptr(launcher.device()).addr() {
-                return Err(Error::new(format!("argument {position} is a buffer of another device")));
-            }
-            resident.extend(
-                info.abi
-                    .buffers()
-                    .find(|(_, buffer)| buffer.argument == position)
-                    .map(|(parameter, _)| (parameter, memory)),
-            );
-        }
-
-        let (kernel, grid, shared_bytes) = (self.position, groups.sizes(), self.shared_bytes);
-        let launch = Launch { kernel, grid, block, shared_bytes, words: &frame.words, bindings: &[] };
-        let mut session = launcher.start()?;
-        // SAFETY: `frame` matched each argument's type, shape and mutability, and they are borrowed
-        // until this returns. The session keeps no mirror of memory that it is told nothing about.
-        let launched = unsafe { session.launch(launch, &resident, |_| None) }.and_then(|()| session.wait());
-        launched.and(self.kernels.options.output.flush())
+        let Kernels { launcher, options, .. } = self.kernels;
+        self.prepare(groups.sizes(), arguments, None, |launch, placed| {
+            // SAFETY: `prepare` matched the arguments, which are borrowed until this returns.
+            let ran = unsafe { launcher.run(launch, placed, Budget::new(options.memory_limit, 0)) };
+            ran.and(options.output.flush())
+        })
     }
 
-    fn frame<'a>(&self, arguments: impl Arguments<'a>) -> Result<Frame> {
-        let (info, signature) = (self.info(), &self.kernels.signatures[self.position]);
-        let arguments = arguments.into_list();
-        if arguments.len() != signature.inputs.len() {
-            let (name, expected, given) = (&info.name, signature.inputs.len(), arguments.len());
-            return Err(Error::new(format!("the kernel '{name}' takes {expected} arguments, but is given {given}"))
-                .help(format!("its type is {signature}")));
+    /// Matches each argument's type, shape and mutability, and hands the launch to `run`. A `batch` leaves it pending.
+    fn prepare<'a>(
+        &self,
+        grid: [u64; 3],
+        arguments: impl Arguments<'a>,
+        batch: Option<&Weak<dyn Pending>>,
+        run: impl FnOnce(Launch, &[Placed]) -> Result<()>,
+    ) -> Result<()> {
+        let (Kernels { launcher, options, .. }, info) = (self.kernels, self.info());
+        let block = self.block.ok_or_else(|| {
+            ErrorKind::InvalidArgument
+                .error(format!("the kernel '{}' does not fix its workgroup size", info.name))
+                .help("give it with `Kernel::block`, or --block")
+        })?;
+        let frame = Frame::of(arguments, self.signature(), &info.name, |position| self.writes(position))?;
+        let mut placed = SmallVec::<[_; 4]>::new();
+        for argument in frame.resident {
+            argument.prepare(Arc::as_ptr(launcher.device()).addr(), self.writes(argument.position), batch)?;
+            let buffer = info.abi.buffers().find(|(_, buffer)| buffer.argument == argument.position);
+            let Resident { memory, offset, .. } = argument.resident;
+            placed.extend(buffer.map(|(parameter, _)| Placed { parameter, memory, offset }));
         }
-        let mut frame = Frame::default();
-        for (position, (kind, argument)) in signature.inputs.iter().zip(arguments).enumerate() {
-            let written = info.abi.buffers().any(|(_, buffer)| buffer.argument == position && buffer.access.write);
-            frame.push(position, kind, written, argument)?;
-        }
-        Ok(frame)
+        let (kernel, shared_bytes, words) = (self.position, self.shared_bytes, &frame.words);
+        options
+            .interruptions
+            .watch(|cancel| run(Launch { kernel, grid, block, shared_bytes, words, bindings: &[], cancel }, &placed))
     }
 }
 
@@ -172,6 +185,6 @@ impl std::fmt::Debug for Kernels {
 
 impl std::fmt::Debug for Kernel<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.info().name, self.kernels.signatures[self.position])
+        write!(f, "{}{}", self.info().name, self.signature())
     }
 }

@@ -7,10 +7,12 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use spirula_ir::Error;
 
+use super::exchange::{Finished, StandIn};
 use super::fault::{Fault, Stop};
-use super::host::Environment;
-use super::{Code, Entry, Session, lock, pool, stack};
+use super::state::State;
+use super::{CancelToken, Code, Entry, lock, pool, stack};
 use crate::Result;
+use crate::data::Frame;
 
 /// Takes the context, the words of the arguments, and the bounds of a part; gives a status.
 type Wrapper = unsafe extern "C" fn(*mut Context, *mut u64, u64, u64) -> u64;
@@ -20,73 +22,80 @@ pub(crate) struct Call<'a> {
     pub(super) code: &'a Code,
     /// The caller's memory that the arguments refer to.
     borrowed: &'a [Range<usize>],
+    cancel: Option<&'a CancelToken>,
     /// Made when the program first asks for a service, so that a plain call costs next to nothing.
     state: OnceLock<Box<Mutex<State<'a>>>>,
 }
 
-pub(super) struct State<'a> {
-    pub environment: Environment,
-    /// Started by the first use of the device.
-    pub session: Option<Session<'a>>,
-}
-
 impl<'a> Call<'a> {
     #[inline]
-    pub(crate) fn new(code: &'a Code, borrowed: &'a [Range<usize>]) -> Self {
-        Self { code, borrowed, state: OnceLock::new() }
+    pub(crate) fn new(code: &'a Code, borrowed: &'a [Range<usize>], cancel: Option<&'a CancelToken>) -> Self {
+        Self { code, borrowed, cancel, state: OnceLock::new() }
     }
 
-    /// Runs `entry` to its end. Its results replace the arguments in `words`, and any memory that
-    /// they refer to lasts as long as `self`.
+    /// Calls `entry` for Rust, and has `take` read the results while their memory lasts.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`], with the words of `frame`.
+    #[inline]
+    pub(crate) unsafe fn invoke<T>(
+        code: &Code,
+        entry: &Entry,
+        frame: &mut Frame,
+        cancel: Option<&CancelToken>,
+        take: impl FnOnce(&[u64], &Finished) -> Result<T>,
+    ) -> Result<T> {
+        let slices = frame.borrowed.len();
+        let stand_ins =
+            if frame.resident.is_empty() { Vec::new() } else { StandIn::for_frame(frame, &code.options.device)? };
+        if frame.words.len() < entry.result_words {
+            frame.words.resize(entry.result_words, 0);
+        }
+        let call = Call::new(code, &frame.borrowed, cancel);
+        stand_ins.iter().try_for_each(|stand_in| stand_in.lend(&mut call.state()))?;
+        // SAFETY: the caller's promise; each stand-in is as long as its buffer.
+        let ran = unsafe { call.run(entry, &mut frame.words, &frame.borrowed[..slices], None) };
+        let returned = stand_ins.iter().try_for_each(|stand_in| stand_in.take_back(&mut call.state()));
+        ran.and(returned).and_then(|()| take(&frame.words, &Finished(&call)))
+    }
+
+    /// Runs `entry` to its end, and updates the caller's `slices`. Its results replace the arguments in
+    /// `words`, and any memory that they refer to lasts as long as `self`. A kernel has a `block` size.
     ///
     /// # Safety
     ///
     /// `entry` must belong to the code, and `words` must hold its arguments. Each buffer among them
     /// must be as long as they say, and writable if the function writes it.
     #[inline]
-    pub(crate) unsafe fn run(&self, entry: &Entry, words: &mut [u64], block: Option<[u64; 3]>) -> Result<()> {
+    pub(crate) unsafe fn run(
+        &self,
+        entry: &Entry,
+        words: &mut [u64],
+        slices: &[Range<usize>],
+        block: Option<[u64; 3]>,
+    ) -> Result<()> {
         assert!(words.len() >= entry.argument_words.max(entry.result_words));
-        let mut context = Context::new(self);
-        let status = if self.code.options.cancel.as_ref().is_some_and(|token| token.is_cancelled()) {
-            Stop::Cancelled.at(entry.function)
-        } else if context.has_stack_room() {
-            // SAFETY: the caller's promise, and the length asserted above.
-            unsafe { context.enter(entry.address, words.as_mut_ptr(), 0..0) }
-        } else {
-            Stop::StackOverflow.at(entry.function)
-        };
-        let finished = self.finish(entry.result_words > 0);
-        if status != 0 {
-            return Err(context.fault(status).explain(&self.code.module, block));
-        }
-        finished
-    }
-
-    #[inline]
-    fn finish(&self, may_return_buffers: bool) -> Result<()> {
-        let Some(state) = self.state.get() else { return Ok(()) };
-        let State { environment, session } = &mut *lock(state);
-        let outlives_call = |address| may_return_buffers || environment.heap.block_at(address).is_none();
-        let finished = session.as_mut().map_or(Ok(()), |session| session.bring_home(outlives_call));
-        finished.and(environment.flush())
+        stack::with_room_to_run(2 * self.code.largest_frame, || {
+            let mut context = Context::new(self);
+            let status = if self.cancel.is_some_and(CancelToken::is_cancelled) {
+                Stop::Cancelled.at(entry.function)
+            } else if context.has_stack_room() {
+                // SAFETY: the caller's promise, and the length asserted above.
+                unsafe { context.enter(entry.address, words.as_mut_ptr(), 0..0) }
+            } else {
+                Stop::StackOverflow.at(entry.function)
+            };
+            let finished = self.state.get().map_or(Ok(()), |state| lock(state).finish(slices));
+            if status != 0 {
+                return Err(context.fault(status).explain(&self.code.module, block, self.cancel));
+            }
+            finished
+        })
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State<'a>> {
-        lock(self.state.get_or_init(|| {
-            let (options, globals) = (&self.code.options, &self.code.globals);
-            let environment = Environment::new(options, globals.clone());
-            Box::new(Mutex::new(State { environment, session: None }))
-        }))
-    }
-
-    /// The allocation that holds all of `addresses`, unless it is on a stack.
-    pub(super) fn allocation_around(
-        &self,
-        environment: &Environment,
-        addresses: &Range<usize>,
-    ) -> Option<Range<usize>> {
-        let candidates = environment.allocation_at(addresses.start).into_iter().chain(self.borrowed.iter().cloned());
-        candidates.into_iter().find(|allocation| allocation.start <= addresses.start && addresses.end <= allocation.end)
+        lock(self.state.get_or_init(|| Box::new(Mutex::new(State::new(self.code, self.borrowed, self.cancel)))))
     }
 }
 
@@ -94,16 +103,19 @@ impl<'a> Call<'a> {
 #[repr(C)]
 pub(crate) struct Context<'c, 'a> {
     stack_limit: usize,
+    /// The address of a byte that becomes zero when the call is to stop.
+    go_on: usize,
     /// What a failed check leaves for its message.
     details: [i64; Context::MAX_DETAILS],
     pub(super) call: &'c Call<'a>,
     pub(super) error: Option<Error>,
-    /// The heap blocks that stand in for `memref.alloca`s, oldest first.
+    /// The heap blocks that stand in for `memref.alloca`s, oldest first. A slot that is not filled holds 0.
     pub(super) scratch: Vec<usize>,
 }
 
 impl<'c, 'a> Context<'c, 'a> {
     pub(crate) const STACK_LIMIT: usize = offset_of!(Context, stack_limit);
+    pub(crate) const GO_ON: usize = offset_of!(Context, go_on);
     pub(crate) const DETAILS: usize = offset_of!(Context, details);
     pub(crate) const MAX_DETAILS: usize = 8;
 
@@ -111,7 +123,8 @@ impl<'c, 'a> Context<'c, 'a> {
     fn new(call: &'c Call<'a>) -> Self {
         // A routine tests the limit from inside its frame, and may call a wrapper that calls on.
         let stack_limit = stack::floor() + 2 * call.code.largest_frame;
-        Self { stack_limit, details: [0; Context::MAX_DETAILS], call, error: None, scratch: Vec::new() }
+        let go_on = CancelToken::go_on_address(call.cancel);
+        Self { stack_limit, go_on, details: [0; Context::MAX_DETAILS], call, error: None, scratch: Vec::new() }
     }
 
     fn has_stack_room(&self) -> bool {

@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use spirula_dialects::abi::{KernelAbi, Parameter};
 use spirula_dialects::gpu;
-use spirula_ir::{Diagnostic, Module, Op};
+use spirula_ir::{Diagnostic, ErrorKind, Module, Op};
 
-use super::Options;
 use super::host_memory::{HostMemory, Immediate};
+use super::{CancelToken, Options};
 use crate::Result;
-use crate::data::Memory;
+use crate::data::{Argument, Memory, Value};
 
 /// A place where kernels run.
 ///
@@ -45,7 +45,7 @@ pub unsafe trait Device: Any + Send + Sync {
 
     /// A queue for one call of an engine. The default one runs each launch at once.
     fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(Immediate))
+        Ok(Box::new(Immediate::default()))
     }
 
     /// How it runs host code, if it can. Otherwise that is compiled for the CPU.
@@ -56,14 +56,20 @@ pub unsafe trait Device: Any + Send + Sync {
 
 /// Runs a whole program, host code and kernels alike.
 pub trait HostExecutor {
-    /// Calls `entry`, a function of a verified module that takes no arguments.
-    fn run(&self, module: Module, entry: Op, options: &Options) -> Result<HostRun>;
+    /// Prepares to call `entry`, a function of a verified module.
+    fn load(&self, module: Module, entry: Op, options: &Options) -> Result<Box<dyn HostProgram>>;
 }
 
-/// What a [`HostExecutor`] gives back.
+/// A function that is ready to be called.
+pub trait HostProgram {
+    /// Runs it to its end, if the arguments fit.
+    fn call(&self, arguments: Vec<Argument>) -> Result<HostRun>;
+}
+
+/// What a [`HostProgram`] gives back.
 pub struct HostRun {
-    /// The bits of each result.
-    pub results: Vec<u128>,
+    /// The function's results.
+    pub results: Vec<Value>,
     /// The time that went to kernels.
     pub kernel_time: Duration,
 }
@@ -101,6 +107,16 @@ pub trait Queue: Send {
 
     /// Waits for all commands, prints what kernels printed, and reports the first fault.
     fn wait(&mut self) -> Result<()>;
+
+    /// Measures each launch from now on.
+    fn time_launches(&mut self) -> Result<()> {
+        Err(ErrorKind::Unsupported.error("this device cannot time its launches"))
+    }
+
+    /// Removes and gives the times of the launches that have been waited for, in order.
+    fn take_times(&mut self) -> Vec<Duration> {
+        Vec::new()
+    }
 }
 
 /// What a loaded kernel is called, and what it takes.
@@ -164,6 +180,8 @@ pub struct Launch<'a> {
     pub words: &'a [u64],
     /// On a device with its own memory, where each buffer argument is.
     pub bindings: &'a [Binding],
+    /// What stops it, on a device that can.
+    pub cancel: Option<&'a CancelToken>,
 }
 
 /// A range of device memory.

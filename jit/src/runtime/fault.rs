@@ -2,9 +2,9 @@
 
 use spirula_backend::report::describe_thread;
 use spirula_dialects::{cf, rt};
-use spirula_ir::{Diagnostic, Error, Handle, Module, Op};
+use spirula_ir::{Error, ErrorKind, Handle, Module, Op};
 
-use super::Context;
+use super::{CancelToken, Context, stack};
 
 /// The low bits of a failed routine's status. The rest name an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,23 +44,21 @@ pub(crate) struct Fault {
 impl Fault {
     /// The error for the user. In a kernel, `block` is the workgroup size of the launch.
     #[cold]
-    pub(crate) fn explain(self, m: &Module, block: Option<[u64; 3]>) -> Error {
+    pub(crate) fn explain(self, m: &Module, block: Option<[u64; 3]>, cancel: Option<&CancelToken>) -> Error {
         let op = Op::from_index((self.status >> Stop::BITS) as usize);
-        let message = match Stop::ALL[(self.status as usize & ((1 << Stop::BITS) - 1)) - 1] {
-            Stop::Check => self.failed_check(m, rt::Check(op), block),
-            Stop::Assertion => format!("assertion failed: {}", m.str(cf::Assert(op).msg(m))),
-            Stop::Unreachable => "the program reached an op that is marked as unreachable".into(),
-            Stop::PoisonCalled => "the called function is a poison value".into(),
-            Stop::Step => "the step of this loop is not positive".into(),
-            Stop::MisalignedAtomic => "the element of an atomic op is not aligned to its size".into(),
-            Stop::StackOverflow => "stack overflow: the recursion is too deep, or a function is too large".into(),
-            Stop::Cancelled => "the call was cancelled".into(),
-            Stop::Service => match self.error {
-                Some(error) if error.position().is_some() => return error,
-                error => error.map_or_else(String::new, |error| error.message().into()),
-            },
+        let error = match Stop::ALL[(self.status as usize & ((1 << Stop::BITS) - 1)) - 1] {
+            Stop::Check => rt::Check(op).fault(m).error_kind().error(self.failed_check(m, rt::Check(op), block)),
+            Stop::Assertion => Error::new(format!("assertion failed: {}", m.str(cf::Assert(op).msg(m)))),
+            Stop::Unreachable => Error::new("the program reached an op that is marked as unreachable"),
+            Stop::PoisonCalled => Error::new("the called function is a poison value"),
+            Stop::Step => Error::new("the step of this loop is not positive"),
+            Stop::MisalignedAtomic => Error::new("the element of an atomic op is not aligned to its size"),
+            Stop::StackOverflow => stack::overflow(),
+            Stop::Cancelled => CancelToken::error(cancel),
+            Stop::Service => self.error.expect("a service that fails leaves its error"),
         };
-        m.report(Diagnostic::error(m.loc(op), message))
+        let error = error.or_kind(ErrorKind::Fault);
+        if error.position().is_some() { error } else { m.report(error.at(m.loc(op))) }
     }
 
     fn failed_check(&self, m: &Module, check: rt::Check, block: Option<[u64; 3]>) -> String {

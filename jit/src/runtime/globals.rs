@@ -1,14 +1,25 @@
 //! The memory of a module's `memref.global`s.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::heap::Heap;
-use crate::data::Block;
+use super::budget::Budget;
+use super::claims::GlobalMirrors;
+use crate::Result;
+use crate::data::{Block, out_of_memory};
 
 /// Constant globals are writable too: a store to one is the program's own affair.
 #[derive(Default)]
 pub(crate) struct Globals {
-    heap: Heap,
+    /// By their start.
+    all: BTreeMap<usize, Global>,
+    host_bytes: usize,
+    pub(super) mirrors: GlobalMirrors,
+}
+
+struct Global {
+    block: Block,
+    is_constant: bool,
 }
 
 impl Globals {
@@ -18,24 +29,37 @@ impl Globals {
         bytes: u128,
         alignment: usize,
         pattern: &[u8],
+        is_constant: bool,
         limit: Option<usize>,
-    ) -> Result<usize, String> {
-        let address = self.heap.allocate(bytes, alignment, limit)?;
+    ) -> Result<usize> {
+        let bytes = usize::try_from(bytes).map_err(|_| out_of_memory(bytes))?;
+        Budget::new(limit, self.host_bytes).charge(bytes)?;
+        let block = Block::zeroed(bytes.max(1), alignment).ok_or_else(|| out_of_memory(bytes))?;
+        let address = block.addresses().start;
         if pattern.iter().any(|&byte| byte != 0) {
             // SAFETY: the block is new, has that many bytes, and no code knows its address yet.
-            let data = unsafe { Block::bytes_at(address..address + bytes as usize) };
+            let data = unsafe { Block::bytes_at(address..address + bytes) };
             for chunk in data.chunks_mut(pattern.len()) {
                 chunk.copy_from_slice(&pattern[..chunk.len()]);
             }
         }
+        self.host_bytes += bytes;
+        self.all.insert(address, Global { block, is_constant });
         Ok(address)
     }
 
     pub(crate) fn block_at(&self, address: usize) -> Option<Range<usize>> {
-        self.heap.block_at(address)
+        let (_, global) = self.all.range(..=address).next_back()?;
+        Some(global.block.addresses()).filter(|addresses| addresses.contains(&address))
     }
 
+    /// Where each lies, and whether it is constant.
+    pub(super) fn list(&self) -> impl Iterator<Item = (Range<usize>, bool)> {
+        self.all.values().map(|global| (global.block.addresses(), global.is_constant))
+    }
+
+    /// What they take, on the host and on the device.
     pub(super) fn held_bytes(&self) -> usize {
-        self.heap.held_bytes()
+        self.host_bytes + self.mirrors.held_bytes()
     }
 }

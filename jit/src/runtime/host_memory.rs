@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use spirula_ir::Error;
 
 use super::{Launch, Program, Queue, lock};
 use crate::Result;
-use crate::data::{Block, Memory};
+use crate::data::{Block, Memory, out_of_memory};
 
 pub(super) struct HostMemory(Mutex<Block>);
 
 impl HostMemory {
     pub(super) fn zeroed(bytes: usize) -> Result<Self> {
-        let block = Block::zeroed(bytes, 0)
-            .ok_or_else(|| Error::new(format!("out of memory: cannot allocate {bytes} bytes")))?;
+        let block = Block::zeroed(bytes, 0).ok_or_else(|| out_of_memory(bytes))?;
         Ok(Self(Mutex::new(block)))
     }
 
@@ -47,15 +47,31 @@ impl Memory for HostMemory {
 }
 
 /// Runs each launch before it returns.
-pub(super) struct Immediate;
+#[derive(Default)]
+pub(super) struct Immediate {
+    /// `None` unless launches are timed.
+    times: Option<Vec<Duration>>,
+}
 
 impl Queue for Immediate {
     unsafe fn launch(&mut self, program: &Arc<dyn Program>, launch: &Launch) -> Result<()> {
+        let timing = self.times.as_mut().map(|times| (times, Instant::now()));
         // SAFETY: the caller makes the same promise.
-        unsafe { program.run(launch) }
+        let ran = unsafe { program.run(launch) };
+        timing.into_iter().for_each(|(times, start)| times.push(start.elapsed()));
+        ran
     }
 
     fn wait(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn time_launches(&mut self) -> Result<()> {
+        self.times.get_or_insert_default();
+        Ok(())
+    }
+
+    fn take_times(&mut self) -> Vec<Duration> {
+        self.times.as_mut().map(std::mem::take).unwrap_or_default()
     }
 }

@@ -1,4 +1,4 @@
-//! Launching kernels on behalf of host code.
+//! A module's kernels on their device, and the session that launches them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,26 +8,45 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirula_dialects::gpu;
-use spirula_ir::{Error, Module};
+use spirula_ir::{Error, ErrorKind, Module};
 
+use super::budget::{Budget, Charge};
 use super::mirrors::Mirrors;
-use super::{Binding, Device, KernelInfo, Launch, Options, Program, Queue};
+use super::{Binding, Device, KernelInfo, Launch, Options, Program, Queue, stack};
 use crate::Result;
 use crate::data::{Memory, join_overlapping};
 
 /// A module's kernels, loaded on a device.
 pub(crate) struct Launcher {
-    pub(super) device: Arc<dyn Device>,
+    device: Arc<dyn Device>,
     program: Arc<dyn Program>,
     /// By the names of the module and the kernel.
     positions: FxHashMap<(String, String), usize>,
     busy_nanoseconds: AtomicU64,
 }
 
+/// A buffer argument of a launch.
+pub(super) struct BufferUse {
+    pub parameter: usize,
+    /// From its address to the end of what the kernel may touch.
+    pub addresses: Range<usize>,
+    pub writes: bool,
+}
+
+/// A buffer argument that is on the device already.
+pub(crate) struct Placed {
+    pub parameter: usize,
+    pub memory: Arc<dyn Memory>,
+    pub offset: usize,
+}
+
 impl Launcher {
     pub(crate) fn load(module: Module, options: &Options) -> Result<Self> {
-        let device = options.device.clone();
-        let program: Arc<dyn Program> = device.load(module, options)?.into();
+        Self::new(options.device.clone(), options.device.load(module, options)?)
+    }
+
+    /// `device` must have loaded `program`.
+    pub(crate) fn new(device: Arc<dyn Device>, program: Box<dyn Program>) -> Result<Self> {
         let mut positions = FxHashMap::default();
         for (position, KernelInfo { module, name, .. }) in program.kernels().iter().enumerate() {
             // A launch was verified against one of them, and must not reach the other.
@@ -35,7 +54,7 @@ impl Launcher {
                 return Err(Error::new(format!("several kernels are named '{module}::{name}'")));
             }
         }
-        Ok(Self { device, positions, program, busy_nanoseconds: AtomicU64::new(0) })
+        Ok(Self { device, positions, program: program.into(), busy_nanoseconds: AtomicU64::new(0) })
     }
 
     pub(crate) fn kernels(&self) -> &[KernelInfo] {
@@ -56,96 +75,124 @@ impl Launcher {
         !self.device.shares_host_memory()
     }
 
-    /// The time that all sessions so far have spent launching kernels and waiting for them.
+    /// The time that all calls so far have spent launching kernels and waiting for them.
     pub(crate) fn busy_time(&self) -> Duration {
         Duration::from_nanos(self.busy_nanoseconds.load(Ordering::Relaxed))
     }
 
-    pub(crate) fn start(&self) -> Result<Session<'_>> {
-        Ok(Session { launcher: self, queue: self.device.queue()?, submitted: 0, completed: 0, mirrors: Mirrors::new() })
+    pub(super) fn add_busy_time(&self, time: Duration) {
+        self.busy_nanoseconds.fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
     }
 
-    fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        let result = work();
-        self.busy_nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
-        result
+    /// Runs one launch to its end.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Program::run`].
+    pub(crate) unsafe fn run(&self, launch: Launch, placed: &[Placed], budget: Budget) -> Result<()> {
+        let mut session = Session::start(&self.device, budget)?;
+        // SAFETY: the caller's promise. The session keeps no mirror of memory that it is told nothing about.
+        unsafe { session.launch(self, launch, placed, |_| None) }.and_then(|()| session.wait())
+    }
+
+    /// The buffers of a launch, for a device with its own memory.
+    pub(super) fn buffers_of(&self, launch: &Launch) -> Result<SmallVec<[BufferUse; 8]>> {
+        let kernel = self.kernel_of(launch)?;
+        let word = |parameter| launch.words[kernel.words_of(parameter).start];
+        let buffers = kernel.abi.buffers().map(|(parameter, buffer)| {
+            let extent = buffer.extent(|parameter| word(parameter) as i64).ok_or_else(|| {
+                ErrorKind::OutOfBounds.error(format!("argument {} starts before its buffer", buffer.argument))
+            })?;
+            let address = word(parameter) as usize;
+            Ok(BufferUse { parameter, addresses: address..address + extent.end as usize, writes: buffer.access.write })
+        });
+        buffers.collect()
+    }
+
+    fn kernel_of(&self, launch: &Launch) -> Result<&KernelInfo> {
+        let kernel = &self.kernels()[launch.kernel];
+        let refusal =
+            || ErrorKind::Unsupported.error(format!("this device cannot pass the arguments of '{}'", kernel.name));
+        Some(kernel).filter(|kernel| launch.words.len() == kernel.word_count()).ok_or_else(refusal)
     }
 }
 
-/// One call's use of a device.
-pub(crate) struct Session<'a> {
-    pub(super) launcher: &'a Launcher,
-    pub(super) queue: Box<dyn Queue>,
+/// One call's, or one batch's, use of a device.
+pub(crate) struct Session {
+    pub(super) device: Arc<dyn Device>,
+    pub queue: Box<dyn Queue>,
     /// How many commands the queue was given, and how many of them are known to be done.
-    pub(super) submitted: u64,
+    pub submitted: u64,
     pub(super) completed: u64,
     pub(super) mirrors: Mirrors,
+    pub budget: Budget,
+    /// For mirrors that are forgotten, but that pending commands keep alive.
+    pub(super) lingering: Vec<Arc<Charge>>,
+    /// The time spent launching kernels and waiting for them.
+    pub(super) busy_time: Duration,
 }
 
-impl Session<'_> {
-    /// Launches a kernel whose buffers are in host memory, but for the `resident` ones, which are
-    /// given by parameter. `allocation` finds the lasting allocation around a buffer, if any.
+impl Session {
+    pub(crate) fn start(device: &Arc<dyn Device>, budget: Budget) -> Result<Self> {
+        let (submitted, completed, mirrors, lingering, busy_time) = Default::default();
+        let (queue, device) = (device.queue()?, device.clone());
+        Ok(Self { device, queue, submitted, completed, mirrors, budget, lingering, busy_time })
+    }
+
+    /// Launches a kernel of the session's device. Its buffers are in host memory, but for the `placed`
+    /// ones. `allocation` finds the lasting allocation around a buffer, if any.
     ///
     /// # Safety
     ///
     /// As for [`Program::run`]. An allocation must outlive the session, or be passed to `forget`.
     pub(crate) unsafe fn launch(
         &mut self,
+        launcher: &Launcher,
         launch: Launch,
-        resident: &[(usize, Arc<dyn Memory>)],
+        placed: &[Placed],
         allocation: impl Fn(&Range<usize>) -> Option<Range<usize>>,
     ) -> Result<()> {
         let sizes = || launch.grid.into_iter().chain(launch.block);
         if let Some(size) = sizes().chain([launch.shared_bytes]).map(|size| size as i64).find(|&size| size < 0) {
-            return Err(Error::new(format!("a size of this launch is negative: {size}")));
+            return Err(ErrorKind::InvalidArgument.error(format!("a size of this launch is negative: {size}")));
         }
         if sizes().any(|size| size == 0) {
             return Ok(());
         }
-        let launcher = self.launcher;
-        let kernel = &launcher.kernels()[launch.kernel];
-        if launch.words.len() != kernel.word_count() {
-            return Err(Error::new(format!("this device cannot pass the arguments of '{}'", kernel.name)));
-        }
         if !launcher.mirrors_memory() {
-            if !resident.is_empty() {
+            launcher.kernel_of(&launch)?;
+            if !placed.is_empty() {
                 return Err(Error::new("this device cannot reach the memory of its own buffers"));
             }
             // SAFETY: the caller's promise.
-            return unsafe { self.submit(&launch) };
+            return unsafe { self.submit(launcher, &launch) };
         }
 
-        let mut buffers: SmallVec<[_; 8]> = SmallVec::new();
-        for (parameter, buffer) in kernel.abi.buffers() {
-            let word = |parameter| launch.words[kernel.words_of(parameter).start];
-            let extent = buffer.extent(|parameter| word(parameter) as i64);
-            let extent =
-                extent.ok_or_else(|| Error::new(format!("argument {} starts before its buffer", buffer.argument)))?;
-            let memory = resident.iter().find(|resident| resident.0 == parameter).map(|resident| &resident.1);
-            let address = word(parameter) as usize;
-            buffers.push((address..address + extent.end as usize, buffer.access.write, memory));
-        }
-        let on_host =
-            buffers.iter().filter(|buffer| buffer.2.is_none() && !buffer.0.is_empty()).map(|buffer| &buffer.0);
-        let transient = join_overlapping(on_host.filter(|&addresses| allocation(addresses).is_none()).cloned());
+        let buffers = launcher.buffers_of(&launch)?;
+        let place_of = |buffer: &BufferUse| placed.iter().find(|placed| placed.parameter == buffer.parameter);
+        let on_host = buffers.iter().filter(|buffer| place_of(buffer).is_none()).map(|buffer| &buffer.addresses);
+        let transient = join_overlapping(
+            on_host.filter(|&addresses| !addresses.is_empty() && allocation(addresses).is_none()).cloned(),
+        );
 
-        let bind = |(addresses, writes, memory): (Range<usize>, bool, Option<&Arc<dyn Memory>>)| match memory {
-            Some(memory) => Ok(Binding { memory: memory.clone(), offset: 0, bytes: addresses.len() }),
+        let bind = |buffer @ BufferUse { addresses, writes, .. }: &BufferUse| match place_of(buffer) {
+            Some(placed) => {
+                Ok(Binding { memory: placed.memory.clone(), offset: placed.offset, bytes: addresses.len() })
+            }
             // It is part of nothing, though it may border on what must not be written.
-            None if addresses.is_empty() => Ok(Binding { memory: launcher.device.allocate(0)?, offset: 0, bytes: 0 }),
+            None if addresses.is_empty() => Ok(Binding { memory: self.device.allocate(0)?, offset: 0, bytes: 0 }),
             None => {
                 let around =
                     transient.iter().find(|range| range.start <= addresses.start && addresses.end <= range.end);
-                let around = around.cloned().or_else(|| allocation(&addresses)).expect("one or the other");
+                let around = around.cloned().or_else(|| allocation(addresses)).expect("one or the other");
                 // SAFETY: the caller's promise; a transient mirror is dropped below, even after a failure.
-                unsafe { self.bind(around, addresses, writes) }
+                unsafe { self.bind(around, addresses.clone(), *writes) }
             }
         };
-        let bindings: Result<SmallVec<[Binding; 8]>> = buffers.into_iter().map(bind).collect();
+        let bindings: Result<SmallVec<[Binding; 8]>> = buffers.iter().map(bind).collect();
         // SAFETY: the caller's promise.
         let mut result =
-            bindings.and_then(|bindings| unsafe { self.submit(&Launch { bindings: &bindings, ..launch }) });
+            bindings.and_then(|bindings| unsafe { self.submit(launcher, &Launch { bindings: &bindings, ..launch }) });
         // Nothing tells the session when memory on a stack goes away, so it keeps no mirror of it.
         for range in transient {
             result = result.and_then(|()| self.host_access(range.start, false));
@@ -157,18 +204,32 @@ impl Session<'_> {
     /// # Safety
     ///
     /// As for [`Program::run`].
-    unsafe fn submit(&mut self, launch: &Launch) -> Result<()> {
+    unsafe fn submit(&mut self, launcher: &Launcher, launch: &Launch) -> Result<()> {
         self.submitted += 1;
-        let launcher = self.launcher;
         // SAFETY: the caller's promise.
-        launcher.timed(|| unsafe { self.queue.launch(&launcher.program, launch) })
+        self.timed(|queue| unsafe { queue.launch(&launcher.program, launch) })
+    }
+
+    /// Whether all commands are known to be done.
+    pub(super) fn is_idle(&self) -> bool {
+        self.completed == self.submitted
     }
 
     /// Waits for all launches, and reports their first fault.
     pub(crate) fn wait(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.completed, self.submitted) == self.submitted {
+        if self.is_idle() {
             return Ok(());
         }
-        self.launcher.timed(|| self.queue.wait())
+        self.completed = self.submitted;
+        self.lingering.clear();
+        self.timed(|queue| queue.wait())
+    }
+
+    /// A device may compile a kernel at any launch, and the program may have used up the thread's stack.
+    fn timed(&mut self, work: impl FnOnce(&mut dyn Queue) -> Result<()>) -> Result<()> {
+        let start = Instant::now();
+        let result = stack::with_room_to_compile(|| work(&mut *self.queue));
+        self.busy_time += start.elapsed();
+        result
     }
 }

@@ -4,10 +4,15 @@
 //! [`Code`] lives as long as an engine, a [`Call`] as long as one call into it, and a [`Context`]
 //! as long as one thread's share of that call.
 
+mod budget;
 mod buffer;
+mod c_heap;
 mod call;
+mod cancel;
+mod claims;
 mod code;
 mod device;
+mod exchange;
 mod fault;
 mod globals;
 mod heap;
@@ -21,22 +26,21 @@ pub(crate) mod pool;
 #[cfg(target_os = "linux")]
 pub(crate) mod prefault;
 mod service;
-mod stack;
+pub(crate) mod stack;
+mod state;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use self::buffer::Buffer;
+pub(crate) use self::budget::Budget;
+pub use self::buffer::{Buffer, BufferRange, BufferView, BufferViewMut};
 pub(crate) use self::call::{Call, Context};
+pub use self::cancel::CancelToken;
+pub(crate) use self::cancel::Interruptions;
 pub(crate) use self::code::{Code, Entry};
 pub(crate) use self::device::check_declared_size;
-pub use self::device::{Binding, Device, HostExecutor, HostRun, KernelInfo, Launch, Program, Queue};
+pub use self::device::{Binding, Device, HostExecutor, HostProgram, HostRun, KernelInfo, Launch, Program, Queue};
+pub(crate) use self::exchange::Finished;
 pub(crate) use self::fault::Stop;
 pub(crate) use self::globals::Globals;
-pub(crate) use self::launcher::{Launcher, Session};
-pub use self::options::{CancelToken, Emit, Options};
+pub(crate) use self::launcher::{Launcher, Placed, Session};
+pub use self::options::{Emit, Options};
 pub(crate) use self::service::{Lifetime, Service, serve};
-
-/// A panic in a user's closure or writer leaves nothing here half changed, so poison is ignored.
-pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) use crate::data::lock;

@@ -2,14 +2,14 @@
 
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use spirula_ir::Trace;
 use spirula_lowering::pipeline::host::HostOptions;
 
 use super::host::Symbols;
 use super::output::Output;
-use super::{Device, pool};
+use super::{CancelToken, Device, Interruptions, pool};
 
 /// No machine has more, and each thread costs memory.
 const MAX_THREADS: usize = 1024;
@@ -28,7 +28,11 @@ pub struct Options {
     pub(crate) fast_math: bool,
     pub(crate) threads: Option<usize>,
     pub(crate) memory_limit: Option<usize>,
-    pub(crate) cancel: Option<CancelToken>,
+    /// Whether generated code polls for a reason to stop.
+    pub(crate) interruptible: bool,
+    pub(crate) interruptions: Interruptions,
+    /// Set for a module that passes memrefs to or from C, which may free them.
+    pub(crate) shares_heap_with_c: bool,
     pub(crate) output: Output,
     pub(crate) symbols: Symbols,
     pub(crate) emit: Option<Emit>,
@@ -46,7 +50,9 @@ impl Options {
             fast_math: false,
             threads: None,
             memory_limit: None,
-            cancel: None,
+            interruptible: false,
+            interruptions: Interruptions::default(),
+            shares_heap_with_c: false,
             output: Output::standard(),
             symbols: Symbols::default(),
             emit: None,
@@ -75,14 +81,26 @@ impl Options {
     }
 
     /// Fails an allocation that would take one call's memory, with the module's globals, beyond
-    /// `bytes`. Freed memory counts until it is reused or the call ends.
+    /// `bytes`. That covers its buffers and their bookkeeping, their copies on a device, and copies of its results.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: Some(bytes), ..self }
     }
 
-    /// Makes loops and calls poll `token`, and end with an error once it is cancelled.
-    pub fn cancellable(self, token: &CancelToken) -> Self {
-        Self { cancel: Some(token.clone()), ..self }
+    /// Makes loops and calls poll for a reason to stop, so that each call can have a token or a deadline of its own.
+    pub fn interruptible(self) -> Self {
+        Self { interruptible: true, ..self }
+    }
+
+    /// Ends all calls with an error once `token` is cancelled. This implies [`Self::interruptible`].
+    pub fn cancellable(mut self, token: &CancelToken) -> Self {
+        self.interruptions.tokens = vec![token.clone()];
+        self.interruptible()
+    }
+
+    /// Ends each call with an error once it has run for `time`. This implies [`Self::interruptible`].
+    pub fn timeout(mut self, time: Duration) -> Self {
+        self.interruptions.timeout = Some(time);
+        self.interruptible()
     }
 
     /// Sends what programs print to `writer`, such as a [`Captured`](crate::Captured). It is
@@ -157,44 +175,4 @@ pub enum Emit {
     Clif,
     /// Machine instructions.
     Assembly,
-}
-
-/// Stops running calls from another thread; see [`Options::cancellable`]. Clones share one state.
-#[derive(Clone, Debug)]
-pub struct CancelToken {
-    go_on: Arc<AtomicBool>,
-}
-
-impl Default for CancelToken {
-    fn default() -> Self {
-        Self { go_on: Arc::new(AtomicBool::new(true)) }
-    }
-}
-
-impl CancelToken {
-    /// A token that is not cancelled.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Makes running calls fail soon, and later ones at once.
-    pub fn cancel(&self) {
-        self.go_on.store(false, Ordering::Relaxed);
-    }
-
-    /// Lets calls run again.
-    pub fn reset(&self) {
-        self.go_on.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether it was cancelled, and not reset since.
-    #[inline]
-    pub fn is_cancelled(&self) -> bool {
-        !self.go_on.load(Ordering::Relaxed)
-    }
-
-    /// The byte that generated code polls: zero means stop.
-    pub(crate) fn go_on_address(&self) -> usize {
-        self.go_on.as_ptr().expose_provenance()
-    }
 }

@@ -1,8 +1,10 @@
 //! Where programs print.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
 use spirula_ir::Error;
 
@@ -36,7 +38,7 @@ impl Output {
         }
         let mut writer = lock(&self.0.writer);
         self.0.unflushed.store(true, Ordering::Relaxed);
-        writer.get_or_insert_with(standard_output).write_all(bytes).map_err(unwritable)
+        writer.get_or_insert_with(|| Box::new(Buffered::new(io::stdout()))).write_all(bytes).map_err(unwritable)
     }
 
     #[inline]
@@ -50,14 +52,70 @@ impl Output {
     }
 }
 
-/// A person sees each line as it is printed; a file or a pipe gets large writes.
-fn standard_output() -> Box<dyn Write + Send> {
-    let stdout = io::stdout();
-    if stdout.is_terminal() { Box::new(stdout) } else { Box::new(BufWriter::new(stdout)) }
+impl PartialEq for Output {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// A writer that gathers many small writes into few large ones, but holds nothing back for long. So a program that
+/// hangs, or is killed, has shown what it printed. Standard output is written through one.
+pub struct Buffered<W: Write> {
+    shared: Arc<Mutex<Held<W>>>,
+    /// How many more writes go straight through.
+    direct_writes: u32,
+}
+
+struct Held<W: Write> {
+    writer: BufWriter<W>,
+    /// Whether a thread will flush it soon.
+    is_due: bool,
+}
+
+impl<W: Write + Send + 'static> Buffered<W> {
+    /// This many system calls cost about as much as starting a thread.
+    const DIRECT_WRITES: u32 = 32;
+    const MAX_DELAY: Duration = Duration::from_millis(20);
+
+    /// Writes to `writer`.
+    pub fn new(writer: W) -> Self {
+        let held = Held { writer: BufWriter::new(writer), is_due: false };
+        Self { shared: Arc::new(Mutex::new(held)), direct_writes: Self::DIRECT_WRITES }
+    }
+
+    /// Says whether a thread could be started for that.
+    fn flush_soon(&self) -> bool {
+        let shared = self.shared.clone();
+        let flush = move || {
+            thread::sleep(Self::MAX_DELAY);
+            let mut held = lock(&shared);
+            held.is_due = false;
+            // What was not written stays, and fails the next flush.
+            _ = held.writer.flush();
+        };
+        thread::Builder::new().name("spirula output".into()).spawn(flush).is_ok()
+    }
+}
+
+impl<W: Write + Send + 'static> Write for Buffered<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut held = lock(&self.shared);
+        held.writer.write_all(bytes)?;
+        held.is_due = held.is_due || (self.direct_writes == 0 && self.flush_soon());
+        self.direct_writes = self.direct_writes.saturating_sub(1);
+        if !held.is_due {
+            held.writer.flush()?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        lock(&self.shared).writer.flush()
+    }
 }
 
 fn unwritable(error: io::Error) -> Error {
-    Error::new(format!("cannot write the program's output: {error}"))
+    Error::new(format!("cannot write the program's output: {error}")).caused_by(Arc::new(error) as Arc<_>)
 }
 
 /// Collects what programs print; see [`Options::output`](crate::Options::output). Clones share the

@@ -2,16 +2,19 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 use spirula_backend::report::{Printed, printf};
 use spirula_dialects::abi::ScalarType;
-use spirula_ir::Error;
+use spirula_dialects::arith::AtomicRmwKind;
+use spirula_dialects::eval::{Evaluator, Number};
+use spirula_ir::{Error, ErrorKind};
 
-use super::call::{Call, Context, State};
+use super::call::{Call, Context};
 use super::host::HostFunction;
-use super::{Launch, Session};
+use super::state::State;
+use super::{Launch, lock};
 use crate::Result;
 use crate::data::{self, take_bits};
 
@@ -23,7 +26,7 @@ pub(crate) enum Service {
         format: String,
         types: Vec<ScalarType>,
     },
-    /// A count of elements; gives an address.
+    /// A count of elements, and for a [`Lifetime::Slot`] the mark; gives an address.
     Allocate {
         element_bytes: u32,
         alignment: usize,
@@ -31,9 +34,11 @@ pub(crate) enum Service {
     },
     /// An address.
     Free,
-    /// Gives a mark.
-    MarkScratch,
-    /// A mark; frees the blocks with [`Lifetime::Function`] that are younger.
+    /// Gives a mark, above which a function keeps its blocks: first those with a [`Lifetime::Slot`].
+    MarkScratch {
+        slots: usize,
+    },
+    /// A mark; frees the blocks above it.
     ReleaseScratch,
     /// A wrapper's address, the count, the grain, and the arguments.
     Spread {
@@ -55,6 +60,9 @@ pub(crate) enum Service {
     },
     /// The target, the source, and a count of bytes.
     Copy,
+    /// An atomic update of 128 bits, for which some processors have no instruction. An address and the operand, or
+    /// with no kind the expected and the desired value; gives the old one.
+    WideAtomic(Option<AtomicRmwKind>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,6 +72,8 @@ pub(crate) enum Lifetime {
     OnDevice,
     /// Until the function returns.
     Function,
+    /// Until then, or until another block is asked for in this slot of the function.
+    Slot(usize),
 }
 
 /// Carries out `service`. Gives 0, or `failure` with the error left in the context.
@@ -100,10 +110,10 @@ pub(crate) unsafe extern "C" fn serve(
 
 fn panicked(payload: &(dyn Any + Send)) -> Error {
     let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-    Error::new(format!("a host function panicked: {}", text.unwrap_or("no message")))
+    ErrorKind::HostFunction.error(format!("a host function panicked: {}", text.unwrap_or("no message")))
 }
 
-impl<'a> Call<'a> {
+impl Call<'_> {
     /// # Safety
     ///
     /// The buffers among `words` must be live, and as long as the other words say.
@@ -122,78 +132,109 @@ impl<'a> Call<'a> {
             }
             Service::Allocate { element_bytes, alignment, lifetime } => {
                 let bytes = u128::from(words[0]) * u128::from(element_bytes);
-                let address = state.environment.allocate(bytes, alignment)?;
-                words[0] = address as u64;
-                if lifetime == Lifetime::Function {
-                    scratch.push(address);
-                } else if lifetime == Lifetime::OnDevice
-                    && self.code.launcher.as_ref().is_some_and(|it| it.mirrors_memory())
-                {
-                    let block = state.environment.allocation_at(address).expect("just allocated");
-                    self.session(&mut state.session)?.place_on_device(block)?;
-                }
+                let environment = &mut state.environment;
+                words[0] = match lifetime {
+                    Lifetime::UntilFreed => environment.allocate_buffer(bytes, alignment)?,
+                    Lifetime::OnDevice => allocate_on_device(state, bytes, alignment)?,
+                    Lifetime::Function => {
+                        environment.allocate(bytes, alignment).inspect(|&block| scratch.push(block))?
+                    }
+                    Lifetime::Slot(slot) => {
+                        let slot = &mut scratch[words[1] as usize + slot];
+                        release_scratch(state, std::mem::take(slot));
+                        *slot = state.environment.allocate(bytes, alignment)?;
+                        *slot
+                    }
+                } as u64;
             }
             Service::Free => state.free(address)?,
-            Service::MarkScratch => words[0] = scratch.len() as u64,
-            // The program may have freed such a block itself, which harms only the program.
-            Service::ReleaseScratch => scratch.drain(address..).for_each(|block| _ = state.free(block)),
+            Service::MarkScratch { slots } => {
+                words[0] = scratch.len() as u64;
+                scratch.resize(scratch.len() + slots, 0);
+            }
+            Service::ReleaseScratch => scratch.drain(address..).for_each(|block| release_scratch(state, block)),
             Service::Host(ref function) => {
                 let arguments = function.signature().decode_arguments(words);
-                if let Some(session) = &mut state.session {
-                    session.wait()?;
-                    for buffer in arguments.iter().filter_map(data::HostValue::as_memref) {
-                        session.host_access(buffer.address, function.writes())?;
-                    }
+                state.wait()?;
+                for buffer in arguments.iter().filter_map(data::HostValue::as_memref) {
+                    state.host_access(buffer.address, function.writes())?;
                 }
                 // SAFETY: the caller's promise.
                 let results = unsafe { function.call(&arguments, &mut state.environment) }?;
                 function.signature().encode_results(&results, words);
             }
-            Service::EnterForeignCode => {
-                state.session.as_mut().map_or(Ok(()), Session::give_up_mirrors)?;
-                state.environment.enter_foreign_code()?;
-            }
+            Service::EnterForeignCode => state.enter_foreign_code()?,
             Service::Launch { kernel } => {
                 let (sizes, words) = words.split_at(7);
                 let [grid, block] = [0, 3].map(|start| [sizes[start], sizes[start + 1], sizes[start + 2]]);
-                let launch = Launch { kernel, grid, block, shared_bytes: sizes[6], words, bindings: &[] };
-                let allocation = |addresses: &_| self.allocation_around(&state.environment, addresses);
                 // SAFETY: the caller's promise.
-                unsafe { self.session(&mut state.session)?.launch(launch, &[], allocation) }?;
+                unsafe {
+                    state.launch(Launch {
+                        kernel,
+                        grid,
+                        block,
+                        shared_bytes: sizes[6],
+                        words,
+                        bindings: &[],
+                        cancel: None,
+                    })
+                }?;
             }
-            Service::Wait => state.session.as_mut().map_or(Ok(()), Session::wait)?,
-            Service::HostAccess { writes } => {
-                state.session.as_mut().map_or(Ok(()), |session| session.host_access(address, writes))?;
-            }
-            Service::Copy => {
-                // SAFETY: the caller's promise.
-                unsafe { self.session(&mut state.session)?.copy(address, words[1] as usize, words[2] as usize) }?;
-            }
+            Service::Wait => state.wait()?,
+            Service::HostAccess { writes } => state.host_access(address, writes)?,
+            // SAFETY: the caller's promise.
+            Service::Copy => unsafe { state.copy(address, words[1] as usize, words[2] as usize) }?,
+            // SAFETY: the caller's promise, and the code has tested the alignment.
+            Service::WideAtomic(kind) => unsafe { update_atomically(kind, words) },
             Service::Spread { .. } => unreachable!("`serve` runs it without the lock"),
         }
+        state.release_idle_claims();
         Ok(())
-    }
-
-    fn session<'s>(&self, session: &'s mut Option<Session<'a>>) -> Result<&'s mut Session<'a>> {
-        let launcher = self.code.launcher.as_ref().expect("code that uses a device has a launcher");
-        Ok(match session {
-            Some(session) => session,
-            None => session.insert(launcher.start()?),
-        })
     }
 }
 
-impl State<'_> {
-    /// Earlier kernels print, or fail, first.
-    fn print(&mut self, text: &[u8]) -> Result<()> {
-        self.session.as_mut().map_or(Ok(()), Session::wait)?;
-        self.environment.print(text)
+fn allocate_on_device(state: &mut State, bytes: u128, alignment: usize) -> Result<usize> {
+    let address = state.environment.allocate(bytes, alignment)?;
+    if state.mirrors_memory() {
+        let block = state.environment.block_at(address).expect("just allocated");
+        state.session()?.place_on_device(block)?;
     }
+    Ok(address)
+}
 
-    fn free(&mut self, address: usize) -> Result<()> {
-        if let Some(session) = &mut self.session {
-            session.forget(address);
-        }
-        self.environment.free(address)
+fn release_scratch(state: &mut State, block: usize) {
+    if block != 0 {
+        // The program may have freed such a block itself, which harms only the program.
+        _ = state.free(block);
     }
+}
+
+/// # Safety
+///
+/// `words` must be those of a [`Service::WideAtomic`], whose address is that of a writable element.
+unsafe fn update_atomically(kind: Option<AtomicRmwKind>, words: &mut [u64]) {
+    /// Calls share globals, so their own locks are not enough.
+    static ALL_CALLS: Mutex<()> = Mutex::new(());
+    let element = std::ptr::with_exposed_provenance_mut::<u128>(words[0] as usize);
+    let operand = |position: usize| take_bits(&mut &words[1 + 2 * position..], ScalarType::Int(128));
+    let _alone = lock(&ALL_CALLS);
+    // SAFETY: the caller's promise.
+    let old = unsafe { element.read_unaligned() };
+    let new = match kind.map(AtomicRmwKind::operation) {
+        None => {
+            if old == operand(0) {
+                operand(1)
+            } else {
+                old
+            }
+        }
+        Some(None) => operand(0),
+        Some(Some(operation)) => {
+            let evaluator = Evaluator::new(operation, Number::Int(128), Number::Int(128));
+            evaluator.apply([old, operand(0), 0]).ok().expect("it is defined for all integers")
+        }
+    };
+    // SAFETY: the caller's promise.
+    unsafe { element.write_unaligned(new) };
+    words[..2].copy_from_slice(&[old as u64, (old >> 64) as u64]);
 }

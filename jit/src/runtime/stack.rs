@@ -1,30 +1,101 @@
-//! Where the current thread's stack ends, so that generated code can stop short of it.
+//! Where the current stack ends, so that generated code can stop short of it, and a spare stack for when
+//! the caller's is too small.
 
 use std::cell::Cell;
 use std::ops::Range;
 
+use corosensei::stack::{DefaultStack, Stack};
+use spirula_ir::{Error, ErrorKind};
+
+use crate::Result;
+use crate::data::out_of_memory;
+
 /// A quarter of the stack is kept free for the runtime, drivers and the user's symbols, and at
 /// least this much.
 const MIN_RESERVE: usize = 96 << 10;
-/// What a stack is taken to have left when the system does not say.
-const ASSUMED: usize = 256 << 10;
 /// A main thread's stack may be unlimited; endless recursion should still end soon.
 const MAX_BYTES: usize = 1 << 30;
+/// What a call should find, besides the frames of its routines.
+const ROOM_TO_RUN: usize = 256 << 10;
+/// What the passes may need for a module at the nesting limit. A main thread usually has it.
+const ROOM_TO_COMPILE: usize = 6 << 20;
+const SPARE_BYTES: usize = 16 << 20;
+/// Ends a recursion that passes through the user's closures.
+const MAX_NESTED_SPARES: u32 = 4;
 
-/// The lowest address that generated code may use on this thread.
-pub(super) fn floor() -> usize {
-    thread_local! {
-        static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
-    }
-    let (low, high) = BOUNDS.get().unwrap_or_else(|| {
-        let bounds = system_bounds().map_or((0, 0), |bounds| (bounds.start, bounds.end));
-        BOUNDS.set(Some(bounds));
-        bounds
+#[derive(Clone, Copy)]
+struct Bounds {
+    low: usize,
+    high: usize,
+    /// How many spare stacks are in use, up to this one.
+    spares: u32,
+}
+
+thread_local! {
+    static CURRENT: Cell<Option<Bounds>> = const { Cell::new(None) };
+    static IDLE_SPARE: Cell<Option<DefaultStack>> = const { Cell::new(None) };
+}
+
+/// The stack that the caller is on, or `None` for one that the system knows nothing of, such as a coroutine's.
+#[inline]
+fn current() -> Option<Bounds> {
+    let bounds = CURRENT.get().unwrap_or_else(|| {
+        let Range { start: low, end: high } = system_bounds().unwrap_or(0..0);
+        CURRENT.set(Some(Bounds { low, high, spares: 0 }));
+        Bounds { low, high, spares: 0 }
     });
-    let here = position();
-    // A coroutine runs on a stack that the system knows nothing of.
-    let left = if (low..high).contains(&here) { MAX_BYTES.min(here - low) } else { ASSUMED };
-    here.saturating_sub(left) + MIN_RESERVE.max(left / 4)
+    Some(bounds).filter(|bounds| (bounds.low..bounds.high).contains(&position()))
+}
+
+#[inline]
+fn room() -> usize {
+    current().map_or(0, |bounds| MAX_BYTES.min(position() - bounds.low))
+}
+
+/// The lowest address that generated code may use on this stack.
+#[inline]
+pub(super) fn floor() -> usize {
+    let left = room();
+    position().saturating_sub(left) + MIN_RESERVE.max(left / 4)
+}
+
+/// Runs `work`, which enters generated code that needs `frame_bytes` to start.
+#[inline]
+pub(super) fn with_room_to_run<T>(frame_bytes: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if room() >= ROOM_TO_RUN + frame_bytes { work() } else { on_spare(work) }
+}
+
+/// Runs `work`, which may compile.
+#[inline]
+pub(crate) fn with_room_to_compile<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if room() >= ROOM_TO_COMPILE { work() } else { on_spare(work) }
+}
+
+#[inline(never)]
+fn on_spare<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    struct Restore(Option<Bounds>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CURRENT.set(self.0);
+        }
+    }
+    let spares = current().map_or(0, |bounds| bounds.spares) + 1;
+    if spares > MAX_NESTED_SPARES {
+        return Err(overflow());
+    }
+    let idle = IDLE_SPARE.try_with(Cell::take).ok().flatten();
+    let mut spare = idle.map_or_else(|| DefaultStack::new(SPARE_BYTES), Ok).map_err(|_| out_of_memory(SPARE_BYTES))?;
+    let high = spare.base().get();
+    let _restore = Restore(CURRENT.replace(Some(Bounds { low: high - SPARE_BYTES, high, spares })));
+    let result = corosensei::on_stack(&mut spare, work);
+    // A thread that is ending keeps nothing.
+    _ = IDLE_SPARE.try_with(|idle| idle.set(Some(spare)));
+    result
+}
+
+#[cold]
+pub(super) fn overflow() -> Error {
+    ErrorKind::StackOverflow.error("stack overflow: the recursion is too deep, or a function is too large")
 }
 
 /// An address within the caller's frame.

@@ -9,6 +9,7 @@ use spirula_ir::{Op, Value};
 
 use super::memory::{Address, UNALIGNED};
 use super::translator::Translator;
+use super::values::WORD;
 use crate::runtime::{Context, Stop};
 
 impl Translator<'_> {
@@ -52,8 +53,11 @@ impl Translator<'_> {
 
     /// Goes wherever code can repeat, if the embedder may want to cancel it.
     pub(super) fn poll_cancellation(&mut self, op: Op) {
-        let Some(token) = &self.options.cancel else { return };
-        let address = self.word(token.go_on_address());
+        if !self.options.interruptible {
+            return;
+        }
+        let (context, unchanging) = (self.context, UNALIGNED.with_readonly().with_can_move());
+        let address = self.ins().load(WORD, unchanging, context, Context::GO_ON as i32);
         let go_on = self.ins().atomic_load(types::I8, UNALIGNED, address);
         self.stop_if_zero(go_on, op, Stop::Cancelled);
     }

@@ -8,6 +8,7 @@ use spirula_ir::Op;
 use super::memory::{Address, UNALIGNED};
 use super::translator::Translator;
 use super::values::{Registers, WORD};
+use crate::codegen::allocas::is_carried_around;
 use crate::codegen::survey::Function;
 use crate::codegen::types::requested_alignment;
 use crate::runtime::{Context, Lifetime, Service, Stop};
@@ -18,7 +19,7 @@ const STACK_BUDGET: u64 = 64 << 10;
 /// The alignment that a stack slot is sure to get.
 const STACK_ALIGNMENT: u64 = 16;
 /// Up to this size, the buffers that do not fit on the stack share one allocation.
-const LARGEST_POOLED: u64 = 16 << 10;
+const MAX_POOLED_BYTES: u64 = 16 << 10;
 /// Up to this size, stores clear a slot sooner than `memset` does.
 const INLINE_CLEARING: u32 = 128;
 
@@ -29,7 +30,7 @@ pub(super) struct Frame {
     temporary: Option<ir::StackSlot>,
     allocas: FxHashMap<Op, Storage>,
     /// How many blocks the thread had borrowed from the heap when the function began.
-    scratch_mark: Option<ir::Value>,
+    pub(super) scratch_mark: Option<ir::Value>,
     pub(super) callees: FxHashMap<usize, ir::FuncRef>,
     pub(super) service_signature: Option<ir::SigRef>,
 }
@@ -37,7 +38,12 @@ pub(super) struct Frame {
 #[derive(Clone, Copy)]
 enum Storage {
     Stack(ir::StackSlot),
-    Heap { block: ir::Value, offset: u64 },
+    Heap {
+        block: ir::Value,
+        offset: u64,
+    },
+    /// A block that is asked for each time the op runs.
+    Fresh(Lifetime),
 }
 
 impl Translator<'_> {
@@ -58,25 +64,26 @@ impl Translator<'_> {
     fn place_allocas(&mut self, allocas: &[Op]) {
         let (mut budget, mut pooled) = (STACK_BUDGET, Vec::new());
         let (mut pool_bytes, mut pool_alignment) = (0u64, STACK_ALIGNMENT);
-        for &op in allocas {
+        let allocas = self.place_fresh_allocas(allocas);
+        for &op in &allocas {
             let ty = self.m.ty(self.m.result(op, 0));
             let element_bytes = u64::from(self.element_type(ty).bytes());
-            let bytes = self.m.element_count(ty).map(|count| (count as u64).saturating_mul(element_bytes));
+            let bytes = (self.m.element_count(ty).unwrap_or(0) as u64).saturating_mul(element_bytes);
             let alignment = STACK_ALIGNMENT.max(requested_alignment(self.m, op) as u64);
-            if let Some(bytes) = bytes.filter(|&bytes| bytes <= budget && alignment == STACK_ALIGNMENT) {
+            if bytes <= budget && alignment == STACK_ALIGNMENT {
                 budget -= bytes;
                 let slot = self.cleared_slot(bytes as u32);
                 self.frame.allocas.insert(op, Storage::Stack(slot));
                 continue;
             }
             if self.frame.scratch_mark.is_none() {
-                self.frame.scratch_mark = Some(self.ask_for_word(op, Service::MarkScratch, &[]));
+                self.frame.scratch_mark = Some(self.ask_for_word(op, Service::MarkScratch { slots: 0 }, &[]));
             }
-            if let Some(bytes) = bytes.filter(|&bytes| bytes.max(alignment) <= LARGEST_POOLED) {
+            if bytes.max(alignment) <= MAX_POOLED_BYTES {
                 let offset = pool_bytes.next_multiple_of(alignment);
                 (pool_bytes, pool_alignment) = (offset + bytes.max(1), pool_alignment.max(alignment));
                 pooled.push((op, offset));
-            } else if bytes.is_some() {
+            } else {
                 let block = self.allocate(op, Lifetime::Function);
                 self.frame.allocas.insert(op, Storage::Heap { block, offset: 0 });
             }
@@ -87,6 +94,26 @@ impl Translator<'_> {
             let block = self.ask_for_word(first, service, &[bytes]);
             self.frame.allocas.extend(pooled.into_iter().map(|(op, offset)| (op, Storage::Heap { block, offset })));
         }
+    }
+
+    /// Settles the buffers that cannot have one place for the whole routine, and gives the others. One of a dynamic
+    /// size takes the place of its last, unless that may still be in use.
+    fn place_fresh_allocas(&mut self, allocas: &[Op]) -> Vec<Op> {
+        let (m, mut slots, mut fixed) = (self.m, 0, Vec::new());
+        for &op in allocas {
+            if is_carried_around(m, op) {
+                self.frame.allocas.insert(op, Storage::Fresh(Lifetime::Function));
+            } else if m.element_count(m.ty(m.result(op, 0))).is_none() {
+                self.frame.allocas.insert(op, Storage::Fresh(Lifetime::Slot(slots)));
+                slots += 1;
+            } else {
+                fixed.push(op);
+            }
+        }
+        if fixed.len() < allocas.len() {
+            self.frame.scratch_mark = Some(self.ask_for_word(allocas[0], Service::MarkScratch { slots }, &[]));
+        }
+        fixed
     }
 
     /// Leaves the routine with success.
@@ -117,10 +144,10 @@ impl Translator<'_> {
     }
 
     pub(super) fn alloca(&mut self, op: Op) {
-        let address = match self.frame.allocas.get(&op) {
-            Some(&Storage::Stack(slot)) => self.ins().stack_addr(WORD, slot, 0),
-            Some(&Storage::Heap { block, offset }) => self.ins().iadd_imm_u(block, offset as i64),
-            None => self.allocate(op, Lifetime::Function),
+        let address = match self.frame.allocas[&op] {
+            Storage::Stack(slot) => self.ins().stack_addr(WORD, slot, 0),
+            Storage::Heap { block, offset } => self.ins().iadd_imm_u(block, offset as i64),
+            Storage::Fresh(lifetime) => self.allocate(op, lifetime),
         };
         self.define(self.m.result(op, 0), &[address]);
     }

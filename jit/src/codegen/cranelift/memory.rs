@@ -4,9 +4,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, LibCall, MemFlagsData};
 use spirula_dialects::arith::{self, AtomicRmwKind};
 use spirula_dialects::{gpu, memref, rt};
-use spirula_ir::{Op, Result, Type, Value};
+use spirula_ir::{FunctionType, Op, Result, Type, Value};
 
 use super::translator::Translator;
+use super::values::Registers;
 use crate::codegen::survey::Target;
 use crate::codegen::types::requested_alignment;
 use crate::runtime::{Lifetime, Service, Stop};
@@ -160,7 +161,10 @@ impl Translator<'_> {
         let pointer = self.atomic_pointer(op.0, op.memref(m), op.indices(m)[0]);
         let operand = self.bits_of(op.value(m));
         let ty = self.type_of(operand);
-        let old = self.ins().atomic_rmw(ty, UNALIGNED, operation, pointer, operand);
+        let old = match ty {
+            ir::types::I128 => self.wide_atomic(op.0, Some(op.kind(m)), &[pointer, operand]),
+            _ => self.ins().atomic_rmw(ty, UNALIGNED, operation, pointer, operand),
+        };
         self.define_from_bits(m.result(op, 0), old);
         Ok(())
     }
@@ -169,8 +173,18 @@ impl Translator<'_> {
         let m = self.m;
         let pointer = self.atomic_pointer(op.0, op.memref(m), op.indices(m)[0]);
         let (expected, desired) = (self.bits_of(op.expected(m)), self.bits_of(op.desired(m)));
-        let old = self.ins().atomic_cas(UNALIGNED, pointer, expected, desired);
+        let old = match self.type_of(desired) {
+            ir::types::I128 => self.wide_atomic(op.0, None, &[pointer, expected, desired]),
+            _ => self.ins().atomic_cas(UNALIGNED, pointer, expected, desired),
+        };
         self.define_from_bits(m.result(op, 0), old);
+    }
+
+    /// `arguments` are the pointer and then values of the result's type.
+    fn wide_atomic(&mut self, op: Op, kind: Option<AtomicRmwKind>, arguments: &[ir::Value]) -> ir::Value {
+        let results = self.m.result_types(op);
+        let inputs = [Type::INDEX, results[0], results[0]].into_iter().take(arguments.len()).collect();
+        self.ask_with_types(op, Service::WideAtomic(kind), &FunctionType { inputs, results }, arguments)[0]
     }
 
     /// Processors trap on a misaligned atomic, which only a view can bring about.
@@ -230,7 +244,9 @@ impl Translator<'_> {
             None => self.word(m.element_count(ty).unwrap_or(0) as usize),
         };
         let (element_bytes, alignment) = (self.element_type(ty).bytes(), requested_alignment(m, op));
-        self.ask_for_word(op, Service::Allocate { element_bytes, alignment, lifetime }, &[count])
+        let mark = self.frame.scratch_mark.filter(|_| matches!(lifetime, Lifetime::Slot(_)));
+        let words: Registers = [count].into_iter().chain(mark).collect();
+        self.ask_for_word(op, Service::Allocate { element_bytes, alignment, lifetime }, &words)
     }
 
     pub(super) fn dealloc(&mut self, op: Op) {

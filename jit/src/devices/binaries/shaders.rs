@@ -8,7 +8,7 @@ use spirula_backend::report::Report;
 use spirula_backend::spirv::{SerializeOptions, serialize};
 use spirula_dialects::abi::EntryPoint;
 use spirula_dialects::spirv::{Capability, TargetEnv};
-use spirula_ir::{Diagnostic, Error, Loc, Module, Op};
+use spirula_ir::{Diagnostic, ErrorKind, Loc, Module, Op};
 use spirula_lowering::kernels;
 use spirula_lowering::pipeline::spirv::{self, Lowered, Target};
 
@@ -147,9 +147,7 @@ impl<L: Loader> Shaders<L> {
             }
         };
         let loaded = self.loader.load(shader, &self.options).map_err(|error| match self.sources[variant.kernel] {
-            Source::Kernel { loc, .. } if error.position().is_none() => {
-                self.module.report(Diagnostic::error(loc, error.message()))
-            }
+            Source::Kernel { loc, .. } if error.position().is_none() => self.module.report(error.at(loc)),
             _ => error,
         });
         let loaded = Arc::new(loaded?);
@@ -163,9 +161,9 @@ impl<L: Loader> Shaders<L> {
         let info = &self.infos[variant.kernel];
         if let Source::Kernel { grid, .. } = self.sources[variant.kernel] {
             let kept = check_declared_size("grid", grid.map(|sizes| sizes.map(i64::cast_unsigned)), launch.grid);
-            kept.map_err(|reason| Error::new(format!("the kernel '{}' {reason}", info.name)))?;
+            kept.map_err(|reason| ErrorKind::InvalidArgument.error(format!("the kernel '{}' {reason}", info.name)))?;
         }
-        let loaded = self.variant(variant)?;
+        let loaded = self.variant(variant).map_err(|error| error.or_kind(ErrorKind::Unsupported))?;
         let (entry, words) = ((*loaded).as_ref(), |parameter| &launch.words[info.words_of(parameter)]);
         let fits = entry.check_launch(launch.grid, launch.block, |parameter| words(parameter)[0] as i64);
         let pack = |block| entry.pack(block, |parameter| bytemuck::cast_slice(words(parameter)));
@@ -174,7 +172,7 @@ impl<L: Loader> Shaders<L> {
             Err(_) if !variant.wide_index && self.loader.target().allows(Capability::Int64) => {
                 self.fit(Variant { wide_index: true, ..variant }, launch)
             }
-            Err(reason) => Err(Error::new(reason)),
+            Err(reason) => Err(ErrorKind::InvalidArgument.error(reason)),
         }
     }
 

@@ -4,7 +4,7 @@ mod specializer;
 
 use smallvec::SmallVec;
 use spirula_dialects::gpu::{self, MAX_GRID_SIZE, MAX_WORKGROUP_THREADS};
-use spirula_ir::{Error, Module};
+use spirula_ir::{ErrorKind, Module};
 use spirula_lowering::{kernels, pipeline};
 
 use self::specializer::Specializer;
@@ -95,7 +95,9 @@ impl Program for Compiled {
     }
 
     unsafe fn run(&self, launch: &Launch) -> Result<()> {
-        let refusal = |reason: &str| Error::new(format!("the kernel '{}' {reason}", self.kernels[launch.kernel].name));
+        let refusal = |reason: &str| {
+            ErrorKind::InvalidArgument.error(format!("the kernel '{}' {reason}", self.kernels[launch.kernel].name))
+        };
         self.promises[launch.kernel].check(launch).map_err(|reason| refusal(&reason))?;
         let mut words: SmallVec<[u64; 32]> = SmallVec::new();
         for part in [&launch.grid, &launch.block, launch.words, &[launch.shared_bytes]] {
@@ -110,6 +112,6 @@ impl Program for Compiled {
             return Err(refusal("has an argument that cannot be passed to it"));
         }
         // SAFETY: the sizes are those that the code counts on, and the caller vouches for the rest.
-        unsafe { Call::new(code, &[]).run(entry, &mut words, Some(launch.block)) }
+        unsafe { Call::new(code, &[], launch.cancel).run(entry, &mut words, &[], Some(launch.block)) }
     }
 }

@@ -5,7 +5,6 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread;
 
 use spirula_dialects::{gpu, memref};
 use spirula_ir::{Module, Op, Type};
@@ -17,8 +16,6 @@ use crate::runtime::{Code, Launch, Options};
 const THREADS_WORTH_COMPILING: u64 = 4096;
 /// Bounds the work that a program with ever new sizes can cause.
 const MAX_SIZES: usize = 8;
-/// Compiling gets a stack of its own, as the launching program may have used up the thread's.
-const STACK_BYTES: usize = 8 << 20;
 
 pub(super) struct Specializer {
     /// The kernels before lowering.
@@ -79,15 +76,10 @@ impl Specializer {
     }
 
     fn compile(&self, symbols: &[Op], block: [u64; 3], options: &Options) -> Option<Code> {
-        let compile = || {
-            let mut module = self.module.extract(symbols);
-            let function = kernels::list(&module, module.root())[0];
-            let sizes = module.dense_array(Type::I32, &block.map(u64::cast_signed));
-            module.set_attr(function, gpu::KNOWN_BLOCK_SIZE, sizes);
-            super::compile(module, options).ok()
-        };
-        thread::scope(|scope| {
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile).ok()?.join().ok()?
-        })
+        let mut module = self.module.extract(symbols);
+        let function = kernels::list(&module, module.root())[0];
+        let sizes = module.dense_array(Type::I32, &block.map(u64::cast_signed));
+        module.set_attr(function, gpu::KNOWN_BLOCK_SIZE, sizes);
+        super::compile(module, options).ok()
     }
 }

@@ -85,6 +85,7 @@ impl Machine<'_> {
     #[cold]
     fn outside_allocation(&self, op: Op, view: &View, position: i64) -> Diagnostic {
         self.fault(op, Fault::Access.describe(&[position, view.length(), 1]))
+            .or_kind(spirula_ir::ErrorKind::OutOfBounds)
     }
 
     #[cold]

@@ -82,7 +82,7 @@ impl Address {
 
     #[cold]
     fn out_of_bounds(&self, machine: &Machine, details: [i64; 3]) -> Diagnostic {
-        machine.fault(self.op, Fault::Index.describe(&details))
+        machine.fault(self.op, Fault::Index.describe(&details)).or_kind(spirula_ir::ErrorKind::OutOfBounds)
     }
 }
 

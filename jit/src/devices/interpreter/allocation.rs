@@ -24,6 +24,11 @@ impl Budget {
     }
 }
 
+/// What an allocation really takes: its bytes, a status for each unit, and the records about it.
+fn held_bytes(bytes: usize, units: usize) -> usize {
+    bytes.saturating_add(units).saturating_add(size_of::<Allocation>() + crate::data::MIN_ALIGNMENT)
+}
+
 /// Who frees an allocation.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Owner {
@@ -56,7 +61,7 @@ pub(super) struct Contents {
 impl Drop for Contents {
     fn drop(&mut self) {
         if let Some((_, budget)) = &self.block {
-            budget.used.set(budget.used.get() - self.addresses.len());
+            budget.used.set(budget.used.get() - held_bytes(self.addresses.len(), self.statuses.len()));
         }
     }
 }
@@ -78,7 +83,11 @@ pub(super) struct Allocation {
 impl Allocation {
     /// Uninitialized memory; `None` if the system or the budget has not that much.
     pub fn new(origin: Op, owner: Owner, [bytes, unit_bytes, alignment]: [usize; 3], budget: &Budget) -> Option<Self> {
-        let used = budget.used.get().checked_add(bytes).filter(|&used| used <= budget.limit)?;
+        let used = budget
+            .used
+            .get()
+            .checked_add(held_bytes(bytes, bytes.div_ceil(unit_bytes)))
+            .filter(|&used| used <= budget.limit)?;
         let block = Block::zeroed(bytes, alignment)?;
         // The statuses are allocated infallibly, so first ask whether there is room for them.
         Block::zeroed(bytes / unit_bytes, 1)?;

@@ -26,18 +26,17 @@ impl Machine<'_> {
         let kernel = launcher.find(m, op).ok_or_else(|| m.op_error(op, "has no gpu.func or SPIR-V to interpret"))?;
         let words = self.flat_arguments(op, &launcher.kernels()[kernel])?;
         let Grid { groups, block, shared_bytes, .. } = *grid;
-        let launch = Launch { kernel, grid: groups, block, shared_bytes, words: &words, bindings: &[] };
-        let ran = launcher.start().and_then(|mut session| {
-            // SAFETY: the words follow the kernel's description, and each buffer lies in a live allocation of ours.
-            unsafe { session.launch(launch, &[], |_| None) }.and_then(|()| session.wait())
-        });
+        let cancel = self.environment.cancel.as_ref();
+        let launch = Launch { kernel, grid: groups, block, shared_bytes, words: &words, bindings: &[], cancel };
+        // SAFETY: the words follow the kernel's description, and each buffer lies in a live allocation of ours.
+        let ran = unsafe { launcher.run(launch, &[], self.environment.budget.clone()) };
         self.kernel_time += started.elapsed();
         ran.map_err(|error| self.pass_on(op.0, error))
     }
 
     /// Ends the run with an error of a binary. One with no place of its own gets that of `op`.
     fn pass_on(&mut self, op: Op, error: Error) -> Diagnostic {
-        let placed = Diagnostic::error(self.m.loc(op), error.message());
+        let placed = error.clone().at(self.m.loc(op));
         self.binary_error = error.position().is_some().then_some(error);
         placed
     }

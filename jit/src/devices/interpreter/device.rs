@@ -8,15 +8,15 @@ use spirula_dialects::gpu;
 use spirula_ir::prelude::*;
 use spirula_lowering::kernels;
 
-use super::accesses::lane_offsets;
 use super::allocation::Allocation;
-use super::datum::{Datum, Scalar};
+use super::datum::Datum;
+use super::entry::Interpreted;
 use super::kernels::Grid;
 use super::machine::Machine;
 use super::views::{Element, View};
-use crate::data::{join_overlapping, row_major};
+use crate::data::{Signature, join_overlapping, row_major};
 use crate::devices::binaries::{foreign, raising};
-use crate::runtime::{Device, HostExecutor, HostRun, KernelInfo, Launch, Options, Program};
+use crate::runtime::{Device, HostExecutor, HostProgram, KernelInfo, Launch, Options, Program};
 
 /// The `interpreter` device. With a [`Runner`](crate::Runner) it runs the host code too.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,8 +45,10 @@ unsafe impl Device for Interpreter {
 }
 
 impl HostExecutor for Interpreter {
-    fn run(&self, module: Module, entry: Op, options: &Options) -> crate::Result<HostRun> {
-        super::run(module, entry, options)
+    fn load(&self, mut module: Module, entry: Op, options: &Options) -> crate::Result<Box<dyn HostProgram>> {
+        let signature = Signature::of(&module, entry).map_err(|error| module.report(error))?;
+        super::raise(&mut module);
+        Ok(Box::new(Interpreted { module, entry, signature, options: options.clone() }))
     }
 }
 
@@ -68,9 +70,10 @@ impl Program for Kernels {
         let grid = Grid::new(launch.grid, launch.block, launch.shared_bytes);
         // SAFETY: the caller vouches for the buffers, and the arguments do not outlive this call.
         let arguments = unsafe { given.arguments() };
-        let ran = arguments
-            .and_then(|arguments| Machine::new(m, &self.options).run_kernel(kernel.0, kernel, grid, &arguments));
-        ran.map_err(|error| m.report(error))
+        let ran = arguments.and_then(|arguments| {
+            Machine::new(m, &self.options, launch.cancel).run_kernel(kernel.0, kernel, grid, &arguments)
+        });
+        ran.map_err(|error| m.report(error.or_kind(spirula_ir::ErrorKind::Fault)))
     }
 }
 
@@ -130,20 +133,7 @@ impl Given<'_> {
                     arguments.push(View { allocation, base, element, offset, sizes, strides }.into());
                 }
                 Parameter::Scalar(scalar) if scalar.role == Role::Value => {
-                    let bytes: Vec<u8> =
-                        self.words[self.info.words_of(position)].iter().flat_map(|word| word.to_le_bytes()).collect();
-                    let (size, mask) =
-                        (scalar.ty.scalar.bytes() as usize, spirula_dialects::eval::mask(scalar.ty.scalar.bits(64)));
-                    let lane = |offset: i64| {
-                        Scalar::new(
-                            bytes[offset as usize * size..][..size]
-                                .iter()
-                                .rfold(0, |bits, &byte| bits << 8 | u128::from(byte))
-                                & mask,
-                        )
-                    };
-                    let lanes: Rc<[Scalar]> = lane_offsets(m, ty).into_iter().map(lane).collect();
-                    arguments.push(if m.is_scalar(ty) { lanes[0].into() } else { Datum::Vector(lanes) });
+                    arguments.push(Datum::of_words(m, ty, scalar.ty.scalar, &self.words[self.info.words_of(position)]));
                 }
                 Parameter::Scalar(_) => {}
             }

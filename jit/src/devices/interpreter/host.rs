@@ -96,8 +96,7 @@ impl Machine<'_> {
         let values =
             values.ok_or_else(|| m.op_error(op, "passes what its function's first signature does not describe"))?;
         // SAFETY: the values follow the signature, and each buffer lies in a live allocation of ours.
-        let results = unsafe { function.call(&values, &mut self.environment) }
-            .map_err(|error| self.fault(op, error.message()))?;
+        let results = unsafe { function.call(&values, &mut self.environment) }.map_err(|error| error.at(m.loc(op)))?;
         self.set_all(m.results(op), results.into_iter().map(|bits| Scalar::new(bits).into()));
         Ok(())
     }

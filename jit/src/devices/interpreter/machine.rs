@@ -17,7 +17,7 @@ use super::steps::Stretch;
 use super::thread::{Slot, Thread};
 use super::views::View;
 use crate::runtime::host::{Environment, HostFunction};
-use crate::runtime::{Launcher, Options};
+use crate::runtime::{CancelToken, Launcher, Options};
 
 /// The slot of a value whose function has not run yet.
 const UNASSIGNED: Slot = Slot(u32::MAX);
@@ -72,11 +72,11 @@ fn values_from(m: &Module, root: Op) -> impl Iterator<Item = Value> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(m: &'a Module, options: &'a Options) -> Self {
+    pub fn new(m: &'a Module, options: &'a Options, cancel: Option<&CancelToken>) -> Self {
         Self {
             m,
             options,
-            environment: Environment::new(options, Default::default()),
+            environment: Environment::new(options, Default::default(), cancel),
             thread: Thread::new(m.root()),
             grid: None,
             idle_threads: Vec::new(),
@@ -279,7 +279,7 @@ impl<'a> Machine<'a> {
     /// Ends a run that was cancelled. Every loop and call comes by here.
     #[inline]
     pub fn poll(&self, op: Op) -> Result<()> {
-        match &self.options.cancel {
+        match &self.environment.cancel {
             Some(token) if token.is_cancelled() => Err(self.cancelled(op)),
             _ => Ok(()),
         }
@@ -287,7 +287,7 @@ impl<'a> Machine<'a> {
 
     #[cold]
     fn cancelled(&self, op: Op) -> Diagnostic {
-        Diagnostic::error(self.m.loc(op), "the call was cancelled")
+        CancelToken::error(self.environment.cancel.as_ref()).at(self.m.loc(op))
     }
 
     /// The op that the symbol in the attribute `key` of `op` names.

@@ -89,7 +89,9 @@ impl Machine<'_> {
 
         let alignment = m.attr(op, key!("alignment")).and_then(|it| m.as_int(it)).map_or(1, |it| it.max(1) as usize);
         let allocation = Allocation::new(op, owner, [bytes, element.scalar_bytes, alignment], &self.budget);
-        let allocation = allocation.ok_or_else(|| self.fault(op, format!("cannot allocate {bytes} bytes")))?;
+        let allocation = allocation.ok_or_else(|| {
+            self.fault(op, format!("cannot allocate {bytes} bytes")).or_kind(spirula_ir::ErrorKind::OutOfMemory)
+        })?;
         let is_private = matches!(owner, Owner::Heap | Owner::Stack);
         let allocation = Rc::new(allocation.at_depth(if is_private { self.thread.depth } else { 0 }));
         if owner == Owner::Stack {

@@ -132,7 +132,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             if view.is_within_allocation() {
                 machine.finish(op, view)
             } else {
-                Err(machine.fault(op, Fault::View.describe(&[])))
+                Err(machine.fault(op, Fault::View.describe(&[])).or_kind(spirula_ir::ErrorKind::OutOfBounds))
             }
         },
         memref::Dim::KIND

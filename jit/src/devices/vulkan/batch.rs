@@ -9,6 +9,7 @@ use super::Doing;
 use super::buffer::{Buffer, STAGING_BYTES};
 use super::context::Context;
 use super::pipeline::{Descriptor, Pipeline};
+use super::timing::Timestamps;
 use crate::Result;
 use crate::runtime::lock;
 
@@ -108,12 +109,25 @@ pub(super) struct Batch {
     pipelines: FxHashMap<vk::Pipeline, Arc<Pipeline>>,
     /// The size of all the buffers that it keeps alive.
     pub kept_bytes: usize,
+    /// Where it writes timestamps, and how many.
+    pub timestamps: Option<(Arc<Timestamps>, u32)>,
 }
 
 impl Batch {
     fn new(context: &Arc<Context>) -> Result<Batch> {
-        let (pool, commands, fence, length, open_pools, descriptor_pools, sets, buffers, pipelines, kept_bytes) =
-            Default::default();
+        let (
+            pool,
+            commands,
+            fence,
+            length,
+            open_pools,
+            descriptor_pools,
+            sets,
+            buffers,
+            pipelines,
+            kept_bytes,
+            timestamps,
+        ) = Default::default();
         let mut batch = Batch {
             context: context.clone(),
             pool,
@@ -126,6 +140,7 @@ impl Batch {
             buffers,
             pipelines,
             kept_bytes,
+            timestamps,
         };
         let (device, family) = (&context.device, context.queue_family);
         // SAFETY: the family is that of the device's queue, and the pool is live when it is used.
@@ -167,6 +182,21 @@ impl Batch {
         for buffer in buffers {
             self.buffers.entry(buffer.handle).or_insert_with(|| (self.kept_bytes += buffer.bytes, buffer.clone()).1);
         }
+    }
+
+    /// Writes the time at which all earlier commands have ended. A batch has one pool for that.
+    pub fn stamp(&mut self, pool: &Arc<Timestamps>) {
+        let (timestamps, count) = self.timestamps.get_or_insert_with(|| (pool.clone(), 0));
+        assert!(*count < timestamps.capacity);
+        let (device, end) = (&self.context.device, vk::PipelineStageFlags::BOTTOM_OF_PIPE);
+        // SAFETY: the command buffer is recording, the batch keeps the pool, and each query is reset and written once.
+        unsafe {
+            if *count == 0 {
+                device.cmd_reset_query_pool(self.commands, timestamps.pool, 0, timestamps.capacity);
+            }
+            device.cmd_write_timestamp(self.commands, end, timestamps.pool, *count);
+        }
+        *count += 1;
     }
 
     pub fn zero(&mut self, buffer: &Arc<Buffer>) {
@@ -314,7 +344,7 @@ impl Batch {
         self.sets.clear();
         self.buffers.clear();
         self.pipelines.clear();
-        (self.length, self.kept_bytes) = (0, 0);
+        (self.length, self.kept_bytes, self.timestamps) = (0, 0, None);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use gpu_allocator::vulkan::Allocation;
-use spirula_ir::Error;
+use spirula_ir::{Error, ErrorKind};
 
 use super::Doing;
 use super::batch::{Batches, Range};
@@ -49,8 +49,9 @@ impl Buffer {
     fn new(context: &Arc<Context>, bytes: usize, choices: &[Flags]) -> Result<Buffer> {
         let (device, largest) = (&context.device, context.offer.largest_allocation);
         let size = (bytes as u64).saturating_add(MIN_BINDING_BYTES as u64) & !3;
-        let no_room =
-            |reason: &str| Error::new(format!("the Vulkan device has no room for a buffer of {bytes} bytes{reason}"));
+        let no_room = |reason: &str| {
+            ErrorKind::OutOfMemory.error(format!("the Vulkan device has no room for a buffer of {bytes} bytes{reason}"))
+        };
         let past_limit = || no_room(&format!(": its limits maxMemoryAllocationSize and maxBufferSize allow {largest}"));
         if size > largest {
             return Err(past_limit());

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, OnceLock};
 
 use ash::vk;
-use spirula_ir::Error;
+use spirula_ir::ErrorKind;
 
 use super::Doing;
 use super::features::{Features, Offer};
@@ -42,6 +42,8 @@ pub(super) struct Context {
     pub heaps: Heaps,
     pub pipeline_cache: vk::PipelineCache,
     pub queue_family: u32,
+    /// How many bits of a timestamp are valid; 0 if the queue has none.
+    pub timestamp_bits: u32,
     queue: Mutex<vk::Queue>,
     /// The failure since which no memory of the device can be trusted.
     loss: OnceLock<vk::Result>,
@@ -55,6 +57,8 @@ impl Context {
         let (physical, properties, queue_family) = instance.choose_device()?;
         let features = Features::query(&instance.functions, physical, properties.api_version.min(instance.version))?;
         let offer = features.offer(&properties.limits);
+        // SAFETY: the instance listed this device.
+        let families = unsafe { instance.functions.get_physical_device_queue_family_properties(physical) };
         let functions = features.create_device(&instance.functions, physical, queue_family)?;
         let device = OwnedDevice { functions, instance };
         let mut context = Context {
@@ -64,6 +68,7 @@ impl Context {
             heaps: Heaps::new(&device.instance.functions, physical, &device),
             pipeline_cache: vk::PipelineCache::null(),
             queue_family,
+            timestamp_bits: families[queue_family as usize].timestamp_valid_bits,
             // SAFETY: the device was created with one queue of this family.
             queue: Mutex::new(unsafe { device.get_device_queue(queue_family, 0) }),
             loss: OnceLock::new(),
@@ -84,7 +89,8 @@ impl Context {
     /// Fails if the device is lost. Its mapped memory stays readable then, but may hold anything.
     pub fn check_alive(&self) -> Result<()> {
         let Some(code) = self.loss.get() else { return Ok(()) };
-        Err(Error::new(format!("the Vulkan device is lost ({code:?}) with all its buffers, and must be opened again")))
+        Err(ErrorKind::DeviceLost
+            .error(format!("the Vulkan device is lost ({code:?}) with all its buffers, and must be opened again")))
     }
 
     /// Starts a command buffer. If that fails, it does not run.

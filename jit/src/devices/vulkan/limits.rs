@@ -4,7 +4,7 @@ use ash::vk;
 use spirula_dialects::abi::{Access, EntryPoint};
 use spirula_dialects::gpu::MAX_WORKGROUP_THREADS;
 use spirula_dialects::spirv;
-use spirula_ir::{Diagnostic, Error, Module, Op, Type};
+use spirula_ir::{Diagnostic, ErrorKind, Module, Op, Type};
 
 use super::context::Context;
 use super::pipeline::Descriptor;
@@ -17,8 +17,10 @@ const MAX_PRIVATE_BYTES: u64 = 128 << 10;
 
 /// The amount, if it is within a limit that the Vulkan specification calls `name`.
 fn within(amount: u64, what: std::fmt::Arguments, limit: u32, name: &str) -> Result<u32> {
-    let past =
-        || Error::new(format!("{amount} {what} are more than the Vulkan device's limit {name}, which is {limit}"));
+    let past = || {
+        ErrorKind::Unsupported
+            .error(format!("{amount} {what} are more than the Vulkan device's limit {name}, which is {limit}"))
+    };
     u32::try_from(amount).ok().filter(|&amount| amount <= limit).ok_or_else(past)
 }
 
@@ -49,7 +51,7 @@ pub(super) fn check_block(context: &Context, block: [u64; 3]) -> Result<[u32; 3]
     )?;
     // Reductions over a workgroup have room for no more.
     if threads > MAX_WORKGROUP_THREADS as u64 {
-        return Err(Error::new(format!(
+        return Err(ErrorKind::Unsupported.error(format!(
             "{threads} threads in a workgroup are more than the {MAX_WORKGROUP_THREADS} that spirula allows"
         )));
     }
@@ -108,9 +110,8 @@ pub(super) fn check_kernel(
         within(amount, format_args!("{what}"), limit, name)?;
     }
     if let Some(number) = descriptors.iter().map(|it| it.binding.binding).find(|&number| number > LAST_BINDING) {
-        return Err(Error::new(format!(
-            "the binding {number} is beyond {LAST_BINDING}, the last that the Vulkan device takes"
-        )));
+        return Err(ErrorKind::Unsupported
+            .error(format!("the binding {number} is beyond {LAST_BINDING}, the last that the Vulkan device takes")));
     }
     check_shared_memory(context, entry.workgroup_bytes.into()).map(drop)
 }

@@ -16,11 +16,12 @@ mod program;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod timing;
 
 use std::sync::Arc;
 
 use ash::vk;
-use spirula_ir::{Error, Module};
+use spirula_ir::{ErrorKind, Module};
 
 use self::buffer::DeviceMemory;
 use self::context::Context;
@@ -76,6 +77,11 @@ trait Doing<T> {
 
 impl<T> Doing<T> for Result<T, vk::Result> {
     fn doing(self, step: &str) -> Result<T> {
-        self.map_err(|code| Error::new(format!("Vulkan failed to {step}: {code} ({code:?})")))
+        let kind = |code| match code {
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => ErrorKind::OutOfMemory,
+            vk::Result::ERROR_DEVICE_LOST => ErrorKind::DeviceLost,
+            _ => ErrorKind::Unsupported,
+        };
+        self.map_err(|code| kind(code).error(format!("Vulkan failed to {step}: {code} ({code:?})")))
     }
 }

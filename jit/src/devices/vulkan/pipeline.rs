@@ -29,6 +29,7 @@ pub(super) struct Pipeline {
     pub descriptors: Vec<Descriptor>,
     pub constant_bytes: u32,
     pub entry: EntryPoint,
+    pub cost: super::timing::Cost,
     /// Allocating takes longer than a small launch, so the last one is kept.
     spare_status: Mutex<Option<Arc<Buffer>>>,
 }
@@ -64,7 +65,7 @@ impl Pipeline {
         limits::check_kernel(context, &entry, &descriptors, constant_bytes)?;
         let name =
             CString::new(entry.name.as_str()).map_err(|_| Error::new("a kernel's name cannot hold a NUL byte"))?;
-        let (handle, layout, set_layouts, spare_status) = Default::default();
+        let (handle, layout, set_layouts, cost, spare_status) = Default::default();
         let mut pipeline = Pipeline {
             context: context.clone(),
             handle,
@@ -73,6 +74,7 @@ impl Pipeline {
             descriptors,
             constant_bytes,
             entry,
+            cost,
             spare_status,
         };
         pipeline.create_layouts()?;

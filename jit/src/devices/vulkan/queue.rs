@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use spirula_backend::report::Report;
 use spirula_dialects::abi::{Place, Status};
@@ -12,13 +13,16 @@ use super::buffer::{Buffer, DeviceMemory, MIN_BINDING_BYTES};
 use super::limits;
 use super::pipeline::Pipeline;
 use super::program::Kernels;
+use super::timing::{Pacer, Timestamps};
 use crate::Result;
 use crate::devices::binaries::shaders::Variant;
-use crate::runtime::{Binding, KernelInfo, Launch, Program, Queue};
+use crate::runtime::{Binding, CancelToken, KernelInfo, Launch, Program, Queue};
 
-/// A batch is run once it has this many commands, or keeps this much more memory alive than its
-/// first command did, so that a long loop of launches needs no more memory than a short one.
-const MAX_COMMANDS: usize = 4096;
+/// A batch is run once it is expected to take long enough. A kernel's time may change with its data, so the number
+/// of commands is bounded too.
+const MAX_COMMANDS: usize = 256;
+/// It is also run once it keeps this much more memory alive than its first command did, so that a long loop of
+/// launches needs no more memory than a short one.
 const MAX_KEPT_BYTES: usize = 256 << 20;
 
 /// The status buffer of a pipeline that the current batch launches.
@@ -50,11 +54,16 @@ pub(super) struct Commands {
     first_bytes: usize,
     /// In order of first launch, so that the earliest fault is reported.
     watched: Vec<Watched>,
+    pacer: Pacer,
+    /// `None` unless launches are timed.
+    timestamps: Option<Arc<Timestamps>>,
+    times: Vec<Duration>,
 }
 
 impl Commands {
     pub fn new(batches: Arc<Batches>) -> Commands {
-        Commands { batches, batch: None, first_bytes: 0, watched: Vec::new() }
+        let (batch, first_bytes, watched, pacer, timestamps, times) = Default::default();
+        Commands { batches, batch, first_bytes, watched, pacer, timestamps, times }
     }
 
     fn batch(&mut self) -> Result<&mut Batch> {
@@ -67,7 +76,8 @@ impl Commands {
         if self.first_bytes == 0 {
             self.first_bytes = batch.kept_bytes;
         }
-        if batch.length >= MAX_COMMANDS || batch.kept_bytes - self.first_bytes >= MAX_KEPT_BYTES {
+        if self.pacer.is_full() || batch.length >= MAX_COMMANDS || batch.kept_bytes - self.first_bytes >= MAX_KEPT_BYTES
+        {
             self.wait()
         } else {
             Ok(())
@@ -86,6 +96,7 @@ impl Commands {
     ///
     /// As for [`Program::run`].
     pub unsafe fn record(&mut self, program: &Arc<Kernels>, launch: &Launch) -> Result<()> {
+        CancelToken::check(launch.cancel)?;
         let context = self.batches.context.clone();
         let arguments = self.arguments(&program.infos[launch.kernel], launch)?;
         let groups = limits::check_grid(&context, launch.grid)?;
@@ -128,10 +139,14 @@ impl Commands {
             ranges.push(Range::start_of(&self.status_buffer(program, &pipeline, status)?, status.bytes()));
         }
 
-        let batch = self.batch()?;
+        self.pacer.add(&pipeline, groups);
+        let (timestamps, batch) = (self.timestamps.clone(), self.batch()?);
+        timestamps.iter().for_each(|pool| batch.stamp(pool));
         // SAFETY: every limit was checked above, and the caller promises that the buffers cover
         // what the kernel touches.
-        unsafe { batch.dispatch(&pipeline, &ranges, &constants, groups) }?;
+        let recorded = unsafe { batch.dispatch(&pipeline, &ranges, &constants, groups) };
+        timestamps.iter().for_each(|pool| batch.stamp(pool));
+        recorded?;
         write_backs.iter().for_each(|(argument, aligned)| batch.copy(argument, aligned));
         // Text must come out before any that a later kernel prints, and the buffer holds only so much.
         if entry.status.as_ref().is_some_and(Status::prints) { self.wait() } else { self.run_if_full() }
@@ -196,12 +211,26 @@ impl Queue for Commands {
     fn wait(&mut self) -> Result<()> {
         let watched = std::mem::take(&mut self.watched);
         self.first_bytes = 0;
-        self.batch.take().map_or(Ok(()), |batch| self.batches.finish(batch))?;
+        if let Some(batch) = self.batch.take() {
+            let (start, timestamps) = (Instant::now(), batch.timestamps.clone());
+            self.batches.finish(batch)?;
+            self.pacer.finish(start.elapsed());
+            self.times.extend(timestamps.map_or(Ok(Vec::new()), |(pool, count)| pool.read(count))?);
+        }
         watched.into_iter().try_for_each(|Watched { program, pipeline, buffer }| {
             let decode = |status: &Status| buffer.with_bytes(|bytes| Report::read(status, bytemuck::cast_slice(bytes)));
             let report = pipeline.entry.status.as_ref().and_then(decode).unwrap_or_default();
             pipeline.keep_status_buffer(buffer);
             program.deliver(report)
         })
+    }
+
+    fn time_launches(&mut self) -> Result<()> {
+        self.timestamps = Some(Arc::new(Timestamps::new(&self.batches.context, MAX_COMMANDS as u32)?));
+        Ok(())
+    }
+
+    fn take_times(&mut self) -> Vec<Duration> {
+        std::mem::take(&mut self.times)
     }
 }

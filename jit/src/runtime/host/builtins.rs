@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use spirula_backend::report::{Printed, printf};
 use spirula_dialects::abi::ScalarType;
+use spirula_dialects::rt;
 use spirula_ir::Error;
 
 use super::random::Generator;
@@ -106,6 +107,8 @@ pub(super) fn find(name: &str) -> Option<Builtin> {
             (&[Integer, Integer], Some(Integer), General(|call| allocate(call, call.bits(1), call.bits(0))))
         }
         "mlirFree" | "mlirAlignedFree" => (&[Integer], None, General(free)),
+        rt::LEND_TO_C => (&[Integer], Some(Integer), General(lend_to_c)),
+        rt::ADOPT_FROM_C => (&[Integer, Integer], None, General(adopt_from_c)),
         "memrefCopy" => (&[Integer, Scalars, Target], None, General(memrefs::copy)),
         "printMemrefVector4x4xf32" => (&[MemRef], None, General(memrefs::print)),
         "fillI32Buffer" => (&[Target, Number], None, General(memrefs::fill)),
@@ -255,8 +258,26 @@ fn allocate(call: &mut Invocation, bytes: u128, alignment: u128) -> Result<u128>
 
 fn free(call: &mut Invocation) -> Result<u128> {
     let address = call.bits(0) as usize;
-    if address != 0 {
-        call.environment.free(address)?;
+    let Environment { options, heap, c_heap, .. } = call.environment;
+    if address == 0 {
+        return Ok(0);
+    } else if options.symbols.has_foreign_code() && heap.chunk_at(address).is_none() {
+        // A C function may have returned it from `malloc`.
+        c_heap.adopt(address, address);
     }
+    call.environment.free(address).map(|()| 0)
+}
+
+fn lend_to_c(call: &mut Invocation) -> Result<u128> {
+    let address = call.bits(0) as usize;
+    Ok(call.environment.c_heap.lend(address) as u128)
+}
+
+fn adopt_from_c(call: &mut Invocation) -> Result<u128> {
+    if !call.environment.options.shares_heap_with_c {
+        return Err(Error::new("this program takes no memrefs from C"));
+    }
+    let [allocated, aligned] = [0, 1].map(|position| call.bits(position) as usize);
+    call.environment.c_heap.adopt(allocated, aligned);
     Ok(0)
 }

@@ -1,17 +1,19 @@
 //! Safe Rust closures as host functions.
 
-use std::fmt::Display;
+use std::error::Error as _;
+use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use spirula_ir::Error;
+use spirula_ir::{Error, ErrorKind};
 
 use super::{Bits, Environment};
 use crate::Result;
 use crate::data::{
-    Block, Form, Holder, HostValue, Layout, Lent, Parameter, RawMemRef, Scalar, Signature, for_each_tuple,
+    Block, ClosureParameter, Form, Holder, HostValue, Layout, Lent, RawMemRef, Scalar, Signature, for_each_tuple,
+    out_of_memory,
 };
 
-/// A closure that can define a program's function: it takes up to 12 [`Parameter`]s, and gives a
+/// A closure that can define a program's function: it takes up to 12 [`ClosureParameter`]s, and gives a
 /// [`ClosureResult`].
 ///
 /// It gets each memref in row-major order: in place if it can, and otherwise as a copy that is
@@ -21,7 +23,8 @@ pub trait Closure<Inputs, Output> {
     fn erase(self) -> Erased;
 }
 
-/// What a [`Closure`] gives: a [`Scalar`], a tuple of them, or a `Result` of either.
+/// What a [`Closure`] gives: a [`Scalar`], a tuple of them, or a `Result` of either. The error is a
+/// [`std::error::Error`] or a string, and becomes the `source` of the call's.
 pub trait ClosureResult {
     #[doc(hidden)]
     const FORMS: &'static [Form];
@@ -37,11 +40,27 @@ impl<T: Scalar> ClosureResult for T {
     }
 }
 
-impl<R: ClosureResult, E: Display> ClosureResult for Result<R, E> {
+impl<R: ClosureResult, E: Into<Box<Source>>> ClosureResult for Result<R, E> {
     const FORMS: &'static [Form] = R::FORMS;
 
     fn into_results(self) -> Result<Bits> {
-        self.map_err(|error| Error::new(error.to_string()))?.into_results()
+        self.map_err(|error| failure(error.into()))?.into_results()
+    }
+}
+
+type Source = dyn std::error::Error + Send + Sync;
+
+/// The error of a call whose closure failed. One from a nested call is passed on, and grows no longer on its way out.
+#[cold]
+fn failure(source: Box<Source>) -> Error {
+    match source.downcast::<Error>() {
+        Ok(nested) if nested.source().is_some() => nested.at(spirula_ir::Loc::UNKNOWN).into(),
+        Ok(nested) => nested
+            .kind()
+            .error(nested.message())
+            .or_kind(ErrorKind::HostFunction)
+            .caused_by(Arc::new(*nested) as Arc<Source>),
+        Err(own) => ErrorKind::HostFunction.error(own.to_string()).caused_by(own),
     }
 }
 
@@ -57,7 +76,7 @@ macro_rules! closure_tuple {
         }
 
         // The first bound lets Rust infer the parameters. The second keeps them from escaping.
-        impl<Body, $($ty: Parameter,)* Output: ClosureResult> Closure<($($ty,)*), Output> for Body
+        impl<Body, $($ty: ClosureParameter,)* Output: ClosureResult> Closure<($($ty,)*), Output> for Body
         where
             Body: Fn($($ty),*) -> Output + for<'a> Fn($($ty::Borrowed<'a>),*) -> Output + Send + Sync + 'static,
         {
@@ -116,22 +135,23 @@ impl Erased {
             let address = if self.can_lend_in_place(position, arguments, environment) {
                 memref.address.wrapping_add((memref.layout.offset as usize).wrapping_mul(memref.element.bytes as usize))
             } else {
-                let copy = environment.allocate(bytes as u128, 0)?;
-                // SAFETY: the block is that long, and the program is waiting for this call.
-                memref.pack(unsafe { Block::bytes_at(copy..copy + bytes) });
-                copies.push((position, memref, copy..copy + bytes));
-                copy
+                let charge = environment.budget.charge(bytes)?;
+                let copy = Block::zeroed(bytes, 0).ok_or_else(|| out_of_memory(bytes))?;
+                // SAFETY: the block is new.
+                memref.pack(unsafe { Block::bytes_at(copy.addresses()) });
+                let address = copy.addresses().start;
+                copies.push((position, memref, copy, charge));
+                address
             };
             let layout = Layout::row_major(memref.layout.sizes.clone());
             lent[position] = HostValue::MemRef(RawMemRef { address, bytes, element: memref.element, layout });
         }
-        let results = (self.body)(&lent);
-        for (position, memref, copy) in copies {
+        let results = environment.without_claims(|| (self.body)(&lent))?;
+        for (position, memref, copy, _charge) in copies {
             if self.inputs[position].holder == Holder::Exclusive {
-                // SAFETY: as above.
-                memref.unpack(unsafe { Block::shared_bytes_at(copy.clone()) });
+                // SAFETY: the closure is done with it.
+                memref.unpack(unsafe { Block::shared_bytes_at(copy.addresses()) });
             }
-            environment.free(copy.start)?;
         }
         results
     }

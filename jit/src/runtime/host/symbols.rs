@@ -58,7 +58,8 @@ impl Symbols {
     /// # Safety
     ///
     /// The function must outlive all code that is compiled with these symbols, must fit each
-    /// declaration of it, and must be safe to call with whatever those programs pass.
+    /// declaration of it, and must be safe to call with whatever those programs pass. A program that
+    /// passes memrefs to or from C allocates with `malloc`, so it must not use a buffer that either side has freed.
     pub unsafe fn define_c(&mut self, name: &str, function: *const c_void) -> &mut Self {
         self.definitions().c_functions.insert(name.to_owned(), function.expose_provenance());
         self

@@ -2,9 +2,11 @@
 //!
 //! A ranked memref is two pointers, an offset, the sizes and the strides. An unranked one is its
 //! rank and a pointer to those. They are passed one by one, or with `llvm.emit_c_interface` as a
-//! pointer to a struct of them.
+//! pointer to a struct of them. Either side may free the first pointer, so the runtime hears of each
+//! memref that crosses.
 
 use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::eval::{Cast, Operation};
 use spirula_dialects::func::{self, FuncBuild};
 use spirula_dialects::memref::{self, MemRefBuild, Slice};
 use spirula_dialects::rt;
@@ -45,14 +47,21 @@ pub fn bind_to_c(m: &mut Module, declaration: impl Into<Op>) -> Result<Op> {
             area
         });
         let mut arguments: Values = result_area.map(|area| address(b, area)).into_iter().collect();
-        for &parameter in parameters {
+        for (position, &parameter) in parameters.iter().enumerate() {
+            let attrs = b.attrs_at(declaration, function::ARG_ATTRS, position);
+            let zero_extends = attrs.is_some_and(|attrs| b.lookup(attrs, key!("llvm.zeroext")).is_some());
+            let parameter = as_c_passes_it(b, parameter, zero_extends);
             arguments.extend(c_arguments(b, parameter, by_pointer));
         }
-        let c_results = if result_area.is_some() { &[] } else { &results[..] };
+        let in_registers = if result_area.is_some() { &[] } else { &results[..] };
+        let c_results: Types = in_registers.iter().map(|&ty| if is_half(ty) { Type::F32 } else { ty }).collect();
         let foreign = b.at(Point::Before(declaration.0), |b| {
-            b.declare_function(&foreign_name, &b.types_of(&arguments), c_results)
+            b.declare_function(&foreign_name, &b.types_of(&arguments), &c_results)
         });
         let mut returned = b.call(foreign, &arguments).to_values();
+        for (result, &ty) in returned.iter_mut().zip(in_registers).filter(|it| is_half(*it.1)) {
+            *result = cast_through(b, *result, &[(Cast::Bits, Type::I32), (Cast::Trunc, Type::I16), (Cast::Bits, ty)]);
+        }
         if let Some((area, (offsets, _))) = result_area.zip(layout.as_ref()) {
             returned.extend(results.iter().zip(offsets).map(|(&ty, &offset)| read_field(b, area, offset, ty)));
         }
@@ -62,6 +71,39 @@ pub fn bind_to_c(m: &mut Module, declaration: impl Into<Op>) -> Result<Op> {
     m.set_attr(foreign, rt::C_SYMBOL, symbol);
     m.set_attr(declaration, rt::TRUSTED, Attr::UNIT);
     Ok(foreign.0)
+}
+
+fn is_half(ty: Type) -> bool {
+    matches!(ty, Type::F16 | Type::BF16)
+}
+
+/// A float of 16 bits lies in the low half of a float register. A narrow integer fills 32 bits: with its sign, unless
+/// it is an `i1` or `zero_extends`.
+fn as_c_passes_it(b: &mut Builder, value: Value, zero_extends: bool) -> Value {
+    let ty = b.ty(value);
+    let is_narrow = b.is_scalar(ty) && b.is_integer(ty) && b.int_width(ty).is_some_and(|width| width < 32);
+    if is_half(ty) {
+        cast_through(b, value, &[(Cast::Bits, Type::I16), (Cast::ExtU, Type::I32), (Cast::Bits, Type::F32)])
+    } else if is_narrow && b.is_signless(ty) {
+        cast_through(b, value, &[(if zero_extends || ty == Type::I1 { Cast::ExtU } else { Cast::ExtS }, Type::I32)])
+    } else {
+        value
+    }
+}
+
+fn cast_through(b: &mut Builder, value: Value, casts: &[(Cast, Type)]) -> Value {
+    casts.iter().fold(value, |value, &(cast, ty)| Operation::Cast(cast).create(b, &[value], ty))
+}
+
+/// Calls a function of the runtime on addresses, and declares it if this is its first use.
+fn call_runtime(b: &mut Builder, name: &str, addresses: &[Value], results: &[Type]) -> Values {
+    let caller =
+        b.enclosing::<func::Func>(b.defining_op(addresses[0]).expect("it is computed")).expect("it has a body");
+    let (table, symbol) = (b.enclosing_symbol_table(caller).unwrap_or(b.root()), b.name(name));
+    let declared = SymbolTable::new(b, table).get(symbol).map(func::Func);
+    let declare = |b: &mut Builder| b.declare_function(name, &b.types_of(addresses), results);
+    let function = declared.unwrap_or_else(|| b.at(Point::Before(caller.0), declare));
+    b.call(function, addresses).to_values()
 }
 
 fn c_arguments(b: &mut Builder, value: Value, by_pointer: bool) -> Values {
@@ -82,7 +124,8 @@ fn c_arguments(b: &mut Builder, value: Value, by_pointer: bool) -> Values {
 
 fn descriptor_fields(b: &mut Builder, memref: Value) -> Values {
     let (pointer, metadata) = (address(b, memref), memref::ExtractStridedMetadata::build(b, memref));
-    [pointer, pointer].into_iter().chain(b.results(metadata).skip(1)).collect()
+    let allocated = call_runtime(b, rt::LEND_TO_C, &[pointer], &[Type::INDEX])[0];
+    [allocated, pointer].into_iter().chain(b.results(metadata).skip(1)).collect()
 }
 
 fn unranked_fields(b: &mut Builder, memref: Value) -> Values {
@@ -140,11 +183,14 @@ fn read_descriptor(b: &mut Builder, area: Value, ty: Type) -> Value {
         let index = b.const_index(word as i64);
         Mixed::Dynamic(b.load(area, &[index]))
     };
-    let fields: Vec<Mixed> = (1..HEAD_WORDS + 2 * rank).map(read).collect();
-    let (pointer, flat) = (fields[0].value(b), memref::view_type(b, ty, &[DYNAMIC], None));
+    let fields: Vec<Mixed> = (0..HEAD_WORDS + 2 * rank).map(read).collect();
+    let ([allocated, pointer], flat) =
+        ([0, 1].map(|word| fields[word].value(b)), memref::view_type(b, ty, &[DYNAMIC], None));
+    call_runtime(b, rt::ADOPT_FROM_C, &[allocated, pointer], &[]);
     let buffer = rt::FromAddress::build(b, pointer, flat).result(b);
     let [offsets, sizes, strides] =
-        [&fields[1..2], &fields[2..2 + rank], &fields[2 + rank..]].map(MixedList::from_slice);
+        [&fields[2..HEAD_WORDS], &fields[HEAD_WORDS..][..rank], &fields[HEAD_WORDS + rank..]]
+            .map(MixedList::from_slice);
     let dynamic = memref::dynamic_type(b, ty, rank);
     let memref = Slice { offsets, sizes, strides }.reinterpret(b, buffer, dynamic);
     b.memref_cast(memref, ty)
