@@ -25,7 +25,7 @@ pub use spirula_ir::{Error, ErrorKind, Module, Source};
 pub use spirula_jit as jit;
 #[cfg(feature = "interpreter")]
 pub use spirula_jit::{
-    Argument, Batch, Buffer, CancelToken, Captured, Kernels, Options, Runner, Symbols, View, ViewMut, device,
+    Argument, Batch, Buffer, CancelToken, Captured, CpuLevel, Kernels, Options, Runner, Symbols, View, ViewMut, device,
 };
 #[cfg(feature = "jit")]
 pub use spirula_jit::{Array, Callable, Engine, Function};

@@ -42,6 +42,8 @@ pub mod device {
     pub use crate::runtime::{Binding, Device, HostExecutor, HostProgram, HostRun, KernelInfo, Launch, Program, Queue};
 }
 
+pub use spirula_lowering::cpu::CpuLevel;
+
 pub use self::data::{
     Argument, Arguments, ClosureParameter, Element, Kind, MemRefKind, Parameter, Parameters, Scalar, Shaped, Signature,
     Value, View, ViewMut,
@@ -56,6 +58,7 @@ pub use self::runtime::host::{Closure, ClosureResult, Symbols};
 pub use self::runtime::output::{Buffered, Captured};
 #[cfg(target_os = "linux")]
 pub use self::runtime::prefault::Prefaulting;
+pub use self::runtime::processor::cpu_level;
 pub use self::runtime::{Buffer, BufferRange, BufferView, BufferViewMut, CancelToken, Device, Emit, Options};
 
 /// The result of compiling or running.

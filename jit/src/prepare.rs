@@ -1,10 +1,10 @@
 //! The steps that every module takes before it is split between host and device.
 
-use spirula_ir::{Diagnostic, Error, ErrorKind, Module, Pipeline, Result, Traits};
+use spirula_ir::{Diagnostic, Error, ErrorKind, Loc, Module, Pipeline, Result, Traits};
 use spirula_lowering::checks;
 use spirula_lowering::pipeline::shared;
 
-use crate::runtime::{Options, stack};
+use crate::runtime::{Options, processor, stack};
 
 /// Takes the place of the host pipeline.
 pub(crate) type Lowering<'a> = Box<dyn FnOnce(&mut Module) -> Result<(), Error> + 'a>;
@@ -22,6 +22,10 @@ pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<Options> {
     let root = m.root();
     if !m.has(root, Traits::SYMBOL_TABLE) {
         return Err(Diagnostic::error(m.loc(root), "a program must be a module"));
+    }
+    if let Some(asked) = options.cpu.filter(|&asked| asked > processor::cpu_level()) {
+        let error = Diagnostic::error(Loc::UNKNOWN, format!("this processor does not have {asked}"));
+        return Err(error.help(format!("ask for {} at most", processor::cpu_level())));
     }
     if options.checked() {
         checks::refuse_runtime_ops(m, root)?;

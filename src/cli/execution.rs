@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
-use spirula_jit::{Buffered, Emit, Options, device};
+use spirula_jit::{Buffered, CpuLevel, Emit, Options, device};
 
 use super::files;
 use super::tracing::Tracing;
@@ -18,6 +18,9 @@ pub struct Execution {
     /// Use at most this many threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     threads: Option<u32>,
+    /// Use no vector instructions beyond these [default: all that the processor has]
+    #[arg(long, value_name = "LEVEL", value_parser = PossibleValuesParser::new(CpuLevel::NAMED.map(|it| it.0)))]
+    cpu: Option<String>,
     /// Write the seconds spent compiling, running and in kernels to standard error
     #[arg(long)]
     time: bool,
@@ -42,7 +45,7 @@ pub struct Execution {
     /// Optimize, but use neither threads nor lanes for host loops
     #[arg(long = "O1", group = "level")]
     level_1: bool,
-    /// Optimize fully (the default)
+    /// Optimize fully (the default); --O3 is the same
     #[arg(long = "O2", alias = "O3", group = "level")]
     level_2: bool,
     #[command(flatten)]
@@ -86,6 +89,9 @@ impl Execution {
         }
         if let Some(time) = self.timeout {
             options = options.timeout(time);
+        }
+        if let Some(level) = &self.cpu {
+            options = options.cpu(level.parse()?);
         }
         options = match self.emit {
             Some(Stage::Core) => options.emit(Emit::Core),

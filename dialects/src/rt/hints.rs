@@ -8,6 +8,7 @@ const PARALLEL: Key = Key::new("rt.parallel");
 const LANES: Key = Key::new("rt.lanes");
 const LIKELY: Key = Key::new("rt.likely");
 const HOT: Key = Key::new("rt.hot");
+const LEAF: Key = Key::new("rt.leaf");
 
 /// How version 0.1 spelt [`Parallelism`]. Text that it wrote is still understood.
 const OLD_MARKS: [Key; 3] = [Key::new("rt.independent"), Key::new("rt.threads_only"), Key::new("rt.lockstep")];
@@ -136,4 +137,14 @@ pub fn is_likely(m: &Module, op: Op) -> bool {
 /// Marks a function in which some block may run often in one call, with the attribute `rt.hot`.
 pub fn mark_hot(m: &mut Module, function: Op) {
     m.set_attr(function, HOT, Attr::UNIT);
+}
+
+/// Marks a function that calls nothing, and whose ops all have instructions in the generator for x86-64.
+pub fn mark_leaf(m: &mut Module, function: Op) {
+    m.set_attr(function, LEAF, Attr::UNIT);
+}
+
+/// Whether [`mark_leaf`] marked a function.
+pub fn is_leaf(m: &Module, function: Op) -> bool {
+    m.attr(function, LEAF).is_some()
 }

@@ -2,13 +2,16 @@
 //!
 //! A `survey` finds the routines that the entry points reach. A code generator compiles each on
 //! its own, on several threads if there is enough to do, and `link` puts them together. The
+//! leaves that lowering has marked go to `x86`, and all else to `cranelift`. The
 //! generators are thin on purpose: whatever takes a decision belongs in a lowering pass.
 
 mod allocas;
 mod cranelift;
+mod latch;
 mod link;
 mod survey;
 mod types;
+mod x86;
 
 use std::sync::Mutex;
 
@@ -98,7 +101,10 @@ fn compile_all(unit: Unit) -> impl Iterator<Item = Result<Compiled, Error>> {
     pool::spread(routines.len() as u64, 1, threads, |parts| {
         let mut compiler = cranelift::Compiler::new(unit);
         for routine in parts.flatten() {
-            let compiled = compiler.compile(routine as usize);
+            let compiled = match &routines[routine as usize] {
+                Routine::Function(function) if function.is_leaf => x86::compile(unit, routine as usize, function.op),
+                _ => compiler.compile(routine as usize),
+            };
             lock(&results).push((routine, compiled));
         }
     });

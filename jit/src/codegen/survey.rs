@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirula_dialects::{arith, func, gpu, memref, rt, scf};
 use spirula_ir::{Diagnostic, Module, Name, Op, Result, SymbolTables, Type, Value};
+use spirula_lowering::cpu::CpuLevel;
 
 use super::Request;
 use super::types::{function_type, requested_alignment, value_bytes};
@@ -31,7 +32,7 @@ pub(super) struct Plan {
 /// One piece of machine code.
 pub(super) enum Routine {
     Function(Function),
-    /// Stands for an external function whose address is taken.
+    /// Stands for an external function or a leaf whose address is taken.
     Import {
         declaration: Op,
         target: Target,
@@ -45,6 +46,10 @@ pub(super) enum Routine {
 }
 
 impl Routine {
+    pub(super) fn is_leaf(&self) -> bool {
+        matches!(self, Self::Function(function) if function.is_leaf)
+    }
+
     /// The function that it is made from.
     pub(super) fn origin(&self) -> Op {
         match *self {
@@ -57,6 +62,8 @@ impl Routine {
 pub(super) struct Function {
     pub op: Op,
     pub allocas: Vec<Op>,
+    /// Whether the generator for x86-64 compiles it. It then takes and gives its values in an array of words.
+    pub is_leaf: bool,
     /// Whether it runs other routines.
     pub calls: bool,
     /// The number of its ops.
@@ -145,7 +152,7 @@ impl Survey<'_> {
                 }
                 func::Constant::KIND => {
                     let callee = self.symbol(op, func::Constant(op).value(m))?;
-                    Target::Routine(self.routine(callee, true).map_err(|error| used_at(m, error, op))?)
+                    Target::Routine(self.addressable(callee).map_err(|error| used_at(m, error, op))?)
                 }
                 rt::Spread::KIND => {
                     let callee = self.symbol(op, rt::Spread(op).callee(m))?;
@@ -204,7 +211,9 @@ impl Survey<'_> {
         self.check_types(function, ty.inputs.iter().chain(&ty.results).copied())?;
         let target = if m.has_body(function) {
             let (allocas, callees) = (Vec::new(), Vec::new());
-            let unscanned = Function { op: function, allocas, calls: false, size: 0, is_hot: false, repeats, callees };
+            let is_leaf = rt::is_leaf(m, function) && self.request.options.cpu_level() > CpuLevel::Baseline;
+            let unscanned =
+                Function { op: function, is_leaf, allocas, calls: false, size: 0, is_hot: false, repeats, callees };
             Target::Routine(self.add(Routine::Function(unscanned)))
         } else if let Some(address) =
             rt::c_symbol(m, function).and_then(|name| self.request.options.symbols.foreign(name))
@@ -225,6 +234,13 @@ impl Survey<'_> {
             Target::Routine(routine) => routine,
             target => self.add(Routine::Import { declaration: function, target }),
         })
+    }
+
+    /// As [`Survey::routine`], for a caller that knows only the function's type.
+    fn addressable(&mut self, function: Op) -> Result<usize> {
+        let routine = self.routine(function, true)?;
+        let stand_in = Routine::Import { declaration: function, target: Target::Routine(routine) };
+        Ok(if self.plan.routines[routine].is_leaf() { self.add(stand_in) } else { routine })
     }
 
     fn wrapper(&mut self, function: Op, takes_part: bool, repeats: bool) -> Result<usize> {

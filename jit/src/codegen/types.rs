@@ -10,6 +10,8 @@ const MAX_LANES: i64 = 1 << 16;
 #[inline]
 pub(super) fn scalar_bytes(m: &Module, ty: Type) -> Option<usize> {
     match ty {
+        // Only in a leaf, next to its conversion.
+        Type::F16 => Some(2),
         Type::I32 | Type::F32 => Some(4),
         Type::INDEX | Type::I64 | Type::F64 => Some(8),
         _ => match *m.type_data(ty) {

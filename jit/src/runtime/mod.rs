@@ -25,6 +25,7 @@ pub(crate) mod output;
 pub(crate) mod pool;
 #[cfg(target_os = "linux")]
 pub(crate) mod prefault;
+pub(crate) mod processor;
 mod service;
 pub(crate) mod stack;
 mod state;

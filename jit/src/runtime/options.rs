@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spirula_ir::Trace;
+use spirula_lowering::cpu::{CpuLevel, CpuTarget};
 use spirula_lowering::pipeline::host::HostOptions;
 
 use super::host::Symbols;
 use super::output::Output;
+use super::processor;
 use super::{CancelToken, Device, Interruptions, pool};
 
 /// No machine has more, and each thread costs memory.
@@ -27,6 +29,7 @@ pub struct Options {
     trusts_spirv: bool,
     pub(crate) fast_math: bool,
     pub(crate) threads: Option<usize>,
+    pub(crate) cpu: Option<CpuLevel>,
     pub(crate) memory_limit: Option<usize>,
     /// Whether generated code polls for a reason to stop.
     pub(crate) interruptible: bool,
@@ -49,6 +52,7 @@ impl Options {
             trusts_spirv: false,
             fast_math: false,
             threads: None,
+            cpu: None,
             memory_limit: None,
             interruptible: false,
             interruptions: Interruptions::default(),
@@ -73,6 +77,12 @@ impl Options {
     /// Treats every float op as if it had the flag `fastmath<fast>`.
     pub fn fast_math(self, fast_math: bool) -> Self {
         Self { fast_math, ..self }
+    }
+
+    /// Uses no vector instructions beyond `level`. The default is [all that the processor has](crate::cpu_level), and
+    /// compiling fails if `level` is more than that. No level changes a result.
+    pub fn cpu(self, level: CpuLevel) -> Self {
+        Self { cpu: Some(level), ..self }
     }
 
     /// Uses at most this many threads, the calling one included. 0 stands for one for each core.
@@ -157,8 +167,14 @@ impl Options {
             optimize: self.optimization,
             checks: self.checked,
             threads: self.threads != Some(1),
+            target: CpuTarget::new(self.cpu_level()),
             ..HostOptions::default()
         }
+    }
+
+    /// The instructions that generated code uses. Code that is not optimized is all Cranelift's.
+    pub(crate) fn cpu_level(&self) -> CpuLevel {
+        if self.optimization == 0 { CpuLevel::Baseline } else { self.cpu.unwrap_or_else(processor::cpu_level) }
     }
 
     pub(crate) fn thread_count(&self) -> usize {

@@ -53,7 +53,7 @@ pub(crate) fn lane_bits(ty: Type) -> Option<u32> {
     Some(match ty {
         Type::I1 => 1,
         Type::I8 => 8,
-        Type::I16 => 16,
+        Type::I16 | Type::F16 => 16,
         Type::I32 | Type::F32 => 32,
         Type::I64 | Type::F64 | Type::INDEX => 64,
         _ => return None,

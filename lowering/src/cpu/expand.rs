@@ -1,6 +1,6 @@
 //! Expansion to the core that the CPU's code generator reads.
 
-use spirula_dialects::memref;
+use spirula_dialects::{arith, func, memref, rt};
 use spirula_ir::prelude::*;
 
 use super::kernels::make_local_atomics_plain;
@@ -22,8 +22,10 @@ pub(super) const OPS: PassDef =
     .with_options(&[CpuTarget::OPTION, KEEP_ATOMICS]);
 
 /// What the code generator takes for a target.
-fn support(_: &CpuTarget) -> Support {
-    Support::cpu()
+fn support(target: &CpuTarget) -> Support {
+    let mut support = Support::cpu();
+    support.numbers.converts_f16 = target.has_f16;
+    support
 }
 
 fn requested_support(options: &PassOptions) -> Result<Support> {
@@ -40,4 +42,23 @@ pub fn expand_atomics(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()
     }
     make_local_atomics_plain(m, root);
     expand::expand_ops(m, root, &support(target))
+}
+
+/// Whether an op converts to or from `f16`, which only a leaf has an instruction for.
+pub(super) fn converts_f16(m: &Module, op: Op) -> bool {
+    matches!(m.kind(op), arith::ExtF::KIND | arith::TruncF::KIND)
+        && [m.operand(op, 0), m.result(op, 0)].iter().any(|&value| m.element_type(m.ty(value)) == Type::F16)
+}
+
+/// Gives the conversions of `f16` that are in no leaf their formulas.
+pub(super) fn expand_f16_conversions(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
+    if !m.all_types().any(|ty| m.element_type(ty) == Type::F16 && m.may_have_values_of(ty)) {
+        return Ok(());
+    }
+    let (expanded, others) =
+        (m.ops_created(), m.find_all::<func::Func>(root).into_iter().filter(|&it| !rt::is_leaf(m, it.0)));
+    for op in others.flat_map(|it| m.descendants(it)).filter(|&op| converts_f16(m, op)).collect::<Vec<_>>() {
+        expand::expand_op(&mut Builder::before(m, op), op, &Support::cpu())?;
+    }
+    expand::numbers::emulate(m, root, &support(target), expanded)
 }

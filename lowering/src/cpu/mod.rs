@@ -8,7 +8,9 @@
 
 mod cost;
 mod expand;
+mod instructions;
 mod kernels;
+mod leaves;
 pub mod loops;
 mod outline;
 mod split;
@@ -24,6 +26,7 @@ pub use self::expand::expand_atomics;
 pub use self::kernels::{
     asserts_to_checks, expand_subgroup_ops, hoist_checks, kernels_to_functions, make_local_atomics_plain, narrow_loops,
 };
+pub use self::leaves::outline_leaves;
 pub use self::split::split_functions;
 pub use self::stores::make_stores_unconditional;
 use self::target::targeted_pass;
@@ -54,6 +57,11 @@ pub static PASSES: &[PassDef] = &[
     }),
     targeted_pass!("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", choose_lanes),
     split::PASS,
+    targeted_pass!(
+        "cpu-outline-leaves",
+        "Moves loops with vectors into functions for the x86 generator",
+        outline_leaves
+    ),
     PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
         spread_over_threads(m, root)
     }),

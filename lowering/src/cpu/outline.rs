@@ -46,3 +46,26 @@ pub(super) fn pass_captured_values(b: &mut Builder, function: func::Func) -> Val
     b.set_signature(function, &parameters, &results);
     arguments
 }
+
+/// Moves ops of one block into a function, and calls that where the last of them was.
+pub(super) fn outline(
+    b: &mut Builder,
+    caller: Op,
+    naming: (&str, &mut SymbolTables),
+    ops: &[Op],
+) -> (func::Func, func::Call) {
+    (b.point, b.loc) = (b.after(ops[ops.len() - 1]), b.loc(ops[0]));
+    let function = function_after(b, caller, naming, &[], |b| {
+        ops.iter().for_each(|&op| _ = b.insert(op));
+        let function = b.block_op(b.block()).expect("the block is the function's");
+        let escapes = |&result: &Value| b.users(result).any(|user| !b.contains(function, user));
+        ops.iter().flat_map(|&op| b.results(op)).filter(escapes).collect()
+    });
+    let arguments = pass_captured_values(b, function);
+    let returned = Values::from(b.operands(b.terminator(b.body(function)).expect("the function returns")));
+    let call = func::Call::build(b, &arguments, function.sym_name(b), &b.types_of(&returned));
+    for (inside, outside) in returned.into_iter().zip(b.results(call)) {
+        b.replace_uses_if(inside, outside, |m, at| !m.contains(function.0, m.user(at)));
+    }
+    (function, call)
+}

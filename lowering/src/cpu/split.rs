@@ -7,7 +7,7 @@
 use spirula_dialects::{func, memref};
 use spirula_ir::prelude::*;
 
-use super::outline::{function_after, is_copied, pass_captured_values};
+use super::outline::{is_copied, outline};
 
 /// The heaviest block that stays whole. Below about this, compile time is linear, and no usual loop is cut.
 const HEAVIEST_BLOCK: usize = 4000;
@@ -111,7 +111,9 @@ impl Splitter<'_> {
             };
             let run = rest.split_off(..rest.iter().take_while(fits).count().max(1)).expect("it lies within");
             if total_weight(run) > BRANCH_WEIGHT && !run[0].1.has_stack_buffer {
-                left.push((self.outline(b, run), Load { weight: BRANCH_WEIGHT, has_stack_buffer: false }));
+                let ops: Vec<Op> = run.iter().map(|&(op, _)| op).collect();
+                let (_, call) = outline(b, self.function, ("piece", self.symbols), &ops);
+                left.push((call.0, Load { weight: BRANCH_WEIGHT, has_stack_buffer: false }));
             } else {
                 left.extend(run);
             }
@@ -126,26 +128,6 @@ impl Splitter<'_> {
         let (fixed, dynamic): (Vec<_>, Vec<_>) = buffers.partition(|&buffer| b.operands(buffer).is_empty());
         fixed.into_iter().for_each(|buffer| b.move_op(buffer, b.start_of(b.body(self.function))));
         !dynamic.is_empty()
-    }
-
-    /// Replaces consecutive ops with a call, and returns that.
-    fn outline(&mut self, b: &mut Builder, run: &[(Op, Load)]) -> Op {
-        let ops = || run.iter().map(|&(op, _)| op);
-        let last = run[run.len() - 1].0;
-        (b.point, b.loc) = (b.after(last), b.loc(run[0].0));
-        let piece = function_after(b, self.function, ("piece", self.symbols), &[], |b| {
-            ops().for_each(|op| _ = b.insert(op));
-            let piece = b.block_op(b.block()).expect("the block is the function's");
-            let escapes = |&result: &Value| b.users(result).any(|user| !b.contains(piece, user));
-            ops().flat_map(|op| b.results(op)).filter(escapes).collect()
-        });
-        let arguments = pass_captured_values(b, piece);
-        let returned = Values::from(b.operands(b.terminator(b.body(piece)).expect("the function returns")));
-        let call = func::Call::build(b, &arguments, piece.sym_name(b), &b.types_of(&returned));
-        for (inside, outside) in returned.into_iter().zip(b.results(call)) {
-            b.replace_uses_if(inside, outside, |m, at| !m.contains(piece.0, m.user(at)));
-        }
-        call.0
     }
 }
 

@@ -57,5 +57,6 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
     .pass(format!("cpu-expand-atomics{{cpu={cpu}}}"))
     .pass_if(optimizes, "simplify")
     .pass("cpu-split-functions")
+    .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
     .finish()
 }

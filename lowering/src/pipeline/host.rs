@@ -65,6 +65,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
     .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu}}}"))
     .pass_if(optimizes, "simplify")
     .pass("cpu-split-functions")
+    .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
     .finish()
 }
 

@@ -11,7 +11,7 @@ use super::memory::Address;
 use super::translator::Translator;
 use super::values::{Registers, WORD, register_types};
 use crate::codegen::survey::{Routine, Target};
-use crate::codegen::types::function_type;
+use crate::codegen::types::{function_type, word_count};
 use crate::runtime::{Service, Stop};
 
 /// The signature of a routine that stands for a function of type `ty`.
@@ -32,11 +32,14 @@ pub(super) fn word_signature(count: usize, convention: CallConv) -> Signature {
 
 /// A wrapper takes the context, the words, and the bounds of a part.
 pub(super) const WRAPPER_PARAMETERS: usize = 4;
+/// A leaf takes the context and the words.
+const LEAF_PARAMETERS: usize = 2;
 
 impl Routine {
     pub(super) fn signature(&self, m: &Module, convention: CallConv) -> Signature {
         match *self {
             Self::Wrapper { .. } => word_signature(WRAPPER_PARAMETERS, convention),
+            _ if self.is_leaf() => word_signature(LEAF_PARAMETERS, convention),
             _ => signature(m, function_type(m, self.origin()), convention),
         }
     }
@@ -83,6 +86,14 @@ impl Translator<'_> {
 
     fn call_target(&mut self, op: Op, target: &Target, ty: &FunctionType, arguments: &[ir::Value]) -> Registers {
         match *target {
+            Target::Routine(routine) if self.plan.routines[routine].is_leaf() => {
+                let words = self.temporary(8 * word_count(self.m, &ty.inputs).max(word_count(self.m, &ty.results)));
+                self.store_words(&ty.inputs, arguments, words);
+                let (callee, arguments) = (self.routine_ref(routine), [self.context, self.pointer(words)]);
+                let call = self.ins().call(callee, &arguments);
+                self.results_after_status(call);
+                self.load_words(&ty.results, words)
+            }
             Target::Routine(routine) => {
                 let (callee, arguments) = (self.routine_ref(routine), self.after_context(arguments));
                 let call = self.ins().call(callee, &arguments);

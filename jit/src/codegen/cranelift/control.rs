@@ -8,23 +8,13 @@ use spirula_ir::{Block, Op, Region, Result, Value};
 
 use super::translator::Translator;
 use super::values::BlockArguments;
+use crate::codegen::latch::Latch;
 use crate::runtime::Stop;
 
 /// A `scf.while` whose test has at most this many ops gets a second copy of it at the bottom.
 const LONGEST_COPIED_TEST: usize = 24;
 
 type Edge<'a> = (ir::Block, &'a [BlockArg]);
-
-/// How a counted loop decides on another trip. No form can be fooled by a counter that wraps, as
-/// the removal of bounds checks relies on the counter's range.
-enum Latch {
-    /// The next count is below this bound, as the step cannot make it wrap.
-    Below(IntCC, ir::Value),
-    /// The next count differs from this one, which it reaches exactly.
-    Until(ir::Value),
-    /// More than a step remains before this bound.
-    RoomBefore(ir::Value),
-}
 
 /// The blocks of a function that branches have reached so far.
 #[derive(Default)]
@@ -155,40 +145,37 @@ impl Translator<'_> {
     pub(super) fn for_loop(&mut self, op: scf::For) -> Result<()> {
         let m = self.m;
         let exit = self.block_defining(m.results(op));
-        let (latch, top) = self.start_for_loop(op, exit);
+        let (end, top) = self.start_for_loop(op, exit);
         self.poll_cancellation(op.0);
         let yielded = self.yielded(m.body(op))?;
-        self.finish_for_loop(op, latch, yielded, top, exit);
+        self.finish_for_loop(op, end, yielded, top, exit);
         Ok(())
     }
 
+    /// Enters the loop's body. Returns the value that the latch compares with, and the body's block.
     #[inline(never)]
-    fn start_for_loop(&mut self, op: scf::For, exit: ir::Block) -> (Latch, ir::Block) {
+    fn start_for_loop(&mut self, op: scf::For, exit: ir::Block) -> (ir::Value, ir::Block) {
         let m = self.m;
         let (lower, upper) = (self.scalar(op.lower_bound(m)), self.scalar(op.upper_bound(m)));
         let ty = self.type_of(lower);
-        let less = if op.unsigned_cmp(m) { IntCC::UnsignedLessThan } else { IntCC::SignedLessThan };
-        let is_small = |bits: u128| bits >> (ty.bits() - 2) == 0;
-        let has_small_bound = arith::constant_bits(m, op.upper_bound(m)).is_some_and(is_small);
-        let latch = match arith::constant_bits(m, op.step(m)) {
-            Some(step) if step == 1 || (has_small_bound && is_small(step)) => Latch::Below(less, upper),
-            Some(step) if step.is_power_of_two() => {
+        let less = less(m, op);
+        let end = match Latch::of(m, op) {
+            Latch::Until { step } => {
                 let (within_step, shortfall) = (self.constant(ty, step - 1), self.ins().isub(lower, upper));
                 let overshoot = self.ins().band(shortfall, within_step);
                 let end = self.ins().iadd(upper, overshoot);
                 // Given a bare sum, Cranelift would move the step across the comparison, and so keep
                 // the old count alive beside the next.
                 let runs = self.ins().icmp(less, lower, upper);
-                Latch::Until(self.ins().select(runs, end, lower))
+                self.ins().select(runs, end, lower)
             }
-            _ => Latch::RoomBefore(upper),
+            Latch::Below | Latch::RoomBefore => upper,
         };
         let initial = self.block_arguments(&op.init_args(m));
         let first: BlockArguments = [lower.into()].into_iter().chain(initial.iter().copied()).collect();
         self.loop_depth += 1;
         let top = self.block_defining(m.arguments(m.body(op)).iter().copied());
-        let bounds = m.constant_int(op.lower_bound(m)).zip(m.constant_int(op.upper_bound(m)));
-        if !bounds.is_some_and(|(lower, upper)| (0..upper).contains(&lower)) {
+        if !Latch::surely_runs(m, op) {
             let runs = self.ins().icmp(less, lower, upper);
             // Invariants are hoisted to here, where a loop of no trips does not pay for them.
             let preheader = self.new_block();
@@ -202,20 +189,20 @@ impl Translator<'_> {
         }
         self.ins().jump(top, &first);
         self.enter(top);
-        (latch, top)
+        (end, top)
     }
 
     #[inline(never)]
-    fn finish_for_loop(&mut self, op: scf::For, latch: Latch, yielded: &[Value], top: ir::Block, exit: ir::Block) {
+    fn finish_for_loop(&mut self, op: scf::For, end: ir::Value, yielded: &[Value], top: ir::Block, exit: ir::Block) {
         let m = self.m;
         let carried = self.block_arguments(yielded);
         let (counter, step) = (self.scalar(m.arguments(m.body(op))[0]), self.scalar(op.step(m)));
         let next = self.binary(Opcode::Iadd, counter, step);
-        let again = match latch {
-            Latch::Below(less, upper) => self.ins().icmp(less, next, upper),
-            Latch::Until(end) => self.ins().icmp(IntCC::NotEqual, next, end),
-            Latch::RoomBefore(upper) => {
-                let room = self.ins().isub(upper, counter);
+        let again = match Latch::of(m, op) {
+            Latch::Below => self.ins().icmp(less(m, op), next, end),
+            Latch::Until { .. } => self.ins().icmp(IntCC::NotEqual, next, end),
+            Latch::RoomBefore => {
+                let room = self.ins().isub(end, counter);
                 self.ins().icmp(IntCC::UnsignedGreaterThan, room, step)
             }
         };
@@ -271,4 +258,9 @@ impl Translator<'_> {
         let arguments: BlockArguments = registers.iter().map(|&register| register.into()).collect();
         self.ins().jump(block, &arguments);
     }
+}
+
+/// How a loop compares its counter with its bound.
+fn less(m: &spirula_ir::Module, op: scf::For) -> IntCC {
+    if op.unsigned_cmp(m) { IntCC::UnsignedLessThan } else { IntCC::SignedLessThan }
 }

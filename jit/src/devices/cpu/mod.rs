@@ -5,13 +5,14 @@ mod specializer;
 use smallvec::SmallVec;
 use spirula_dialects::gpu::{self, MAX_GRID_SIZE, MAX_WORKGROUP_THREADS};
 use spirula_ir::{ErrorKind, Module};
+use spirula_lowering::cpu::CpuTarget;
 use spirula_lowering::{kernels, pipeline};
 
 use self::specializer::Specializer;
 use super::binaries::{foreign, raising};
 use crate::Result;
 use crate::codegen::{self, Request};
-use crate::runtime::{Call, Code, Device, KernelInfo, Launch, Options, Program, check_declared_size, pool};
+use crate::runtime::{Call, Code, Device, KernelInfo, Launch, Options, Program, check_declared_size, pool, processor};
 
 /// The `cpu` device, which needs no driver.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,11 +21,9 @@ pub struct Cpu;
 // SAFETY: its kernels are described by `KernelInfo::of`, and run checked on host addresses.
 unsafe impl Device for Cpu {
     fn description(&self) -> String {
-        format!(
-            "{} machine code, on {} threads with 128-bit vectors",
-            std::env::consts::ARCH,
-            pool::available_threads()
-        )
+        let (arch, threads, level) = (std::env::consts::ARCH, pool::available_threads(), processor::cpu_level());
+        let bits = CpuTarget::new(level).vector_bits;
+        format!("{arch} machine code, on {threads} threads with {bits}-bit vectors ({level})")
     }
 
     fn load(&self, mut module: Module, options: &Options) -> Result<Box<dyn Program>> {

@@ -104,7 +104,7 @@ pub(super) fn is_lanewise(m: &Module, op: Op) -> bool {
 }
 
 /// Copies an op that has no regions, with other operands. Its results keep their types.
-fn copy_with(b: &mut Builder, op: Op, operands: &[Value]) -> Op {
+pub(super) fn copy_with(b: &mut Builder, op: Op, operands: &[Value]) -> Op {
     let copy = b.create(b.def(op), operands, &b.result_types(op));
     for index in 0..b.slots(op).len() {
         let attr = b.slot(op, index);

@@ -35,7 +35,7 @@ pub(super) fn expand_generic_atomic(b: &mut Builder, op: Op, _: &Support) -> Res
 }
 
 /// Replaces an atomic with a loop that stores the update if no other thread came in between.
-fn retry_until_unchanged(b: &mut Builder, op: Op, update: impl FnOnce(&mut Builder, Value) -> Value) {
+pub(crate) fn retry_until_unchanged(b: &mut Builder, op: Op, update: impl FnOnce(&mut Builder, Value) -> Value) {
     let (memref, indices) = memref::accessed_element(b, op).expect("an atomic has an element");
     let indices = Values::from_slice(indices);
     let guess = b.load(memref, &indices);

@@ -19,6 +19,7 @@ use spirula_dialects::{gpu, memref, shapes};
 use spirula_ir::prelude::*;
 
 pub use self::aliases::fold_aliases;
+pub(crate) use self::atomics::retry_until_unchanged;
 pub use self::c_interface::bind_to_c;
 pub use self::flatten::flatten;
 use super::{Rule, Support};

@@ -28,8 +28,10 @@ pub(super) fn formula<'t>(context: &Context, cast: Cast, x: Term<'t>, scale: Ter
 }
 
 fn between_floats<'t>(support: &NumberSupport, x: Term<'t>, to: FloatKind, mode: RoundingMode) -> Option<Term<'t>> {
-    let rounds_natively = support.has(Number::Float(to)) && mode == RoundingMode::ToNearestEven;
-    let wide = match support.has(x.number) {
+    let only_converts = |format| support.converts_f16 && format == FloatKind::F16;
+    let rounds_natively = (support.has(Number::Float(to)) || only_converts(to)) && mode == RoundingMode::ToNearestEven;
+    let wide = match support.has(x.number) || only_converts(x.format()) {
+        true if only_converts(x.format()) && to != FloatKind::F32 => x.reformat(FloatKind::F32),
         // Drivers round twice on the way from f64 to f16, and some make NaN of what is too large.
         true if rounds_natively && x.width() == 64 && to.width() < 32 => {
             let single = x.reformat(FloatKind::F32);

@@ -13,7 +13,7 @@ use spirula_ir::prelude::*;
 /// The machine whose steps become ops, on scalars or on 1-D vectors of one length. Its handles are values.
 ///
 /// The ops carry no fast-math flags, as formulas depend on each rounding.
-pub(in crate::expand) struct Emitter<'b, 'm> {
+pub(crate) struct Emitter<'b, 'm> {
     builder: RefCell<&'b mut Builder<'m>>,
     /// A type with the shape of every term.
     shape: Type,

@@ -61,7 +61,7 @@ pub(super) fn long_division<'t>(emitter: &'t Emitter, a: Term<'t>, b: Term<'t>) 
 }
 
 /// The high half of the product, from four products of half the width.
-pub(super) fn multiply_high<'t>(a: Term<'t>, b: Term<'t>, is_signed: bool) -> Term<'t> {
+pub(crate) fn multiply_high<'t>(a: Term<'t>, b: Term<'t>, is_signed: bool) -> Term<'t> {
     let half = a.width() / 2;
     let halves = |x: Term<'t>| (x >> half, x & mask(half));
     let ((a_high, a_low), (b_high, b_low)) = (halves(a), halves(b));
@@ -70,7 +70,7 @@ pub(super) fn multiply_high<'t>(a: Term<'t>, b: Term<'t>, is_signed: bool) -> Te
     if is_signed { high - a.like(0).unless(a.below(0), b) - a.like(0).unless(b.below(0), a) } else { high }
 }
 
-pub(super) fn trailing_zeros(x: Term) -> Term {
+pub(crate) fn trailing_zeros(x: Term) -> Term {
     ((x - 1) & !x).unary(IntOp::CountOnes)
 }
 

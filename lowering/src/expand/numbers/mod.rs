@@ -18,8 +18,10 @@ mod users;
 use spirula_dialects::eval::Number;
 use spirula_ir::prelude::*;
 
-pub(super) use self::emitter::Emitter;
+pub(crate) use self::emitter::Emitter;
+pub(crate) use self::integers::{multiply_high, trailing_zeros};
 pub(super) use self::operations::in_single_precision;
+pub(crate) use self::operations::on_more_bits;
 pub use self::support::NumberSupport;
 use super::{Rule, Support, math, retype};
 

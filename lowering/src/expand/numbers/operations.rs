@@ -100,11 +100,11 @@ pub(in crate::expand) fn in_single_precision<'t>(operation: Operation, terms: &[
     }
 }
 
-/// An integer operation carried out on more bits.
-fn on_more_bits<'t>(int: IntOp, terms: &[Term<'t>]) -> Term<'t> {
+/// An integer operation carried out on `wide` bits.
+pub(crate) fn on_more_bits<'t>(int: IntOp, terms: &[Term<'t>], wide: u32) -> Term<'t> {
     use IntOp::*;
     let is_signed = matches!(int, DivS | CeilDivS | FloorDivS | RemS | ShrS | MinS | MaxS | MulHighS | Pow | Abs);
-    let (width, wide) = (terms[0].width(), working_width(terms[0].width()));
+    let width = terms[0].width();
     let operand = |at: usize| terms[at].resize(wide, is_signed);
     let result = match int {
         MulHighS | MulHighU => (operand(0) << (wide - width)).binary(int, operand(1)),
@@ -124,7 +124,7 @@ impl<'t> Context<'t, '_, '_> {
             Operation::Cast(cast) => casts::formula(self, cast, a, b),
             Operation::Int(IntOp::Carry) => Some(integers::carry(a, b)),
             Operation::Int(int) if a.number == Number::BOOL || !self.support.has(a.number) => {
-                Some(on_more_bits(int, terms))
+                Some(on_more_bits(int, terms, working_width(a.width())))
             }
             Operation::Int(int) => self.integer(int, terms),
             Operation::CmpI(predicate) => {
@@ -155,7 +155,7 @@ impl<'t> Context<'t, '_, '_> {
             (IntOp::Pow, _) => self.power(a, b, a.like(1)).unless(b.below(0) & a.abs().differs(1), 0),
             (IntOp::Abs, _) => a.unless(a.below(0), -a),
             (IntOp::LeadingZeros | IntOp::TrailingZeros | IntOp::CountOnes, _) if a.width() < 32 => {
-                on_more_bits(int, terms)
+                on_more_bits(int, terms, working_width(a.width()))
             }
             (IntOp::TrailingZeros, _) => integers::trailing_zeros(a),
             (IntOp::LeadingZeros | IntOp::CountOnes, _) if a.width() > 32 => integers::count_by_halves(int, a),

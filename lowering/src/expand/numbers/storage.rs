@@ -44,6 +44,18 @@ impl Retyping for Storage<'_> {
                 arith::Constant::build(cx, value).result(cx)
             }
             (builtin::UnrealizedConversionCast::KIND, _) if keeps_bits(cx, op) => cx.part(cx.operand(op, 0)),
+            // Only a target that converts `f16` has these still. The type lives from the bits to the conversion.
+            (arith::ExtF::KIND, _) => {
+                let (source, result) = (cx.operand(op, 0), cx.result(op, 0));
+                let (bits, types) = (cx.part(source), (cx.ty(source), cx.ty(result)));
+                let half = cx.bitcast(bits, types.0);
+                cx.extf(half, types.1)
+            }
+            (arith::TruncF::KIND, _) => {
+                let (source, ty) = (cx.operand(op, 0), cx.ty(cx.result(op, 0)));
+                let (half, bits) = (cx.truncf(source, ty), cx.part_types(ty)[0]);
+                cx.bitcast(half, bits)
+            }
             (_, Some(Operation::Cast(cast))) if !cx.is_memref(cx.ty(cx.operand(op, 0))) => resized(cx, op, cast),
             (cf::Switch::KIND, _) => {
                 let flag = cx.operand(op, 0);

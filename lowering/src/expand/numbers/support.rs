@@ -14,6 +14,8 @@ pub struct NumberSupport {
     pub i16: bool,
     /// Whether it has `f16`.
     pub f16: bool,
+    /// Whether it converts between `f16` and `f32`, even if it has no other use for `f16`.
+    pub converts_f16: bool,
     /// Whether `f64` and `i64` may serve to emulate something else.
     pub f64: bool,
     /// The width of `index`.
@@ -31,6 +33,7 @@ impl NumberSupport {
         i8: true,
         i16: true,
         f16: false,
+        converts_f16: false,
         f64: true,
         index_bits: 64,
         lacks: |operation, number| {
@@ -44,6 +47,7 @@ impl NumberSupport {
         i8: false,
         i16: false,
         f16: false,
+        converts_f16: false,
         f64: false,
         index_bits: 32,
         lacks: |operation, number| match operation {

@@ -25,6 +25,9 @@ use spirula_ir::prelude::*;
 pub(crate) use self::access::lower_accesses;
 pub use self::limits::{MAX_LANES, MAX_PIECES, MAX_PRODUCTS};
 pub(crate) use self::print::print_with_formats;
+pub(crate) use self::reductions::reduce_by_halves;
+pub(crate) use self::rows::{lanes_of, with_lanes};
+pub(crate) use self::scalarize::scalarize;
 pub(crate) use self::split::split;
 use super::{Rule, Support};
 

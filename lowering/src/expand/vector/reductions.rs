@@ -47,18 +47,31 @@ fn is_native(kind: CombiningKind, element: Type) -> bool {
 
 pub(super) fn reduction(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
     let reduction = vector::Reduction(op);
-    let (kind, mut source, element) = (reduction.kind(b), reduction.vector(b), b.ty(reduction.dest(b)));
+    let (kind, source, element) = (reduction.kind(b), reduction.vector(b), b.ty(reduction.dest(b)));
     limits::check_arithmetic(b, op, source)?;
-    if support.vectors == VectorSupport::AnyLength && shape_of(b, source).len() == 1 && is_native(kind, element) {
+    // Where the order is free but shows in the result, it must not be left to each code generator.
+    let is_kept = is_native(kind, element) && (!rounds(b, reduction) || keeps_order(b, reduction));
+    if support.vectors == VectorSupport::AnyLength && shape_of(b, source).len() == 1 && is_kept {
         return Ok(false);
     }
-    let rounds = b.is_float(element) && matches!(kind, CombiningKind::Add | CombiningKind::Mul);
-    if !rounds || reduction.fastmath(b).contains(FastMath::REASSOC) {
-        source = fold_in_halves(b, kind, source);
-    }
-    let lanes = reduction.acc(b).into_iter().chain(lanes_of(b, source));
-    let total = lanes.reduce(|total, lane| b.combine_lanes(kind, total, lane)).expect("a vector has lanes");
+    let total = reduce_by_halves(b, reduction);
     replaced(b, op, total)
+}
+
+fn rounds(m: &Module, op: vector::Reduction) -> bool {
+    m.is_float(m.ty(op.dest(m))) && matches!(op.kind(m), CombiningKind::Add | CombiningKind::Mul)
+}
+
+fn keeps_order(m: &Module, op: vector::Reduction) -> bool {
+    rounds(m, op) && !op.fastmath(m).contains(FastMath::REASSOC)
+}
+
+/// Builds a reduction from elementwise ops: on halves of the vector as far as its order is free, and then on lanes.
+pub(crate) fn reduce_by_halves(b: &mut Builder, op: vector::Reduction) -> Value {
+    let (kind, source) = (op.kind(b), op.vector(b));
+    let source = if keeps_order(b, op) { source } else { fold_in_halves(b, kind, source) };
+    let lanes = op.acc(b).into_iter().chain(lanes_of(b, source));
+    lanes.reduce(|total, lane| b.combine_lanes(kind, total, lane)).expect("a vector has lanes")
 }
 
 /// Combines the halves of a vector for as long as its length is even.

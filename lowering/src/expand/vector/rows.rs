@@ -10,12 +10,12 @@ pub(super) fn shaped_like(m: &mut Module, value: Value, shape: &[i64]) -> Type {
 }
 
 /// The type with a value's shape and this element type.
-pub(super) fn with_lanes(m: &mut Module, value: Value, element: Type) -> Type {
+pub(crate) fn with_lanes(m: &mut Module, value: Value, element: Type) -> Type {
     m.with_element_type(m.ty(value), element)
 }
 
 /// Every lane of a vector, in row-major order.
-pub(super) fn lanes_of(b: &mut Builder, source: Value) -> Values {
+pub(crate) fn lanes_of(b: &mut Builder, source: Value) -> Values {
     vector::positions(&shape_of(b, source)).map(|position| b.extract(source, &position)).collect()
 }
 

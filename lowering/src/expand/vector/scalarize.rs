@@ -1,6 +1,6 @@
 //! Vector accesses to flat buffers, one element at a time, for targets that have no others.
 
-use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::arith::{ArithBuild, constant_bits};
 use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::vector::{self, MaskedAccess, VectorBuild};
@@ -11,17 +11,22 @@ use super::find_kinds;
 use super::rows::lanes_of;
 
 pub(super) fn scalarize_accesses(m: &mut Module, root: Op) {
-    find_kinds(m, root, &ACCESSES).into_iter().for_each(|op| scalarize(&mut Builder::before(m, op), op));
+    for op in find_kinds(m, root, &ACCESSES) {
+        let b = &mut Builder::before(m, op);
+        let result = scalarize(b, op);
+        b.replace(op, result.as_slice());
+    }
 }
 
-fn scalarize(b: &mut Builder, op: Op) {
+/// Builds the accesses to each element that `op` makes, and returns the vector if it loads one.
+pub(crate) fn scalarize(b: &mut Builder, op: Op) -> Option<Value> {
     let loaded = b.results(op).get(0);
     let (base, start, distances, mask, given) = match (b.kind(op), b.operands(op)) {
         (vector::Load::KIND, &[base, start]) => (base, start, None, None, None),
         (vector::Store::KIND, &[value, base, start]) => (base, start, None, None, Some(value)),
         _ => {
             let MaskedAccess { base, start, distances, mask, lanes } = MaskedAccess::of(b, op);
-            (base, start[0], distances, Some(mask), Some(lanes))
+            (base, start[0], distances, Some(mask).filter(|&mask| constant_bits(b, mask) != Some(1)), Some(lanes))
         }
     };
     let ty = b.ty(loaded.or(given).expect("an access has a vector"));
@@ -45,6 +50,5 @@ fn scalarize(b: &mut Builder, op: Op) {
             _ => elements.push(b.load(base, &index)),
         }
     }
-    let result = loaded.map(|_| b.from_elements(&elements, ty));
-    b.replace(op, result.as_slice());
+    loaded.map(|_| b.from_elements(&elements, ty))
 }
