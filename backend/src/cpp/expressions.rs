@@ -4,6 +4,7 @@ use spirula_dialects::emitc::{self, OpaqueCall, Operator, Precedence};
 use spirula_dialects::func;
 use spirula_ir::prelude::*;
 
+use super::arithmetic::needs_cast;
 use super::{Writer, list};
 
 /// A value that is used twice is written twice, so a few ops can make an enormous expression.
@@ -54,6 +55,12 @@ pub(super) fn is_inlined(m: &Module, op: Op) -> bool {
         || expression.operators(m).all(|inner| emitc::has_side_effects(m, inner) == Some(false))
 }
 
+/// Whether an expression's value is assigned or returned, which converts it to its type.
+fn is_converted_by_use(m: &Module, expression: emitc::Expression) -> bool {
+    let converts = |user| matches!(m.kind(user), emitc::Assign::KIND | emitc::Return::KIND);
+    !is_inlined(m, expression.0) || m.users(expression.result(m)).all(converts)
+}
+
 impl Writer<'_> {
     /// The text of a value that `op` uses.
     pub(super) fn text(&self, op: Op, value: Value) -> Result<&Text> {
@@ -83,9 +90,13 @@ impl Writer<'_> {
             self.texts[argument] = Some(self.text(op.0, operand)?.clone());
         }
         for inner in op.operators(m) {
-            let text = self.operation(inner)?;
+            let (mut text, result) = (self.operation(inner)?, m.result(inner, 0));
+            if needs_cast(m, inner) && !(Some(result) == op.root(m) && is_converted_by_use(m, op)) {
+                let ty = self.ty(inner, m.ty(result))?;
+                text = Text(format!("({ty}) {}", text.under(Precedence::Prefix)), Precedence::Prefix);
+            }
             ensure!(m, op, text.0.len() <= MAX_EXPRESSION_BYTES, "takes more than {MAX_EXPRESSION_BYTES} bytes of C++");
-            self.texts[m.result(inner, 0)] = Some(text);
+            self.texts[result] = Some(text);
             for &operand in m.operands(inner).iter().filter(|&&operand| m.has_one_use(operand)) {
                 self.texts[operand] = None;
             }

@@ -3,6 +3,7 @@
 //! Each value has a text: the name of its variable, or the code that is written in place of each
 //! use. Ops are visited in order, so an op finds the texts of its operands ready.
 
+mod arithmetic;
 mod declarations;
 mod expressions;
 mod literals;
