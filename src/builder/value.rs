@@ -72,7 +72,6 @@ impl<'k, T: Element> Val<'k, T> {
     }
 
     /// Converts as Rust's `as` does, but a float that does not fit an integer gives any value.
-    /// Between `usize` and `f32` it goes by way of `u32`, as many GPUs have no wider integer.
     #[track_caller]
     pub fn cast<U: Number>(self) -> Val<'k, U> {
         self.kernel.value(|b| convert(b, self.value, T::CLASS, U::TYPE, U::CLASS))
@@ -80,17 +79,16 @@ impl<'k, T: Element> Val<'k, T> {
 }
 
 fn convert(b: &mut Builder, value: Value, from: Class, ty: Type, to: Class) -> Value {
-    let as_wide_as = |float| if float == Type::F64 { Type::I64 } else { Type::I32 };
     match (from, to) {
         _ if b.ty(value) == ty => value,
         (Class::Float, Class::Float) if ty == Type::F64 => b.extf(value, ty),
         (Class::Float, Class::Float) => b.truncf(value, ty),
         (Class::Float, _) if ty == Type::INDEX => {
-            let integer = b.fptoui(value, as_wide_as(b.ty(value)));
+            let integer = b.fptoui(value, Type::I64);
             b.resize(integer, ty, false)
         }
         (_, Class::Float) if b.ty(value) == Type::INDEX => {
-            let integer = b.resize(value, as_wide_as(ty), false);
+            let integer = b.resize(value, Type::I64, false);
             b.uitofp(integer, ty)
         }
         (Class::Float, Class::Signed) => b.fptosi(value, ty),

@@ -38,6 +38,7 @@ mod reduce;
 mod rewrite;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod shaders;
+mod spirv_kernels;
 mod spirv_limits;
 #[cfg(feature = "jit")]
 mod stacks;

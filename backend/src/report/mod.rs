@@ -21,7 +21,7 @@ pub struct Report {
 impl Report {
     /// Reads a status buffer after a launch.
     pub fn read(status: &Status, words: &[u32]) -> Report {
-        let Some((header, rest)) = words.split_at_checked(Status::RECORDS) else { return Report::default() };
+        let Some((header, rest)) = words.split_at_checked(status.first_record()) else { return Report::default() };
         let claimed = header[Status::CURSOR] as usize;
         let mut report = Report { output: String::new(), fault: first_fault(status, header) };
         let mut records = rest.iter().copied();
@@ -46,7 +46,10 @@ fn site(status: &Status, number: u32) -> Option<&Site> {
 
 fn first_fault(status: &Status, header: &[u32]) -> Option<Diagnostic> {
     let site = site(status, header[Status::FAULT])?;
-    let details = [0, 1, 2].map(|word| i64::from(header[Status::DETAILS + word] as i32));
+    let details = [0, 1, 2].map(|word| {
+        let low = header[Status::DETAILS + word];
+        header.get(Status::RECORDS + word).map_or((low as i32).into(), |&high| i64::from(high) << 32 | i64::from(low))
+    });
     let (what, kind) = match &site.event {
         Event::Fault(fault) => (fault.describe(&details), fault.error_kind()),
         Event::Assertion(message) => (format!("assertion failed: {message}"), ErrorKind::Fault),

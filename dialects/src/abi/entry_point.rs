@@ -88,8 +88,10 @@ pub struct EntryPoint {
     pub blocks: Vec<ScalarBlock>,
     /// The buffer for faults and printed text, if the kernel has any to report.
     pub status: Option<Status>,
-    /// The width of `index` in the kernel.
+    /// The width of the kernel's index parameters.
     pub index_bits: u32,
+    /// The signed width that the index arguments, buffer lengths and thread counts of a launch must fit.
+    pub launch_bits: u32,
     /// The bytes of workgroup memory that the kernel uses.
     pub workgroup_bytes: u32,
 }
@@ -142,7 +144,7 @@ impl EntryPoint {
         }
         drop(free);
         let name = abi.name.clone();
-        Self { name, abi, buffers, blocks, status: None, index_bits, workgroup_bytes: 0 }
+        Self { name, abi, buffers, blocks, status: None, index_bits, launch_bits: index_bits, workgroup_bytes: 0 }
     }
 
     /// Every binding that the kernel uses.
@@ -198,14 +200,14 @@ impl EntryPoint {
     }
 
     fn check_index(&self, value: i128, what: impl Fn() -> String) -> Result<(), String> {
-        let limit = 1 << (self.index_bits - 1);
+        let limit = 1 << (self.launch_bits - 1);
         if (-limit..limit).contains(&value) {
             return Ok(());
         }
         Err(format!(
             "{} is {value}, which does not fit the {}-bit index of kernel '{}'",
             what(),
-            self.index_bits,
+            self.launch_bits,
             self.name
         ))
     }

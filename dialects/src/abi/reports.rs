@@ -25,7 +25,12 @@ pub fn reported_status(m: &Module, reports: Attr, entry: &EntryPoint, loc: Loc) 
     let (_, events) = m.entries(reports).iter().find(|&&(name, _)| m.str(name) == entry.name)?;
     let site = |&event| Some(Site { event: read_event(m, event)?, loc });
     let sites = m.as_array(*events)?.iter().map(site).collect::<Option<_>>()?;
-    Some(Status { binding: entry.buffers.last()?.binding, sites, workgroup_size: entry.abi.workgroup_size })
+    Some(Status {
+        binding: entry.buffers.last()?.binding,
+        sites,
+        workgroup_size: entry.abi.workgroup_size,
+        has_wide_details: false,
+    })
 }
 
 /// A fault is its number, an assertion its message, and a print an array of its format and types.

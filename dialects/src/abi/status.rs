@@ -47,6 +47,9 @@ pub struct Status {
     pub sites: Vec<Site>,
     /// The kernel's workgroup size, if it is fixed. With it, a fault names its block and thread.
     pub workgroup_size: Option<[u32; 3]>,
+    /// Whether the high words of the fault's details come before the records. Only the kernels that a
+    /// device compiles for itself have those.
+    pub has_wide_details: bool,
 }
 
 impl Status {
@@ -58,12 +61,17 @@ impl Status {
     pub const THREAD: usize = 4;
     /// The word that counts the words of records.
     pub const CURSOR: usize = 7;
-    /// The first word of the records.
+    /// The first word after the header.
     pub const RECORDS: usize = 8;
     /// A record is written only if it starts within this many words of the first.
     pub const CAPACITY: usize = 1 << 20;
     /// The bytes that must be zero before a launch.
     pub const HEADER_BYTES: usize = 4 * Self::RECORDS;
+
+    /// The word at which the first record starts.
+    pub fn first_record(&self) -> usize {
+        Self::RECORDS + if self.has_wide_details { Self::THREAD - Self::DETAILS } else { 0 }
+    }
 
     /// Whether the kernel may print.
     pub fn prints(&self) -> bool {
@@ -76,6 +84,6 @@ impl Status {
             Event::Print { arguments, .. } => Some(Self::CAPACITY + 2 * arguments.len()),
             _ => None,
         });
-        Self::HEADER_BYTES + 4 * records.max().unwrap_or(0)
+        4 * (self.first_record() + records.max().unwrap_or(0))
     }
 }

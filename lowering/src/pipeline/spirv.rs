@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use spirula_dialects::abi::{self, Convention, Reflection};
 use spirula_dialects::gpu;
-use spirula_dialects::spirv::{Capability, TargetEnv, Vce, Version};
+use spirula_dialects::spirv::{TargetEnv, Vce, Version};
 use spirula_ir::prelude::*;
 
 use crate::kernels::{self, Learn};
@@ -75,8 +75,8 @@ pub struct Options {
     pub dynamic_shared_bytes: Option<u32>,
     /// Whether two buffers of a launch may overlap.
     pub aliased: bool,
-    /// Whether `index` has 64 bits. By default it has on OpenCL, and on a device that has 64-bit
-    /// integers if a kernel has a large index constant or takes a buffer of indices.
+    /// Whether every `index` has 64 bits, as on OpenCL. By default a shader's has 32, and that of a
+    /// [`Target::Device`] has 64 only where it may need them.
     pub wide_index: bool,
     /// What to report on the passes as they run.
     pub trace: Trace,
@@ -131,7 +131,17 @@ fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
     let least_version = if has_own_version { environment.target().version() } else { Version::V1_0 };
     let convention = Convention::PushConstants(if options.target == Target::WebGpu { 0 } else { PUSH_CONSTANT_BYTES });
     let &Options { checks, fast_math, dynamic_shared_bytes, aliased, .. } = options;
-    let kernel_options = KernelOptions { environment, convention, checks, fast_math, dynamic_shared_bytes };
+    // WebGPU does that itself.
+    let zeroes_workgroup_memory = !environment.is_webgpu();
+    let kernel_options = KernelOptions {
+        environment,
+        convention,
+        checks,
+        fast_math,
+        dynamic_shared_bytes,
+        aliased,
+        zeroes_workgroup_memory,
+    };
 
     let (module, entry_points) = to_spirv::convert_kernels(m, root, &kernel_options)?;
     m.set_root(module);
@@ -166,23 +176,11 @@ fn environment(m: &Module, kernels: &[gpu::Func], options: &Options) -> Result<E
         Target::OpenCl => Environment::opencl(),
         Target::Device(target) => {
             let declared = kernels.iter().filter_map(|kernel| Environment::declared(m, kernel.0));
-            declared.fold(Environment::new(TargetEnv::clone(target)), |device, declared| device.narrowed_to(&declared))
+            let device = Environment::new(TargetEnv::clone(target)).with_exact_index();
+            declared.fold(device, |device, declared| device.narrowed_to(&declared))
         }
     };
-    let needs_wide_index = matches!(options.target, Target::Device(_))
-        && environment.allows(Capability::Int64)
-        && kernels.iter().any(|&kernel| may_have_large_index(m, kernel));
-    Ok(if options.wide_index || needs_wide_index { environment.with_wide_index() } else { environment })
-}
-
-/// Whether a kernel may meet an index beyond 32 bits that its launch does not show: a constant, or
-/// one in a buffer.
-fn may_have_large_index(m: &Module, kernel: gpu::Func) -> bool {
-    let holds_indices = |&ty: &Type| m.is_memref(ty) && m.element_type(m.element_type(ty)) == Type::INDEX;
-    let is_large =
-        |value| m.ty(value) == Type::INDEX && m.constant_int(value).is_some_and(|it| i32::try_from(it).is_err());
-    m.signature(kernel).inputs.iter().any(holds_indices)
-        || m.descendants(kernel).flat_map(|op| m.results(op)).any(is_large)
+    Ok(if options.wide_index { environment.with_wide_index() } else { environment })
 }
 
 /// One environment that allows what each kernel's does.

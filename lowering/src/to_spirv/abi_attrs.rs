@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 use spirula_dialects::abi;
 use spirula_dialects::spirv::{
-    self, BuiltIn, Capability, Enumerant, ExecutionMode, ExecutionModel, Extension, StorageClass, Vce, Version,
+    self, BuiltIn, Capability, Enumerant, ExecutionMode, ExecutionModel, Extension, MemorySemantics, StorageClass, Vce,
+    Version,
 };
 use spirula_ir::prelude::*;
 
@@ -41,9 +42,11 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
     let mut declared = Declared::new(m, module);
     let is_wanted = |&(needed, _): &(Capability, _)| !options.fast_math && environment.allows(needed);
     let float_modes: Vec<ExecutionMode> = FLOAT_MODES.into_iter().filter(is_wanted).map(|(_, mode)| mode).collect();
+    // OpenCL has no `NoContraction` for single ops.
+    let rounds_each_op = environment.is_opencl() && !options.fast_math;
     for function in functions {
         ensure!(m, function, m.has_body(function), "is an entry point, and needs a body");
-        let mut uses = Uses::of(m, function, &declared.symbols, !float_modes.is_empty());
+        let mut uses = Uses::of(m, function, &declared.symbols, rounds_each_op || !float_modes.is_empty());
         if !environment.is_opencl() {
             // WebGPU has no `Coherent`: its barriers are enough.
             let sharing =
@@ -78,6 +81,9 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
             && b.descendants(function).any(|op| spirv::is_subgroup_op(b, op))
         {
             mode(b, ExecutionMode::MaximallyReconvergesKHR, &[]);
+        }
+        if rounds_each_op && uses.float_widths != 0 {
+            mode(b, ExecutionMode::ContractionOff, &[]);
         }
         for &float_mode in &float_modes {
             for width in [16, 32, 64].into_iter().filter(|width| uses.float_widths & width != 0) {
@@ -160,6 +166,7 @@ fn specialize_module_size(m: &mut Module, functions: &[spirv::Func]) -> Result<(
 #[derive(Default)]
 struct Uses {
     variables: Vec<Name>,
+    /// Whether it has a barrier, or an atomic that orders memory.
     has_barrier: bool,
     /// The widths of its floats, or-ed together.
     float_widths: u32,
@@ -179,6 +186,10 @@ impl Uses {
                         functions.extend(callee.and_then(|callee| symbols.get(callee)));
                     }
                     spirv::ControlBarrier::KIND | spirv::MemoryBarrier::KIND => uses.has_barrier = true,
+                    _ if spirv::is_atomic(m, op) => {
+                        let semantics = m.slot(op, 1).and_then(|it| MemorySemantics::from_attr(m, it));
+                        uses.has_barrier |= semantics != Some(MemorySemantics::RELAXED);
+                    }
                     _ => {}
                 }
                 let result = m.results(op).next().filter(|_| with_floats);

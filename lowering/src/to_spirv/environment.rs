@@ -3,7 +3,7 @@
 use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::gpu;
 use spirula_dialects::spirv::{
-    self, AddressingModel, Capability, ClientApi, Extension, MemoryModel, TargetEnv, Version,
+    self, AddressingModel, Capability, ClientApi, Extension, MemoryModel, MemorySemantics, TargetEnv, Version,
 };
 use spirula_ir::prelude::*;
 
@@ -14,6 +14,7 @@ use crate::expand::{MathSupport, MemorySupport, NumberSupport, Support, VectorSu
 pub struct Environment {
     target: TargetEnv,
     index_type: Type,
+    has_exact_index: bool,
     is_opencl: bool,
 }
 
@@ -47,7 +48,7 @@ impl Environment {
     pub fn new(target: TargetEnv) -> Self {
         let is_opencl = target.allows(Capability::Kernel);
         let index_type = if is_opencl && target.allows(Capability::Int64) { Type::I64 } else { Type::I32 };
-        Self { target, index_type, is_opencl }
+        Self { target, index_type, has_exact_index: false, is_opencl }
     }
 
     fn offering(version: Version, capabilities: &[&[Capability]], extensions: &[Extension]) -> Self {
@@ -94,6 +95,13 @@ impl Environment {
         Self { index_type: Type::I64, ..self }
     }
 
+    /// This environment with an `index` that gives the results of 64 bits, as on the host. Its type stays
+    /// as it is, and each value that may not fit that becomes an `i64`.
+    #[must_use]
+    pub fn with_exact_index(self) -> Self {
+        Self { has_exact_index: true, ..self }
+    }
+
     /// This environment, emulating whatever `declared` does not allow and can be emulated.
     #[must_use]
     pub fn narrowed_to(mut self, declared: &Self) -> Self {
@@ -131,8 +139,7 @@ impl Environment {
         self.is_opencl
     }
 
-    /// Whether the binary is to be translated to WGSL, which has no wide products and no literal for
-    /// NaN or infinity.
+    /// Whether the binary is to be translated to WGSL.
     pub fn is_webgpu(&self) -> bool {
         self.target.client_api == ClientApi::WebGpu
     }
@@ -142,9 +149,31 @@ impl Environment {
         self.index_type
     }
 
-    /// The width of `index`.
+    /// The width that `index` has for the program.
     pub fn index_bits(&self) -> u32 {
+        if self.has_exact_index { 64 } else { self.index_type_bits() }
+    }
+
+    /// The width of [`index_type`](Self::index_type), in which index arguments travel.
+    pub fn index_type_bits(&self) -> u32 {
         if self.index_type == Type::I64 { 64 } else { 32 }
+    }
+
+    /// Whether it is [`with_exact_index`](Self::with_exact_index).
+    pub fn has_exact_index(&self) -> bool {
+        self.has_exact_index
+    }
+
+    /// Whether `index` has more bits for the program than its type has.
+    pub(super) fn widens_indices(&self) -> bool {
+        self.index_bits() > self.index_type_bits()
+    }
+
+    /// All the memory that threads can share, as barriers and atomics name it.
+    pub(super) fn shared_memory(&self) -> MemorySemantics {
+        let buffers =
+            if self.is_opencl { MemorySemantics::CROSS_WORKGROUP_MEMORY } else { MemorySemantics::UNIFORM_MEMORY };
+        MemorySemantics::WORKGROUP_MEMORY | buffers
     }
 
     /// The addressing and memory models of a module.

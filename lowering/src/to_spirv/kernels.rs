@@ -8,7 +8,7 @@ use spirula_ir::convert::{Converter, Target};
 use spirula_ir::prelude::*;
 
 use super::prepare::{KernelOptions, Prepared, prepare};
-use super::{BasicTypeConverter, Environment, SpirvPatterns, patterns};
+use super::{BasicTypeConverter, Environment, SpirvPatterns, patterns, wgsl};
 
 /// Moves every kernel inside `root` into one new `spirv.module`, which is in no block, as entry
 /// functions with ABI attributes. Kernels that share a name get their module's name as a prefix.
@@ -28,9 +28,13 @@ pub fn convert_kernels(
     for function in routines.into_iter().chain(kernels.iter().map(|(kernel, _)| kernel.0)) {
         m.move_op(function, Point::End(body));
     }
-    let types = BasicTypeConverter::new(m, options.environment.clone());
+    let mut types = BasicTypeConverter::new(m, options.environment.clone());
+    types.atomic_semantics = spirv::MemorySemantics::RELAXED;
     Converter { target: &Target::new().legal_dialect("spirv"), patterns: &PATTERNS, types: &types }
         .full(m, module.0)?;
+    if options.environment.is_webgpu() {
+        wgsl::legalize(m, module, &options.environment)?;
+    }
     Ok((module, kernels.into_iter().map(|(_, entry)| entry).collect()))
 }
 

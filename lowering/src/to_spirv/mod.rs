@@ -23,6 +23,7 @@ mod prepare;
 mod racing_loads;
 mod signature;
 mod types;
+mod wgsl;
 
 pub use self::abi_attrs::{AbiOptions, lower_abi_attrs, update_vce};
 pub use self::attach::attach_target;

@@ -2,7 +2,7 @@
 
 use spirula_dialects::gpu::AddressSpace;
 use spirula_dialects::shapes;
-use spirula_dialects::spirv::{self, Capability, Enumerant, StorageClass};
+use spirula_dialects::spirv::{self, Capability, Enumerant, MemorySemantics, StorageClass};
 use spirula_ir::convert::{TypeConverter, Unconvertible};
 use spirula_ir::prelude::*;
 
@@ -20,6 +20,8 @@ pub struct BasicTypeConverter {
     pub(super) no_contraction: Attr,
     /// Whether each float op can state its own fast-math flags.
     pub(super) has_float_modes: bool,
+    /// What an atomic orders. A prepared kernel has fences of its own where it needs any.
+    pub(super) atomic_semantics: MemorySemantics,
     stand_in: fn(&mut Module, Type) -> Option<Type>,
 }
 
@@ -29,6 +31,7 @@ impl BasicTypeConverter {
         let name = m.name("no_contraction");
         let has_float_modes = environment.allows(spirv::Capability::FloatControls2) && !environment.is_opencl();
         Self {
+            atomic_semantics: MemorySemantics::ACQUIRE_RELEASE | environment.shared_memory(),
             environment,
             no_contraction: m.dictionary(vec![(name, Attr::UNIT)]),
             has_float_modes,

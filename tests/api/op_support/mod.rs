@@ -143,17 +143,6 @@ mod running {
         Ok(output.take())
     }
 
-    /// A device rounds divisions, roots and exponentials a little differently, and may flush subnormals.
-    fn is_close(sample: &Sample, got: &str, wanted: &str) -> bool {
-        let tolerance = [("f16", 2e-3), ("bf16", 1e-2)].iter().find(|it| it.0 == sample.ty).map_or(2e-5, |it| it.1);
-        match (got.parse::<f64>(), wanted.parse::<f64>()) {
-            (Ok(got), Ok(wanted)) if sample.is_float() && wanted.is_nan() => got.is_nan(),
-            (Ok(0.0), Ok(wanted)) if sample.is_float() && (wanted as f32).is_subnormal() => true,
-            (Ok(got), Ok(wanted)) if sample.is_float() && wanted.is_normal() => (got / wanted - 1.0).abs() <= tolerance,
-            _ => got == wanted,
-        }
-    }
-
     /// Tries every eleventh sample, so that ops and types both vary. `ALL_SAMPLES=1` tries all.
     #[test]
     fn samples_run_as_the_interpreter_does() {
@@ -174,14 +163,8 @@ mod running {
             let wanted = run(&interpreter, "");
             let is_narrow = matches!(sample.ty, "i1" | "i8" | "i16" | "f16" | "bf16");
             for (name, options, attributes) in runs.iter().filter(|run| is_narrow || run.2.is_empty()) {
-                let got = run(options, attributes);
-                let mut lines = got.lines().zip(wanted.lines()).enumerate();
-                if let Some((line, (got, wanted))) = lines.find(|(_, (got, wanted))| !is_close(sample, got, wanted)) {
-                    differences.push(format!(
-                        "{} on {} on {name}, line {line}: {got}, not {wanted}",
-                        sample.ops[0], sample.ty
-                    ));
-                }
+                let difference = sample.difference(&run(options, attributes), &wanted);
+                differences.extend(difference.map(|difference| format!("{name}: {difference}")));
             }
         }
         assert!(differences.is_empty(), "{}", differences.join("\n"));

@@ -118,6 +118,25 @@ func.func @main() {{
         self.module("kernels") + &self.fill_in(&main)
     }
 
+    /// Where the output of [`program`](Self::program) on a device is not what it should be.
+    pub fn difference(&self, got: &str, wanted: &str) -> Option<String> {
+        let [got, wanted] = [got, wanted].map(|output| output.lines().chain(["the end"]));
+        let (line, (got, wanted)) =
+            got.zip(wanted).enumerate().find(|(_, (got, wanted))| !self.is_close(got, wanted))?;
+        Some(format!("{} on {}, line {line}: {got}, not {wanted}", self.ops[0], self.ty))
+    }
+
+    /// A device rounds divisions, roots and exponentials a little differently, and may flush subnormals.
+    fn is_close(&self, got: &str, wanted: &str) -> bool {
+        let tolerance = [("f16", 2e-3), ("bf16", 1e-2)].iter().find(|it| it.0 == self.ty).map_or(2e-5, |it| it.1);
+        match (got.parse::<f64>(), wanted.parse::<f64>()) {
+            (Ok(got), Ok(wanted)) if self.is_float() && wanted.is_nan() => got.is_nan(),
+            (Ok(0.0), Ok(wanted)) if self.is_float() && (wanted as f32).is_subnormal() => true,
+            (Ok(got), Ok(wanted)) if self.is_float() && wanted.is_normal() => (got / wanted - 1.0).abs() <= tolerance,
+            _ => got == wanted,
+        }
+    }
+
     fn fill_in(&self, text: &str) -> String {
         let (maximum, format) = if self.is_float() { ("arith.maximumf", "%g") } else { ("arith.maxsi", "%lld") };
         let text = text.replace("$MAXIMUM", maximum).replace("$FORMAT", format);

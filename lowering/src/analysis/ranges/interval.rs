@@ -67,6 +67,7 @@ impl Interval {
             IntOp::DivU | IntOp::DivS | IntOp::FloorDivS | IntOp::CeilDivU | IntOp::CeilDivS if both_natural => {
                 Interval::new(0, a.high)
             }
+            IntOp::DivU if a.low >= 0 => Interval::new(0, a.high),
             IntOp::RemU if b.low >= 0 => Interval::new(0, as_unsigned.high.min((b.high - 1).max(0))),
             IntOp::RemS if b.low > 0 => Interval::new(a.low.clamp(1 - b.high, 0), a.high.clamp(0, b.high - 1)),
             IntOp::RemU | IntOp::RemS if a.low >= 0 => Interval::new(0, a.high),

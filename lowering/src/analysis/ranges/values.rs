@@ -116,6 +116,13 @@ impl Ranges {
         found
     }
 
+    /// Takes a scalar integer to lie in `bounds` too. Call it before asking about what is computed from that.
+    pub fn assume_within(&mut self, m: &Module, value: Value, bounds: Interval) {
+        let known = self.interval(m, value);
+        let [low, high] = [known.low, known.high].map(|end| end.clamp(bounds.low, bounds.high) as i64);
+        self.intervals[value] = Some((low, high));
+    }
+
     fn find_interval(&mut self, m: &Module, value: Value, width: u32) -> Option<Interval> {
         if let Some(each) = counted_loop(m, value) {
             return self.counter_interval(m, each);

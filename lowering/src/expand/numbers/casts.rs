@@ -51,7 +51,8 @@ fn integer_to_float<'t>(support: &NumberSupport, cast: Cast, x: Term<'t>, to: Fl
     Some(if x.width() < wide {
         x.resize(wide, is_signed).cast(Cast::SignedToFloat, Number::Float(to))
     } else if support.has(Number::Float(to)) {
-        (wide == 128).then(|| from_integer(x, is_signed, to, to.width() - 1))?
+        (wide == 128 || to == FloatKind::F32 && (support.lacks)(cast.into(), x.number))
+            .then(|| from_integer(x, is_signed, to, to.width() - 1))?
     } else if to.bias() < SINGLE_PRECISION as i32 {
         // What f32 has to round is too large for the format anyway.
         x.cast(cast, Number::F32).reformat(to)

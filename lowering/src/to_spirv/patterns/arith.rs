@@ -70,12 +70,11 @@ fn bitwise<OnIntegers: OpView, OnBooleans: OpView>(cx: &mut Lowering, op: Op) ->
 
 fn lower_constant(cx: &mut Lowering, op: arith::Constant) -> Result<()> {
     let (value, ty) = (op.value(cx), cx.result_type(op)?);
-    let is_webgpu_float = cx.types.environment.is_webgpu() && cx.element_type(ty) == Type::F32;
-    if cx.is_scalar(ty) && cx.attr_type(value) == Some(ty) && !is_webgpu_float {
+    if cx.is_scalar(ty) && cx.attr_type(value) == Some(ty) {
         return instruction(cx, op.0, spirv::Constant::DEF);
     }
     let lanes = lane_bits(cx, value, ty).ok_or_else(|| cx.op_error(op, "has a value that SPIR-V cannot hold"))?;
-    if cx.element_type(cx.ty(op.result(cx))) == Type::INDEX && cx.element_type(ty) == Type::I32 {
+    if cx.element_type(cx.ty(op.result(cx))) == Type::INDEX && cx.types.environment.index_bits() == 32 {
         // An index may be meant as signed or as unsigned.
         let fits = |&index: &i64| i32::try_from(index).is_ok() || u32::try_from(index).is_ok();
         if let Some(index) = lanes.iter().map(|&bits| bits as i64).find(|index| !fits(index)) {
@@ -84,13 +83,8 @@ fn lower_constant(cx: &mut Lowering, op: arith::Constant) -> Result<()> {
                 .help("compute with i64, or ask for a 64-bit index"));
         }
     }
-    let lacks_literal = is_webgpu_float && lanes.iter().any(|&bits| !f32::from_bits(bits as u32).is_finite());
-    let written = if lacks_literal { like(cx, ty, Type::I32) } else { ty };
-    let value = if cx.is_scalar(ty) { cx.scalar_attr(written, lanes[0]) } else { cx.dense_attr(written, lanes) };
-    let mut result = spirv::Constant::build(cx, value, written).constant(cx);
-    if lacks_literal {
-        result = cx.create_value(spirv::Bitcast::DEF, &[result], ty);
-    }
+    let value = if cx.is_scalar(ty) { cx.scalar_attr(ty, lanes[0]) } else { cx.dense_attr(ty, lanes) };
+    let result = spirv::Constant::build(cx, value, ty).constant(cx);
     finish(cx, op, result)
 }
 

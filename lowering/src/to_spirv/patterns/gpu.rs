@@ -49,9 +49,7 @@ fn block_dim(cx: &mut Lowering, op: gpu::BlockDim) -> Result<()> {
 
 /// A barrier orders the accesses to buffers too, and SPIR-V's covers only the memory that it names.
 fn barrier(cx: &mut Lowering, op: gpu::Barrier) -> Result<()> {
-    let is_opencl = cx.types.environment.is_opencl();
-    let buffers = if is_opencl { MemorySemantics::CROSS_WORKGROUP_MEMORY } else { MemorySemantics::UNIFORM_MEMORY };
-    let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY | buffers;
+    let semantics = MemorySemantics::ACQUIRE_RELEASE | cx.types.environment.shared_memory();
     spirv::ControlBarrier::build(cx, Scope::Workgroup, Scope::Workgroup, semantics);
     cx.erase(op);
     Ok(())

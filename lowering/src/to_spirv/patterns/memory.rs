@@ -136,17 +136,18 @@ fn store(cx: &mut Lowering, op: memref::Store) -> Result<()> {
     Ok(())
 }
 
-/// The threads that can reach the memory. Atomics are relaxed: they order nothing else.
+/// The threads that can reach the memory.
 fn scope_of(pointer: PointerType) -> Scope {
     if pointer.storage == StorageClass::Workgroup { Scope::Workgroup } else { Scope::Device }
 }
 
 fn atomic_rmw(cx: &mut Lowering, op: memref::AtomicRmw) -> Result<()> {
     use AtomicRmwKind::*;
+
     macro_rules! instruction {
         ($($kind:ident => $to:ident),*) => {
             match op.kind(cx) {
-                $($kind => |b: &mut Builder, pointer, value, scope| spirv::$to::build(b, pointer, value, scope, MemorySemantics::RELAXED).0,)*
+                $($kind => |b: &mut Builder, pointer, value, scope, semantics| spirv::$to::build(b, pointer, value, scope, semantics).0,)*
                 other => return Err(cx.op_error(op, format!("has no instruction for '{}'", other.keyword())).help(WHOLE_KERNELS)),
             }
         };
@@ -157,7 +158,8 @@ fn atomic_rmw(cx: &mut Lowering, op: memref::AtomicRmw) -> Result<()> {
     );
     let value = op.value(cx);
     let (value, (pointer, ty)) = (cx.converted(value)?, element_pointer(cx, op.0, 1)?);
-    let atomic = build(cx, pointer, value, scope_of(ty));
+    let semantics = cx.types.atomic_semantics;
+    let atomic = build(cx, pointer, value, scope_of(ty), semantics);
     let old = cx.result(atomic, 0);
     finish(cx, op, old)
 }
@@ -167,8 +169,8 @@ fn compare_exchange(cx: &mut Lowering, op: rt::CompareExchange) -> Result<()> {
     ensure!(cx, op, !cx.is_float(cx.ty(expected)), "compares floats, and SPIR-V's atomics compare only integers");
     let (expected, desired) = (cx.converted(expected)?, cx.converted(desired)?);
     let (pointer, ty) = element_pointer(cx, op.0, 2)?;
-    let relaxed = MemorySemantics::RELAXED;
-    let old =
-        spirv::AtomicCompareExchange::build(cx, pointer, desired, expected, scope_of(ty), relaxed, relaxed).result(cx);
+    let (if_equal, otherwise) = (cx.types.atomic_semantics, MemorySemantics::RELAXED);
+    let old = spirv::AtomicCompareExchange::build(cx, pointer, desired, expected, scope_of(ty), if_equal, otherwise)
+        .result(cx);
     finish(cx, op, old)
 }

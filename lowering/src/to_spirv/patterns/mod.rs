@@ -77,12 +77,12 @@ pub(super) fn constant(b: &mut Builder, ty: Type, value: i64) -> Value {
 }
 
 /// An instruction whose result has the type of its first operand.
-fn binary<T: OpView>(b: &mut Builder, lhs: Value, rhs: Value) -> Value {
+pub(super) fn binary<T: OpView>(b: &mut Builder, lhs: Value, rhs: Value) -> Value {
     b.create_value(T::def(), &[lhs, rhs], b.ty(lhs))
 }
 
 /// An instruction that gives a boolean for each lane of its operands.
-fn test<T: OpView>(b: &mut Builder, operands: &[Value]) -> Value {
+pub(super) fn test<T: OpView>(b: &mut Builder, operands: &[Value]) -> Value {
     let ty = b.ty(operands[0]);
     let ty = like(b, ty, Type::I1);
     b.create_value(T::def(), operands, ty)

@@ -3,6 +3,7 @@
 use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::memref::{self, MemRefBuild};
+use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::{rt, shapes, ub};
 use spirula_ir::prelude::*;
 
@@ -44,12 +45,23 @@ impl Access {
     }
 }
 
+/// How the atomics of a buffer are done.
+#[derive(Clone, Copy)]
+pub(super) struct Atomics {
+    /// Whether a signed minimum or maximum is one instruction.
+    pub has_signed: bool,
+    /// Whether one that has no instruction is made of exchanges, and not of a compare-exchange. For that,
+    /// all must be of one kind, and their results unused.
+    pub by_exchanges: bool,
+}
+
 /// A buffer as SPIR-V will have it.
 pub(super) struct Stored {
     pub layout: Layout,
     /// Whether just one thread can reach it, so that nothing needs to be atomic.
     pub is_private: bool,
     pub index_bits: u32,
+    pub atomics: Atomics,
 }
 
 /// Where one element lies.
@@ -87,7 +99,7 @@ impl Stored {
                 self.write(b, place, new);
                 old
             }
-            _ => atomic(b, place, access)?,
+            _ => atomic(b, place, access, self.atomics)?,
         };
         b.replace(op, &[result]);
         Ok(())
@@ -142,7 +154,7 @@ impl Stored {
                 b.store(bits, variable, &[index]);
             }
             Span::TwoWords => {
-                for (offset, word) in (0..).zip(split_words(b, value, self.index_bits)) {
+                for (offset, word) in (0..).zip(split_words(b, value)) {
                     let at = b.add_const(index, offset);
                     b.store(word, variable, &[at]);
                 }
@@ -162,7 +174,7 @@ impl Stored {
     }
 }
 
-fn atomic(b: &mut Builder, place: Place, access: &Access) -> Result<Value> {
+fn atomic(b: &mut Builder, place: Place, access: &Access, atomics: Atomics) -> Result<Value> {
     let (op, element, Place { variable, index, span }) = (access.op, access.element, place);
     ensure!(b, op, !matches!(span, Span::TwoWords), "cannot update 64 bits of a byte buffer atomically on a GPU");
     let stored = b.element_type(b.ty(variable));
@@ -170,6 +182,7 @@ fn atomic(b: &mut Builder, place: Place, access: &Access) -> Result<Value> {
     let works_on_bits = match kind {
         None | Some(AtomicRmwKind::Assign) => true,
         Some(AtomicRmwKind::MulI) => false,
+        Some(AtomicRmwKind::MinS | AtomicRmwKind::MaxS) if !atomics.has_signed => false,
         Some(_) => element == Type::INDEX || b.int_width(element) == b.int_width(stored),
     };
     let old = if works_on_bits && matches!(span, Span::Whole) {
@@ -179,6 +192,8 @@ fn atomic(b: &mut Builder, place: Place, access: &Access) -> Result<Value> {
             Some(kind) => memref::AtomicRmw::build(b, values[0], variable, &[index], kind).result(b),
             None => rt::CompareExchange::build(b, values[0], values[1], variable, &[index]).result(b),
         }
+    } else if let (Some(kind), Span::Whole, true) = (kind, span, atomics.by_exchanges) {
+        reduce_by_exchanges(b, place, access, kind)
     } else {
         let update = memref::GenericAtomicRmw::build(b, variable, &[index]);
         b.fill_region(b.region(update, 0), &[stored], |b, word| {
@@ -190,6 +205,27 @@ fn atomic(b: &mut Builder, place: Place, access: &Access) -> Result<Value> {
         update.result(b)
     };
     Ok(unpack(b, place, old, element))
+}
+
+/// Takes the element out, leaving the neutral number, and puts it back combined. If another thread has
+/// put something there meanwhile, that is combined in the next round. Returns the neutral number's bits.
+fn reduce_by_exchanges(b: &mut Builder, place: Place, access: &Access, kind: AtomicRmwKind) -> Value {
+    let (stored, element) = (b.element_type(b.ty(place.variable)), access.element);
+    let neutral = kind.operation().and_then(|operation| b.neutral(operation, element));
+    let neutral = to_bits(b, neutral.expect("only an assignment has none, and that is one instruction"), stored);
+    let exchange = |b: &mut Builder, bits| {
+        memref::AtomicRmw::build(b, bits, place.variable, &[place.index], AtomicRmwKind::Assign).result(b)
+    };
+    let round = |b: &mut Builder, pending: &[Value]| {
+        let taken = exchange(b, neutral);
+        let [taken, pending] = [taken, pending[0]].map(|bits| from_bits(b, bits, element));
+        let combined = b.rmw(kind, taken, pending);
+        let combined = to_bits(b, combined, stored);
+        let found = exchange(b, combined);
+        (b.cmpi(CmpIPredicate::Ne, found, neutral), Values::from_elem(found, 1))
+    };
+    let operand = to_bits(b, b.operand(access.op, 0), stored);
+    b.while_loop(&[operand], round, |_, found| found.into())[0]
 }
 
 /// The element at `place`, given what the variable has there.
@@ -245,11 +281,16 @@ pub(super) fn from_bits(b: &mut Builder, bits: Value, to: Type) -> Value {
     b.bitcast(bits, to)
 }
 
+/// Bits 32 to 63 of an index, or its sign if it has only 32. Two shifts give that at either width.
+pub(super) fn high_word(b: &mut Builder, index: Value) -> Value {
+    let shifted = [31, 1].into_iter().fold(index, |index, places| b.with_const(IntOp::ShrS, index, places));
+    b.index_cast(shifted, Type::I32)
+}
+
 /// The low and the high word of a number that takes eight bytes in memory.
-pub(super) fn split_words(b: &mut Builder, number: Value, index_bits: u32) -> [Value; 2] {
-    if b.ty(number) == Type::INDEX && index_bits == 32 {
-        let low = b.index_cast(number, Type::I32);
-        return [low, b.with_const(IntOp::ShrS, low, 31)];
+pub(super) fn split_words(b: &mut Builder, number: Value) -> [Value; 2] {
+    if b.ty(number) == Type::INDEX {
+        return [b.index_cast(number, Type::I32), high_word(b, number)];
     }
     let bits = to_bits(b, number, Type::I64);
     [bits, b.with_const(IntOp::ShrU, bits, 32)].map(|half| b.trunci(half, Type::I32))

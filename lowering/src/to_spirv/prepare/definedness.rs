@@ -77,7 +77,7 @@ fn clamp_lane(b: &mut Builder, op: Op, vector: usize) {
     }
 }
 
-/// Workgroup memory is left alone: zeroing it would cost each workgroup a barrier.
+/// Workgroup memory is left to [`zeroing`](super::zeroing).
 fn zero_variable(b: &mut Builder, op: Op, index_bits: u32) {
     let (variable, ty) = (b.result(op, 0), b.ty(b.result(op, 0)));
     let (element, count) = (b.element_type(ty), b.element_count(ty).unwrap_or(0));

@@ -22,7 +22,7 @@ fn is_access(m: &Module, op: Op) -> bool {
 }
 
 /// Whether an op may stand between a check and what it guards.
-fn is_inert(m: &Module, op: Op) -> bool {
+pub(super) fn is_inert(m: &Module, op: Op) -> bool {
     m.is::<rt::Check>(op) || m.has(op, Traits::NO_EFFECTS)
 }
 

@@ -6,18 +6,24 @@
 
 mod accesses;
 mod arguments;
+mod conversions;
 mod definedness;
+mod fences;
 mod guards;
+mod indices;
+mod pairs;
 mod pointers;
 mod routines;
 mod status;
 mod storage;
 mod subgroups;
 mod variables;
+mod zeroing;
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::abi::{Convention, EntryPoint, KernelAbi};
 use spirula_dialects::arith::{ArithBuild, FastMath};
+use spirula_dialects::spirv::Capability;
 use spirula_dialects::{func, gpu, ub};
 use spirula_ir::prelude::*;
 
@@ -38,12 +44,24 @@ pub struct KernelOptions {
     /// The size of `gpu.dynamic_shared_memory`; by default that of the launches, or else all that the
     /// target has left.
     pub dynamic_shared_bytes: Option<u32>,
+    /// Whether two buffers of a launch may overlap.
+    pub aliased: bool,
+    /// Whether workgroup memory reads as zero until it is written.
+    pub zeroes_workgroup_memory: bool,
 }
 
 impl KernelOptions {
     /// The options for exact floats and no checks.
     pub fn new(environment: Environment, convention: Convention) -> Self {
-        Self { environment, convention, checks: false, fast_math: false, dynamic_shared_bytes: None }
+        Self {
+            environment,
+            convention,
+            checks: false,
+            fast_math: false,
+            dynamic_shared_bytes: None,
+            aliased: false,
+            zeroes_workgroup_memory: false,
+        }
     }
 }
 
@@ -69,7 +87,10 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     let convention = if environment.is_opencl() { Convention::Arguments } else { options.convention };
     let mut kernels = Vec::new();
     for kernel in kernels::list(m, root) {
-        let entry = EntryPoint::new(KernelAbi::of(m, kernel)?, convention, environment.index_bits());
+        let mut entry = EntryPoint::new(KernelAbi::of(m, kernel)?, convention, environment.index_type_bits());
+        if environment.widens_indices() {
+            entry.launch_bits = indices::LAUNCH_BITS;
+        }
         arguments::verify(m, kernel, &entry, environment)?;
         if let Some(size) = entry.abi.workgroup_size {
             kernels::promise_size(m, kernel, gpu::KNOWN_BLOCK_SIZE, size.map(i64::from));
@@ -84,8 +105,15 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     }
     expand::vector::print_with_formats(m, root);
     for (kernel, entry) in &mut kernels {
-        status::report_through_buffer(m, *kernel, entry)?;
+        // WGSL's atomics are all relaxed.
+        if !environment.is_webgpu() {
+            fences::order_atomics(m, *kernel, options);
+        }
+        status::report_through_buffer(m, *kernel, entry, environment)?;
         arguments::pass_as_words(m, *kernel)?;
+        if environment.widens_indices() {
+            indices::narrow_divisions(m, *kernel);
+        }
     }
 
     let names = give_distinct_names(m, &mut kernels);
@@ -114,7 +142,19 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
         definedness::define_all_values(m, root, environment.index_bits());
     }
     for (kernel, entry) in &kernels {
+        if options.zeroes_workgroup_memory {
+            zeroing::zero_workgroup_memory(m, *kernel);
+        }
+        if environment.widens_indices() {
+            indices::widen(m, *kernel);
+        }
         arguments::state_abi(m, *kernel, entry);
+    }
+    if !environment.is_opencl() {
+        conversions::rewrite(m, root, environment.index_type());
+    }
+    if environment.widens_indices() && !environment.allows(Capability::Int64) {
+        kernels.iter().try_for_each(|(kernel, _)| pairs::split_into_words(m, *kernel, environment))?;
     }
     Ok(Prepared { kernels, routines })
 }

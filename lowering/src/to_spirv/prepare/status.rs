@@ -9,11 +9,17 @@ use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::{cf, rt};
 use spirula_ir::prelude::*;
 
-use super::accesses::{split_words, to_bits};
+use super::accesses::{high_word, split_words, to_bits};
 use super::guards::{Quarantine, defuse_division, group, skip_unless};
+use crate::to_spirv::Environment;
 
 /// Rewrites what a kernel has to report. If there is any, the buffer becomes its last argument.
-pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &mut EntryPoint) -> Result<()> {
+pub(super) fn report_through_buffer(
+    m: &mut Module,
+    kernel: gpu::Func,
+    entry: &mut EntryPoint,
+    environment: &Environment,
+) -> Result<()> {
     const REPORTING: [OpKind; 3] = [rt::Check::KIND, cf::Assert::KIND, gpu::Printf::KIND];
     if !REPORTING.iter().any(|&kind| m.may_contain(kind)) {
         return Ok(());
@@ -22,7 +28,13 @@ pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &m
     if ops.is_empty() {
         return Ok(());
     }
-    let mut reporter = Reporter { buffer: add_buffer(m, kernel), sites: Vec::new(), index_bits: entry.index_bits };
+    let status = Status {
+        binding: entry.free_binding(),
+        sites: Vec::new(),
+        workgroup_size: entry.abi.workgroup_size,
+        has_wide_details: environment.has_exact_index(),
+    };
+    let mut reporter = Reporter { buffer: add_buffer(m, kernel), status };
     let quarantine = Quarantine::plan(m, kernel, &ops);
     for op in ops {
         if m.is_erased(op) {
@@ -36,8 +48,7 @@ pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, entry: &m
         }
     }
     quarantine.into_iter().for_each(|quarantine| quarantine.apply(m));
-    let (binding, workgroup_size) = (entry.free_binding(), entry.abi.workgroup_size);
-    entry.status = Some(Status { binding, sites: reporter.sites, workgroup_size });
+    entry.status = Some(reporter.status);
     Ok(())
 }
 
@@ -54,15 +65,14 @@ fn add_buffer(m: &mut Module, kernel: gpu::Func) -> Value {
 
 struct Reporter {
     buffer: Value,
-    sites: Vec<Site>,
-    index_bits: u32,
+    status: Status,
 }
 
 impl Reporter {
     /// The number of a new site at the builder's location.
     fn site(&mut self, b: &mut Builder, event: Event) -> Value {
-        self.sites.push(Site { event, loc: b.loc });
-        b.const_int(Type::I32, self.sites.len() as i64)
+        self.status.sites.push(Site { event, loc: b.loc });
+        b.const_int(Type::I32, self.status.sites.len() as i64)
     }
 
     fn assert(&mut self, b: &mut Builder, op: cf::Assert) {
@@ -94,7 +104,7 @@ impl Reporter {
         for check in checks.iter().rev() {
             b.loc = b.loc(*check);
             let (site, ok) = (self.site(b, Event::Fault(check.fault(b))), check.ok(b));
-            let mut own: Values = check.details(b).into_iter().map(|detail| b.index_cast(detail, Type::I32)).collect();
+            let mut own = check.details(b);
             own.insert(0, site);
             for (word, &later) in own.iter_mut().zip(&record) {
                 *word = b.select(ok, later, *word);
@@ -106,15 +116,22 @@ impl Reporter {
     }
 
     fn record_fault(&self, b: &mut Builder, site: Value, details: &[Value]) {
-        let (none, word) = (b.const_zero(Type::I32), b.const_index(Status::FAULT as i64));
-        let earlier = rt::CompareExchange::build(b, none, site, self.buffer, &[word]).result(b);
-        let is_first = b.cmpi(CmpIPredicate::Eq, earlier, none);
+        // The first thread to raise the word to the least site then raises it to its own. Unlike a
+        // compare-exchange, that works in every version of wgpu.
+        let (least_site, word) = (b.const_int(Type::I32, 1), b.const_index(Status::FAULT as i64));
+        let raise = |b: &mut Builder, to| memref::AtomicRmw::build(b, to, self.buffer, &[word], AtomicRmwKind::MaxU);
+        let earlier = raise(b, least_site).result(b);
+        let is_first = b.with_const(CmpIPredicate::Eq, earlier, 0);
         b.if_then(is_first, |b| {
+            raise(b, site);
             let thread = [Dimension::X, Dimension::Y, Dimension::Z].map(|axis| {
                 let id = b.global_id(axis);
                 b.index_cast(id, Type::I32)
             });
-            for (start, words) in [(Status::DETAILS, details), (Status::THREAD, &thread)] {
+            let low: Values = details.iter().map(|&detail| b.index_cast(detail, Type::I32)).collect();
+            let wide = details.iter().filter(|_| self.status.has_wide_details);
+            let high: Values = wide.map(|&detail| high_word(b, detail)).collect();
+            for (start, words) in [(Status::DETAILS, &low[..]), (Status::THREAD, &thread), (Status::RECORDS, &high)] {
                 let start = b.const_index(start as i64);
                 self.store_words(b, start, words);
             }
@@ -128,7 +145,7 @@ impl Reporter {
             let ty = ty.ok_or_else(|| b.op_error(op, format!("cannot print {}", b.show(b.ty(argument)))))?;
             match ty.bits(64) {
                 ..=32 => words.push(to_bits(b, argument, Type::I32)),
-                _ => words.extend(split_words(b, argument, self.index_bits)),
+                _ => words.extend(split_words(b, argument)),
             }
             arguments.push(ty);
         }
@@ -144,7 +161,7 @@ impl Reporter {
             let start = memref::AtomicRmw::build(b, length, self.buffer, &[cursor], AtomicRmwKind::AddI).result(b);
             let has_room = b.with_const(CmpIPredicate::Ult, start, Status::CAPACITY as i64);
             b.if_then(has_room, |b| {
-                let start = b.with_const(IntOp::Add, start, Status::RECORDS as i64);
+                let start = b.with_const(IntOp::Add, start, self.status.first_record() as i64);
                 let start = b.index_cast(start, Type::INDEX);
                 self.store_words(b, start, &words);
             });

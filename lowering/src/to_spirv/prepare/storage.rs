@@ -8,7 +8,7 @@ use spirula_dialects::spirv::{Capability, Enumerant, StorageClass};
 use spirula_dialects::{gpu, memref, rt, shapes};
 use spirula_ir::prelude::*;
 
-use super::accesses::{Layout, Stored};
+use super::accesses::{Atomics, Layout, Stored};
 use crate::to_spirv::patterns::INITIAL_VALUE;
 use crate::to_spirv::types::is_internal;
 use crate::to_spirv::{Environment, storage_class};
@@ -62,21 +62,46 @@ impl Usage {
         }
         Ok(usage)
     }
+
+    /// In WGSL a buffer's atomics are all signed or all unsigned, and wgpu 29 cannot read the result of a
+    /// compare-exchange.
+    fn how_atomics_are_done(&self, m: &Module, environment: &Environment) -> Atomics {
+        let kinds = || self.atomics.iter().map(|&op| rmw_kind(m, op));
+        let has_unsigned = kinds().any(|kind| matches!(kind, Some(AtomicRmwKind::MinU | AtomicRmwKind::MaxU)));
+        let is_reduction =
+            kinds().all(|kind| Some(kind) == kinds().next()) && !self.atomics.iter().any(|&op| m.has_used_results(op));
+        let is_wgsl = environment.is_webgpu();
+        Atomics {
+            has_signed: !(is_wgsl && has_unsigned),
+            by_exchanges: is_wgsl && is_reduction && self.views.is_empty(),
+        }
+    }
+}
+
+/// `None` for a compare-exchange.
+fn rmw_kind(m: &Module, atomic: Op) -> Option<AtomicRmwKind> {
+    m.cast::<memref::AtomicRmw>(atomic).map(|rmw| rmw.kind(m))
 }
 
 fn lay_out_buffer(m: &mut Module, buffer: Value, storage: StorageClass, environment: &Environment) -> Result<bool> {
     let (ty, usage) = (m.ty(buffer), Usage::of(m, buffer)?);
     let (element, count) = (m.element_type(ty), m.element_count(ty));
-    let layout = choose_layout(m, element, storage, &usage, environment);
+    let layout = choose_layout(m, buffer, storage, &usage, environment);
     let bytes = shapes::element_bytes(m, element).unwrap_or(1);
     let (stored, count) = match layout {
         Layout::Elements(stored) => (stored, count),
         Layout::Words => (Type::I32, count.map(|count| (count as u64).saturating_mul(bytes).div_ceil(4) as i64)),
     };
     let is_private = storage == StorageClass::Function;
+    let atomics = usage.how_atomics_are_done(m, environment);
     let mut rewritten = if layout == Layout::Elements(element) { Vec::new() } else { usage.accesses };
-    let is_native =
-        |&op: &Op| layout == Layout::Elements(element) && !is_private && has_instruction(m, op, environment);
+    let is_native = |&op: &Op| {
+        let is_signed = matches!(rmw_kind(m, op), Some(AtomicRmwKind::MinS | AtomicRmwKind::MaxS));
+        layout == Layout::Elements(element)
+            && !is_private
+            && has_instruction(m, op, environment)
+            && (atomics.has_signed || !is_signed)
+    };
     rewritten.extend(usage.atomics.into_iter().filter(|op| !is_native(op)));
     // Accesses are read as they were, before the buffer changes its type.
     let accesses: Vec<_> = rewritten.into_iter().map(|op| super::accesses::Access::of(m, op)).collect();
@@ -87,7 +112,7 @@ fn lay_out_buffer(m: &mut Module, buffer: Value, storage: StorageClass, environm
     if let Some(allocation) = m.defining_op(buffer) {
         convert_initial_value(m, allocation, layout, environment)?;
     }
-    let stored = Stored { layout, is_private, index_bits: environment.index_bits() };
+    let stored = Stored { layout, is_private, index_bits: environment.index_bits(), atomics };
     for access in &accesses {
         stored.rewrite(m, access)?;
     }
@@ -112,11 +137,12 @@ fn redirect_stray_accesses(m: &mut Module, variable: Value, count: i64) {
 
 fn choose_layout(
     m: &mut Module,
-    element: Type,
+    buffer: Value,
     storage: StorageClass,
     usage: &Usage,
     environment: &Environment,
 ) -> Layout {
+    let element = m.element_type(m.ty(buffer));
     let bytes = shapes::element_bytes(m, element).unwrap_or(4) as u32;
     let is_shader_buffer = storage == StorageClass::StorageBuffer;
     let is_storable = |ty| {
@@ -127,18 +153,26 @@ fn choose_layout(
             Type::I8 => needs(Capability::Int8, Capability::StorageBuffer8BitAccess),
             Type::I16 => needs(Capability::Int16, Capability::StorageBuffer16BitAccess),
             Type::F16 => needs(Capability::Float16, Capability::StorageBuffer16BitAccess),
+            Type::INDEX if environment.widens_indices() => false,
             Type::INDEX => is_internal(storage) || environment.index_bits() == 64,
             _ => false,
         }
     };
     let atomics = if storage == StorageClass::Function { &[] } else { &usage.atomics[..] };
-    let needs_integers = m.is_float(element) && !atomics.iter().all(|&op| has_instruction(m, op, environment));
+    // WGSL has no literal for NaN or infinity.
+    let lacks_literals =
+        environment.is_webgpu() && m.defining_op(buffer).is_some_and(|op| m.attr(op, INITIAL_VALUE).is_some());
+    let needs_integers =
+        m.is_float(element) && (lacks_literals || !atomics.iter().all(|&op| has_instruction(m, op, environment)));
     let integer = m.int_type(bytes * 8);
     if !usage.views.is_empty() || (bytes < 4 && !atomics.is_empty()) {
         Layout::Words
     } else if bytes > 8 || (is_storable(element) && !needs_integers) {
         Layout::Elements(element)
-    } else if element == Type::INDEX && atomics.is_empty() {
+    } else if element == Type::INDEX
+        && atomics.is_empty()
+        && !(environment.widens_indices() && environment.allows(Capability::Int64))
+    {
         // Two words need no 64-bit capability.
         Layout::Words
     } else if is_storable(integer) {
@@ -153,7 +187,7 @@ fn choose_layout(
 /// Whether an atomic is one instruction, on a buffer that is stored as its own elements.
 fn has_instruction(m: &Module, op: Op, environment: &Environment) -> bool {
     let ty = m.ty(m.result(op, 0));
-    match m.cast::<memref::AtomicRmw>(op).map(|rmw| rmw.kind(m)) {
+    match rmw_kind(m, op) {
         Some(AtomicRmwKind::AddF) => ty == Type::F32 && environment.allows(Capability::AtomicFloat32AddEXT),
         Some(AtomicRmwKind::MulI) => false,
         _ => !m.is_float(ty),

@@ -67,6 +67,14 @@ pub(super) fn hoist(
     Ok(hoister.variables)
 }
 
+/// The variables that [`hoist`] has left at a kernel's start.
+pub(super) fn of(m: &Module, kernel: gpu::Func) -> Vec<Value> {
+    if !m.may_contain(memref::Alloca::KIND) {
+        return Vec::new();
+    }
+    m.ops(m.body(kernel)).filter(|&op| m.is::<memref::Alloca>(op)).map(|op| m.result(op, 0)).collect()
+}
+
 /// The most bytes of workgroup memory that some variables take. A driver may place them in any order,
 /// so each is padded to the widest element.
 pub(super) fn workgroup_bytes(m: &Module, variables: &[Value], environment: &Environment) -> u32 {
