@@ -105,13 +105,13 @@ impl ValueType {
     /// `index`.
     pub const INDEX: Self = Self { scalar: ScalarType::Index, lanes: 1, bytes: 8 };
 
-    /// The description of `ty`, if it is a number or a vector of numbers. A float of a rare format
-    /// is described as the integer that holds its bits.
+    /// The description of `ty`, if it is a number or a vector of numbers. A complex number has two lanes.
+    /// A float of a rare format is described as the integer that holds its bits.
     pub fn of(m: &Module, ty: Type) -> Option<Self> {
         let (scalar, lanes) = match m.as_vector(ty) {
             Some(vector) if vector.scalable != 0 => return None,
             Some(vector) => (vector.element, vector.lanes().try_into().ok()?),
-            None => (ty, 1),
+            None => crate::complex::part_type(m, ty).map_or((ty, 1), |part| (part, 2)),
         };
         let as_bits = || m.float_kind(scalar).map(|format| ScalarType::Int(format.width()));
         let scalar = ScalarType::of(m, scalar).or_else(as_bits)?;

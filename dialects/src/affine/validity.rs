@@ -7,8 +7,8 @@ use smallvec::{SmallVec, smallvec};
 use spirula_ir::prelude::*;
 
 use super::{Applied, Apply, DelinearizeIndex, For, LinearizeIndex, Parallel};
-use crate::memref;
 use crate::shapes::Mixed;
+use crate::{memref, tensor};
 
 /// A value that depends on more values than this passes unchecked, so that verifying stays linear.
 const MAX_DEPENDENCIES: usize = 48;
@@ -101,7 +101,7 @@ fn conditions(m: &Module, value: Value, role: Role, scope: Option<Region>) -> Op
     };
     match m.kind(op) {
         Apply::KIND | DelinearizeIndex::KIND | LinearizeIndex::KIND => Some((m.operands(op).into(), role)),
-        memref::Dim::KIND if m.defining_region(m.operand(op, 0)).is_some_and(|region| is_scope(m, region)) => always,
+        memref::Dim::KIND | tensor::Dim::KIND if m.defining_region(m.operand(op, 0)).is_some_and(|region| is_scope(m, region)) => always,
         memref::Dim::KIND => {
             let source = std::iter::successors(Some(m.operand(op, 0)), |&it| memref::cast_source(m, it));
             let source = source.take(MAX_DEPENDENCIES).last().filter(|&it| m.defining_op(it).is_some())?;
@@ -110,6 +110,7 @@ fn conditions(m: &Module, value: Value, role: Role, scope: Option<Region>) -> Op
                 Mixed::Dynamic(size) => Some((smallvec![size], Role::Symbol)),
             }
         }
+        tensor::Dim::KIND => Some((m.operands(op).into(), Role::Symbol)),
         _ => crate::interfaces::is_speculatable(m, op).then(|| (m.operands(op).into(), Role::Symbol)),
     }
 }

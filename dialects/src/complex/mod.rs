@@ -1,10 +1,12 @@
 //! The `complex` dialect: arithmetic on pairs of floats.
 
+mod build;
 mod fold;
 mod ops;
 
 use spirula_ir::prelude::*;
 
+pub use self::build::{ComplexBuild, Parts};
 pub use self::ops::*;
 use crate::arith;
 

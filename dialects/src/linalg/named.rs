@@ -120,6 +120,9 @@ fn verify(m: &Module, op: Op) -> Result<()> {
         }
     }
     structured::verify(m, op)?;
+    if let Some(memoized) = m.attr_value::<Maps>(op, MEMOIZED_MAPS) {
+        ensure!(m, op, memoized == indexing(m.def(op)).maps(m, op), "has memoized indexing maps that are not its own");
+    }
     let inputs = m.operand_types(op);
     match m.kind(op) {
         Fill::KIND => ensure!(
@@ -144,8 +147,8 @@ fn verify_product_maps(m: &Module, op: Op) -> Result<()> {
     let is_contracted = |dim: &usize| b.contains(dim) && !output.contains(dim);
     ensure!(m, op, a.iter().any(is_contracted), "needs a dimension that indexes both inputs, but not the output");
     if m.is::<Contract>(op) {
-        let is_shared = |dim| [a, b, output].iter().filter(|dims| dims.contains(&dim)).count() > 1;
-        ensure!(m, op, (0..form.iterators.len()).all(is_shared), "needs each dimension to index two operands or more");
+        let is_placed = |dim| output.contains(&dim) || (a.contains(&dim) && b.contains(&dim));
+        ensure!(m, op, (0..form.iterators.len()).all(is_placed), "needs each dimension to index the output or both inputs");
         return Ok(());
     }
     for (operand, (map, usual)) in form.maps.iter().zip(indexing(m.def(op)).maps(m, op)).enumerate() {

@@ -8,6 +8,7 @@
 //! time by [`retype`]: memrefs become flat, vectors are split, and numbers are emulated.
 
 pub mod affine;
+pub mod complex;
 mod control;
 pub mod gpu;
 pub mod math;
@@ -36,6 +37,9 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("fold-memref-alias-ops", "Lets accesses go to the source of a view", |m, root, _| {
         memory::fold_aliases(m, root)
     }),
+    PassDef::new("convert-complex-to-standard", "Replaces complex arithmetic with that of the two parts", |m, root, _| {
+        complex::to_standard(m, root)
+    }),
     PassDef::new("lower-control", "Replaces parallel loops and switches with scf.for and scf.if", |m, root, _| {
         lower_control(m, root)
     }),
@@ -45,10 +49,10 @@ pub static PASSES: &[PassDef] = &[
 pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 
 /// The rules for a kind of op, in the order in which they are tried, and then `None`s.
-type Rules = [Option<Rule>; 7];
+type Rules = [Option<Rule>; 8];
 
 fn rules(kind: OpKind) -> Rules {
-    let mut rules = [affine::rule, numbers::rule, math::rule, gpu::rule, vector::rule, memory::rule, control::rule]
+    let mut rules = [affine::rule, complex::rule, numbers::rule, math::rule, gpu::rule, vector::rule, memory::rule, control::rule]
         .map(|rule: fn(OpKind) -> Option<Rule>| rule(kind));
     rules.sort_by_key(Option::is_none);
     rules
@@ -60,6 +64,7 @@ pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     expand_ops(m, root, support)?;
     let expanded = m.ops_created();
     memory::flatten(m, root, support)?;
+    complex::to_vectors(m, root)?;
     vector::split(m, root, &support.vectors)?;
     numbers::emulate(m, root, support, expanded)
 }

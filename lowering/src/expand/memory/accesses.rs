@@ -1,6 +1,7 @@
 //! Loads and stores on flat buffers.
 
 use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::complex::{ComplexBuild, Parts, part_type};
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::vector::{self, VectorBuild};
 use spirula_dialects::{rt, shapes};
@@ -36,7 +37,7 @@ pub(super) fn flatten_access(cx: &mut Retyper, op: Op) -> Result<Rewritten> {
         return Ok(Rewritten::Forward);
     }
     let place = Place { buffer: memref.buffer, position };
-    let is_supported = cx.is_memref(element) || cx.as_vector(element).is_some();
+    let is_supported = cx.is_memref(element) || cx.as_vector(element).is_some() || part_type(cx, element).is_some_and(|part| cx.is_float(part));
     match cx.kind(op) {
         memref::Load::KIND | vector::Load::KIND if is_supported => {
             let parts = place.load(cx, element);
@@ -61,6 +62,13 @@ impl Place {
     }
 
     fn load(self, cx: &mut Retyper, element: Type) -> Values {
+        if part_type(cx, element).is_some() {
+            let [re, im] = [0, 1].map(|distance| {
+                let index = self.index(cx, distance);
+                cx.load(self.buffer, &index)
+            });
+            return Values::from_elem(cx.complex(Parts { re, im }), 1);
+        }
         let Some(vector) = cx.as_vector(element).cloned() else {
             let types = cx.part_types(element);
             let load_part = |(word, ty)| {
@@ -87,6 +95,13 @@ impl Place {
 
     fn store(self, cx: &mut Retyper, value: Value) {
         match cx.as_vector(cx.ty(value)).map(|vector| vector.shape.clone()).as_deref() {
+            None if part_type(cx, cx.ty(value)).is_some() => {
+                let Parts { re, im } = cx.complex_parts(value);
+                for (distance, part) in [(0, re), (1, im)] {
+                    let index = self.index(cx, distance);
+                    cx.store(part, self.buffer, &index);
+                }
+            }
             None => {
                 for (word, part) in (0..).zip(cx.parts(value)) {
                     let part = if word > 0 {

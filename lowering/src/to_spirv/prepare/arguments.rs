@@ -1,5 +1,6 @@
 //! Makes a kernel take its arguments as its [`EntryPoint`] says.
 
+use spirula_dialects::complex::{self, ComplexBuild, Parts};
 use spirula_dialects::abi::{Binding, EntryPoint, Parameter, Place, ValueType};
 use spirula_dialects::gpu;
 use spirula_dialects::spirv::{self, EntryPointAbi, InterfaceVarAbi, StorageClass};
@@ -63,6 +64,8 @@ pub(super) fn pass_as_words(m: &mut Module, kernel: gpu::Func) -> Result<()> {
 /// Adds an argument for each lane of `ty`, and builds the value that they make up.
 fn add_slots(b: &mut Builder, kernel: gpu::Func, ty: Type, loc: Loc) -> Result<Value> {
     let (entry, element, lanes) = (b.body(kernel), b.element_type(ty), ValueType::of(b, ty).map_or(1, |ty| ty.lanes));
+    let part = complex::part_type(b, ty).filter(|&part| b.is_float(part));
+    let element = part.unwrap_or(element);
     let too_wide = || b.op_error(kernel, format!("cannot take {} by value", b.show(ty))).help("pass it in a memref");
     let slot = slot_type(b, element).ok_or_else(too_wide)?;
     let mut add_lane = |_| {
@@ -70,7 +73,11 @@ fn add_slots(b: &mut Builder, kernel: gpu::Func, ty: Type, loc: Loc) -> Result<V
         from_bits(b, word, element)
     };
     let values: Values = (0..lanes).map(&mut add_lane).collect();
-    Ok(if ty == element { values[0] } else { b.from_elements(&values, ty) })
+    Ok(match part {
+        Some(_) => b.complex(Parts { re: values[0], im: values[1] }),
+        None if ty == element => values[0],
+        None => b.from_elements(&values, ty),
+    })
 }
 
 /// The type in which a number travels.

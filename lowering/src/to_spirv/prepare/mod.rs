@@ -126,6 +126,7 @@ pub(super) fn prepare(m: &mut Module, root: Op, options: &KernelOptions) -> Resu
     }
     let expanded = m.ops_created();
     expand::memory::flatten(m, root, &support)?;
+    expand::complex::to_vectors(m, root)?;
     expand::vector::split(m, root, &support.vectors)?;
     let (mut symbols, mut has_rewritten_accesses) = (SymbolTables::new(), false);
     for (kernel, entry) in &mut kernels {
