@@ -101,7 +101,11 @@ fn conditions(m: &Module, value: Value, role: Role, scope: Option<Region>) -> Op
     };
     match m.kind(op) {
         Apply::KIND | DelinearizeIndex::KIND | LinearizeIndex::KIND => Some((m.operands(op).into(), role)),
-        memref::Dim::KIND | tensor::Dim::KIND if m.defining_region(m.operand(op, 0)).is_some_and(|region| is_scope(m, region)) => always,
+        memref::Dim::KIND | tensor::Dim::KIND
+            if m.defining_region(m.operand(op, 0)).is_some_and(|region| is_scope(m, region)) =>
+        {
+            always
+        }
         memref::Dim::KIND => {
             let source = std::iter::successors(Some(m.operand(op, 0)), |&it| memref::cast_source(m, it));
             let source = source.take(MAX_DEPENDENCIES).last().filter(|&it| m.defining_op(it).is_some())?;

@@ -148,7 +148,12 @@ fn verify_product_maps(m: &Module, op: Op) -> Result<()> {
     ensure!(m, op, a.iter().any(is_contracted), "needs a dimension that indexes both inputs, but not the output");
     if m.is::<Contract>(op) {
         let is_placed = |dim| output.contains(&dim) || (a.contains(&dim) && b.contains(&dim));
-        ensure!(m, op, (0..form.iterators.len()).all(is_placed), "needs each dimension to index the output or both inputs");
+        ensure!(
+            m,
+            op,
+            (0..form.iterators.len()).all(is_placed),
+            "needs each dimension to index the output or both inputs"
+        );
         return Ok(());
     }
     for (operand, (map, usual)) in form.maps.iter().zip(indexing(m.def(op)).maps(m, op)).enumerate() {

@@ -9,6 +9,7 @@ use super::formula::Formula;
 use super::payload::Payload;
 use super::{Index, IteratorType, WindowSteps, Yield, projection};
 use crate::interfaces::{DestinationStyle, ensure_types};
+use crate::rt::Fault;
 use crate::tensor::TENSOR_OR_MEMREF;
 
 pub(super) const INDEXING_MAPS: Key = Key::new("indexing_maps");
@@ -96,6 +97,17 @@ pub struct Mismatch {
     size: i64,
     /// The least and the greatest index that the loops reach.
     reached: (i64, i64),
+}
+
+impl Mismatch {
+    /// What a failed check says of it at run time.
+    pub fn as_fault(self) -> String {
+        let Mismatch { dim, size, reached: (first, last), .. } = self;
+        match first {
+            ..0 => Fault::Index.describe(&[first, size, dim as i64]),
+            _ => Fault::Shape.describe(&[size, last.saturating_add(1), dim as i64]),
+        }
+    }
 }
 
 impl fmt::Display for Mismatch {

@@ -12,7 +12,7 @@ enum_attr! {
         DivisionByZero = 3 "division_by_zero", DivisionOverflow = 4 "division_overflow",
         AllocationSize = 5 "allocation_size", View = 6 "view", Dimension = 7 "dimension",
         Rank = 8 "rank", RankLimit = 9 "rank_limit", Size = 10 "size", Stride = 11 "stride", Offset = 12 "offset",
-        Assertion = 13 "assertion",
+        Assertion = 13 "assertion", Shape = 32 "shape", Slice = 33 "slice", Reshape = 34 "reshape",
     }
 }
 
@@ -41,6 +41,11 @@ impl Fault {
             Fault::Size => format!("dimension {c} has size {a}, where the type says {b}"),
             Fault::Stride => format!("dimension {c} has stride {a}, where the type says {b}"),
             Fault::Offset => format!("the memref has offset {a}, where the type says {b}"),
+            Fault::Shape => format!("the shapes disagree: dimension {c} has size {a}, where the op needs {b}"),
+            Fault::Slice => {
+                format!("the slice reaches index {a}, which is out of bounds for dimension {c} of size {b}")
+            }
+            Fault::Reshape => format!("cannot arrange {a} elements in a shape that holds {b}"),
             Fault::Assertion => "assertion failed".into(),
         }
     }

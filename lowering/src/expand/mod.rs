@@ -37,9 +37,11 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("fold-memref-alias-ops", "Lets accesses go to the source of a view", |m, root, _| {
         memory::fold_aliases(m, root)
     }),
-    PassDef::new("convert-complex-to-standard", "Replaces complex arithmetic with that of the two parts", |m, root, _| {
-        complex::to_standard(m, root)
-    }),
+    PassDef::new(
+        "convert-complex-to-standard",
+        "Replaces complex arithmetic with that of the two parts",
+        |m, root, _| complex::to_standard(m, root),
+    ),
     PassDef::new("lower-control", "Replaces parallel loops and switches with scf.for and scf.if", |m, root, _| {
         lower_control(m, root)
     }),
@@ -52,8 +54,9 @@ pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 type Rules = [Option<Rule>; 8];
 
 fn rules(kind: OpKind) -> Rules {
-    let mut rules = [affine::rule, complex::rule, numbers::rule, math::rule, gpu::rule, vector::rule, memory::rule, control::rule]
-        .map(|rule: fn(OpKind) -> Option<Rule>| rule(kind));
+    let mut rules =
+        [affine::rule, complex::rule, numbers::rule, math::rule, gpu::rule, vector::rule, memory::rule, control::rule]
+            .map(|rule: fn(OpKind) -> Option<Rule>| rule(kind));
     rules.sort_by_key(Option::is_none);
     rules
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use spirula_dialects::arith::AtomicRmwKind;
 use spirula_dialects::eval::Evaluator;
 use spirula_dialects::rt::{self, Fault};
-use spirula_dialects::{affine, memref};
+use spirula_dialects::{affine, complex, memref};
 use spirula_ir::prelude::*;
 
 use super::addresses::Address;
@@ -57,6 +57,9 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
 
 /// Where each lane of an element of type `ty` lies, from its start: rows are padded to a power of two.
 pub(super) fn lane_offsets(m: &Module, ty: Type) -> Ints {
+    if complex::part_type(m, ty).is_some() {
+        return Ints::from_slice(&[0, 1]);
+    }
     let row = m.shape(ty).and_then(|shape| shape.last().copied()).unwrap_or(1);
     let padded = (row as u64).next_power_of_two() as i64;
     (0..m.element_count(ty).unwrap_or(1)).map(|lane| lane / row * padded + lane % row).collect()
@@ -170,7 +173,7 @@ pub(super) fn store_step(machine: &Machine, op: Op, address: Address, value: Val
     let (offsets, value) = (lane_offsets(machine.m, machine.m.ty(value)), machine.slot(value));
     step(move |machine| {
         let (view, position) = address.locate(machine)?;
-        for (offset, &lane) in offsets.iter().zip(machine.thread[value].lanes()) {
+        for (offset, &lane) in offsets.iter().zip(machine.thread[value].lanes().iter().cycle()) {
             machine.store(op, view, position + offset, lane)?;
         }
         Ok(())

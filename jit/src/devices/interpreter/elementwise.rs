@@ -1,7 +1,7 @@
 //! Constants, poison, and the ops that work lane by lane.
 
 use spirula_dialects::eval::{Evaluator, NoValue, Number, Operation};
-use spirula_dialects::{arith, index, rt, ub, vector};
+use spirula_dialects::{arith, complex, index, rt, ub, vector};
 use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Lanes, Scalar};
@@ -26,6 +26,15 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
                 vector::lane_count(machine.m, machine.m.ty(machine.m.result(op, 0)))
             ];
             machine.finish_lanes(op, &lanes)
+        },
+        complex::Create::KIND => |machine, op| {
+            let parts = [0, 1].map(|part| machine.get(machine.m.operand(op, part)).scalar());
+            machine.finish_lanes(op, &parts)
+        },
+        complex::Re::KIND | complex::Im::KIND => |machine, op| {
+            // Poison is one lane that stands for both.
+            let parts = machine.get(machine.m.operand(op, 0)).lanes();
+            machine.finish(op, parts[if machine.m.is::<complex::Re>(op) { 0 } else { parts.len() - 1 }])
         },
         index::SizeOf::KIND => |machine, op| machine.finish(op, Scalar::index(64)),
         builtin::UnrealizedConversionCast::KIND => super::casts::convert,
@@ -79,15 +88,18 @@ impl Machine<'_> {
             .ok_or_else(|| self.m.op_error(op, format!("cannot be interpreted on {}", self.m.show(lane))))
     }
 
-    /// The bits of each element of a constant vector or tensor.
+    /// The bits of each scalar of a constant vector or tensor. A complex element has two.
     pub(super) fn elements(&self, op: Op, constant: Attr) -> Result<impl Iterator<Item = Scalar> + use<>> {
         let m = self.m;
-        let count = m.attr_type(constant).and_then(|ty| m.element_count(ty).filter(|_| Number::of(m, ty).is_some()));
-        // Making a sparse constant dense needs a module to write to. It is rare, and done once.
-        let dense = m.as_dense(constant).cloned().or_else(|| m.clone().densify(constant, 1 << 30));
-        let (count, dense) =
-            count.zip(dense).ok_or_else(|| m.op_error(op, "has a constant that cannot be interpreted"))?;
-        Ok((0..count as usize).map(move |position| Scalar::new(dense.bits(position))))
+        let refusal = || m.op_error(op, "has a constant that cannot be interpreted");
+        let missing = || m.require_resources(m.root()).err().unwrap_or_else(refusal);
+        let dense = m.densify(constant, 1 << 30).ok_or_else(missing)?;
+        let (count, part) = (m.element_count(dense.ty).unwrap_or(0), complex::part_type(m, m.element_type(dense.ty)));
+        Number::of(m, part.unwrap_or(dense.ty)).ok_or_else(refusal)?;
+        let parts = 1 + usize::from(part.is_some());
+        let bytes = dense.stride() / parts;
+        let scalar = move |at: usize| little_endian(&dense.element(at / parts)[at % parts * bytes..][..bytes]);
+        Ok((0..count as usize * parts).map(scalar).map(Scalar::new))
     }
 }
 

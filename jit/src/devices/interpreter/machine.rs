@@ -170,11 +170,11 @@ impl<'a> Machine<'a> {
         values.into_iter().zip(data).for_each(|(value, datum)| self.set(value, datum));
     }
 
-    /// Sets a scalar from its one lane, or a vector from all.
+    /// Sets a scalar from its one lane, or a vector or a complex number from all.
     pub fn set_lanes(&mut self, value: Value, lanes: &[Scalar]) {
         match self.m.as_vector(self.m.ty(value)) {
-            Some(_) => self.thread.set_vector(self.slots[value], lanes),
-            None => self.set(value, lanes[0]),
+            None if lanes.len() == 1 => self.set(value, lanes[0]),
+            _ => self.thread.set_vector(self.slots[value], lanes),
         }
     }
 

@@ -71,7 +71,7 @@ impl Machine<'_> {
         self.allocate_strided(op, element, (0, sizes, strides), owner)
     }
 
-    fn allocate_strided(
+    pub(super) fn allocate_strided(
         &mut self,
         op: Op,
         element: Element,
@@ -192,11 +192,7 @@ fn get_global(machine: &mut Machine, op: Op) -> Result<()> {
 
 fn copy(machine: &mut Machine, op: Op, source: Value, target: Value) -> Result<()> {
     let (source, target) = (machine.view(op, source)?, machine.view(op, target)?);
-    if source.sizes.len() != target.sizes.len() {
-        return Err(machine.fault(op, Fault::Rank.describe(&[source.sizes.len() as i64, target.sizes.len() as i64])));
-    } else if let Some(dim) = source.sizes.iter().zip(&target.sizes).position(|(a, b)| a != b) {
-        return Err(machine.fault(op, Fault::CopySize.describe(&[source.sizes[dim], target.sizes[dim], dim as i64])));
-    }
+    machine.require_sizes(op, Fault::CopySize, &source.sizes, &target.sizes)?;
     machine.move_scalars(op, &source, &target)
 }
 

@@ -28,18 +28,21 @@ mod races;
 mod specialized;
 mod spirv;
 mod steps;
+mod tensors;
 mod thread;
 mod vector_accesses;
 mod vectors;
 mod views;
 
 use spirula_ir::Module;
-use spirula_lowering::from_spirv;
+use spirula_lowering::{expand, from_spirv};
 
 pub use self::device::Interpreter;
 
-/// Turns the `spirv` ops that compute into ones that have an evaluator.
+/// Turns the `spirv` and `complex` ops that compute into ones that have an evaluator.
 fn raise(m: &mut Module) {
     let root = m.root();
     from_spirv::raise_loose_computations(m, root);
+    expand::complex::to_standard(m, root).expect("every complex op has a formula");
+    tensors::pass_buffers_to_host(m);
 }

@@ -12,11 +12,15 @@ use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::races::Time;
 use super::steps::Handler;
+use super::tensors;
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
         scf::Parallel::KIND | scf::Forall::KIND | affine::Parallel::KIND => start,
-        scf::InParallel::KIND => advance,
+        scf::InParallel::KIND => |machine, end| {
+            machine.m.children(end).try_for_each(|insertion| tensors::parallel_insert_slice(machine, insertion))?;
+            advance(machine, end)
+        },
         scf::Reduce::KIND => |machine, op| reduce_from(machine, op, 0),
         scf::ReduceReturn::KIND => end_of_reduction,
         _ => return None,
@@ -84,6 +88,13 @@ fn start(machine: &mut Machine, op: Op) -> Result<()> {
     let m = machine.m;
     if let Some(parallel) = m.cast::<scf::Parallel>(op) {
         machine.set_all(m.results(op), machine.get_all(&parallel.init_vals(m)));
+    } else if let Some(forall) = m.cast::<scf::Forall>(op) {
+        // The body sees the shared outputs as they were before the loop, and its insertions go to the results.
+        let shared = m.arguments(m.body(op)).iter().rev().zip(m.results(op).rev());
+        for ((&argument, result), output) in shared.zip(forall.outputs(m).into_iter().rev()) {
+            let copy = machine.copied(op, &*machine.view(op, output)?)?;
+            machine.set_all([argument, result], [machine.get(output).clone(), Datum::MemRef(copy)]);
+        }
     } else if let Some(parallel) = m.cast::<affine::Parallel>(op) {
         for (result, kind) in m.results(op).zip(parallel.reductions(m)) {
             let neutral = kind

@@ -13,7 +13,7 @@ use super::machine::Machine;
 use super::thread::State;
 use super::{
     accesses, affine, collectives, control, elementwise, emitc, host, kernels, loops, memrefs, parallel, spirv,
-    vector_accesses, vectors, views,
+    tensors, vector_accesses, vectors, views,
 };
 
 /// The most lanes that a vector may have.
@@ -85,14 +85,16 @@ impl Machine<'_> {
 
     fn decode(&mut self, op: Op) -> Result<Step> {
         let (m, kind) = (self.m, self.m.kind(op));
-        let is_countable =
-            |ty: Type| !m.is_tensor(ty) && m.as_vector(ty).is_none_or(|it| it.scalable == 0 && it.lanes() <= MAX_LANES);
+        let is_countable = |ty: Type| m.as_vector(ty).is_none_or(|it| it.scalable == 0 && it.lanes() <= MAX_LANES);
         ensure!(
             m,
             op,
             m.results(op).all(|result| is_countable(m.ty(result))),
-            "cannot be interpreted on tensors, scalable vectors or more than {MAX_LANES} lanes"
+            "cannot be interpreted on scalable vectors or more than {MAX_LANES} lanes"
         );
+        if let Some(step) = tensors::decode(self, op) {
+            return step;
+        }
         let decoders = [
             elementwise::decoder,
             accesses::decoder,

@@ -9,6 +9,7 @@ use super::allocation::Allocation;
 use super::datum::{Datum, Scalar};
 use super::loops::Counting;
 use super::parallel::ParallelLoop;
+use super::tensors::Sweep;
 
 /// The position of a value among those of its function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,6 +49,8 @@ pub(super) struct Thread {
     pub stack_allocations: Vec<Rc<Allocation>>,
     /// The parallel loops that it is in, the outermost first.
     pub loops: Vec<ParallelLoop>,
+    /// The ops on tensors whose bodies it is in, the outermost first.
+    pub sweeps: Vec<Box<Sweep>>,
     /// How many parallel loops and launches are around it, the host's included.
     pub depth: u32,
     /// Its position in its workgroup, counted along x first.
@@ -58,8 +61,20 @@ pub(super) struct Thread {
 
 impl Thread {
     pub fn new(next: Op) -> Self {
-        let (state, frames, values, stack_allocations, loops) = Default::default();
-        Self { state, next, frames, values, window: 0..0, stack_allocations, loops, depth: 0, number: 0, id: [0; 3] }
+        let (state, frames, values, stack_allocations, loops, sweeps) = Default::default();
+        Self {
+            state,
+            next,
+            frames,
+            values,
+            window: 0..0,
+            stack_allocations,
+            loops,
+            sweeps,
+            depth: 0,
+            number: 0,
+            id: [0; 3],
+        }
     }
 
     /// Makes room for the `count` values of a function that starts.

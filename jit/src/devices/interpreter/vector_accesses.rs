@@ -11,7 +11,7 @@ use spirula_dialects::vector::{self, MaskedAccess, positions, shape_of};
 use spirula_ir::prelude::*;
 
 use super::accesses::lane_offsets;
-use super::datum::{Lanes, Scalar};
+use super::datum::{Datum, Lanes, Scalar};
 use super::machine::Machine;
 use super::steps::Handler;
 use super::vectors::lane_at;
@@ -45,6 +45,14 @@ impl Machine<'_> {
             lanes.push(place.map_or_else(|| Ok(absent(lane)), |position| self.load_lane(op, view, position))?);
         }
         self.finish_lanes(op, &lanes)
+    }
+
+    /// Stores to a memref, or gives `op` the changed tensor as its result.
+    fn store_into(&mut self, op: Op, base: Value, places: &Places, value: Value) -> Result<()> {
+        let view = self.destination(op, base)?;
+        self.store_lanes(op, &view, places, value)?;
+        self.set_all(self.m.results(op), [Datum::MemRef(view)]);
+        Ok(())
     }
 
     fn store_lanes(&self, op: Op, view: &View, places: &Places, value: Value) -> Result<()> {
@@ -97,8 +105,8 @@ fn masked(machine: &mut Machine, op: Op) -> Result<()> {
             _ => *place,
         };
     }
-    if m.results(op).is_empty() {
-        return machine.store_lanes(op, &view, &places, lanes);
+    if m.has(op, Traits::WRITES) {
+        return machine.store_into(op, base, &places, lanes);
     }
     let others = machine.get(lanes).clone();
     machine.load_lanes(op, &view, &places, |lane| others.lanes()[lane])
@@ -170,6 +178,6 @@ fn transfer_write(machine: &mut Machine, op: Op) -> Result<()> {
     let (map, in_bounds, vector) = (write.permutation_map(m), write.in_bounds(m), write.value_to_store(m));
     let transfer =
         Transfer { base: write.base(m), indices: write.indices(m), map, in_bounds, mask: write.mask(m), vector };
-    let (view, places, _) = transfer.places(machine, op)?;
-    machine.store_lanes(op, &view, &places, vector)
+    let places = transfer.places(machine, op)?.1;
+    machine.store_into(op, write.base(m), &places, vector)
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use spirula_dialects::memref::{self, Slice};
 use spirula_dialects::rt::{self, Fault};
 use spirula_dialects::shapes::{self, Part};
-use spirula_dialects::vector;
+use spirula_dialects::{tensor, vector};
 use spirula_ir::prelude::*;
 
 use super::allocation::Allocation;
@@ -137,6 +137,8 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         },
         memref::Dim::KIND
         | memref::Rank::KIND
+        | tensor::Dim::KIND
+        | tensor::Rank::KIND
         | memref::ExtractAlignedPointerAsIndex::KIND
         | memref::ExtractStridedMetadata::KIND
         | rt::Locate::KIND
@@ -238,9 +240,13 @@ fn query(machine: &mut Machine, op: Op) -> Result<()> {
     let rank = view.sizes.len() as i64;
     let mut results = m.results(op);
     let answers = match m.kind(op) {
-        memref::Dim::KIND if (0..rank).contains(&indices[0]) => vec![view.sizes[indices[0] as usize]],
-        memref::Dim::KIND => return Err(machine.fault(op, Fault::Dimension.describe(&[indices[0], rank]))),
-        memref::Rank::KIND => vec![rank],
+        memref::Dim::KIND | tensor::Dim::KIND if (0..rank).contains(&indices[0]) => {
+            vec![view.sizes[indices[0] as usize]]
+        }
+        memref::Dim::KIND | tensor::Dim::KIND => {
+            return Err(machine.fault(op, Fault::Dimension.describe(&[indices[0], rank])));
+        }
+        memref::Rank::KIND | tensor::Rank::KIND => vec![rank],
         memref::ExtractAlignedPointerAsIndex::KIND => vec![view.word(Part::Buffer) as i64],
         rt::Locate::KIND => vec![view.position(&indices), view.length()],
         rt::IsWithinAllocation::KIND => vec![view.is_within_allocation().into()],

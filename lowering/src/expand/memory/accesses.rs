@@ -37,7 +37,9 @@ pub(super) fn flatten_access(cx: &mut Retyper, op: Op) -> Result<Rewritten> {
         return Ok(Rewritten::Forward);
     }
     let place = Place { buffer: memref.buffer, position };
-    let is_supported = cx.is_memref(element) || cx.as_vector(element).is_some() || part_type(cx, element).is_some_and(|part| cx.is_float(part));
+    let is_supported = cx.is_memref(element)
+        || cx.as_vector(element).is_some()
+        || part_type(cx, element).is_some_and(|part| cx.is_float(part));
     match cx.kind(op) {
         memref::Load::KIND | vector::Load::KIND if is_supported => {
             let parts = place.load(cx, element);

@@ -1,7 +1,7 @@
 //! Makes a kernel take its arguments as its [`EntryPoint`] says.
 
-use spirula_dialects::complex::{self, ComplexBuild, Parts};
 use spirula_dialects::abi::{Binding, EntryPoint, Parameter, Place, ValueType};
+use spirula_dialects::complex::{self, ComplexBuild, Parts};
 use spirula_dialects::gpu;
 use spirula_dialects::spirv::{self, EntryPointAbi, InterfaceVarAbi, StorageClass};
 use spirula_dialects::vector::VectorBuild;
