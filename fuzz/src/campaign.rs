@@ -12,7 +12,9 @@ use crate::{Failure, Harness, Program};
 /// A run over the programs of consecutive seeds.
 #[derive(Clone, Copy, Debug)]
 pub struct Campaign {
-    /// The seed of the first program; see [`Program::from_seed`].
+    /// What makes a program of a seed, such as [`Program::from_seed`].
+    pub programs: fn(u64) -> Program,
+    /// The seed of the first program.
     pub seed: u64,
     /// How many programs.
     pub cases: u64,
@@ -40,7 +42,7 @@ impl Campaign {
         let work = || {
             while let Some(seed) = next_seed() {
                 progress(seed);
-                let failure = harness.check_and_show(&Program::from_seed(seed), |m| lock().0.add(m)).err();
+                let failure = harness.check_and_show(&(self.programs)(seed), |m| lock().0.add(m)).err();
                 stops.fetch_or(failure.is_some() && !self.keep_going, Ordering::Relaxed);
                 lock().1.extend(failure.map(|failure| (seed, failure)));
             }

@@ -17,6 +17,9 @@ struct Arguments {
     /// How many programs to check
     #[arg(long, default_value_t = 1000)]
     cases: u64,
+    /// Generate programs on tensors
+    #[arg(long)]
+    tensors: bool,
     /// How many to check at once [default: one for each core]
     #[arg(long, short)]
     jobs: Option<usize>,
@@ -38,9 +41,10 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let Arguments { seed, cases, jobs, only, skip, keep_going, no_shrink, print } = Arguments::parse();
+    let Arguments { seed, cases, tensors, jobs, only, skip, keep_going, no_shrink, print } = Arguments::parse();
+    let programs = if tensors { Program::on_tensors_from_seed } else { Program::from_seed };
     if print {
-        print!("{}", Program::from_seed(seed).text);
+        print!("{}", programs(seed).text);
         return ExitCode::SUCCESS;
     }
     let all = Harness::everything();
@@ -59,7 +63,7 @@ fn main() -> ExitCode {
         ProgressStyle::with_template("{wide_bar} {pos}/{len}, seed {msg}, {eta} left").expect("the template is valid");
     let bar = ProgressBar::new(cases).with_style(style);
     let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    let (coverage, failures) = Campaign { seed, cases, jobs, keep_going }.run(&harness, |seed| {
+    let (coverage, failures) = Campaign { programs, seed, cases, jobs, keep_going }.run(&harness, |seed| {
         bar.set_message(seed.to_string());
         bar.inc(1);
     });
@@ -75,7 +79,7 @@ fn main() -> ExitCode {
             println!("// seed {seed}: {failure}");
         } else if symptoms.insert((&failure.property, &failure.finding.symptom, failure.finding.culprit)) {
             eprintln!("shrinking the program of seed {seed}");
-            println!("// seed {seed}\n{}", harness.shrink(Program::from_seed(seed), failure.clone()));
+            println!("// seed {seed}\n{}", harness.shrink(programs(seed), failure.clone()));
         }
     }
     if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

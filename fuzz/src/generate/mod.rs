@@ -13,6 +13,7 @@ mod memory;
 mod nests;
 mod numbers;
 mod subgroups;
+mod tensors;
 mod types;
 mod vectors;
 mod views;
@@ -38,6 +39,9 @@ pub struct Features {
     pub vectors: bool,
     /// Indices that may be out of bounds, and divisors that may be zero, in host code and in kernels.
     pub faults: bool,
+    /// Tensors and `linalg` in place of buffers, vectors, launches and faults. With `kernels`, they keep to what a GPU
+    /// computes exactly. `unusual_numbers` also adds the ops that MLIR cannot run: packing, gathers and scatters.
+    pub tensors: bool,
 }
 
 /// A module whose `main` takes nothing, and prints.
@@ -67,7 +71,19 @@ impl Program {
             unusual_numbers: dice.one_in(3),
             vectors: dice.one_in(2),
             faults: dice.one_in(6),
+            tensors: false,
         };
+        Program::from_dice(features, dice)
+    }
+
+    /// The program on tensors of a seed.
+    pub fn on_tensors_from_seed(seed: u64) -> Program {
+        let mut dice = Dice(seed);
+        let (kernels, unusual_numbers) = (dice.one_in(4), dice.one_in(4));
+        Program::from_dice(Features { kernels, unusual_numbers, tensors: true, ..Features::default() }, dice)
+    }
+
+    fn from_dice(features: Features, mut dice: Dice) -> Program {
         let count = dice.within(2..MOST_STATEMENTS);
         let statements: Vec<_> = (0..count).map(|_| (dice.bits(), dice.below(LARGEST_STATEMENT))).collect();
         Program::from_recipe(features, dice.bits(), &statements)
@@ -81,10 +97,17 @@ impl Program {
         }
         let mut w = Writer::new(dice, features, palette);
         w.open("func.func @main() {");
-        w.allocate_buffers();
+        if features.tensors {
+            w.start_tensors()
+        } else {
+            w.allocate_buffers()
+        }
         for &(seed, size) in statements {
             (w.dice, w.budget) = (Dice(seed), size);
-            if features.kernels && !w.dice.one_in(3) {
+            if features.tensors {
+                w.tensor_statements(size / 3 + 1);
+                w.observe_tensors();
+            } else if features.kernels && !w.dice.one_in(3) {
                 w.launch();
             } else {
                 w.statements(size + 1);
@@ -92,7 +115,9 @@ impl Program {
             let digest = w.digest();
             w.line(format!("vector.print {digest} : {I32}"));
         }
-        w.print_and_free_buffers();
+        if !features.tensors {
+            w.print_and_free_buffers();
+        }
         w.line("return");
         w.close("}");
         Program { text: w.finish(), features }
@@ -106,9 +131,9 @@ pub fn programs(features: Features) -> impl Strategy<Value = Program> {
     (seed(), statements).prop_map(move |(seed, statements)| Program::from_recipe(features, seed, &statements))
 }
 
-/// Programs with any features but [`faults`](Features::faults).
+/// Programs with any features but [`faults`](Features::faults) and [`tensors`](Features::tensors).
 pub fn sound_programs() -> impl Strategy<Value = Program> {
     any::<[bool; 3]>().prop_flat_map(|[kernels, unusual_numbers, vectors]| {
-        programs(Features { kernels, unusual_numbers, vectors, faults: false })
+        programs(Features { kernels, unusual_numbers, vectors, ..Features::default() })
     })
 }

@@ -7,6 +7,7 @@ use super::control::Function;
 use super::dice::Dice;
 use super::kernels::Workgroup;
 use super::memory::Buffer;
+use super::tensors::Tensor;
 use super::types::{I32, Scalar, Ty, VECTOR_SHAPES};
 
 /// An SSA value.
@@ -37,6 +38,7 @@ pub(super) struct Scope {
     pub unused: Vec<Val>,
     pub counters: Vec<Counter>,
     pub buffers: Vec<Buffer>,
+    pub tensors: Vec<Tensor>,
     /// The workgroup, where all its threads are sure to arrive together.
     pub workgroup: Option<Workgroup>,
     /// The thread's lane, as an `i32`, where statements may use subgroup ops.

@@ -9,6 +9,15 @@ use super::execute::Run;
 use super::tools::{find, output_of};
 use super::{Case, Finding, Harness};
 
+/// What comes first for a program on tensors.
+const UPSTREAM_TENSOR_FLAGS: &[&str] = &[
+    "--convert-elementwise-to-linalg",
+    "--convert-tensor-to-linalg",
+    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops",
+    "--convert-bufferization-to-memref",
+    "--convert-linalg-to-loops",
+];
+
 const UPSTREAM_FLAGS: &[&str] = &[
     "--mlir-disable-threading",
     // The runner verifies what it reads.
@@ -28,7 +37,13 @@ const UPSTREAM_FLAGS: &[&str] = &[
 
 /// What MLIR says when it fails on a sound program, and so has no result to compare. MLIR cannot lower
 /// `absi`, `ctlz` and `cttz` on vectors of two dimensions, and LLVM's code generator sometimes gives up.
-const UPSTREAM_FAULTS: [&str; 2] = ["Dialect `math' not found", "LLVM ERROR"];
+/// `mlir-opt` crashes on some slices that leave out a dimension, and folds some tensors of a dynamic shape to constants.
+const UPSTREAM_FAULTS: &[&str] = &[
+    "Dialect `math' not found",
+    "LLVM ERROR",
+    "mlir-opt fails: PLEASE submit a bug report",
+    "elements literal type must have static shape",
+];
 
 impl Harness {
     /// Adds a property for MLIR 22's runner and for a C++ compiler, where they are installed.
@@ -63,7 +78,8 @@ impl Harness {
 fn run_upstream(case: &Case, opt: &Path, runner: &Path) -> Result<String, Finding> {
     // MLIR cannot read its own custom form of a `cf.switch` that passes one of several results by default.
     let text = case.module.print(PrintOptions { generic: true, ..PrintOptions::default() });
-    let lowered = output_of(opt, UPSTREAM_FLAGS, text.as_bytes())?;
+    let flags = [if case.features.tensors { UPSTREAM_TENSOR_FLAGS } else { &[] }, UPSTREAM_FLAGS].concat();
+    let lowered = output_of(opt, &flags, text.as_bytes())?;
     let libraries = runner.ancestors().nth(2).and_then(|prefix| prefix.join("lib").read_dir().ok());
     let is_runtime = |path: &std::path::PathBuf| path.to_string_lossy().contains("mlir_c_runner_utils.");
     let runtime = libraries.into_iter().flatten().flatten().map(|entry| entry.path()).find(is_runtime);

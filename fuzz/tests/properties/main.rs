@@ -9,7 +9,8 @@ use spirula_fuzz::{Campaign, Features, Harness, Program, programs};
 #[test]
 fn every_property_holds_on_the_first_seeds() {
     let harness = Harness::everything();
-    let (coverage, failures) = Campaign { seed: 1, cases: 24, jobs: 2, keep_going: false }.run(&harness, |_| {});
+    let (coverage, failures) =
+        Campaign { programs: Program::from_seed, seed: 1, cases: 24, jobs: 2, keep_going: false }.run(&harness, |_| {});
     if let Some((seed, failure)) = failures.into_iter().next() {
         panic!("seed {seed}\n{}", harness.shrink(Program::from_seed(seed), failure));
     }

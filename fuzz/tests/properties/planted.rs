@@ -5,7 +5,7 @@ use spirula::dialects::{gpu, memref, rt, scf, vector};
 use spirula::ir::prelude::*;
 use spirula::ir::rewrite::{Pattern, Patterns};
 use spirula::lowering::transform;
-use spirula_fuzz::{Campaign, Failure, Features, Harness, programs};
+use spirula_fuzz::{Campaign, Failure, Features, Harness, Program, programs};
 
 fn pipeline_with(miscompile: Pattern) -> Pipeline {
     let patterns = Patterns::new().with(miscompile);
@@ -26,7 +26,7 @@ fn caught(miscompile: Pattern) -> Failure {
 }
 
 fn caught_by(harness: &Harness) -> Failure {
-    let campaign = Campaign { seed: 1, cases: 2000, jobs: 1, keep_going: false };
+    let campaign = Campaign { programs: Program::from_seed, seed: 1, cases: 2000, jobs: 1, keep_going: false };
     let (seed, failure) = campaign.run(harness, |_| {}).1.pop_first().expect("it went unnoticed");
     assert_eq!(failure.finding.culprit, Some("planted"), "{failure}");
     println!("caught at seed {seed}: {failure}");
