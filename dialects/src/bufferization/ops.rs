@@ -16,7 +16,7 @@ ops! {
         { traits: ALLOCATES, relations: &[Relation::Derived("result", "copy", |_, ty| Some(ty))], verify: verify_alloc,
           syntax: "`(` $dynamic_sizes `)` (`copy` `(` $copy^ `)`)? (`size_hint` `` `=` `` $size_hint^)? attr-dict
                    `:` type($result)",
-          canonicalize: |b, op| tensor::make_sizes_static(b, op, 0) }
+          interfaces: &[&tensor::DynamicSizes(0)], canonicalize: tensor::make_sizes_static }
 
     /// Says that a tensor is not used again.
     DeallocTensor = "bufferization.dealloc_tensor" (tensor: ANY_TENSOR)

@@ -28,6 +28,7 @@ pub use self::packing::*;
 pub use self::shorthands::*;
 pub use self::structured::{Iterators, Mismatch, Structured, element_of};
 pub use self::whole::*;
+use crate::shapes::are_distinct_dims;
 
 /// The `linalg` dialect.
 pub static DIALECT: Dialect = Dialect {
@@ -36,13 +37,6 @@ pub static DIALECT: Dialect = Dialect {
     constant: Some(crate::complex::materialize),
     ..Dialect::new("linalg")
 };
-
-/// Whether no two of `dims` are equal, and each is a dimension of something of this rank.
-pub(crate) fn are_distinct_dims(dims: &[i64], rank: usize) -> bool {
-    let mut is_seen = vec![false; rank];
-    let is_new = |&dim: &i64| is_seen.get_mut(dim as usize).is_some_and(|seen| !std::mem::replace(seen, true));
-    dims.iter().all(is_new)
-}
 
 /// The map from `loops` counters to those at `dims`.
 pub fn projection(loops: usize, dims: impl IntoIterator<Item = usize>) -> AffineMap {

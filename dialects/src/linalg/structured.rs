@@ -168,7 +168,7 @@ impl Structured {
 
     /// The outputs' new elements.
     pub fn yielded(&self, m: &Module) -> Values {
-        Values::from_slice(crate::scf::yielded(m, self.body))
+        Values::from_slice(m.last_op(self.body).map_or(&[], |end| m.operands(end)))
     }
 
     /// Each dimension that a loop's counter alone indexes, as the operand's position and the dimension.

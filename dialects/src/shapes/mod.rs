@@ -29,3 +29,10 @@ pub fn shape_of(m: &Module, value: Value) -> &[i64] {
 pub fn sizes_agree(a: i64, b: i64) -> bool {
     a == b || a == spirula_ir::DYNAMIC || b == spirula_ir::DYNAMIC
 }
+
+/// Whether no two of `dims` are equal, and each is a dimension of something of this rank.
+pub(crate) fn are_distinct_dims(dims: &[i64], rank: usize) -> bool {
+    let mut is_seen = vec![false; rank];
+    let is_new = |&dim: &i64| is_seen.get_mut(dim as usize).is_some_and(|seen| !std::mem::replace(seen, true));
+    dims.iter().all(is_new)
+}

@@ -5,7 +5,6 @@ use std::ops::Range;
 use spirula_ir::prelude::*;
 
 use super::{count_dynamic, shape_of, times, verify_dynamic_count};
-use crate::{memref, tensor};
 
 /// For each dimension of the collapsed side, the dimensions of the expanded side that it stands for.
 pub type Reassociation = ArrayOf<ArrayOf<I64Attr>>;
@@ -64,11 +63,11 @@ pub(crate) fn verify_expansion(m: &Module, op: Op) -> Result<()> {
 }
 
 fn collapses(m: &Module, op: Op) -> bool {
-    matches!(m.kind(op), memref::CollapseShape::KIND | tensor::CollapseShape::KIND)
+    m.def(op).name.ends_with(".collapse_shape")
 }
 
 fn expands(m: &Module, op: Op) -> bool {
-    matches!(m.kind(op), memref::ExpandShape::KIND | tensor::ExpandShape::KIND)
+    m.def(op).name.ends_with(".expand_shape")
 }
 
 /// Folds a reshape that changes nothing, or that undoes the one before it.

@@ -4,7 +4,6 @@ use spirula_ir::prelude::*;
 
 use super::*;
 use crate::interfaces::DestinationStyle;
-use crate::linalg;
 
 const COORDINATES: TypeConstraint = TypeConstraint::new("a ranked tensor of signless integers or index", |m, ty| {
     (RANKED_TENSOR.accepts)(m, ty) && (INT_OR_INDEX.accepts)(m, m.element_type(ty))
@@ -51,7 +50,7 @@ fn verify_indices(m: &Module, op: Op, position: usize) -> Result<()> {
 /// Checks that `slices` holds a slice of `whole` for each row of `indices`, with or without the indexed dimensions.
 fn verify_slices(m: &Module, op: Op, [whole, indices, slices]: [Value; 3], dims: &[i64]) -> Result<()> {
     let shape = shape_of(m, whole);
-    let is_valid = !dims.is_empty() && dims.is_sorted() && linalg::are_distinct_dims(dims, shape.len());
+    let is_valid = !dims.is_empty() && dims.is_sorted() && shapes::are_distinct_dims(dims, shape.len());
     ensure!(m, op, is_valid, "needs increasing dimensions below {}", shape.len());
     let Some((_, batch)) = shape_of(m, indices).split_last().filter(|(last, _)| **last == dims.len() as i64) else {
         return Err(m.op_error(op, format!("needs indices whose last dimension has size {}", dims.len())));

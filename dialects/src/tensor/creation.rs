@@ -18,14 +18,14 @@ ops! {
     /// A tensor of which only the shape is defined.
     Empty = "tensor.empty" (dynamic_sizes[*]: INDEX) -> (result: RANKED_TENSOR)
         { traits: PURE, syntax: "`(` $dynamic_sizes `)` attr-dict `:` type($result)",
-          verify: |m, op| verify_sizes(m, op, 0), canonicalize: |b, op| make_sizes_static(b, op, 0) }
+          interfaces: &[&DynamicSizes(0)], verify: verify_sizes, canonicalize: make_sizes_static }
 
     /// A tensor whose elements are all `input`.
     Splat = "tensor.splat" (input: ANY, dynamic_sizes[*]: INDEX) -> (result: RANKED_TENSOR)
         { traits: PURE, relations: &[Relation::Derived("result", "input", element_type)],
           syntax: "$input (`[` $dynamic_sizes^ `]`)? attr-dict `:` type($result)", names: named!("splat"),
-          verify: |m, op| verify_sizes(m, op, 1), fold: fold_constant_elements,
-          canonicalize: |b, op| make_sizes_static(b, op, 1) }
+          interfaces: &[&DynamicSizes(1)], verify: verify_sizes, fold: fold_constant_elements,
+          canonicalize: make_sizes_static }
 
     /// A tensor of these elements, in row-major order.
     FromElements = "tensor.from_elements" (elements[*]: ANY) -> (result: STATIC_TENSOR)
@@ -35,7 +35,8 @@ ops! {
     /// A tensor whose element at each index is what the body yields for that index.
     Generate = "tensor.generate" (dynamic_extents[*]: INDEX) -> (result: RANKED_TENSOR) regions(body: SINGLE_BLOCK)
         { traits: RECURSIVE_EFFECTS, syntax: "$dynamic_extents $body attr-dict `:` type($result)",
-          names: named!("generated"), verify: verify_generate, canonicalize: |b, op| make_sizes_static(b, op, 0) }
+          interfaces: &[&DynamicSizes(0)], names: named!("generated"), verify: verify_generate,
+          canonicalize: make_sizes_static }
 
     /// `source` with `low` more elements before and `high` more after it in each dimension. The body yields each new
     /// element, from its index in the result.
@@ -57,6 +58,15 @@ ops! {
           names: named!("concat"), verify: verify_concat, canonicalize: simplify_concat }
 }
 
+/// Marks an op whose declared operand at this position holds the dynamic sizes of its result.
+pub(crate) struct DynamicSizes(pub usize);
+
+impl DynamicSizes {
+    pub fn of(m: &Module, op: Op) -> Option<&[Value]> {
+        m.def(op).interface().map(|&DynamicSizes(group)| m.operand_group(op, group))
+    }
+}
+
 impl Pad {
     /// How many elements are added before the source, and how many after it, in each dimension.
     pub fn amounts(self, m: &Module) -> [MixedList; 2] {
@@ -75,9 +85,14 @@ fn element_types(m: &mut Module, ty: Type) -> Option<Types> {
     Some(Types::from_elem(m.element_type(ty), count as usize))
 }
 
-/// Checks that the operand `group` has a value for each dynamic size of the result.
-fn verify_sizes(m: &Module, op: Op, group: usize) -> Result<()> {
-    verify_dynamic_count(m, op, "sizes", shape_of(m, m.result(op, 0)), m.operand_group(op, group).len())
+fn verify_sizes(m: &Module, op: Op) -> Result<()> {
+    verify_dynamic_count(
+        m,
+        op,
+        "sizes",
+        shape_of(m, m.result(op, 0)),
+        DynamicSizes::of(m, op).unwrap_or_default().len(),
+    )
 }
 
 /// Checks that an op's body takes an index of its result, and yields an element.
@@ -91,7 +106,7 @@ fn verify_element_body(m: &Module, op: Op) -> Result<()> {
 }
 
 fn verify_generate(m: &Module, op: Op) -> Result<()> {
-    verify_sizes(m, op, 0)?;
+    verify_sizes(m, op)?;
     verify_element_body(m, op)
 }
 
@@ -153,8 +168,9 @@ fn fold_constant_elements(m: &mut Module, op: Op) -> Option<Folded> {
     Some(m.dense_attr(ty, bits).into())
 }
 
-/// Moves the constants among the sizes in the operand `group` into the result's type.
-pub(crate) fn make_sizes_static(b: &mut Builder, op: Op, group: usize) -> bool {
+/// Moves the constants among an op's [`DynamicSizes`] into its result's type.
+pub(crate) fn make_sizes_static(b: &mut Builder, op: Op) -> bool {
+    let &DynamicSizes(group) = b.def(op).interface().expect("only such ops use this hook");
     let (result, like) = (b.result(op, 0), b.ty(b.result(op, 0)));
     let written = shapes::mixed(shape_of(b, result), b.operand_group(op, group));
     let Some(sizes) = shapes::with_constants(b, &written, |size| size >= 0) else { return false };

@@ -4,8 +4,8 @@ use spirula_ir::prelude::*;
 
 use super::*;
 use crate::interfaces::{DefinedWhen, DestinationStyle};
+use crate::memref;
 use crate::shapes::{Mixed, Slice};
-use crate::{bufferization, memref};
 
 const HAS_DIMENSIONS: TypeConstraint = TypeConstraint::new("an unranked tensor, or one of rank 1 or more", |m, ty| {
     m.is_tensor(ty) && m.shape(ty).is_none_or(|shape| !shape.is_empty())
@@ -26,8 +26,7 @@ ops! {
 
 /// A ranked tensor that `tensor` was made from, and that has its shape at run time.
 fn same_shaped_source(m: &Module, tensor: Value) -> Option<Value> {
-    let copied = || m.defined_by::<bufferization::AllocTensor>(tensor)?.copy(m);
-    DestinationStyle::tied(m, tensor).or_else(|| cast_source(m, tensor)).or_else(copied)
+    DestinationStyle::tied(m, tensor).or_else(|| cast_source(m, tensor))
 }
 
 /// The size of a dimension, if the type has it or the op that made the tensor was given it.
@@ -38,11 +37,9 @@ pub fn known_size(m: &Module, tensor: Value, dimension: usize) -> Option<Mixed> 
     }
     let op = m.defining_op(tensor)?;
     let sizes = match m.kind(op) {
-        Empty::KIND | Generate::KIND | bufferization::AllocTensor::KIND => shapes::mixed(shape, m.operand_group(op, 0)),
-        Splat::KIND => shapes::mixed(shape, m.operand_group(op, 1)),
         ExtractSlice::KIND => shapes::without(&Slice::of(m, op).sizes, &dropped_dims(m, op)),
         ExpandShape::KIND => ExpandShape(op).mixed_output_shape(m),
-        _ => return None,
+        _ => shapes::mixed(shape, DynamicSizes::of(m, op)?),
     };
     // An allocation that copies a tensor is given no sizes.
     sizes.get(dimension).copied().filter(|_| sizes.len() == shape.len())

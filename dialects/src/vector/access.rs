@@ -57,7 +57,7 @@ ops! {
     /// Writes each lane that the mask sets, in order, to `indices[lane]` elements after `base[offsets]`.
     Scatter = "vector.scatter" (base: TENSOR_OR_MEMREF, offsets[*]: INDEX, indices: INT_VECTOR, mask: MASK, value_to_store: VECTOR)
         -> (result[?]: RANKED_TENSOR) optional(alignment: Alignment)
-        { traits: WRITES, verify: verify_indexed, canonicalize: simplify_indexed,
+        { traits: WRITES | PURE_ON_TENSORS, verify: verify_indexed, canonicalize: simplify_indexed,
           syntax: "$base `[` $offsets `]` `[` $indices `]` `,` $mask `,` $value_to_store attr-dict
                    `:` type($base) `,` type($indices) `,` type($mask) `,` type($value_to_store) (`->` type($result)^)?" }
 

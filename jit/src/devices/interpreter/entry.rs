@@ -55,7 +55,14 @@ impl HostProgram for Interpreted {
 impl Interpreted {
     fn run(&self, machine: &mut Machine, frame: &Frame) -> Result<Vec<data::Value>> {
         let (m, entry) = (machine.m, self.entry);
-        machine.call(entry, entry, &self.arguments(frame)?)?;
+        let mut arguments = self.arguments(frame)?;
+        for (argument, &ty) in arguments.iter_mut().zip(&m.signature(entry).inputs) {
+            // The last op that uses a tensor may overwrite it, so that must not be the caller's memory.
+            if let (Datum::MemRef(view), true) = (argument, m.is_tensor(ty)) {
+                *view = machine.copied(entry, view)?;
+            }
+        }
+        machine.call(entry, entry, &arguments)?;
         machine.run()?;
         let results = std::mem::take(&mut machine.handed_out);
         let typed = self.signature.results.iter().zip(&m.signature(entry).results).zip(&results);
@@ -98,7 +105,7 @@ impl Interpreted {
         let (m, entry) = (machine.m, self.entry);
         let placed = |error: Error| error.at(m.loc(entry));
         match (kind, result) {
-            (Kind::MemRef(memref), Datum::MemRef(view)) if m.is_memref(ty) => {
+            (Kind::MemRef(memref), Datum::MemRef(view)) if m.is_memref(ty) || m.is_tensor(ty) => {
                 machine.hand_over(entry, view, false, false)?;
                 let words: Vec<u64> = shapes::parts(m, ty).into_iter().map(|part| view.word(part)).collect();
                 let memref = memref.take(&mut &words[..]);
