@@ -82,41 +82,59 @@ pub fn print(p: &mut Printer, op: Op) {
     print_tail(p, op, &[]);
 }
 
+/// The arguments or the results of a signature.
+#[derive(Default)]
+struct Listed {
+    types: Types,
+    dictionaries: smallvec::SmallVec<[Option<Attr>; 8]>,
+}
+
+impl Listed {
+    fn push(&mut self, ty: Type, dictionary: Option<Attr>) {
+        self.types.push(ty);
+        self.dictionaries.push(dictionary);
+    }
+
+    fn read(&mut self, p: &mut Parser) -> Result<()> {
+        self.push(p.ty()?, p.optional_dictionary()?);
+        Ok(())
+    }
+}
+
 /// Reads the visibility, the name and the signature. Returns the arguments, if they have names.
 pub fn parse_head(p: &mut Parser, state: &mut OpState) -> Result<Vec<Argument>> {
-    if let Some(visibility) = ["public", "private", "nested"].into_iter().find(|word| p.eat(word)) {
+    if !p.at("@")
+        && let Some(visibility) = ["public", "private", "nested"].into_iter().find(|word| p.eat(word))
+    {
         state.set_attr(SYM_VISIBILITY, p.string_attr(visibility));
     }
     let name = p.symbol()?;
     state.set_attr(SYM_NAME, StrAttr::make(p, name));
 
-    let mut named = Vec::new();
-    let unnamed = |p: &mut Parser| Ok((p.ty()?, p.optional_dictionary()?));
-    let start = p.loc();
-    let inputs: Vec<(Type, Option<Attr>)> = p.list("(", ")", |p| {
+    let (start, mut named, mut inputs, mut results) = (p.loc(), Vec::new(), Listed::default(), Listed::default());
+    p.list::<(), ()>("(", ")", |p| {
         if !p.at("%") {
-            return unnamed(p).and_then(|input| p.skip_location().map(|()| input));
+            return inputs.read(p).and_then(|()| p.skip_location());
         }
         let argument = p.typed_argument()?;
         named.push(argument);
-        Ok((argument.ty, argument.attrs))
+        inputs.push(argument.ty, argument.attrs);
+        Ok(())
     })?;
-    if !named.is_empty() && named.len() != inputs.len() {
+    if !named.is_empty() && named.len() != inputs.types.len() {
         return Err(Diagnostic::error(start, "expected a name for every argument, or for none"));
     }
-    let results: Vec<(Type, Option<Attr>)> = match p.eat("->") {
-        true if p.at("(") => p.list("(", ")", unnamed)?,
-        true => vec![(p.ty()?, None)],
-        false => Vec::new(),
-    };
-    let [inputs, results] = [(ARG_ATTRS, inputs), (RES_ATTRS, results)].map(|(key, list)| {
-        let (types, dictionaries): (Types, Vec<_>) = list.into_iter().unzip();
-        if let Some(attr) = p.attrs_list(&dictionaries) {
+    match p.eat("->") {
+        true if p.at("(") => p.list("(", ")", |p| results.read(p))?,
+        true => results.push(p.ty()?, None),
+        false => {}
+    }
+    for (key, listed) in [(ARG_ATTRS, &inputs), (RES_ATTRS, &results)] {
+        if let Some(attr) = p.attrs_list(&listed.dictionaries) {
             state.set_attr(key, attr);
         }
-        types
-    });
-    let ty = p.function_type(&inputs, &results);
+    }
+    let ty = p.intern_type(TypeData::Function(FunctionType { inputs: inputs.types, results: results.types }));
     state.set_attr(FUNCTION_TYPE, p.type_attr(ty));
     Ok(named)
 }
@@ -138,7 +156,8 @@ pub fn print_head(p: &mut Printer, op: Op) {
     let m = p.module();
     p.write(" ");
     if m.attr(op, SYM_VISIBILITY).is_some() {
-        write!(p, "{} ", m.visibility(op));
+        p.write(m.visibility(op));
+        p.write(" ");
     }
     if let Some(name) = m.symbol_name(op) {
         p.symbol(name);
@@ -148,8 +167,9 @@ pub fn print_head(p: &mut Printer, op: Op) {
         p.ty(ty);
         p.optional_dictionary(attrs);
     };
+    let has_attrs = m.attr(op, ARG_ATTRS).is_some();
     p.list("(", ")", inputs.iter().enumerate(), |p, (index, &ty)| {
-        let attrs = m.attrs_at(op, ARG_ATTRS, index);
+        let attrs = if has_attrs { m.attrs_at(op, ARG_ATTRS, index) } else { None };
         match entry {
             Some(entry) => p.typed_argument(m.arguments(entry)[index], attrs),
             None => unnamed(p, ty, attrs),
@@ -164,7 +184,10 @@ pub fn print_head(p: &mut Printer, op: Op) {
 
 /// Writes what [`parse_tail`] reads, leaving out the `elided` attributes too.
 pub fn print_tail(p: &mut Printer, op: Op, elided: &[Key]) {
-    p.attr_dict_with_keyword(op, &[&IN_SIGNATURE, elided].concat());
+    match elided {
+        [] => p.attr_dict_with_keyword(op, &IN_SIGNATURE),
+        _ => p.attr_dict_with_keyword(op, &[&IN_SIGNATURE, elided].concat()),
+    }
     let body = p.module().region(op, 0);
     if p.module().entry_block(body).is_some() {
         p.write(" ");

@@ -54,10 +54,10 @@ impl EnumDef {
 
     /// The value of a keyword; for flags, of a list of keywords.
     pub fn value(&self, text: &str) -> Option<u32> {
-        let one = |word: &str| self.cases.iter().find(|case| case.0 == word.trim()).map(|case| case.1);
+        let one = |word: &str| self.cases.iter().find(|case| case.0 == word).map(|case| case.1);
         match self.separator {
-            Some(separator) => text.split(separator.trim()).try_fold(0, |bits, word| Some(bits | one(word)?)),
-            None => one(text),
+            Some(separator) => text.split(separator.trim()).try_fold(0, |bits, word| Some(bits | one(word.trim())?)),
+            None => one(text.trim()),
         }
     }
 

@@ -259,6 +259,8 @@ pub struct OpDef {
     pub(crate) dialect_hash: u64,
     dialect_length: u8,
     pub(crate) variable_operands: u8,
+    /// How many operands come before the first of variable length.
+    pub(crate) leading_operands: u8,
     prepared: OnceLock<Box<Prepared>>,
 }
 
@@ -275,9 +277,10 @@ impl OpDef {
         regions: &'static [RegionDef],
         successors: &'static [SuccessorDef],
     ) -> OpDef {
-        let (mut variable_operands, mut rest) = (0, operands);
+        let (mut variable_operands, mut leading_operands, mut rest) = (0, 0, operands);
         while let [operand, later @ ..] = rest {
             (variable_operands, rest) = (variable_operands + !matches!(operand.arity, Arity::One) as u8, later);
+            leading_operands += (variable_operands == 0) as u8;
         }
         let mut dot = 0;
         while name.as_bytes()[dot] != b'.' {
@@ -311,6 +314,7 @@ impl OpDef {
             dialect_hash: Key::hash_of(name.as_bytes().split_at(dot).0),
             dialect_length: dot as u8,
             variable_operands,
+            leading_operands,
             prepared: OnceLock::new(),
         }
     }
@@ -319,6 +323,16 @@ impl OpDef {
     #[inline]
     pub fn dialect(&self) -> &'static str {
         &self.name[..self.dialect_length.into()]
+    }
+
+    /// The name as it is written where ops of `default_dialect` may leave out their prefix.
+    #[inline]
+    pub(crate) fn name_within(&self, default_dialect: &str) -> &'static str {
+        if self.dialect() != default_dialect {
+            return self.name;
+        }
+        let short = &self.name[default_dialect.len() + 1..];
+        if short.bytes().any(|byte| byte == b'.') { self.name } else { short }
     }
 
     /// The op's interface of type `T`, if it has one.

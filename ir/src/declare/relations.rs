@@ -107,6 +107,17 @@ impl Module {
         }
     }
 
+    /// The first of [`Module::part_types`].
+    #[inline]
+    pub(crate) fn first_type_of(&self, op: Op, part: Part) -> Option<Type> {
+        match part {
+            Part::Operand(group) => self.operand_group(op, group).first().map(|&value| self.ty(value)),
+            Part::Result(group) => self.result_group(op, group).get(0).map(|value| self.ty(value)),
+            Part::Attr(index) => self.attr_type(self.slot(op, index)?),
+            Part::Region(_) | Part::Successor(_) => None,
+        }
+    }
+
     /// The result types that follow from an op's operands and attributes.
     pub fn infer_result_types(&mut self, op: Op) -> Result<Types> {
         let def = self.def(op);
@@ -125,7 +136,7 @@ impl Module {
                 None => rules.find_map(|rule| {
                     let from = match rule.from {
                         Part::Result(earlier) => *types.get(earlier)?,
-                        part => *self.part_types(op, part).first()?,
+                        part => self.first_type_of(op, part)?,
                     };
                     rule.derive(self, from, count)
                 }),

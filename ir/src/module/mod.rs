@@ -22,7 +22,6 @@ pub use self::blocks::{Blocks, Edge, Ops};
 pub use self::clone::Mapping;
 pub use self::edit::Point;
 pub use self::outline::Lookalikes;
-pub(crate) use self::outline::{MOST_OUTLINES, Outline};
 pub use self::values::{Definition, ValueRange};
 pub use self::walk::Walk;
 use crate::intern::{Interner, NameData};

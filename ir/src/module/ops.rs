@@ -98,8 +98,18 @@ impl Module {
     #[inline]
     pub fn operand_range(&self, op: Op, group: usize) -> Range<usize> {
         let data = &self.ops[op];
-        if data.def.variable_operands == 0 {
-            group..group + 1
+        if group < data.def.leading_operands.into() { group..group + 1 } else { self.later_operand_range(op, group) }
+    }
+
+    fn later_operand_range(&self, op: Op, group: usize) -> Range<usize> {
+        let data = &self.ops[op];
+        if data.def.variable_operands == 1 {
+            let length = (data.operand_count as usize + 1).saturating_sub(data.def.operands.len());
+            if group == data.def.leading_operands.into() {
+                group..group + length
+            } else {
+                group + length - 1..group + length
+            }
         } else if data.def.has_segments() {
             let sizes = self.segment_sizes(op);
             let start = sizes[..group].iter().sum::<i64>() as usize;

@@ -1,5 +1,5 @@
-//! An op without its values. Large programs repeat a few such outlines, so the verifier, the printer
-//! and other walks work each one out once.
+//! An op without its values. Large programs repeat a few such outlines, so the verifier and other walks
+//! work each one out once.
 
 use std::hash::{Hash, Hasher};
 
@@ -10,11 +10,11 @@ use crate::Attr;
 use crate::table::Handle;
 
 /// A table of outlines stops growing at this size, as a program with so many repeats few of them.
-pub(crate) const MOST_OUTLINES: usize = 4096;
+const MAX_OUTLINES: usize = 1 << 13;
 
 /// The kind, the types and the attributes of a small op with no regions or successors.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Outline {
+struct Outline {
     kind: u64,
     /// Those of up to three operands and one result, as [`pair`]s.
     types: [u64; 2],
@@ -40,7 +40,7 @@ fn pair<H: Handle>(low: Option<H>, high: Option<H>) -> u64 {
 impl Module {
     /// `None` for an op that has more than an outline holds.
     #[inline(always)]
-    pub(crate) fn outline(&self, op: Op) -> Option<Outline> {
+    fn outline(&self, op: Op) -> Option<Outline> {
         let data = &self.ops[op];
         if data.nesting.is_some() || data.result_count > 1 {
             return None;
@@ -84,6 +84,6 @@ impl Lookalikes {
 
     #[cold]
     fn note(&mut self, outline: Outline) -> bool {
-        self.0.len() == MOST_OUTLINES || self.0.insert(outline)
+        self.0.len() == MAX_OUTLINES || self.0.insert(outline)
     }
 }

@@ -154,7 +154,8 @@ fn check_type_traits(m: &Module, op: Op) -> Result<()> {
 fn check_relations(m: &mut Module, op: Op) -> Result<()> {
     let def = m.def(op);
     for rule in def.prepared().rules.iter().filter(|rule| !rule.is_implied) {
-        let (Some(&from), found) = (m.part_types(op, rule.from).first(), m.part_types(op, rule.to)) else { continue };
+        let Some(from) = m.first_type_of(op, rule.from) else { continue };
+        let found = m.part_types(op, rule.to);
         if found.is_empty() && !rule.gives_list() {
             continue;
         }
@@ -283,8 +284,9 @@ fn check_place(m: &Module, op: Op) -> Result<()> {
 
 fn check_symbols(m: &Module, op: Op) -> Result<()> {
     if m.has(op, Traits::SYMBOL) && m.symbol_name(op).is_some() {
-        let is_known = m.attr(op, SYM_VISIBILITY).is_none_or(|attr| m.as_string(attr).is_some())
-            && matches!(m.visibility(op), "public" | "private" | "nested");
+        let is_known = m.attr(op, SYM_VISIBILITY).is_none_or(|attr| {
+            m.as_string(attr).is_some_and(|word| matches!(m.str(word), "public" | "private" | "nested"))
+        });
         ensure!(m, op, is_known, "visibility expected to be one of [\"public\", \"private\", \"nested\"]");
         let is_table = |parent| m.has(parent, Traits::SYMBOL_TABLE) || m.is::<builtin::Unregistered>(parent);
         ensure!(m, op, m.parent_op(op).is_none_or(is_table), "symbol's parent must have the SymbolTable trait");
@@ -293,14 +295,13 @@ fn check_symbols(m: &Module, op: Op) -> Result<()> {
         function::verify(m, op)?;
     }
     if m.has(op, Traits::SYMBOL_TABLE) {
-        let mut defined = FxHashMap::default();
-        for (name, symbol) in m.children(op).filter_map(|child| Some((m.symbol_name(child)?, child))) {
-            if let Some(earlier) = defined.insert(name, symbol) {
-                return Err(Diagnostic::error(
-                    m.loc(symbol),
-                    format!("redefinition of symbol named '{}'", m.str(name)),
-                )
-                .label(m.loc(earlier), "see existing symbol definition here"));
+        let mut symbols = m.children(op).filter_map(|child| Some((m.symbol_name(child)?, child)));
+        // Many tables have one symbol, and need no map.
+        let (Some(first), mut defined) = (symbols.next(), FxHashMap::default()) else { return Ok(()) };
+        for (name, symbol) in symbols {
+            if let Some(earlier) = if name == first.0 { Some(first.1) } else { defined.insert(name, symbol) } {
+                let error = Diagnostic::error(m.loc(symbol), format!("redefinition of symbol named '{}'", m.str(name)));
+                return Err(error.label(m.loc(earlier), "see existing symbol definition here"));
             }
         }
     }

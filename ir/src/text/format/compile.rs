@@ -19,8 +19,7 @@ impl Format {
             Compiler { def, rest: text.trim_start(), shown, wants_blank: true, after_punctuation: false };
         let (elements, _) = compiler.sequence(false);
         compiler.require(compiler.rest.is_empty(), "the end");
-        let is_plain = def.directives.is_empty() && def.regions.is_empty() && def.successors.is_empty();
-        Format { elements, shown: compiler.shown, is_plain }
+        Format { elements, shown: compiler.shown }
     }
 }
 

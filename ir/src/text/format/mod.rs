@@ -11,8 +11,6 @@ pub(crate) struct Format {
     elements: Vec<Element>,
     /// The attributes that the elements show, and so the attribute dictionary does not.
     shown: Vec<Key>,
-    /// Whether it has no regions, successors or directives, so that its text depends only on the op's outline.
-    pub is_plain: bool,
 }
 
 /// What a `type(...)` is of.

@@ -98,17 +98,11 @@ fn print_types(p: &mut Printer, op: Op, of: Typed, qualified: bool) {
     let m = p.module();
     match of {
         Typed::Part(part) if value_def(m.def(op), part).arity == Arity::One => {
-            let value = match part {
-                Part::Operand(group) => m.operand_group(op, group)[0],
-                Part::Result(group) => m.result(
-                    op,
-                    m.def(op).results[..group].iter().enumerate().map(|(at, _)| m.result_group(op, at).len()).sum(),
-                ),
-                _ => unreachable!("only values have types"),
-            };
+            let ty = m.first_type_of(op, part).expect("the op has this value");
             let is_stripped = !qualified && value_def(m.def(op), part).constraint.stripped.is_some();
-            if is_stripped { p.stripped_type(m.ty(value)) } else { p.ty(m.ty(value)) }
+            if is_stripped { p.stripped_type(ty) } else { p.ty(ty) }
         }
+        Typed::Part(Part::Operand(group)) => p.separated(m.operand_group(op, group), |p, &value| p.ty(m.ty(value))),
         _ => p.types(&types(m, op, of)),
     }
 }

@@ -117,7 +117,7 @@ impl Parser<'_> {
     /// The bits of a number of a type of at most 128 bits; an integer's are sign-extended.
     #[inline]
     pub(super) fn number_bits(&self, number: Number, ty: Type) -> Result<u128> {
-        let magnitude = || u128::from_str_radix(number.digits, number.radix()).ok();
+        let magnitude = || number.magnitude();
         match (self.float_kind(ty), number.form) {
             (Some(kind), NumberForm::Float) => {
                 let value: f64 = number.digits.parse().map_err(|_| number.error("invalid floating point literal"))?;

@@ -30,7 +30,7 @@ pub(super) struct Aliases<'a> {
     /// By name, with its `#` or `!`.
     defined: FxHashMap<&'a str, Alias>,
     /// The length of the text that the aliases used so far stand for.
-    expansion: usize,
+    pub expansion: usize,
     /// Where each trailing location starts. They are read last, as their aliases usually come last.
     pub locations: Vec<(Located, usize)>,
 }
@@ -96,13 +96,16 @@ impl<'a> Parser<'a> {
     }
 
     /// Steps over `loc(...)` if it comes next, and returns where its parenthesis is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn trailing_location(&mut self) -> Result<Option<usize>> {
-        if !self.eat("loc") {
-            return Ok(None);
-        }
+        if self.at("loc") { self.skim_location().map(Some) } else { Ok(None) }
+    }
+
+    #[inline(never)]
+    fn skim_location(&mut self) -> Result<usize> {
+        self.expect("loc")?;
         let start = self.position;
-        if self.at("(") { self.angled_text().map(|_| Some(start)) } else { Err(self.expected("'(' in location")) }
+        if self.at("(") { self.angled_text().map(|_| start) } else { Err(self.expected("'(' in location")) }
     }
 
     /// Steps over `loc(...)` if it comes next.

@@ -15,7 +15,9 @@ mod scan;
 mod scopes;
 mod state;
 mod types;
+mod words;
 
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -23,6 +25,7 @@ use rustc_hash::FxHashMap;
 
 use self::file::Aliases;
 pub use self::operands::{Argument, Operand};
+use self::repeats::Repeats;
 use self::scopes::Scopes;
 pub use self::state::{Group, OpState};
 use super::MAX_NESTING;
@@ -53,13 +56,18 @@ pub struct Parser<'a> {
     scopes: Scopes<'a>,
     aliases: Aliases<'a>,
     default_dialect: &'static str,
-    op_names: FxHashMap<&'a str, &'static OpDef>,
-    /// Shaped types by their text, as most programs repeat a few.
-    known_types: FxHashMap<&'a str, Type>,
+    /// By the name as it was written, which lacks the prefix in an op of the default dialect.
+    op_names: FxHashMap<&'a [u8], &'static OpDef>,
+    /// Types with brackets by their text, each with how deep it nests, as most programs repeat a few.
+    known_types: FxHashMap<&'a [u8], (Type, usize)>,
     /// The states of finished ops, kept for their memory.
     #[allow(clippy::vec_box, reason = "a state moves in and out for every op")]
     spare_states: Vec<Box<OpState>>,
-    repeats: repeats::Repeats,
+    repeats: Option<Box<Repeats>>,
+    /// Whether the op at hand was read by more than the text of its line, so that no other line repeats it.
+    is_unrepeatable: Cell<bool>,
+    /// Whether an error would only be dropped, so that it needs no message.
+    is_attempting: bool,
     distinct: FxHashMap<u64, Attr>,
 }
 
@@ -127,7 +135,9 @@ impl<'a> Parser<'a> {
             op_names: FxHashMap::with_capacity_and_hasher(56, Default::default()),
             known_types: FxHashMap::default(),
             spare_states: Vec::new(),
-            repeats: Default::default(),
+            repeats: Repeats::for_text(text),
+            is_unrepeatable: Cell::new(false),
+            is_attempting: false,
             distinct: FxHashMap::default(),
         };
         p.advance(0);
@@ -149,6 +159,9 @@ impl<'a> Parser<'a> {
     /// The error "expected `what`", at the end of the last token if the next is on a later line.
     #[cold]
     pub fn expected(&self, what: &str) -> Diagnostic {
+        if self.is_attempting {
+            return self.error("");
+        }
         let mut before = &self.text[..self.position];
         while let Some((earlier, line)) = before.rsplit_once('\n').filter(|(_, line)| line.trim().is_empty()) {
             let start = earlier.rfind('\n').map_or(0, |at| at + 1);
@@ -172,6 +185,11 @@ impl<'a> Parser<'a> {
     #[inline]
     fn reach_depth(&mut self, depth: usize) -> Result<()> {
         self.deepest = self.deepest.max(depth);
+        self.check_depth(depth)
+    }
+
+    #[inline]
+    fn check_depth(&self, depth: usize) -> Result<()> {
         if depth > MAX_NESTING {
             Err(self.error(format!("nesting is deeper than the limit of {MAX_NESTING}")))
         } else {
@@ -181,8 +199,14 @@ impl<'a> Parser<'a> {
 
     /// Tries `read`, and goes back to where it started if that fails. It must not read regions.
     pub fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
-        let start = self.position;
-        read(self).inspect_err(|_| self.position = start).ok()
+        let (start, was_attempting) = (self.position, std::mem::replace(&mut self.is_attempting, true));
+        let outcome = read(self).ok();
+        self.is_attempting = was_attempting;
+        if outcome.is_none() && self.position != start {
+            self.is_unrepeatable.set(true);
+            self.position = start;
+        }
+        outcome
     }
 
     /// Reads `open`, something, and `close`.

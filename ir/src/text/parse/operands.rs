@@ -63,19 +63,24 @@ impl Argument {
 
 impl Parser<'_> {
     /// Reads `%name` or `%name#1`.
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self) -> Result<Operand> {
         if !self.at("%") {
             return Err(self.missing_operand());
         }
         let (start, length) = (self.position as u32, self.sigil_name_length()?);
         self.advance(length);
-        let mut member = 0;
-        if self.at("#") && self.peek(1).is_ascii_digit() {
-            self.position += 1;
-            member = self.integer()?;
-        }
+        let member = if self.at("#") { self.member()? } else { 0 };
         Ok(Operand { start, length: length as u32, member })
+    }
+
+    #[inline(never)]
+    fn member(&mut self) -> Result<u32> {
+        if !self.peek(1).is_ascii_digit() {
+            return Ok(0);
+        }
+        self.position += 1;
+        self.integer()
     }
 
     /// Reads the `%name` of a definition.
@@ -124,6 +129,7 @@ impl Parser<'_> {
 
     /// Whether two operands name the same value.
     pub fn is_same_operand(&self, a: Operand, b: Operand) -> bool {
+        self.is_unrepeatable.set(true);
         a.member == b.member && a.name(self.text) == b.name(self.text)
     }
 }

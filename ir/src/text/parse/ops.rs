@@ -3,10 +3,16 @@
 use smallvec::SmallVec;
 
 use super::file::Located;
+use super::repeats::Repeat;
+use super::words::{first_below, position_of, word_at};
 use super::{OpState, Operand, Parser};
 use crate::builtin::Unregistered;
 use crate::kinds::StrAttr;
+use crate::text::is_word_byte;
 use crate::{AttrData, AttrKind, Block, Diagnostic, Loc, Op, OpDef, Part, Point, Region, Result, Values};
+
+/// The quick search for the end of an op's name gives up here.
+const MAX_NAME_BYTES: usize = 64;
 
 /// Each `%name:count` before the `=`.
 type ResultNames = SmallVec<[(Operand, u32); 2]>;
@@ -14,59 +20,96 @@ type ResultNames = SmallVec<[(Operand, u32); 2]>;
 impl<'a> Parser<'a> {
     /// Reads an op, and adds it to the end of a block.
     pub fn op_into(&mut self, block: Block) -> Result<()> {
-        if self.repeated_op_into(block)? {
-            return Ok(());
-        }
         let mut names = ResultNames::new();
         if self.at("%") {
             self.result_names(&mut names)?;
         }
         let op = self.unnamed_op()?;
-        self.move_op(op, Point::End(block));
+        self.attach(op, Point::End(block));
         self.name_results(op, &names)
     }
 
     /// Reads an op that has no `%name =` before it. It is in no block yet.
+    #[inline(always)]
     pub fn unnamed_op(&mut self) -> Result<Op> {
-        let mut state = self.spare_states.pop().unwrap_or_else(|| Box::new(OpState::new()));
-        let op = if self.at("\"") { self.generic_op(&mut state) } else { self.custom_op(&mut state) }?;
-        self.spare_states.push(state);
-        let location = self.trailing_location()?;
-        self.aliases.locations.extend(location.map(|start| (Located::Op(op), start)));
+        let op = if self.at("\"") { self.with_state(Parser::generic_op) } else { self.custom_op() }?;
+        if let Some(start) = self.trailing_location()? {
+            self.aliases.locations.push((Located::Op(op), start));
+        }
         Ok(op)
     }
 
-    fn result_names(&mut self, names: &mut ResultNames) -> Result<()> {
-        self.separated::<(), ()>(|p| {
-            let (name, loc) = (p.new_name()?, p.loc());
-            match if p.eat(":") { p.integer()? } else { 1 } {
-                0 => Err(Diagnostic::error(loc, "expected named operation to have at least 1 result")),
-                count => Ok(count),
-            }
-            .map(|count| names.push((name, count)))
-        })?;
-        self.expect("=")
+    #[inline(never)]
+    fn with_state(&mut self, read: impl FnOnce(&mut Self, &mut OpState) -> Result<Op>) -> Result<Op> {
+        let mut state = self.spare_states.pop().unwrap_or_else(|| Box::new(OpState::new()));
+        let op = read(self, &mut state);
+        self.spare_states.push(state);
+        op
     }
 
-    fn name_results(&mut self, op: Op, names: &ResultNames) -> Result<()> {
+    #[inline(always)]
+    fn result_names(&mut self, names: &mut ResultNames) -> Result<()> {
+        loop {
+            let name = self.new_name()?;
+            names.push((name, if self.at(":") { self.result_count()? } else { 1 }));
+            if !self.eat(",") {
+                return self.expect("=");
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn result_count(&mut self) -> Result<u32> {
+        let loc = self.loc();
+        match self.within(":", "", Parser::integer)? {
+            0 => Err(Diagnostic::error(loc, "expected named operation to have at least 1 result")),
+            count => Ok(count),
+        }
+    }
+
+    #[inline(always)]
+    fn name_results(&mut self, op: Op, names: &[(Operand, u32)]) -> Result<()> {
+        let Some((first, _)) = names.first() else { return Ok(()) };
         let (mut results, named) = (self.results(op), names.iter().map(|name| name.1 as usize).sum::<usize>());
-        if let Some((first, _)) = names.first().filter(|_| named != results.len()) {
+        if named != results.len() {
             return Err(Diagnostic::error(
                 first.loc(),
                 format!("operation defines {} results but was provided {named} to bind", results.len()),
             ));
         }
         for &(name, count) in names {
-            self.define(name, results.get(0).expect("the counts agree"), count)?;
+            self.scopes.define(self.module, self.text, name, results.get(0).expect("the counts agree"), count)?;
             results = results.slice(count as usize..results.len());
         }
         Ok(())
     }
 
-    fn custom_op(&mut self, state: &mut OpState) -> Result<Op> {
-        let loc = self.loc();
-        let def = self.custom_op_name()?;
-        state.reset(def, loc);
+    #[inline(always)]
+    fn custom_op(&mut self) -> Result<Op> {
+        let (loc, (def, length)) = (self.loc(), self.op_name_here()?);
+        let fits_a_line = def.regions.is_empty() && def.successors.is_empty();
+        let may_be_model = fits_a_line
+            && self.repeats.is_some()
+            && match self.repeated_op(def, loc, self.position + length)? {
+                Repeat::Copied(op) => return Ok(op),
+                Repeat::New => true,
+                Repeat::Unfit => false,
+            };
+        self.advance(length);
+        self.with_state(|p, state| {
+            state.reset(def, loc);
+            p.is_unrepeatable.set(false);
+            let op = p.custom_syntax(state)?;
+            if may_be_model {
+                p.offer_model(op, state);
+            }
+            Ok(op)
+        })
+    }
+
+    #[inline(always)]
+    fn custom_syntax(&mut self, state: &mut OpState) -> Result<Op> {
+        let def = state.def();
         let outer = std::mem::replace(&mut self.default_dialect, def.default_dialect);
         match (def.parse, &def.prepared().format) {
             (Some(parse), _) => parse(self, state)?,
@@ -74,27 +117,46 @@ impl<'a> Parser<'a> {
             _ => return Err(state.error("has no custom assembly form")),
         }
         self.default_dialect = outer;
-        self.finish_op(state).inspect(|&op| self.offer_model(op, state))
+        self.finish_op(state)
     }
 
-    #[inline]
-    fn custom_op_name(&mut self) -> Result<&'static OpDef> {
-        let (loc, name) = (self.loc(), self.keyword().map_err(|_| self.expected("operation name"))?);
-        match self.op_names.get(name) {
-            Some(&def) => Ok(def),
-            None => self.new_op_name(loc, name),
+    /// The op whose name comes next, and the length of that name.
+    #[inline(always)]
+    fn op_name_here(&mut self) -> Result<(&'static OpDef, usize)> {
+        // A blank ends most names, and is quicker to find than the end of a word.
+        let (rest, mut length) = (self.rest(), 0);
+        while let Some(stops) = word_at(rest, length).map(|word| first_below(b' ' + 1, word)) {
+            length += position_of(stops);
+            if stops != 0 || length > MAX_NAME_BYTES {
+                break;
+            }
         }
+        match self.known_op(&rest[..length]).filter(|_| !is_word_byte(self.peek(length))) {
+            Some(def) => Ok((def, length)),
+            None => self.uncommon_op_name(),
+        }
+    }
+
+    #[inline(always)]
+    fn known_op(&self, name: &[u8]) -> Option<&'static OpDef> {
+        let is_in_scope = |def: &&OpDef| def.name.len() == name.len() || def.dialect() == self.default_dialect;
+        self.op_names.get(name).copied().filter(is_in_scope)
     }
 
     #[inline(never)]
-    fn new_op_name(&mut self, loc: Loc, name: &'a str) -> Result<&'static OpDef> {
-        if let Some(def) = self.registry().op(name) {
-            self.op_names.insert(name, def);
-            return Ok(def);
+    fn uncommon_op_name(&mut self) -> Result<(&'static OpDef, usize)> {
+        let name = self.peek_keyword().ok_or_else(|| self.expected("operation name"))?;
+        if let Some(def) = self.known_op(name.as_bytes()) {
+            return Ok((def, name.len()));
         }
-        let unprefixed = self.registry().dialect(self.default_dialect).filter(|_| !name.contains('.'));
-        let found = unprefixed.and_then(|it| it.all_ops().find(|def| def.name[it.name.len() + 1..] == *name));
-        found.ok_or_else(|| self.unknown_op(loc, name, false))
+        let unprefixed = || {
+            let dialect = self.registry().dialect(self.default_dialect).filter(|_| !name.contains('.'))?;
+            dialect.all_ops().find(|def| def.name[dialect.name.len() + 1..] == *name)
+        };
+        let def =
+            self.registry().op(name).or_else(unprefixed).ok_or_else(|| self.unknown_op(self.loc(), name, false))?;
+        self.op_names.insert(name.as_bytes(), def);
+        Ok((def, name.len()))
     }
 
     fn unknown_op(&self, loc: Loc, name: &str, could_be_kept: bool) -> Diagnostic {
@@ -129,8 +191,9 @@ impl<'a> Parser<'a> {
     fn generic_op_name(&mut self, state: &mut OpState) -> Result<()> {
         let (loc, name) = (self.loc(), self.string()?);
         let text = self.str(name);
-        if let Some(def) = self.op_names.get(text).copied().or_else(|| self.registry().op(text)) {
-            self.op_names.insert(def.name, def);
+        let known = self.op_names.get(text.as_bytes()).copied().filter(|def| def.name.len() == text.len());
+        if let Some(def) = known.or_else(|| self.registry().op(text)) {
+            self.op_names.insert(def.name.as_bytes(), def);
             state.reset(def, loc);
             return Ok(());
         }

@@ -1,10 +1,10 @@
 //! Tokens: punctuation, words, numbers and strings.
 
 use std::borrow::Cow;
-use std::ops::RangeInclusive;
 
 use super::Parser;
 use super::hex::hex_byte;
+use super::words::{bytes_within, each_byte, position_of, word_at};
 use crate::text::{NAME_BYTES, is_word_byte, starts_word};
 use crate::{Diagnostic, Loc, Name, Result};
 
@@ -28,6 +28,14 @@ pub(super) enum NumberForm {
 impl Number<'_> {
     pub fn radix(&self) -> u32 {
         if self.form == NumberForm::Hex { 16 } else { 10 }
+    }
+
+    /// The value of an integer without its sign, if that fits.
+    #[inline]
+    pub fn magnitude(&self) -> Option<u128> {
+        // Arithmetic on 128 bits takes several times as long.
+        let narrow = u64::from_str_radix(self.digits, self.radix()).map(u128::from);
+        narrow.or_else(|_| u128::from_str_radix(self.digits, self.radix())).ok()
     }
 
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
@@ -54,19 +62,13 @@ impl<'a> Parser<'a> {
     /// Steps over `length` bytes, and the blanks and comments after them.
     #[inline]
     pub(super) fn advance(&mut self, length: usize) {
-        let (bytes, mut at) = (self.text.as_bytes(), self.position + length);
-        loop {
-            match bytes.get(at) {
-                Some(b' ' | b'\n' | b'\t' | b'\r' | 0) => at += 1,
-                Some(b'/') if bytes.get(at + 1) == Some(&b'/') => at = self.line_end(at),
-                _ => break,
-            }
-        }
-        self.position = at;
-    }
-
-    fn line_end(&self, from: usize) -> usize {
-        self.text[from..].find(['\n', '\r']).map_or(self.text.len(), |length| from + length)
+        let (bytes, end) = (self.text.as_bytes(), self.position + length);
+        // Most tokens follow at once, or after one blank.
+        let next = end + usize::from(bytes.get(end) == Some(&b' '));
+        self.position = match bytes.get(next) {
+            Some(b'!'..=b'.' | b'0'..) => next,
+            _ => skip_blanks(bytes, next),
+        };
     }
 
     /// Where the run of `accepted` bytes that starts `skip` bytes on ends, counted from here.
@@ -83,7 +85,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Whether this punctuation or keyword comes next. Sigils count too: `at("%")` asks for a value.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, token: &str) -> bool {
         match *token.as_bytes() {
             [b'-'] => self.peek(0) == b'-' && self.peek(1) != b'>',
@@ -210,7 +212,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The length of the `%name`, `^name`, `#name` or `!name` that comes next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn sigil_name_length(&self) -> Result<usize> {
         let length = sigil_name_length(self.rest());
         if length > 1 { Ok(length) } else { Err(self.error("expected a name after this character")) }
@@ -248,7 +250,7 @@ impl<'a> Parser<'a> {
         if number.form == NumberForm::Float {
             return Err(number.error("expected integer value"));
         }
-        let magnitude = i128::from_str_radix(number.digits, number.radix()).ok();
+        let magnitude = number.magnitude().and_then(|it| i128::try_from(it).ok());
         let value = magnitude.and_then(|it| T::try_from(if number.negative { -it } else { it }).ok());
         value.ok_or_else(|| number.error("integer value too large"))
     }
@@ -275,6 +277,22 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// Where the first token from `at` on starts.
+#[inline(never)]
+pub(super) fn skip_blanks(bytes: &[u8], mut at: usize) -> usize {
+    loop {
+        match bytes.get(at) {
+            Some(b' ' | b'\n' | b'\t' | b'\r' | 0) => {
+                at += 1 + word_at(bytes, at + 1).map_or(0, |word| position_of(word ^ each_byte(b' ')));
+            }
+            Some(b'/') if bytes.get(at + 1) == Some(&b'/') => {
+                at = memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length);
+            }
+            _ => return at,
+        }
+    }
+}
+
 /// The length of the sigil that `text` starts with and the name after it: digits, or else name bytes.
 #[inline(always)]
 pub(super) fn sigil_name_length(text: &[u8]) -> usize {
@@ -282,8 +300,8 @@ pub(super) fn sigil_name_length(text: &[u8]) -> usize {
     if let Some(&head) = text.get(1..).and_then(<[u8]>::first_chunk) {
         let word = u64::from_le_bytes(head);
         let (digits, letters) = (bytes_within(word, b'0'..=b'9'), bytes_within(word | each_byte(0x20), b'a'..=b'z'));
-        let accepted = if digits & 0x80 != 0 { digits } else { digits | letters };
-        let length = (accepted ^ each_byte(0x80)).trailing_zeros() as usize / 8;
+        let accepted = if digits & 0x80 != 0 { digits } else { digits | letters | bytes_within(word, b'_'..=b'_') };
+        let length = position_of(accepted ^ each_byte(0x80));
         if head.get(length).is_some_and(|&next| !NAME_BYTES[usize::from(next)]) {
             return 1 + length;
         }
@@ -296,17 +314,4 @@ fn any_sigil_name_length(text: &[u8]) -> usize {
     let is_number = text.get(1).is_some_and(u8::is_ascii_digit);
     let is_accepted = |byte: &&u8| if is_number { byte.is_ascii_digit() } else { NAME_BYTES[usize::from(**byte)] };
     1 + text.iter().skip(1).take_while(is_accepted).count()
-}
-
-/// A word with `byte` in each of its bytes.
-pub(super) const fn each_byte(byte: u8) -> u64 {
-    u64::from_ne_bytes([byte; 8])
-}
-
-/// The top bit of each byte of `word` that is in a range of ASCII.
-#[inline(always)]
-fn bytes_within(word: u64, range: RangeInclusive<u8>) -> u64 {
-    let low_bits = word & each_byte(0x7F);
-    let (from_start, past_end) = (low_bits + each_byte(0x80 - range.start()), low_bits + each_byte(0x7F - range.end()));
-    from_start & !past_end & !word & each_byte(0x80)
 }

@@ -292,6 +292,7 @@ impl Parser<'_> {
         }
         let op = match &state.types[def.operands.len()..][..def.results.len()] {
             [only] => self.create_from(state, &operands, only),
+            [] => self.create_from(state, &operands, &[]),
             groups => self.create_from(state, &operands, &groups.iter().flatten().copied().collect::<Types>()),
         };
         self.set_segment_sizes(op, state.operands[..def.operands.len()].iter().map(Vec::len));
@@ -320,9 +321,12 @@ impl Parser<'_> {
             m.set_slot(op, index, attr);
         }
         if !state.undeclared.is_empty() {
-            let named = state.undeclared.iter().map(|&(name, attr)| (name.unwrap_or_else(|text| m.name(text)), attr));
-            let entries: std::collections::BTreeMap<Name, Attr> = named.collect();
-            let dictionary = m.dictionary(entries.into_iter().collect());
+            // Of two attributes with one name, the later holds.
+            let named = state.undeclared.iter().rev().map(|&(name, attr)| (name.unwrap_or_else(|it| m.name(it)), attr));
+            let mut entries: Vec<(Name, Attr)> = named.collect();
+            entries.sort_by_key(|entry| entry.0);
+            entries.dedup_by_key(|entry| entry.0);
+            let dictionary = m.dictionary(entries);
             m.set_discardable_attrs(op, Some(dictionary));
         }
         state.successors.iter().for_each(|&block| m.add_successor(op, block));

@@ -1,12 +1,16 @@
 //! Reading types.
 
 use super::Parser;
+use super::scan::skip_blanks;
+use super::words::{each_byte, first_of, position_of, word_at};
 use crate::{
     Attr, AttrData, DYNAMIC, Diagnostic, DialectType, FloatKind, Loc, Result, Shape, Signedness, TensorType, Type,
     TypeData, TypeDef, Types, VectorType,
 };
 
 const MAX_INTEGER_WIDTH: u32 = (1 << 24) - 1;
+/// A longer type is read anew each time.
+const MAX_KNOWN_BYTES: usize = 160;
 const KEYWORDS: [&str; 7] = ["index", "none", "vector", "memref", "tensor", "complex", "tuple"];
 
 fn integer_parts(word: &str) -> Option<(Signedness, &str)> {
@@ -33,6 +37,9 @@ impl Parser<'_> {
             [b'i', b'3', b'2', ..] => (Type::I32, 3),
             [b'f', b'3', b'2', ..] => (Type::F32, 3),
             [b'i', b'n', b'd', b'e', b'x', ..] => (Type::INDEX, 5),
+            [b'i', b'6', b'4', ..] => (Type::I64, 3),
+            [b'f', b'6', b'4', ..] => (Type::F64, 3),
+            [b'i', b'1', ..] => (Type::I1, 2),
             _ => return self.uncommon_type(),
         };
         if crate::text::is_word_byte(self.peek(length)) {
@@ -43,23 +50,29 @@ impl Parser<'_> {
     }
 
     fn uncommon_type(&mut self) -> Result<Type> {
-        match self.peek(0) {
-            b'!' => self.nested(Parser::dialect_type_or_alias),
-            b'(' => self.nested(|p| {
+        if self.at("(") {
+            return self.nested(|p| {
                 let (inputs, results) = p.functional_type()?;
                 Ok(p.function_type(&inputs, &results))
-            }),
-            _ => {
-                let flat_text = self.flat_type_text();
-                if let Some((text, &ty)) = flat_text.and_then(|text| self.known_types.get_key_value(text)) {
-                    self.advance(text.len());
-                    return Ok(ty);
-                }
-                let ty = self.builtin_type()?;
-                self.known_types.extend(flat_text.map(|text| (text, ty)));
-                Ok(ty)
-            }
+            });
         }
+        let (start, expansion, text) = (self.position, self.aliases.expansion, self.bracketed_text());
+        if let Some((text, &(ty, nesting))) = text.and_then(|text| self.known_types.get_key_value(text)) {
+            let length = text.len();
+            self.reach_depth(self.depth + nesting)?;
+            self.advance(length);
+            return Ok(ty);
+        }
+        let deepest = std::mem::replace(&mut self.deepest, self.depth);
+        let ty = if self.at("!") { self.nested(Parser::dialect_type_or_alias) } else { self.builtin_type() }?;
+        let nesting = self.deepest - self.depth;
+        self.deepest = self.deepest.max(deepest);
+        // What an alias stands for has to be counted each time.
+        let is_all_of = |text: &[u8]| self.position == skip_blanks(self.text.as_bytes(), start + text.len());
+        if let Some(text) = text.filter(|text| is_all_of(text) && self.aliases.expansion == expansion) {
+            self.known_types.insert(text, (ty, nesting));
+        }
+        Ok(ty)
     }
 
     fn builtin_type(&mut self) -> Result<Type> {
@@ -136,7 +149,7 @@ impl Parser<'_> {
     pub fn dimensions(&mut self) -> Result<Shape> {
         let mut shape = Shape::new();
         while self.at("?") || self.peek(0).is_ascii_digit() {
-            self.reach_depth(shape.len())?;
+            self.check_depth(shape.len())?;
             shape.push(if self.eat("?") { DYNAMIC } else { self.dimension()? });
             self.times()?;
         }
@@ -255,12 +268,29 @@ impl Parser<'_> {
 }
 
 impl<'a> Parser<'a> {
-    /// The text of the type that comes next, if it is like `memref<4x?xf32>`: one pair of brackets
-    /// around nothing but sizes and a word.
-    fn flat_type_text(&self) -> Option<&'a str> {
-        let open = self.run(0, |byte| byte.is_ascii_lowercase());
-        let close = (self.peek(open) == b'<')
-            .then(|| self.run(open + 1, |byte| byte.is_ascii_alphanumeric() || byte == b'?'))?;
-        (self.peek(close) == b'>').then(|| &self.text[self.position..=self.position + close])
+    /// What is likely the text of the type that comes next: a name, and angle brackets that are balanced.
+    fn bracketed_text(&self) -> Option<&'a [u8]> {
+        let rest = self.rest();
+        if !matches!(rest.first()?, b'm' | b'v' | b't' | b'c' | b'!') {
+            return None;
+        }
+        let (mut end, mut depth) = (0, 0u32);
+        while end < MAX_KNOWN_BYTES {
+            let word = word_at(rest, end)?;
+            // The two brackets differ in one bit.
+            let stops = first_of(b'>', word | each_byte(b'<' ^ b'>')) | first_of(b'\n', word);
+            end += position_of(stops);
+            if stops == 0 {
+                continue;
+            }
+            depth = match (rest[end], depth) {
+                (b'<', _) => depth + 1,
+                (b'>', 1) => return Some(&rest[..=end]),
+                (b'>', 2..) => depth - 1,
+                _ => return None,
+            };
+            end += 1;
+        }
+        None
     }
 }

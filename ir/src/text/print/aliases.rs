@@ -28,31 +28,31 @@ pub(super) struct Aliases {
     in_trailing_location: bool,
     distinct: FxHashMap<Attr, usize>,
     resources: Vec<Name>,
+    /// How often anything was written that is numbered or listed here.
+    pub mentions: usize,
+    /// Takes such things in a printer that does not know what was written before its own part.
+    postponed: Option<Postponed>,
     pub floats: FxHashMap<(FloatKind, u128), String>,
 }
 
-impl Aliases {
-    pub fn distinct_number(&mut self, attr: Attr) -> usize {
-        let next = self.distinct.len();
-        *self.distinct.entry(attr).or_insert(next)
-    }
-
-    pub fn is_unused(&self) -> bool {
-        self.numbers.is_empty() && self.distinct.is_empty() && self.resources.is_empty()
-    }
-
-    pub fn note_resource(&mut self, key: Name) {
-        self.resources.push(key);
-    }
+/// What can only be written in the order of the text.
+#[derive(Clone, Copy)]
+pub(super) enum Ordered {
+    AttrAlias(Attr),
+    TypeAlias(Type),
+    /// A `distinct` or a `dense_resource`, without its type.
+    Body(Attr),
 }
+
+/// Things that are still to be written, each with the position of the byte that holds its place.
+pub(super) type Postponed = Vec<(usize, Ordered)>;
 
 impl<'m> Printer<'m> {
     /// Writes a whole text, and returns the end of it that `sink` did not get.
     pub(super) fn file(mut self, root: Op, sink: Option<&'m Sink<'m>>) -> Vec<u8> {
         self.sink = sink.filter(|_| !self.may_need_aliases());
-        self.names = Names::of(self.module, root, self.options.generic).into();
-        self.may_halve = !self.options.debug_info;
-        self.reserve(self.names.op_count);
+        self.names = Names::of(self.module, root, self.options.generic);
+        self.plan_lines(root);
         self.op(root);
         self.write("\n");
         let Aliases { definitions, locations_come_first, .. } = &self.aliases;
@@ -100,6 +100,57 @@ impl<'m> Printer<'m> {
         self.write(if resources.is_empty() { "\n#-}\n" } else { "\n    }\n  }\n#-}\n" });
     }
 
+    /// Runs `write`, and gives what it left for [`Printer::write_completed`].
+    pub(super) fn postponing(&mut self, write: impl FnOnce(&mut Self)) -> Postponed {
+        self.aliases.postponed = Some(Vec::new());
+        write(self);
+        self.aliases.postponed.take().unwrap_or_default()
+    }
+
+    /// Writes a text that another printer made, with what that postponed.
+    pub(super) fn write_completed(&mut self, text: &[u8], postponed: Postponed) {
+        let mut done = 0;
+        for (position, item) in postponed {
+            self.out.extend_from_slice(&text[done..position]);
+            self.ordered(item);
+            done = position + 1;
+        }
+        self.out.extend_from_slice(&text[done..]);
+    }
+
+    pub(super) fn ordered(&mut self, item: Ordered) {
+        let m = self.module;
+        self.aliases.mentions += 1;
+        if let Some(postponed) = &mut self.aliases.postponed {
+            postponed.push((self.out.len(), item));
+            return self.write("#");
+        }
+        match item {
+            Ordered::AttrAlias(attr) => {
+                let sort = self.alias_sort(attr).expect("the attribute has an alias");
+                self.aliases.locations_come_first |= sort == LOCATIONS && !self.aliases.in_trailing_location;
+                self.alias(sort, Some(Ok(attr)), |p| _ = p.attr_body(attr));
+            }
+            Ordered::TypeAlias(ty) => {
+                let types = self.long_tuple(ty).expect("the type has an alias");
+                self.alias(3, Some(Err(ty)), |p| p.list("tuple<", ">", types.iter().copied(), Printer::ty));
+            }
+            Ordered::Body(attr) => match *m.attr_data(attr) {
+                AttrData::Resource { key, .. } => {
+                    self.aliases.resources.push(key);
+                    self.list("dense_resource<", ">", [m.bytes(key)], Printer::keyword_or_string);
+                }
+                AttrData::Distinct { referenced, .. } => {
+                    let next = self.aliases.distinct.len();
+                    let number = *self.aliases.distinct.entry(attr).or_insert(next);
+                    write!(self, "distinct[{number}]");
+                    self.list("<", ">", Some(referenced).filter(|&it| it != Attr::UNIT), Printer::attr);
+                }
+                _ => unreachable!("other attributes can be written in any order"),
+            },
+        }
+    }
+
     /// Writes the alias for what `define` writes, and defines it if it is new.
     fn alias(&mut self, sort: usize, item: Option<Result<Attr, Type>>, define: impl FnOnce(&mut Self)) -> usize {
         let name =
@@ -113,8 +164,13 @@ impl<'m> Printer<'m> {
                 definitions.len() - 1
             })
         });
-        self.aliases.known.extend(item.map(|item| (item, number)));
-        self.write(&name(number));
+        if let Some(item) = item {
+            self.aliases.known.insert(item, number);
+        }
+        self.write(PREFIXES[sort]);
+        if number > 0 {
+            self.integer(number as u64);
+        }
         number
     }
 
@@ -133,10 +189,7 @@ impl<'m> Printer<'m> {
     /// Writes an attribute's alias, if it is of a sort that has them.
     #[inline]
     pub(super) fn attr_alias(&mut self, attr: Attr) -> bool {
-        let Some(sort) = self.alias_sort(attr) else { return false };
-        self.aliases.locations_come_first |= sort == LOCATIONS && !self.aliases.in_trailing_location;
-        self.alias(sort, Some(Ok(attr)), |p| _ = p.attr_body(attr));
-        true
+        self.alias_sort(attr).inspect(|_| self.ordered(Ordered::AttrAlias(attr))).is_some()
     }
 
     /// The elements of a tuple that is long enough to have an alias.
@@ -149,9 +202,7 @@ impl<'m> Printer<'m> {
 
     /// Writes a tuple's alias, if it has one.
     pub(super) fn type_alias(&mut self, ty: Type) -> bool {
-        let Some(types) = self.long_tuple(ty) else { return false };
-        self.alias(3, Some(Err(ty)), |p| p.list("tuple<", ">", types.iter().copied(), Printer::ty));
-        true
+        self.long_tuple(ty).inspect(|_| self.ordered(Ordered::TypeAlias(ty))).is_some()
     }
 
     /// Writes ` loc(...)` for a block's argument, if locations are asked for.

@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::Printer;
+use super::aliases::Ordered;
 use crate::attrs::ELIDED;
-use crate::{Attr, AttrConstraint, AttrData, AttrKind, DenseElements, EnumForm, Key, Location, Op, Type};
+use crate::{Attr, AttrConstraint, AttrData, AttrKind, DenseElements, EnumForm, Key, Location, Op, SlotDef, Type};
 
 /// Dense constants with more elements are written as hex.
 const MAX_LISTED_ELEMENTS: usize = 100;
@@ -126,23 +127,15 @@ impl Printer<'_> {
                 let literals = [(indices, false), (values, true)].into_iter().filter(|_| !is_empty);
                 self.list("sparse<", ">", literals, |p, (literal, allow_hex)| p.elements(literal, allow_hex));
             }
-            &AttrData::Resource { key, .. } => {
-                self.aliases.note_resource(key);
-                self.list("dense_resource<", ">", [m.bytes(key)], Printer::keyword_or_string);
-            }
+            AttrData::Resource { .. } | AttrData::Distinct { .. } => self.ordered(Ordered::Body(attr)),
             AttrData::Location(location) => self.list("loc(", ")", [location], Printer::location),
-            &AttrData::Distinct { referenced, .. } => {
-                let number = self.aliases.distinct_number(attr);
-                write!(self, "distinct[{number}]");
-                self.list("<", ">", Some(referenced).filter(|&it| it != Attr::UNIT), Printer::attr);
-            }
-            &AttrData::Enum(def, bits) => self.named_symbol('#', def.name(), |p| {
+            &AttrData::Enum(def, bits) => self.named_symbol("#", def.name(), |p| {
                 p.write(if let EnumForm::Bare(_) = def.form { " " } else { "" });
                 def.print(p, bits);
             }),
-            AttrData::Dialect(extension) => self.named_symbol('#', extension.name, |p| p.stripped_attr(attr)),
+            AttrData::Dialect(extension) => self.named_symbol("#", extension.name, |p| p.stripped_attr(attr)),
             &AttrData::Opaque { dialect, body, .. } => {
-                self.dialect_symbol('#', m.str(dialect), |p| p.write(m.str(body)))
+                self.dialect_symbol("#", m.str(dialect), |p| p.write(m.str(body)))
             }
         }
         false
@@ -273,11 +266,15 @@ impl Printer<'_> {
     fn remaining_attrs(&mut self, open: &str, op: Op, elided: &[Key]) {
         let (m, def) = (self.module, self.module.def(op));
         let is_elided = |hash| elided.iter().any(|key| key.hash == hash);
-        let mut entries = SmallVec::<[(&[u8], Attr); 4]>::new();
-        for (declared, attr) in def.attrs.iter().zip(m.slots(op)) {
-            let shown = attr.filter(|&attr| !is_elided(declared.key.hash) && !declared.is_default(m, attr));
-            entries.extend(shown.map(|attr| (declared.key.name.as_bytes(), attr)));
+        let is_shown = |(declared, attr): (&SlotDef, &Option<Attr>)| {
+            attr.is_some_and(|attr| !is_elided(declared.key.hash) && !declared.is_default(m, attr))
+        };
+        if m.discardable_attrs(op).is_none() && !def.attrs.iter().zip(m.slots(op)).any(is_shown) {
+            return;
         }
+        let shown = def.attrs.iter().zip(m.slots(op)).filter(|&slot| is_shown(slot));
+        let mut entries: SmallVec<[(&[u8], Attr); 4]> =
+            shown.filter_map(|(declared, &attr)| Some((declared.key.name.as_bytes(), attr?))).collect();
         if let Some(others) = m.discardable_attrs(op) {
             let shown = m.entries(others).iter().filter(|entry| !is_elided(m.key_hash(entry.0)));
             entries.extend(shown.map(|&(name, attr)| (m.bytes(name), attr)));

@@ -7,17 +7,17 @@ mod lines;
 mod names;
 mod numbers;
 mod ops;
-mod repeats;
 mod types;
 
 use std::fmt::{self, Display};
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use self::aliases::Aliases;
 pub use self::names::NameHints;
 use self::names::Names;
 pub use self::ops::RegionStyle;
+use self::types::TypeTexts;
 use crate::text::{is_word_byte, starts_word};
 use crate::{Attr, Module, Name, Op, Type};
 
@@ -58,10 +58,11 @@ pub struct Printer<'m> {
     sink: Option<&'m Sink<'m>>,
     options: PrintOptions,
     indent: usize,
-    names: Arc<Names>,
-    may_halve: bool,
+    names: Names,
+    /// Whether a second thread may still be started.
+    may_share: bool,
     aliases: Aliases,
-    repeats: repeats::Repeats,
+    type_texts: TypeTexts,
     default_dialect: &'static str,
 }
 
@@ -133,7 +134,7 @@ impl Display for Module {
 
 impl<'m> Printer<'m> {
     fn new(module: &'m Module, options: PrintOptions) -> Printer<'m> {
-        let (names, aliases, repeats) = Default::default();
+        let (names, aliases, type_texts) = Default::default();
         Printer {
             module,
             out: Vec::new(),
@@ -141,9 +142,9 @@ impl<'m> Printer<'m> {
             options,
             indent: 0,
             names,
-            may_halve: false,
+            may_share: false,
             aliases,
-            repeats,
+            type_texts,
             default_dialect: "builtin",
         }
     }
@@ -155,9 +156,12 @@ impl<'m> Printer<'m> {
     }
 
     /// Writes text as it is.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, text: &str) {
-        self.out.extend_from_slice(text.as_bytes());
+        match *text.as_bytes() {
+            [byte] => self.out.push(byte),
+            ref bytes => self.out.extend_from_slice(bytes),
+        }
     }
 
     /// What `write!` calls.
@@ -174,7 +178,10 @@ impl<'m> Printer<'m> {
 
     #[inline]
     fn margin(&mut self) {
-        self.out.resize(self.out.len() + self.indent, b' ');
+        // Copying a fixed number of bytes takes no call.
+        let end = self.out.len() + self.indent;
+        self.out.extend_from_slice(&[b' '; 16]);
+        self.out.resize(end, b' ');
     }
 
     /// Writes with new lines one step deeper.
@@ -196,6 +203,7 @@ impl<'m> Printer<'m> {
     }
 
     /// Writes `open`, items with commas between them, and `close`.
+    #[inline]
     pub fn list<T>(
         &mut self,
         open: &str,
@@ -250,8 +258,8 @@ impl<'m> Printer<'m> {
     }
 
     /// Writes `!dialect.body`, or `!dialect<body>` where the body is not a name with brackets after it.
-    fn dialect_symbol(&mut self, sigil: char, dialect: &str, write_body: impl FnOnce(&mut Self)) {
-        write!(self, "{sigil}{dialect}.");
+    fn dialect_symbol(&mut self, sigil: &str, dialect: &str, write_body: impl FnOnce(&mut Self)) {
+        [sigil, dialect, "."].into_iter().for_each(|text| self.write(text));
         let start = self.out.len();
         write_body(self);
         let body = &self.out[start..];
@@ -264,7 +272,7 @@ impl<'m> Printer<'m> {
     }
 
     /// Writes a registered type or attribute under its full name.
-    fn named_symbol(&mut self, sigil: char, full_name: &str, write_rest: impl FnOnce(&mut Self)) {
+    fn named_symbol(&mut self, sigil: &str, full_name: &str, write_rest: impl FnOnce(&mut Self)) {
         let (dialect, mnemonic) = full_name.split_once('.').unwrap_or((full_name, ""));
         self.dialect_symbol(sigil, dialect, |p| {
             p.write(mnemonic);

@@ -1,15 +1,19 @@
 //! The names of values and blocks, chosen as MLIR chooses them.
+//!
+//! What is inside a function is named only when that is written. It is then in the cache, and each thread
+//! that prints names its own functions.
 
 use std::fmt::{Display, Write};
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 use rustc_hash::FxBuildHasher;
 
 use super::Printer;
 use super::numbers::push_number;
 use crate::text::NAME_BYTES;
-use crate::{Block, Handle, Module, Op, Region, SideTable, Value};
+use crate::{Block, Handle, Module, Op, Region, SideTable, Traits, Value};
 
 /// Where a name is in [`Names::text`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,8 +22,15 @@ struct Span {
     end: u32,
 }
 
+impl Span {
+    #[inline]
+    fn of(self, text: &[u8]) -> &[u8] {
+        &text[self.start as usize..self.end as usize]
+    }
+}
+
 /// Collects the names that an op suggests for its results and its regions' arguments.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct NameHints {
     hints: Vec<(Value, Span)>,
     text: String,
@@ -66,19 +77,19 @@ pub(super) struct Names {
     spelled: Vec<Spelled>,
     values: SideTable<Value, ValueName>,
     blocks: SideTable<Block, u32>,
-    pub op_count: usize,
+    progress: Progress,
 }
 
 impl Default for Names {
     fn default() -> Names {
-        let values = SideTable::with_default(UNKNOWN);
-        Names { text: Vec::new(), spelled: Vec::new(), values, blocks: SideTable::new(), op_count: 0 }
+        let (text, spelled, blocks, progress) = Default::default();
+        Names { text, spelled, values: SideTable::with_default(UNKNOWN), blocks, progress }
     }
 }
 
-struct Namer<'m> {
-    m: &'m Module,
-    names: Names,
+/// What decides the next name.
+#[derive(Clone, Default)]
+struct Progress {
     /// In the generic form no number is used twice, and ops suggest no names.
     is_generic: bool,
     next: Counters,
@@ -88,15 +99,41 @@ struct Namer<'m> {
     taken_order: Vec<Span>,
     /// The ops with regions that are still to be named.
     pending: Vec<Op>,
+    /// The region whose names are the last in scope. The isolated ops in it are named when they are written.
+    open: Option<Region>,
+}
+
+/// What to go back to after an isolated op.
+struct Outside {
+    next: Counters,
+    taken: usize,
+    open: Option<Region>,
+}
+
+struct Namer<'a> {
+    m: &'a Module,
+    names: &'a mut Names,
 }
 
 impl Names {
     pub fn of(m: &Module, root: Op, is_generic: bool) -> Names {
-        let (names, next, hints, taken, taken_order, pending) = Default::default();
-        let mut namer = Namer { m, names, is_generic, next, hints, taken, taken_order, pending };
+        let mut names = Names { progress: Progress { is_generic, ..Progress::default() }, ..Names::default() };
+        let mut namer = Namer { m, names: &mut names };
         namer.name_results(root);
-        namer.name_pending(0);
-        namer.names
+        if !is_generic && m.regions(root).len() == 1 {
+            namer.names.progress.pending.clear();
+            namer.enter(root);
+        } else {
+            namer.name_pending(0);
+        }
+        names
+    }
+
+    /// Whether what is inside an op is named only when the op is written.
+    #[inline(always)]
+    fn waits(&self, m: &Module, op: Op) -> bool {
+        let is_in_open_region = || self.progress.open.is_some() && m.parent_region(op) == self.progress.open;
+        m.has(op, Traits::ISOLATED) && m.regions(op).len() == 1 && is_in_open_region()
     }
 
     #[inline(always)]
@@ -118,7 +155,7 @@ impl Names {
             return 0;
         }
         let spelled = self.spelled(name);
-        out.extend_from_slice(spelled.map_or(b"<<UNKNOWN SSA VALUE>>", |it| self.get(it.span)));
+        out.extend_from_slice(spelled.map_or(b"<<UNKNOWN SSA VALUE>>", |it| it.span.of(&self.text)));
         spelled.map_or(0, |it| it.member)
     }
 
@@ -156,30 +193,51 @@ impl Names {
         }
         self.values[result] = self.spell(span, member);
     }
-
-    #[inline]
-    fn get(&self, span: Span) -> &[u8] {
-        &self.text[span.start as usize..span.end as usize]
-    }
 }
 
 impl Namer<'_> {
+    /// Names what is inside an op with one region, but for what is inside its isolated ops.
+    #[inline(never)]
+    fn enter(&mut self, op: Op) -> Outside {
+        let (region, progress) = (self.m.region(op, 0), &mut self.names.progress);
+        let outside = Outside { next: progress.next, taken: progress.taken_order.len(), open: progress.open };
+        progress.open = Some(region);
+        self.name_region(op, region);
+        let next = self.names.progress.next;
+        self.name_pending(0);
+        self.names.progress.next = next;
+        outside
+    }
+
+    #[inline(never)]
+    fn leave(&mut self, outside: Outside) {
+        self.release(outside.taken);
+        (self.names.progress.next, self.names.progress.open) = (outside.next, outside.open);
+    }
+
+    /// Frees the suggested names but for the first `kept`.
+    fn release(&mut self, kept: usize) {
+        let Names { text, progress: Progress { taken, taken_order, .. }, .. } = self.names;
+        for span in taken_order.drain(kept..) {
+            let entry = taken.find_entry(FxBuildHasher.hash_one(span.of(text)), |&it| it == span);
+            entry.map(|entry| entry.remove()).expect("a taken name is in the set");
+        }
+    }
+
     /// Names the regions of the pending ops from `first` on. Each starts from the same numbers.
     fn name_pending(&mut self, first: usize) {
-        let (m, outer) = (self.m, self.next);
-        while self.pending.len() > first {
-            let op = self.pending.pop().expect("the list is longer than `first`");
+        let (m, outer) = (self.m, self.names.progress.next);
+        while self.names.progress.pending.len() > first {
+            let op = self.names.progress.pending.pop().expect("the list is longer than `first`");
             for &region in m.regions(op).iter().rev() {
-                let (outer_names, outer_pending) = (self.taken_order.len(), self.pending.len());
-                if !self.is_generic {
-                    self.next = outer;
+                let (outer_names, outer_pending) =
+                    (self.names.progress.taken_order.len(), self.names.progress.pending.len());
+                if !self.names.progress.is_generic {
+                    self.names.progress.next = outer;
                 }
                 self.name_region(op, region);
                 self.name_pending(outer_pending);
-                for span in self.taken_order.drain(outer_names..) {
-                    let entry = self.taken.find_entry(FxBuildHasher.hash_one(self.names.get(span)), |&it| it == span);
-                    entry.map(|entry| entry.remove()).expect("a taken name is in the set");
-                }
+                self.release(outer_names);
             }
         }
     }
@@ -187,8 +245,8 @@ impl Namer<'_> {
     fn name_region(&mut self, owner: Op, region: Region) {
         let m = self.m;
         self.collect_hints(owner);
-        for index in 0..self.hints.hints.len() {
-            let (value, hint) = self.hints.hints[index];
+        for index in 0..self.names.progress.hints.hints.len() {
+            let (value, hint) = self.names.progress.hints.hints[index];
             if m.defining_op(value).is_none() && m.defining_region(value) == Some(region) {
                 self.names.values[value] = self.suggested(hint);
             }
@@ -206,23 +264,22 @@ impl Namer<'_> {
 
     #[inline]
     fn collect_hints(&mut self, op: Op) {
-        self.hints.hints.clear();
-        if let Some(suggest) = self.m.def(op).names.filter(|_| !self.is_generic) {
-            self.hints.text.clear();
-            suggest(self.m, op, &mut self.hints);
+        self.names.progress.hints.hints.clear();
+        if let Some(suggest) = self.m.def(op).names.filter(|_| !self.names.progress.is_generic) {
+            self.names.progress.hints.text.clear();
+            suggest(self.m, op, &mut self.names.progress.hints);
         }
     }
 
     #[inline]
     fn name_results(&mut self, op: Op) {
-        self.names.op_count += 1;
-        if !self.m.regions(op).is_empty() {
-            self.pending.push(op);
+        if !self.m.regions(op).is_empty() && !self.names.waits(self.m, op) {
+            self.names.progress.pending.push(op);
         }
         self.collect_hints(op);
         let mut group = None;
         for result in self.m.results(op) {
-            match (self.hints.find(result), group) {
+            match (self.names.progress.hints.find(result), group) {
                 (None, Some(first)) => self.names.join(first, result),
                 (hint, _) => {
                     (self.names.values[result], group) = (self.suggested(hint.unwrap_or_default()), Some(result))
@@ -233,13 +290,13 @@ impl Namer<'_> {
 
     #[inline]
     fn next_number(&mut self) -> ValueName {
-        self.next.value += 1;
-        self.next.value - 1
+        self.names.progress.next.value += 1;
+        self.names.progress.next.value - 1
     }
 
     fn next_argument(&mut self) -> ValueName {
-        let span = self.names.numbered("%arg", self.next.argument);
-        self.next.argument += 1;
+        let span = self.names.numbered("%arg", self.names.progress.next.argument);
+        self.names.progress.next.argument += 1;
         self.names.spell(span, 0)
     }
 
@@ -253,41 +310,54 @@ impl Namer<'_> {
     }
 
     fn unique(&mut self, hint: Span) -> Span {
-        let (text, hint) = (&mut self.names.text, &self.hints.text.as_bytes()[hint.start as usize..hint.end as usize]);
-        let start = text.len();
-        text.extend_from_slice(if hint[0].is_ascii_digit() { b"%_" } else { b"%" });
+        let Names { text, progress: Progress { hints, taken, taken_order, next, .. }, .. } = self.names;
+        let (start, hint) = (text.len() as u32, hint.of(hints.text.as_bytes()));
+        text.push(b'%');
+        if hint[0].is_ascii_digit() {
+            text.push(b'_');
+        }
         for &byte in hint {
             match byte {
-                b' ' => text.push(b'_'),
                 _ if NAME_BYTES[usize::from(byte)] => text.push(byte),
+                b' ' => text.push(b'_'),
                 _ => text.extend_from_slice(format!("{byte:X}").as_bytes()),
             }
         }
-        let (plain_end, names) = (text.len(), &mut self.names);
+        let plain_end = text.len();
         loop {
-            let span = Span { start: start as u32, end: names.text.len() as u32 };
-            let hash_of = |&span: &Span| FxBuildHasher.hash_one(names.get(span));
-            if self.taken.find(hash_of(&span), |&other| names.get(other) == names.get(span)).is_none() {
-                self.taken.insert_unique(hash_of(&span), span, hash_of);
-                self.taken_order.push(span);
+            let span = Span { start, end: text.len() as u32 };
+            let hash_of = |span: &Span| FxBuildHasher.hash_one(span.of(text));
+            if let Entry::Vacant(place) = taken.entry(hash_of(&span), |other| other.of(text) == span.of(text), hash_of)
+            {
+                place.insert(span);
+                taken_order.push(span);
                 return span;
             }
-            names.text.truncate(plain_end);
-            names.numbered("_", self.next.conflict);
-            self.next.conflict += 1;
+            text.truncate(plain_end);
+            text.push(b'_');
+            push_number(text, next.conflict);
+            next.conflict += 1;
         }
     }
 }
 
 impl Printer<'_> {
+    /// Has `write` write an op, with names for what is inside it.
+    #[inline(always)]
+    pub(super) fn with_names_inside(&mut self, op: Op, write: fn(&mut Self, Op)) {
+        let m = self.module;
+        if !self.names.waits(m, op) {
+            return write(self, op);
+        }
+        let outside = Namer { m, names: &mut self.names }.enter(op);
+        write(self, op);
+        Namer { m, names: &mut self.names }.leave(outside);
+    }
+
     /// Writes a value's name.
     #[inline]
     pub fn value(&mut self, value: Value) {
-        let start = self.out.len();
         self.names.push_name(&mut self.out, value);
-        if let Some(written) = &mut self.repeats.written {
-            written.push((value, start, self.out.len()));
-        }
     }
 
     /// Writes the names of values, with commas between them.
@@ -301,8 +371,7 @@ impl Printer<'_> {
     pub fn shadow_arguments(&mut self, region: Region, values: &[Value]) {
         let arguments = self.module.entry_block(region).map_or(&[][..], |entry| self.module.arguments(entry));
         for (&argument, &value) in arguments.iter().zip(values) {
-            let name = self.names.values[value];
-            std::sync::Arc::make_mut(&mut self.names).values[argument] = name;
+            self.names.values[argument] = self.names.values[value];
         }
     }
 
@@ -320,6 +389,10 @@ impl Printer<'_> {
     #[inline]
     pub(super) fn result_names(&mut self, op: Op) {
         let results = self.module.results(op);
+        if let (1, Some(only)) = (results.len(), results.get(0)) {
+            self.value(only);
+            return self.write(" = ");
+        }
         for (index, result) in results.enumerate() {
             let member = self.names.member(result);
             if member <= 1 {

@@ -33,33 +33,42 @@ impl Printer<'_> {
     pub(super) fn op(&mut self, op: Op) {
         self.margin();
         self.result_names(op);
+        if !self.options.debug_info {
+            return self.unnamed_op(op);
+        }
         // An op's alias is numbered before those of the ops inside it.
-        let location = self.options.debug_info.then(|| self.trailing_location(self.module.loc(op), false));
+        let location = self.trailing_location(self.module.loc(op), false);
         self.unnamed_op(op);
-        location.into_iter().for_each(|text| self.write(&text));
+        self.write(&location);
     }
 
     /// Writes an op without its `%name =` and its location.
+    #[inline]
     pub fn unnamed_op(&mut self, op: Op) {
+        self.with_names_inside(op, Printer::shortest_form);
+    }
+
+    /// Writes an op in the generic form, without its `%name =` and its location.
+    pub fn generic_op(&mut self, op: Op) {
+        self.with_names_inside(op, Printer::generic_form);
+    }
+
+    fn shortest_form(&mut self, op: Op) {
         let def = self.module.def(op);
         let format = def.prepared().format.as_ref();
         let would_lose_attrs = def.traits.contains(Traits::NO_ATTR_DICT) && self.module.discardable_attrs(op).is_some();
         if self.options.generic || would_lose_attrs || (def.print.is_none() && format.is_none()) {
-            return self.generic_op(op);
+            return self.generic_form(op);
         }
-        let is_default = !self.default_dialect.is_empty() && def.dialect() == self.default_dialect;
-        let short = is_default.then(|| &def.name[self.default_dialect.len() + 1..]);
-        self.write(short.filter(|short| !short.contains('.')).unwrap_or(def.name));
+        self.write(def.name_within(self.default_dialect));
         match (def.print, format) {
             (Some(print), _) => print(self, op),
-            (_, Some(format)) if format.is_plain => self.by_template(op, |p| format.print(p, op)),
             (_, format) => format.into_iter().for_each(|format| format.print(self, op)),
         }
     }
 
-    /// Writes an op in the generic form, without its `%name =` and its location.
     #[inline(never)]
-    pub fn generic_op(&mut self, op: Op) {
+    fn generic_form(&mut self, op: Op) {
         let m = self.module;
         self.string(m.op_name(op));
         self.list("(", ")", m.operands(op).iter().copied(), Printer::value);

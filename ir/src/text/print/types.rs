@@ -1,7 +1,17 @@
 //! Writing types.
 
 use super::Printer;
-use crate::{Attr, DYNAMIC, Signedness, Type, TypeData};
+use crate::{Attr, DYNAMIC, SideTable, Signedness, Type, TypeData};
+
+/// Keeping longer texts would copy a nested type once for each level.
+const MAX_KEPT_BYTES: usize = 256;
+
+/// The text of each type that has been written.
+#[derive(Default)]
+pub(super) struct TypeTexts {
+    text: Vec<u8>,
+    spans: SideTable<Type, Option<(usize, usize)>>,
+}
 
 impl Printer<'_> {
     /// Writes a type.
@@ -16,6 +26,20 @@ impl Printer<'_> {
     }
 
     fn uncommon_type(&mut self, ty: Type) {
+        if let Some((start, end)) = self.type_texts.spans[ty] {
+            return self.out.extend_from_slice(&self.type_texts.text[start..end]);
+        }
+        let (start, mentions) = (self.out.len(), self.aliases.mentions);
+        self.new_type(ty);
+        if self.aliases.mentions == mentions && self.out.len() - start <= MAX_KEPT_BYTES {
+            let TypeTexts { text, spans } = &mut self.type_texts;
+            spans[ty] = Some((text.len(), text.len() + self.out.len() - start));
+            text.extend_from_slice(&self.out[start..]);
+        }
+    }
+
+    #[inline(never)]
+    fn new_type(&mut self, ty: Type) {
         let m = self.module;
         match m.type_data(ty) {
             &TypeData::Integer { width, signedness } => {
@@ -60,8 +84,8 @@ impl Printer<'_> {
             &TypeData::Complex(part) => self.list("complex<", ">", [part], Printer::ty),
             TypeData::Tuple(_) if self.type_alias(ty) => {}
             TypeData::Tuple(types) => self.list("tuple<", ">", types.iter().copied(), Printer::ty),
-            TypeData::Dialect(extension) => self.named_symbol('!', extension.name, |p| p.stripped_type(ty)),
-            &TypeData::Opaque { dialect, body } => self.dialect_symbol('!', m.str(dialect), |p| p.write(m.str(body))),
+            TypeData::Dialect(extension) => self.named_symbol("!", extension.name, |p| p.stripped_type(ty)),
+            &TypeData::Opaque { dialect, body } => self.dialect_symbol("!", m.str(dialect), |p| p.write(m.str(body))),
         }
     }
 
