@@ -4,9 +4,9 @@ use spirula_backend::reflection;
 use spirula_backend::report::Report;
 use spirula_backend::spirv::{SerializeOptions, serialize, to_bytes};
 use spirula_dialects::abi::{EntryPoint, Reflection};
-use spirula_lowering::checks;
 use spirula_lowering::pipeline::spirv::{self, Lowered};
 pub use spirula_lowering::pipeline::spirv::{Options as CompileOptions, Target};
+use spirula_lowering::{checks, expand};
 
 use crate::{Module, Result, Source, compiling};
 
@@ -72,7 +72,13 @@ pub fn compile_module(mut module: Module, options: &CompileOptions) -> Result<Sp
     })
 }
 
-pub(crate) fn compile_verified(module: Module, options: &CompileOptions, writer: &SerializeOptions) -> Result<Spirv> {
+pub(crate) fn compile_verified(
+    mut module: Module,
+    options: &CompileOptions,
+    writer: &SerializeOptions,
+) -> Result<Spirv> {
+    let root = module.root();
+    expand::expand_user_ops(&mut module, root).map_err(|diagnostic| module.report(diagnostic))?;
     if options.checks {
         checks::refuse_runtime_ops(&module, module.root()).map_err(|diagnostic| module.report(diagnostic))?;
     }

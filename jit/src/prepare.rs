@@ -1,8 +1,8 @@
 //! The steps that every module takes before it is split between host and device.
 
 use spirula_ir::{Diagnostic, Error, ErrorKind, Loc, Module, Pipeline, Result, Traits};
-use spirula_lowering::checks;
 use spirula_lowering::pipeline::shared;
+use spirula_lowering::{checks, expand};
 
 use crate::runtime::{Options, processor, stack};
 
@@ -27,6 +27,7 @@ pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<Options> {
         let error = Diagnostic::error(Loc::UNKNOWN, format!("this processor does not have {asked}"));
         return Err(error.help(format!("ask for {} at most", processor::cpu_level())));
     }
+    expand::expand_user_ops(m, root)?;
     if options.checked() {
         checks::refuse_runtime_ops(m, root)?;
     }

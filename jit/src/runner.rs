@@ -3,10 +3,11 @@
 use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
-use spirula_backend::report::{Printed, printf};
+use spirula_backend::report::Printed;
 use spirula_dialects::abi::ScalarType;
 use spirula_dialects::func;
 use spirula_ir::{Diagnostic, ErrorKind, Loc, Module, Op, Traits};
+use spirula_lowering::expand::expand_user_ops;
 
 use crate::Result;
 use crate::data::{self, Argument, Signature, Value};
@@ -168,7 +169,12 @@ impl<'a> Runner<'a> {
             let (function, signature) =
                 found.map_err(|error| module.report(error.or_kind(ErrorKind::InvalidArgument)))?;
             let program = match options.device.host_executor().filter(|_| lowering.is_none() && !wants_machine_code) {
-                Some(executor) => executor.load(module, function, &options)?,
+                Some(executor) => {
+                    let root = module.root();
+                    let ready = expand_user_ops(&mut module, root).and_then(|()| module.require_resources(root));
+                    ready.map_err(|error| module.report(error))?;
+                    executor.load(module, function, &options)?
+                }
                 None => compile(module, function, lowering, &options)?,
             };
             Ok(Loaded { program, signature, kernel_time: Duration::ZERO })
@@ -245,10 +251,7 @@ impl EntryPoint {
 }
 
 fn print_results(results: &[Printed], options: &Options) -> Result<()> {
-    let mut text = String::new();
-    for &result in results {
-        printf(&mut text, if let Printed::Float(_) = result { "%e\n" } else { "%d\n" }, &[result]);
-    }
+    let text: String = results.iter().map(|result| result.as_result()).collect();
     options.output.write(text.as_bytes())?;
     options.output.flush()
 }

@@ -7,7 +7,7 @@ use spirula_backend::spirv;
 use spirula_dialects::abi::{Parameter, Role};
 use spirula_jit::{Kernel, Kernels};
 
-use super::arrays::{self, Array};
+use super::arrays::{self, Array, Dtype};
 use super::execution::Execution;
 use super::{files, numbers};
 use crate::{Error, Result};
@@ -85,14 +85,18 @@ impl Launch {
         let mut arrays: Vec<Option<Array>> = self.arguments.iter().map(|_| None).collect();
         let mut arguments = Vec::new();
         for (position, (text, array)) in self.arguments.iter().zip(&mut arrays).enumerate() {
+            let label = &format!("argument {position}");
             arguments.push(match parameter(&kernel, position) {
-                Some(Parameter::Scalar(scalar)) => numbers::argument(position, text, scalar.ty)?,
+                Some(Parameter::Scalar(scalar)) => {
+                    numbers::argument(scalar.ty, &numbers::parse_lanes(label, text, scalar.ty)?)
+                }
                 Some(Parameter::Buffer(buffer)) => {
-                    let (array, element) = (array.insert(Array::for_argument(position, text)?), buffer.element.scalar);
+                    let (array, element) = (array.insert(Array::for_argument(label, text)?), buffer.element.scalar);
                     if is_spirv {
-                        array.shader_argument(position, element)?
+                        array.shader_argument(label, element)?
                     } else {
-                        array.argument(position, element)?
+                        array.require_type(label, element, Dtype::of(element))?;
+                        array.argument(element)?
                     }
                 }
                 // The launch reports the surplus.
@@ -102,7 +106,8 @@ impl Launch {
         let start = Instant::now();
         kernel.launch(self.groups, arguments)?;
         self.execution.report_times(compile_time, start.elapsed(), start.elapsed());
-        self.save.as_deref().map_or(Ok(()), |folder| arrays::save(folder, arrays::named("arg", &arrays)))
+        let buffers = arrays.iter().enumerate().filter_map(|(at, array)| Some((format!("arg{at}"), array.as_ref()?)));
+        self.save.as_deref().map_or(Ok(()), |folder| arrays::save(folder, buffers))
     }
 
     fn specialized(&self, binary: &[u8]) -> Result<Vec<u32>> {

@@ -9,6 +9,8 @@ mod compile;
 #[cfg(feature = "jit")]
 mod devices;
 #[cfg(feature = "jit")]
+mod entry;
+#[cfg(feature = "jit")]
 mod execution;
 mod expected;
 mod files;

@@ -6,44 +6,54 @@ use spirula_jit::Argument;
 
 use crate::{Error, Result};
 
-/// Reads a number, or a vector as `A,B,C`, as the argument at `position`.
-pub fn argument(position: usize, text: &str, ty: ValueType) -> Result<Argument<'static>> {
+/// Reads a number, or a vector as `A,B,C`, for the argument that messages call `label`. Gives each lane's bits.
+pub fn parse_lanes(label: &str, text: &str, ty: ValueType) -> Result<Vec<u128>> {
     let ValueType { scalar, lanes, .. } = ty;
-    let (parsed, expected) = match lanes {
-        1 => (parse_number(text, scalar), format!("a number of type {scalar}")),
-        _ => (parse_vector(text, ty), format!("{lanes} numbers of type {scalar} with commas between them")),
-    };
-    parsed.ok_or_else(|| Error::new(format!("argument {position} must be {expected}, but is '{text}'")))
+    let parsed: Option<Vec<u128>> = text.split(',').map(|lane| parse_bits(lane.trim(), scalar)).collect();
+    parsed.filter(|parsed| parsed.len() == lanes as usize).ok_or_else(|| {
+        let expected = match lanes {
+            1 => format!("a number of type {scalar}"),
+            _ => format!("{lanes} numbers of type {scalar} with commas between them"),
+        };
+        Error::new(format!("{label} must be {expected}, but is '{text}'"))
+    })
 }
 
 /// An integer may be given in the signed or the unsigned range of its type.
-fn parse_number(text: &str, ty: ScalarType) -> Option<Argument<'static>> {
-    let half = |kind: FloatKind| text.parse().ok().map(|value| (kind.round(value) as u16).into());
+fn parse_bits(text: &str, ty: ScalarType) -> Option<u128> {
+    let rounded = |kind: FloatKind| text.parse().ok().map(|value| kind.round(value));
     let integer = || {
         let value =
             text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16)).ok()?;
         let bits = ty.bits(64).min(126);
-        (-(1 << (bits - 1))..1 << bits).contains(&value).then_some(value)
+        (-(1 << (bits - 1))..1 << bits).contains(&value).then_some(value as u128)
     };
     match ty {
-        ScalarType::F16 => half(FloatKind::F16),
-        ScalarType::Bf16 => half(FloatKind::BF16),
-        ScalarType::F32 => text.parse::<f32>().ok().map(Argument::from),
-        ScalarType::F64 => text.parse::<f64>().ok().map(Argument::from),
-        ScalarType::Bool => text.parse::<bool>().ok().or_else(|| Some(integer()? != 0)).map(Argument::from),
-        ScalarType::Int(_) | ScalarType::Index => integer().map(|value| match ty.bytes() {
-            1 => (value as i8).into(),
-            2 => (value as i16).into(),
-            4 => (value as i32).into(),
-            8 => (value as i64).into(),
-            _ => value.into(),
-        }),
+        ScalarType::F16 => rounded(FloatKind::F16),
+        ScalarType::Bf16 => rounded(FloatKind::BF16),
+        ScalarType::F32 => text.parse::<f32>().ok().map(|value| value.to_bits().into()),
+        ScalarType::F64 => rounded(FloatKind::F64),
+        ScalarType::Bool => text.parse::<bool>().ok().or_else(|| Some(integer()? != 0)).map(u128::from),
+        ScalarType::Int(_) | ScalarType::Index => integer(),
     }
 }
 
-fn parse_vector(text: &str, ty: ValueType) -> Option<Argument<'static>> {
-    let lanes: Vec<_> = text.split(',').map(|lane| parse_number(lane.trim(), ty.scalar)).collect::<Option<_>>()?;
-    (lanes.len() == ty.lanes as usize).then(|| Argument::from_lanes(lanes))?
+/// The number or vector whose lanes have these bits.
+pub fn argument(ty: ValueType, lanes: &[u128]) -> Argument<'static> {
+    let lane = |&bits: &u128| match (ty.scalar, ty.scalar.bytes()) {
+        (ScalarType::Bool, _) => Argument::from(bits != 0),
+        (ScalarType::F32, _) => f32::from_bits(bits as u32).into(),
+        (ScalarType::F64, _) => f64::from_bits(bits as u64).into(),
+        (_, 1) => (bits as u8).into(),
+        (_, 2) => (bits as u16).into(),
+        (_, 4) => (bits as u32).into(),
+        (_, 8) => (bits as u64).into(),
+        _ => bits.into(),
+    };
+    match lanes {
+        [only] => lane(only),
+        _ => Argument::from_lanes(lanes.iter().map(lane)).expect("the lanes have one type"),
+    }
 }
 
 /// Reads a size such as `4096`, `64M` or `1.5GiB`. The units are powers of 1024.

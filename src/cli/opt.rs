@@ -53,12 +53,6 @@ pub struct Opt {
     /// Print every op in the generic form
     #[arg(long)]
     mlir_print_op_generic: bool,
-    /// Leave out constants of more than N elements [default: none, but 1024 in dumps]
-    #[arg(long, value_name = "N")]
-    mlir_elide_elementsattrs_if_larger: Option<usize>,
-    /// Leave out resources of more than N characters [default: none, but 8192 in dumps]
-    #[arg(long, value_name = "N")]
-    mlir_elide_resource_strings_if_larger: Option<usize>,
     /// Print locations
     #[arg(long)]
     mlir_print_debuginfo: bool,
@@ -108,8 +102,7 @@ impl Opt {
             generic: self.mlir_print_op_generic,
             debug_info: self.mlir_print_debuginfo,
             local_scope: self.mlir_print_local_scope,
-            elide_elements_over: self.mlir_elide_elementsattrs_if_larger,
-            elide_resources_over: self.mlir_elide_resource_strings_if_larger,
+            ..self.tracing.print_options()
         }
     }
 }

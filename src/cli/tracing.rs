@@ -1,6 +1,6 @@
 //! The flags with which each command shows its passes at work.
 
-use spirula_ir::{PassRegistry, Trace};
+use spirula_ir::{PassRegistry, PrintOptions, Trace};
 
 use crate::Result;
 
@@ -21,12 +21,27 @@ pub struct Tracing {
     /// Print the IR to standard error after these passes
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     mlir_print_ir_after: Vec<String>,
+    /// Leave out constants of more than N elements [default: none, but 1024 in dumps]
+    #[arg(long, value_name = "N")]
+    mlir_elide_elementsattrs_if_larger: Option<usize>,
+    /// Leave out resources of more than N characters [default: none, but 8192 in dumps]
+    #[arg(long, value_name = "N")]
+    mlir_elide_resource_strings_if_larger: Option<usize>,
     /// Print the time that each pass took to standard error
     #[arg(long)]
     mlir_timing: bool,
 }
 
 impl Tracing {
+    /// The options that leave out large constants.
+    pub fn print_options(&self) -> PrintOptions {
+        PrintOptions {
+            elide_elements_over: self.mlir_elide_elementsattrs_if_larger,
+            elide_resources_over: self.mlir_elide_resource_strings_if_larger,
+            ..PrintOptions::default()
+        }
+    }
+
     /// Refuses a name that none of `passes` has, as it would print nothing.
     pub fn trace(&self, passes: &PassRegistry) -> Result<Trace> {
         for name in self.mlir_print_ir_before.iter().chain(&self.mlir_print_ir_after) {
@@ -38,6 +53,7 @@ impl Tracing {
             .print_ir_after_all(self.mlir_print_ir_after_all)
             .print_ir_before(&self.mlir_print_ir_before)
             .print_ir_after(&self.mlir_print_ir_after)
+            .print_options(self.print_options())
             .timing(self.mlir_timing))
     }
 }

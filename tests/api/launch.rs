@@ -30,7 +30,7 @@ gpu.module @kernels {
   }
 }";
 
-fn npy(dtype: &str, fortran_order: &str, shape: &str, elements: &[[u8; 4]]) -> Vec<u8> {
+pub fn npy(dtype: &str, fortran_order: &str, shape: &str, elements: &[[u8; 4]]) -> Vec<u8> {
     let header =
         format!("{:117}\n", format!("{{'descr': '{dtype}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}"));
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), elements.as_flattened()].concat()
@@ -73,7 +73,7 @@ fn a_buffer_needs_a_shape_to_stand_for_a_matrix() {
 fn wrong_data_is_refused_with_what_was_expected() {
     let zeros = |dtype, shape| npy(dtype, "False", shape, &[[0; 4]; 6]);
     for (array, factor, message) in [
-        (zeros("<f4", "(2, 3)"), "1", "argument 0 takes elements of i32, but data.npy holds float32"),
+        (zeros("<f4", "(2, 3)"), "1", "argument 0 takes int32, but data.npy holds float32"),
         (zeros("<i4", "(3, 2)"), "1", "must be memref<?x3xi32>, but is elements of i32 with the shape [3, 2]"),
         (zeros("<i4", "(9, 3)"), "1", "the shape [9, 3] takes 108 bytes, but 24 follow the header"),
         (zeros("<U1", "(6,)"), "1", "programs cannot take elements of type '<U1'"),
@@ -135,7 +135,7 @@ fn data_of_another_type_is_refused() {
     }
     assert_eq!(
         refusal("f32", "<f8", true).unwrap(),
-        "error: argument 0 takes elements of f32, but data.npy holds float64\nhelp: convert it with \
+        "error: argument 0 takes float32, but data.npy holds float64\nhelp: convert it with \
          `array.astype(numpy.float32)`, or pass its bytes as they are with `array.view(numpy.uint8)`\n"
     );
 }

@@ -37,6 +37,8 @@ mod op_support;
 mod reduce;
 mod rewrite;
 #[cfg(all(feature = "jit", feature = "cli"))]
+mod run;
+#[cfg(all(feature = "jit", feature = "cli"))]
 mod shaders;
 mod spirv_kernels;
 mod spirv_limits;

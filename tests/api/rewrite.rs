@@ -5,7 +5,7 @@ use std::fmt::Write;
 use spirula::dialects::arith::{self, ArithBuild};
 use spirula::dialects::{func, vector};
 use spirula::ir::rewrite::{Greedy, Pattern, Patterns};
-use spirula::ir::{Listener, Module, Op};
+use spirula::ir::{Dialect, Listener, Module, Op, ParseOptions};
 use spirula::lowering::transform::{self, Inlining};
 
 fn quadruple() -> Module {
@@ -166,4 +166,75 @@ fn extracts_do_not_each_walk_a_long_chain_of_inserts() {
     let source = last.source(&m);
     spirula::ir::Builder::before(&mut m, last).fold(last);
     assert_eq!(last.source(&m), source);
+}
+
+mod toy {
+    use spirula::dialects::memref;
+    use spirula::ir::prelude::*;
+    use spirula::lowering::expand::Expansion;
+
+    ops! {
+        OPS;
+
+        /// The element at an index.
+        At = "toy.at" (row: ANY, index: INDEX) -> (result: ANY) { interfaces: &[&Expansion(load)] }
+        /// An op whose expansion forgets to replace it.
+        Stuck = "toy.stuck" () { interfaces: &[&Expansion(|_, _| Ok(()))] }
+    }
+
+    fn load(b: &mut Builder, op: Op) -> Result<()> {
+        let (row, index) = (At(op).row(b), At(op).index(b));
+        let load = memref::Load::build(b, row, &[index]);
+        b.replace_with(op, load);
+        Ok(())
+    }
+}
+
+static TOY: Dialect = Dialect { ops: &[toy::OPS], ..Dialect::new("toy") };
+
+fn toy_program(body: &str) -> Module {
+    let text = format!(
+        "func.func @main() -> i32 {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %seven = arith.constant 7 : i32
+          %row = memref.alloc() : memref<1xi32>
+          gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+                     threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {{
+            memref.store %seven, %row[%c0] : memref<1xi32>
+            {body}
+            gpu.terminator
+          }}
+          %0 = \"toy.at\"(%row, %c0) : (memref<1xi32>, index) -> i32
+          return %0 : i32
+        }}"
+    );
+    Module::parse(text, spirula::dialects::registry().with(&TOY), ParseOptions::default()).unwrap()
+}
+
+#[test]
+#[cfg(feature = "jit")]
+fn an_op_with_an_expansion_runs_checked_on_every_device() {
+    let doubled = |index: &str| {
+        toy_program(&format!(
+            r#"%x = "toy.at"(%row, {index}) : (memref<1xi32>, index) -> i32
+            %y = arith.addi %x, %x : i32
+            memref.store %y, %row[%c0] : memref<1xi32>"#
+        ))
+    };
+    spirula::compile_module(doubled("%c0"), &Default::default()).unwrap();
+    for device in ["cpu", "spirv-cpu", "interpreter"] {
+        let printed = spirula::Captured::new();
+        let options = spirula::Options::new().device(spirula::device::open(device).unwrap()).output(printed.clone());
+        spirula::Runner::new(options.clone()).run(doubled("%c0")).unwrap();
+        assert_eq!(printed.take(), "14\n");
+        let fault = spirula::Runner::new(options).run(doubled("%c1")).unwrap_err();
+        assert!(fault.message().contains("out of bounds") && fault.position().unwrap().line == 9, "{fault}");
+    }
+}
+
+#[test]
+fn an_expansion_must_replace_its_op() {
+    let error = spirula::compile_module(toy_program(r#""toy.stuck"() : () -> ()"#), &Default::default()).unwrap_err();
+    assert_eq!(error.message(), "'toy.stuck' op has an expansion that did not replace it");
 }

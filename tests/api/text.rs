@@ -1,4 +1,8 @@
-//! Large texts, whose repeated lines and ops are read, verified and printed from tables.
+//! Large texts, whose repeated lines and ops are read and verified from tables, and printed on two threads.
+
+use std::path::Path;
+
+use spirula::ir::PrintOptions;
 
 /// Lines that look alike but differ in meaning, or that go on in the next line.
 const BODY: &str = r#"
@@ -15,6 +19,16 @@ const BODY: &str = r#"
     %difference = arith.subi %pair#1, %pair#0 : i32
     %picked = arith.select %flag, %pair#1, %difference : i32
     cf.assert %flag, "100% of %a"
+    cf.assert %flag, "100% of %b"
+    %i = arith.index_cast %a : i32 to index
+    %j = arith.index_cast %sum : i32 to index
+    %grid = memref.alloca() : memref<4x4xi32>
+    %across = affine.load %grid[symbol(%i), symbol(%j)] : memref<4x4xi32>
+    %diagonal = affine.load %grid[symbol(%i), symbol(%i)] : memref<4x4xi32>
+    vector.print
+    %after = arith.addi %across, %diagonal : i32
+    vector.print
+    %after : i32
     func.return %picked : i32
 "#;
 
@@ -47,11 +61,49 @@ fn a_fault_in_a_repeated_line_is_found_at_its_place() {
 }
 
 #[test]
-fn aliases_are_numbered_in_order_all_through_a_large_text() {
-    let with_map = |factor| format!("module attributes {{x.map = affine_map<(d) -> (d * {factor})>}} {{}}\n");
-    let printed = spirula::parse(with_map(2) + &functions(2000, BODY) + &with_map(3)).unwrap().to_string();
+fn aliases_and_resources_are_numbered_in_order_all_through_a_large_text() {
+    let module = |number: usize| {
+        let map = format!("memref<1xi8, affine_map<(d) -> (d * {})>>", number / 2 + 2);
+        let resource = format!("dense_resource<r{number}> : tensor<1xi8>");
+        format!("module attributes {{x.a = {map}, x.b = distinct[{number}]<>, x.c = {resource}}} {{}}\n")
+    };
+    let resources = r#"{-# dialect_resources: { builtin: { r11999: "0x0100000002", r0: "0x0100000001" } } #-}"#;
+    let printed = spirula::parse((0..12_000).map(module).collect::<String>() + resources).unwrap().to_string();
     assert!(printed.starts_with("#map = affine_map<(d0) -> (d0 * 2)>\n#map1 = affine_map<(d0) -> (d0 * 3)>\n"));
-    assert!(printed.ends_with("  module attributes {x.map = #map1} {\n  }\n}\n"));
+    for (number, line) in printed.lines().filter(|line| line.contains("x.a")).enumerate().skip(2) {
+        let attrs = format!("#map{}>, x.b = distinct[{number}]<>, x.c = dense_resource<r{number}>", number / 2);
+        assert!(line.contains(&attrs), "{line}");
+    }
+    assert!(printed.contains("r0: \"0x0100000001\",\n      r11999: \"0x0100000002\"\n"));
+}
+
+/// A small text is read with no tables. In a large one, the second copy of each line can repeat the first.
+#[test]
+fn every_program_of_this_repository_reads_the_same_as_part_of_a_large_text() {
+    let mut folders = ["tests/cases", "examples", "benches/programs"]
+        .map(|it| Path::new(env!("CARGO_MANIFEST_DIR")).join(it))
+        .to_vec();
+    let mut compared = 0;
+    while let Some(folder) = folders.pop() {
+        for path in folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() && !path.ends_with("target") {
+                folders.push(path);
+            } else if path.extension().is_some_and(|extension| extension == "mlir") {
+                let text = std::fs::read_to_string(&path).unwrap();
+                let twice = |part: &str| format!("module {{\n{part}\n}}\n").repeat(2);
+                for small in text.split("// -----").map(twice).filter(|small| small.len() < 16 << 10) {
+                    let read = |text: &str| {
+                        let options = PrintOptions { generic: true, debug_info: true, ..PrintOptions::default() };
+                        spirula::parse(text).map(|m| m.print(options)).map_err(|error| error.to_string())
+                    };
+                    let expected = read(&small);
+                    assert!(read(&(small + &" ".repeat(16 << 10))) == expected, "{}", path.display());
+                    compared += usize::from(expected.is_ok());
+                }
+            }
+        }
+    }
+    assert!(compared > 100, "{compared}");
 }
 
 #[test]

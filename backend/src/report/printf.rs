@@ -38,6 +38,13 @@ impl Printed {
         }
     }
 
+    /// The line that `mlir-runner` prints for it as an entry point's result.
+    pub fn as_result(self) -> String {
+        let mut text = String::new();
+        printf(&mut text, if let Self::Float(_) = self { "%e\n" } else { "%d\n" }, &[self]);
+        text
+    }
+
     fn signed(self) -> i128 {
         match self {
             Self::Int { bits, width: 1 } => bits as i128,

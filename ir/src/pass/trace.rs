@@ -74,7 +74,7 @@ impl Trace {
         self
     }
 
-    /// How the IR is printed.
+    /// How the IR is printed. Large constants are [left out](PrintOptions::for_dump) unless these set a limit.
     pub fn print_options(self, print_options: PrintOptions) -> Trace {
         Trace { print_options, ..self }
     }
@@ -176,7 +176,10 @@ impl Tracer<'_> {
     }
 
     fn dump(&mut self, when: &str, pass: &str, m: &Module, root: Op, options: PrintOptions) {
-        self.trace.write(&format!("// -----// IR Dump {when} ({pass}) //----- //\n{}\n", m.print_op(root, options)));
+        self.trace.write(&format!(
+            "// -----// IR Dump {when} ({pass}) //----- //\n{}\n",
+            m.print_op(root, options.for_dump())
+        ));
         self.lap("dump");
     }
 }

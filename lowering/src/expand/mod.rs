@@ -16,6 +16,7 @@ pub mod memory;
 pub mod numbers;
 mod retype;
 mod support;
+mod user_ops;
 pub mod vector;
 
 use spirula_ir::prelude::*;
@@ -27,12 +28,16 @@ pub use self::memory::{MemorySupport, bind_to_c};
 pub use self::numbers::NumberSupport;
 pub use self::retype::{Retyper, Retyping, Rewritten, retype};
 pub use self::support::Support;
+pub use self::user_ops::{Expansion, expand_user_ops};
 pub use self::vector::VectorSupport;
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
     PassDef::new("lower-affine", "Replaces affine ops with those of arith, scf, memref and vector", |m, root, _| {
         lower_affine(m, root)
+    }),
+    PassDef::new("expand-user-ops", "Replaces each op that declares an expansion", |m, root, _| {
+        expand_user_ops(m, root)
     }),
     PassDef::new("fold-memref-alias-ops", "Lets accesses go to the source of a view", |m, root, _| {
         memory::fold_aliases(m, root)

@@ -68,6 +68,8 @@ const SUPPORT: Support = Support {
 /// At the first op that has no C++, such as a kernel launch.
 pub fn convert_to_emitc(m: &mut Module, root: Op) -> Result<()> {
     ensure!(m, root, m.is::<ModuleOp>(root), "is no module, and only those can be converted to emitc");
+    expand::expand_user_ops(m, root)?;
+    m.require_resources(root)?;
     finished::set_aside(m, root, |m| {
         expand::lower_affine(m, root)?;
         transform::lift_cf_to_scf(m, root)?;

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use spirula_dialects::abi::ScalarType;
+use spirula_ir::FloatKind;
 
 /// An element type as NumPy knows it, without its byte order.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,13 +18,21 @@ pub enum Kind {
     Signed,
     Unsigned,
     Float,
+    /// Two floats.
+    Complex,
     /// Bytes that mean nothing to NumPy. `ml_dtypes` saves bfloat16 and the 8-bit floats as these.
     Void,
 }
 
 /// The letter of each kind in a file's header.
-const CODES: [(char, Kind); 5] =
-    [('b', Kind::Bool), ('i', Kind::Signed), ('u', Kind::Unsigned), ('f', Kind::Float), ('V', Kind::Void)];
+const CODES: [(char, Kind); 6] = [
+    ('b', Kind::Bool),
+    ('i', Kind::Signed),
+    ('u', Kind::Unsigned),
+    ('f', Kind::Float),
+    ('c', Kind::Complex),
+    ('V', Kind::Void),
+];
 
 impl Dtype {
     /// The type that NumPy has for one of ours.
@@ -37,6 +46,54 @@ impl Dtype {
         Dtype { kind, bytes: scalar.bytes() as usize }
     }
 
+    /// The type of complex numbers with these parts, if NumPy has one.
+    pub fn complex(part: ScalarType) -> Option<Dtype> {
+        matches!(part, ScalarType::F32 | ScalarType::F64)
+            .then(|| Dtype { kind: Kind::Complex, bytes: 2 * part.bytes() as usize })
+    }
+
+    /// The same type, without its sign if it is an integer.
+    pub fn unsigned(self) -> Dtype {
+        if self.kind == Kind::Signed { Dtype { kind: Kind::Unsigned, ..self } } else { self }
+    }
+
+    /// How many scalars an element has.
+    pub fn scalars(self) -> usize {
+        if self.kind == Kind::Complex { 2 } else { 1 }
+    }
+
+    pub fn scalar_bytes(self) -> usize {
+        self.bytes / self.scalars()
+    }
+
+    /// The format of each scalar, if those are floats.
+    pub fn float_kind(self) -> Option<FloatKind> {
+        match (self.kind, self.scalar_bytes()) {
+            (Kind::Void, 2) => Some(FloatKind::BF16),
+            (Kind::Float, 2) => Some(FloatKind::F16),
+            (Kind::Float | Kind::Complex, 4) => Some(FloatKind::F32),
+            (Kind::Float | Kind::Complex, _) => Some(FloatKind::F64),
+            _ => None,
+        }
+    }
+
+    /// How far apart two right results may be that were summed in different orders.
+    pub fn tolerance(self) -> f64 {
+        match self.float_kind() {
+            Some(FloatKind::BF16) => 5e-2,
+            Some(FloatKind::F16) => 1e-2,
+            Some(FloatKind::F32) => 1e-4,
+            Some(_) => 1e-9,
+            None => 0.0,
+        }
+    }
+
+    /// The code for a header, such as `<f4`.
+    pub fn code(self) -> String {
+        let letter = CODES.iter().find(|code| code.1 == self.kind).expect("each kind has a letter").0;
+        format!("{}{letter}{}", if self.bytes == 1 { '|' } else { '<' }, self.bytes)
+    }
+
     /// Reads a code such as `f4`.
     pub fn from_code(code: &str) -> Option<Dtype> {
         let (bytes, kind) = CODES.iter().find_map(|&(letter, kind)| Some((code.strip_prefix(letter)?, kind)))?;
@@ -45,6 +102,7 @@ impl Dtype {
             (Kind::Float, 1) => Some(Dtype { kind: Kind::Void, bytes: 1 }),
             (Kind::Bool, bytes @ 1)
             | (Kind::Signed | Kind::Unsigned | Kind::Float, bytes @ (1 | 2 | 4 | 8))
+            | (Kind::Complex, bytes @ (8 | 16))
             | (Kind::Void, bytes @ (1 | 2 | 16)) => Some(Dtype { kind, bytes }),
             _ => None,
         }
@@ -83,6 +141,7 @@ impl Display for Dtype {
             Kind::Signed => "int",
             Kind::Unsigned => "uint",
             Kind::Float => "float",
+            Kind::Complex => "complex",
             Kind::Void if self.bytes == 2 => "bfloat",
             Kind::Void => "void",
         };

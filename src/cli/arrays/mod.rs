@@ -1,6 +1,8 @@
 //! The arrays that commands read from NumPy's files, pass to programs, and save.
 
+mod compare;
 mod dtype;
+mod elements;
 mod npy;
 mod npz;
 
@@ -9,7 +11,7 @@ use std::path::Path;
 use spirula_dialects::abi::ScalarType;
 use spirula_jit::{Argument, Element, ViewMut};
 
-use self::dtype::Dtype;
+pub use self::dtype::Dtype;
 use self::npy::Header;
 use super::files;
 use super::outputs::Outputs;
@@ -39,39 +41,74 @@ impl Array {
             false => file.as_slice().into(),
         };
         let (header, data) = Header::split(&content).map_err(invalid)?;
-        let mut storage = vec![0; data.len().div_ceil(size_of::<u128>())];
-        header.decode(data, &mut bytemuck::cast_slice_mut(&mut storage)[..data.len()]);
-        Ok(Self { name: name.into(), header, storage, bytes: data.len() })
+        let mut array = Self::zeroed(name.into(), header, data.len());
+        array.header.decode(data, &mut bytemuck::cast_slice_mut(&mut array.storage)[..data.len()]);
+        Ok(array)
     }
 
-    /// As [`Array::read`], for the argument at `position`.
-    pub fn for_argument(position: usize, name: &str) -> Result<Self> {
+    /// An array of these row-major elements.
+    pub fn new(name: String, dtype: Dtype, shape: Vec<usize>, elements: &[u8]) -> Self {
+        let mut array = Self::zeroed(name, Header::new(dtype, shape), elements.len());
+        bytemuck::cast_slice_mut(&mut array.storage)[..elements.len()].copy_from_slice(elements);
+        array
+    }
+
+    /// An array whose scalars have these bits.
+    pub fn of_lanes(name: &str, dtype: Dtype, shape: Vec<usize>, lanes: &[u128]) -> Self {
+        let bytes = lanes.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(dtype.scalar_bytes()));
+        Self::new(name.into(), dtype, shape, &bytes.collect::<Vec<u8>>())
+    }
+
+    fn zeroed(name: String, header: Header, bytes: usize) -> Self {
+        Self { name, header, storage: vec![0; bytes.div_ceil(size_of::<u128>())], bytes }
+    }
+
+    /// Whether an `--arg` is the name of an array, and not a number.
+    pub fn is_named_by(text: &str) -> bool {
+        text.contains(".npy") || text.contains(".npz") || text.contains(std::path::is_separator)
+    }
+
+    /// As [`Array::read`], for the argument that messages call `label`.
+    pub fn for_argument(label: &str, name: &str) -> Result<Self> {
         match name.parse::<f64>() {
-            Ok(_) => Err(Error::new(format!("argument {position} must be a .npy file, but is '{name}'"))),
+            Ok(_) => Err(Error::new(format!("{label} must be a .npy file, but is '{name}'"))),
             Err(_) => Self::read(name),
         }
     }
 
-    /// The array as the argument at `position`, with its own shape and elements of type `element`.
-    pub fn argument(&mut self, position: usize, element: ScalarType) -> Result<Argument<'_>> {
-        if !self.header.dtype.stands_for(element) {
-            return Err(self.wrong_type(position, element, ""));
-        }
-        self.view(element, &self.header.shape.clone())
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+
+    /// The bits of each scalar.
+    pub fn lanes(&self) -> impl Iterator<Item = u128> {
+        (0..self.scalar_count()).map(|at| spirula_ir::little_endian(self.scalar(at)))
+    }
+
+    /// Checks that it holds elements of the type `wanted`, whose scalars are `scalar`s.
+    pub fn require_type(&self, label: &str, scalar: ScalarType, wanted: Dtype) -> Result<()> {
+        let dtype = self.header.dtype;
+        let fits = if wanted.scalars() == 1 { dtype.stands_for(scalar) } else { dtype == wanted };
+        if fits { Ok(()) } else { Err(self.wrong_type(label, wanted, "")) }
+    }
+
+    /// The array as an argument with its own shape. The two parts of a complex number are a further dimension.
+    pub fn argument(&mut self, scalar: ScalarType) -> Result<Argument<'_>> {
+        let parts = Some(self.header.dtype.scalars()).filter(|&parts| parts > 1);
+        self.view(scalar, &[&self.header.shape, parts.as_slice()].concat())
     }
 
     /// The array as a shader's buffer, which is a row of `element`s: SPIR-V has no shapes.
-    pub fn shader_argument(&mut self, position: usize, element: ScalarType) -> Result<Argument<'_>> {
+    pub fn shader_argument(&mut self, label: &str, element: ScalarType) -> Result<Argument<'_>> {
         if !self.header.dtype.fills_shader_buffer_of(element) {
             let raw = ", or pass its bytes as they are with `array.view(numpy.uint8)`";
-            return Err(self.wrong_type(position, element, raw));
+            return Err(self.wrong_type(label, Dtype::of(element), raw));
         }
         self.view(element, &[self.bytes / element.bytes() as usize])
     }
 
-    fn wrong_type(&self, position: usize, element: ScalarType, other_way: &str) -> Error {
-        let (Self { name, header, .. }, wanted) = (self, Dtype::of(element));
-        Error::new(format!("argument {position} takes elements of {element}, but {name} holds {}", header.dtype))
+    fn wrong_type(&self, label: &str, wanted: Dtype, other_way: &str) -> Error {
+        Error::new(format!("{label} takes {wanted}, but {} holds {}", self.name, self.header.dtype))
             .help(format!("convert it with `array.astype({}.{wanted})`{other_way}", wanted.module()))
     }
 
@@ -95,11 +132,6 @@ impl Array {
     fn memory(&self) -> &[u8] {
         &bytemuck::cast_slice(&self.storage)[..self.bytes]
     }
-}
-
-/// The arrays that there are, each named `prefix` and its position.
-pub fn named<'a>(prefix: &'a str, arrays: &'a [Option<Array>]) -> impl Iterator<Item = (String, &'a Array)> {
-    arrays.iter().enumerate().filter_map(move |(position, it)| Some((format!("{prefix}{position}"), it.as_ref()?)))
 }
 
 /// Writes each array as `folder/NAME.npy`: all of them, or none.

@@ -17,6 +17,20 @@ pub struct Header {
 }
 
 impl Header {
+    /// The header of a row-major, little-endian array.
+    pub fn new(dtype: Dtype, shape: Vec<usize>) -> Header {
+        /// NumPy starts the data at a multiple of this.
+        const ALIGNMENT: usize = 64;
+        let sizes =
+            Vec::from_iter(shape.iter().map(usize::to_string)).join(", ") + if shape.len() == 1 { "," } else { "" };
+        let dictionary = format!("{{'descr': '{}', 'fortran_order': False, 'shape': ({sizes}), }}", dtype.code());
+        let start = MAGIC.len() + 4;
+        let length = (start + dictionary.len() + 1).next_multiple_of(ALIGNMENT) - start;
+        let padded = format!("{dictionary:0$}\n", length - 1);
+        let text = [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), padded.as_bytes()].concat();
+        Header { text, dtype, shape, is_big_endian: false, is_column_major: false }
+    }
+
     /// Splits a file into its header and its data, or says what is wrong with it.
     pub fn split(file: &[u8]) -> Result<(Header, &[u8]), String> {
         let (dictionary, data) = split_dictionary(file).ok_or("not a .npy file")?;
@@ -68,11 +82,11 @@ impl Header {
         if !self.is_big_endian && !self.is_column_major {
             return visit(0, 0, bytes);
         }
-        let size = self.dtype.bytes;
+        let (size, scalar) = (self.dtype.bytes, self.dtype.scalar_bytes());
         for in_file in 0..bytes / size {
             let in_memory = if self.is_column_major { self.row_major_position(in_file) } else { in_file };
             for byte in 0..size {
-                let in_element = if self.is_big_endian { size - 1 - byte } else { byte };
+                let in_element = if self.is_big_endian { byte ^ (scalar - 1) } else { byte };
                 visit(in_file * size + byte, in_memory * size + in_element, 1);
             }
         }

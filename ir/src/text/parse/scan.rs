@@ -100,7 +100,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads this punctuation or keyword, if it comes next.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.at(token);
         if found {

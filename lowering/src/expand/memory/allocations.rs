@@ -129,8 +129,10 @@ pub(super) fn flatten_globals(m: &mut Module, root: Op) -> Result<()> {
         ensure!(m, global, m.is_static_row_major(ty), "can be compiled only with the identity layout");
         let flat = whole_type(m, ty);
         if let Some(value) = global.initial_value(m).filter(|&value| value != Attr::UNIT) {
-            let value = flatten_value(m, value, flat)
-                .ok_or_else(|| m.op_error(global, "has an initial value whose numbers are missing or too many"))?;
+            let Some(value) = flatten_value(m, value, flat) else {
+                m.require_resources(root)?;
+                return Err(m.op_error(global, "has an initial value whose numbers are missing or too many"));
+            };
             m.set_attr(global, key!("initial_value"), value);
         }
         if global.initial_value(m).is_none() && m.visibility(global) == "private" {
