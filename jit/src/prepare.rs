@@ -1,8 +1,10 @@
 //! The steps that every module takes before it is split between host and device.
 
+use spirula_dialects::memref;
 use spirula_ir::{Diagnostic, Error, ErrorKind, Loc, Module, Pipeline, Result, Traits};
-use spirula_lowering::pipeline::shared;
-use spirula_lowering::{checks, expand};
+use spirula_lowering::pipeline::tensors::TensorOptions;
+use spirula_lowering::pipeline::{self, shared};
+use spirula_lowering::{checks, expand, tensors};
 
 use crate::runtime::{Options, processor, stack};
 
@@ -16,7 +18,7 @@ pub fn compiling<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error>
     stack::with_room_to_compile(work).map_err(|error| error.or_kind(ErrorKind::Unsupported))
 }
 
-/// Refuses what the options do not allow in a verified module, and outlines its kernels. Returns
+/// Refuses what the options do not allow in a verified module, lowers its tensors, and outlines its kernels. Returns
 /// the options to go on with.
 pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<Options> {
     let root = m.root();
@@ -31,7 +33,22 @@ pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<Options> {
     if options.checked() {
         checks::refuse_runtime_ops(m, root)?;
     }
-    run_shared(m, options, shared::outlining(options.fast_math))
+    let lowered = tensors::may_be_present(m).then(|| lower_tensors(m, options)).transpose()?;
+    run_shared(m, lowered.as_ref().unwrap_or(options), shared::outlining(options.fast_math))
+}
+
+fn lower_tensors(m: &mut Module, options: &Options) -> Result<Options> {
+    m.require_resources(m.root())?;
+    // The compiler writes its own buffers before it reads them. A limit counts on memory being given back.
+    let can_recycle =
+        !m.may_contain(memref::Alloc::KIND) && !m.may_contain(memref::Alloca::KIND) && options.memory_limit.is_none();
+    let passes = pipeline::tensors::pipeline(&TensorOptions {
+        checks: options.checked(),
+        target: Some(options.for_lowering().target),
+    });
+    let mut options = run_shared(m, options, passes)?;
+    options.spare_chunks = can_recycle.then(Default::default);
+    Ok(options)
 }
 
 /// Runs passes on the whole program. The options that it returns dump them as a part of each later pipeline.

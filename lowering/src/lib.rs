@@ -5,6 +5,7 @@
 //! | [`transform`] | serve any target: folding, CSE, inlining, and turning branches into loops and back |
 //! | [`kernels`] | make kernels, and part them from host code |
 //! | [`checks`] | add run-time checks, and remove those that cannot fail |
+//! | [`tensors`] | take `linalg` on tensors to loops on buffers |
 //! | [`expand`] | write rich ops in the core |
 //! | [`cpu`] | optimize hot host loops, and spread them and kernels over threads and lanes |
 //! | [`residency`] | tell a device with its own memory when the host touches a buffer |
@@ -18,6 +19,7 @@ pub mod from_spirv;
 pub mod kernels;
 pub mod pipeline;
 pub mod residency;
+pub mod tensors;
 pub mod to_emitc;
 pub mod to_spirv;
 pub mod transform;
@@ -30,6 +32,7 @@ pub fn passes() -> PassRegistry {
         transform::PASSES,
         kernels::PASSES,
         checks::PASSES,
+        tensors::PASSES,
         expand::PASSES,
         cpu::loops::PASSES,
         cpu::PASSES,

@@ -73,6 +73,27 @@ fn collapsed_type(m: &mut Module, source: Value, groups: &[Range<usize>]) -> Opt
     Some(view_type(m, m.ty(source), &shape, layout))
 }
 
+/// Builds an [`ExpandShape`] to a view of this static `shape`, whose sizes are `sizes`.
+pub fn expand_shape(
+    b: &mut Builder,
+    source: Value,
+    groups: &[Range<usize>],
+    shape: &[i64],
+    sizes: &[shapes::Mixed],
+) -> Value {
+    let (ty, (known, sizes)) = (expanded_type(b, source, groups, shape), shapes::unmix(sizes));
+    ExpandShape::build(b, source, &sizes, shapes::reassociation(groups), known, ty).result(b)
+}
+
+/// Builds a [`CollapseShape`].
+///
+/// # Panics
+/// If the source's type shows that some group is not evenly spaced.
+pub fn collapse_shape(b: &mut Builder, source: Value, groups: &[Range<usize>]) -> Value {
+    let ty = collapsed_type(b, source, groups).expect("the groups are evenly spaced");
+    CollapseShape::build(b, source, shapes::reassociation(groups), ty).result(b)
+}
+
 fn verify_expand(m: &mut Module, op: ExpandShape) -> Result<()> {
     verify_expansion(m, op.0)?;
     let shape = ranked(m, op.result(m)).shape.clone();

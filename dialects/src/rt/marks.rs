@@ -17,6 +17,12 @@ pub const LEND_TO_C: &str = "rt.lend_to_c";
 /// A function of the runtime: C has returned a memref with these pointers, the one to free and the aligned one.
 pub const ADOPT_FROM_C: &str = "rt.adopt_from_c";
 
+/// On a function: its loops were generated in the order and with the marks that they are to keep.
+pub const SCHEDULED: Key = Key::new("rt.scheduled");
+
+/// On a constant global: the compiler made it and nothing writes it, so its data needs no copy.
+pub const READ_ONLY: Key = Key::new("rt.read_only");
+
 /// The type that a function was written with.
 ///
 /// # Panics

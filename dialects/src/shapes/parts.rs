@@ -42,15 +42,15 @@ pub fn parts(m: &Module, ty: Type) -> Parts {
 /// given what the memref spans.
 pub fn kernel_parts(m: &Module, ty: Type) -> Parts {
     let mut parts: Parts = smallvec![Part::Buffer];
-    let Some(memref) = m.as_memref(ty) else {
+    let Some(shape) = m.shape(ty) else {
         parts.extend([Part::Offset, Part::Rank]);
         parts.extend((0..MAX_UNRANKED_RANK).map(Part::Size));
         parts.extend((0..MAX_UNRANKED_RANK).map(Part::Stride));
         return parts;
     };
-    let layout = memref.layout.and_then(|_| super::strides(m, ty));
+    let layout = m.as_memref(ty).and_then(|memref| memref.layout).and_then(|_| super::strides(m, ty));
     parts.extend(layout.iter().filter(|layout| layout.offset == DYNAMIC).map(|_| Part::Offset));
-    parts.extend(dynamic_positions(&memref.shape).map(Part::Size));
+    parts.extend(dynamic_positions(shape).map(Part::Size));
     parts.extend(layout.iter().flat_map(|layout| dynamic_positions(&layout.strides)).map(Part::Stride));
     parts
 }

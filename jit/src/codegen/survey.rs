@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::{arith, func, gpu, memref, rt, scf};
-use spirula_ir::{Diagnostic, Module, Name, Op, Result, SymbolTables, Type, Value};
+use spirula_ir::{Blob, DenseElements, Diagnostic, Module, Name, Op, Result, SymbolTables, Type, Value};
 use spirula_lowering::cpu::CpuLevel;
 
 use super::Request;
@@ -266,9 +266,17 @@ impl Survey<'_> {
         let ty = op.ty(m);
         let element = value_bytes(m, m.element_type(ty)).unwrap_or(0);
         let bytes = m.element_count(ty).unwrap_or(0) as u128 * element as u128;
-        let pattern = initial.and_then(|initial| m.as_dense(initial)).map_or(&[][..], |dense| dense.bytes());
-        let alignment = requested_alignment(m, global);
-        let placed = self.globals.place(bytes, alignment, pattern, op.constant(m), self.request.options.memory_limit);
+        let elements = initial.and_then(|initial| m.densify(initial, 0));
+        let (alignment, limit) = (requested_alignment(m, global), self.request.options.memory_limit);
+        let can_share = |data: &&Blob| {
+            let is_whole = bytes > 0 && data.len() as u128 == bytes;
+            m.attr(op, rt::READ_ONLY).is_some() && is_whole && data.as_ptr().addr().is_multiple_of(Blob::ALIGNMENT)
+        };
+        let data = elements.as_ref().map(DenseElements::blob);
+        let placed = match data.filter(can_share) {
+            Some(data) => self.globals.share(data, limit),
+            None => self.globals.place(bytes, alignment, data.map_or(&[], |data| data), op.constant(m), limit),
+        };
         let target = Target::Address(placed.map_err(|error| error.at(m.loc(op)))?);
         self.known.insert(global, target.clone());
         Ok(target)

@@ -10,6 +10,7 @@ use spirula_dialects::shapes::{self, Part};
 use spirula_ir::{DYNAMIC, Diagnostic, Error, ErrorKind, Ints, Loc};
 
 use super::argument::{Argument, Arguments, Content, Region};
+use super::block::{Block, out_of_memory};
 use super::layout::Layout;
 use super::memory::{Pending, Resident};
 use super::number::Number;
@@ -24,6 +25,8 @@ pub struct Frame {
     pub(crate) borrowed: SmallVec<[Range<usize>; 4]>,
     /// Those that only a device can address.
     pub(crate) resident: Vec<ResidentArgument>,
+    /// Row-major copies of the views that were given for tensors.
+    copies: Vec<Block>,
 }
 
 pub(crate) struct ResidentArgument {
@@ -70,8 +73,13 @@ impl Frame {
 
     /// Adds the argument at `position`, which has the type `kind` and is written to if `written`.
     #[inline(always)]
-    pub(crate) fn push(&mut self, position: usize, kind: &Kind, written: bool, argument: Argument) -> Result<()> {
+    pub(crate) fn push(&mut self, position: usize, kind: &Kind, written: bool, mut argument: Argument) -> Result<()> {
         let number = argument.number;
+        if let (Kind::MemRef(MemRefKind { is_tensor: true, .. }), Content::Memory(region)) =
+            (kind, &mut argument.content)
+        {
+            self.make_row_major(region, number.bytes)?;
+        }
         let fits = match (kind, &argument.content) {
             (&Kind::Value(ValueType { scalar, lanes: 1, .. }), &Content::Scalar(bits)) if number.stands_for(scalar) => {
                 self.words.push(bits as u64);
@@ -97,6 +105,32 @@ impl Frame {
             _ => false,
         };
         if fits { Ok(()) } else { Err(mismatch(position, kind, &argument)) }
+    }
+
+    /// Has a region of the host show just its elements, in row-major order. It copies them if it must.
+    fn make_row_major(&mut self, region: &mut Region, bytes: usize) -> Result<()> {
+        let Some(layout) = region.layout.take_if(|_| region.resident.is_none()) else { return Ok(()) };
+        let count = layout.count().ok_or_else(|| out_of_memory(usize::MAX))?;
+        if layout.is_contiguous() {
+            region.address += if count == 0 { 0 } else { layout.offset as usize * bytes };
+        } else {
+            let length = count.checked_mul(bytes).ok_or_else(|| out_of_memory(usize::MAX))?;
+            let copy = Block::zeroed(length, 0).ok_or_else(|| out_of_memory(length))?;
+            // SAFETY: the argument borrows its region, and the block is new.
+            let (source, target) = unsafe {
+                (
+                    Block::shared_bytes_at(region.address..region.address + region.length * bytes),
+                    Block::bytes_at(copy.addresses()),
+                )
+            };
+            for (element, position) in target.chunks_exact_mut(bytes).zip(layout.positions()) {
+                element.copy_from_slice(&source[position * bytes..][..bytes]);
+            }
+            region.address = copy.addresses().start;
+            self.copies.push(copy);
+        }
+        (region.length, region.layout) = (count, Some(Layout::row_major(layout.sizes)));
+        Ok(())
     }
 
     fn push_vector(&mut self, ty: ValueType, number: Number, bytes: &[u8]) -> bool {

@@ -30,7 +30,7 @@ pub enum Kind {
     MemRef(MemRefKind),
 }
 
-/// The type of a memref.
+/// The type of a memref or a tensor.
 #[derive(Clone)]
 pub struct MemRefKind {
     pub(crate) element: ValueType,
@@ -38,6 +38,8 @@ pub struct MemRefKind {
     pub(super) fixed: Option<Layout>,
     /// Whether the strides follow from the sizes.
     pub(super) is_row_major: bool,
+    /// Whether it stands for a tensor, which is row-major and is never written.
+    pub(super) is_tensor: bool,
     /// What each of its words holds.
     pub(super) parts: Vec<Part>,
 }
@@ -119,11 +121,17 @@ impl Signature {
 
 impl Kind {
     fn of(m: &Module, ty: Type) -> Option<Self> {
-        if !m.is_memref(ty) {
+        let is_tensor = m.is_tensor(ty);
+        if !m.is_memref(ty) && !is_tensor {
             let is_flat = m.shape(ty).is_none_or(|shape| shape.len() <= 1);
             return ValueType::of(m, ty).filter(|value| is_flat && value.scalar.bits(64) <= 128).map(Self::Value);
         }
         let fixed = match m.as_memref(ty) {
+            _ if is_tensor => m.shape(ty).map(|shape| Layout {
+                offset: 0,
+                sizes: shape.into(),
+                strides: shapes::row_major_strides(shape),
+            }),
             Some(memref) => {
                 let shapes::Strides { offset, strides } = shapes::strides(m, ty)?;
                 Some(Layout { offset, sizes: memref.shape.clone(), strides })
@@ -139,7 +147,8 @@ impl Kind {
         Some(Self::MemRef(MemRefKind {
             element,
             fixed,
-            is_row_major: m.is_row_major(ty),
+            is_row_major: m.is_row_major(ty) || is_tensor && m.shape(ty).is_some(),
+            is_tensor,
             parts: shapes::parts(m, ty).to_vec(),
         }))
     }
@@ -195,7 +204,13 @@ impl MemRefKind {
             None => Ints::from_elem(DYNAMIC, sizes.len()),
         };
         let fixed = Some(Layout { offset: fixed(&buffer.offset), sizes, strides });
-        Self { element: buffer.element, fixed, is_row_major: buffer.strides.is_none(), parts: Vec::new() }
+        Self {
+            element: buffer.element,
+            fixed,
+            is_row_major: buffer.strides.is_none(),
+            is_tensor: false,
+            parts: Vec::new(),
+        }
     }
 
     /// Takes a memref off the front of `words`.
@@ -229,9 +244,10 @@ impl Display for Kind {
             Self::MemRef(memref) => memref,
         };
         let element = Self::Value(memref.element);
-        let Some(layout) = &memref.fixed else { return write!(f, "memref<*x{element}>") };
+        let name = if memref.is_tensor { "tensor" } else { "memref" };
+        let Some(layout) = &memref.fixed else { return write!(f, "{name}<*x{element}>") };
         let text = |&value: &i64| if value == DYNAMIC { "?".to_owned() } else { value.to_string() };
-        write!(f, "memref<{}{element}", layout.sizes.iter().map(|size| text(size) + "x").collect::<String>())?;
+        write!(f, "{name}<{}{element}", layout.sizes.iter().map(|size| text(size) + "x").collect::<String>())?;
         if !memref.is_row_major {
             let strides: Vec<_> = layout.strides.iter().map(text).collect();
             write!(f, ", strided<[{}], offset: {}>", strides.join(", "), text(&layout.offset))?;

@@ -5,7 +5,7 @@ use spirula_dialects::{func, gpu, memref, rt};
 use spirula_ir::{Diagnostic, Module, Name, Op, SymbolTable};
 use spirula_lowering::kernels::{self, Learn};
 use spirula_lowering::pipeline::host::HostOptions;
-use spirula_lowering::{expand, pipeline, transform};
+use spirula_lowering::{expand, pipeline, tensors, transform};
 
 use crate::Result;
 use crate::codegen::{self, Request};
@@ -26,6 +26,10 @@ impl Job<'_> {
     pub(crate) fn compile(self, mut module: Module) -> Result<Code> {
         let Self { entries, runs_once, lowering, options } = self;
         let (root, m) = (module.root(), &mut module);
+        if tensors::may_be_present(m) {
+            // Bufferization does better with functions that it knows to be private.
+            keep_reachable(m, entries).map_err(|error| m.report(error))?;
+        }
         let mut options = prepare(m, options).map_err(|error| m.report(error))?;
         keep_reachable(m, entries).map_err(|error| m.report(error))?;
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use spirula_ir::Blob;
+
 use super::budget::Budget;
 use super::claims::GlobalMirrors;
 use crate::Result;
@@ -18,8 +20,10 @@ pub(crate) struct Globals {
 }
 
 struct Global {
-    block: Block,
+    addresses: Range<usize>,
     is_constant: bool,
+    /// Keeps the memory.
+    _owner: Box<dyn Send + Sync>,
 }
 
 impl Globals {
@@ -44,18 +48,30 @@ impl Globals {
             }
         }
         self.host_bytes += bytes;
-        self.all.insert(address, Global { block, is_constant });
+        self.all.insert(address, Global { addresses: block.addresses(), is_constant, _owner: Box::new(block) });
+        Ok(address)
+    }
+
+    /// Gives the address of data that nothing will write, which so needs no copy.
+    pub(crate) fn share(&mut self, data: &Blob, limit: Option<usize>) -> Result<usize> {
+        let address = data.as_ptr().expose_provenance();
+        if !self.all.contains_key(&address) {
+            Budget::new(limit, self.host_bytes).charge(data.len())?;
+            self.host_bytes += data.len();
+            let addresses = address..address + data.len();
+            self.all.insert(address, Global { addresses, is_constant: true, _owner: Box::new(data.clone()) });
+        }
         Ok(address)
     }
 
     pub(crate) fn block_at(&self, address: usize) -> Option<Range<usize>> {
         let (_, global) = self.all.range(..=address).next_back()?;
-        Some(global.block.addresses()).filter(|addresses| addresses.contains(&address))
+        Some(global.addresses.clone()).filter(|addresses| addresses.contains(&address))
     }
 
     /// Where each lies, and whether it is constant.
     pub(super) fn list(&self) -> impl Iterator<Item = (Range<usize>, bool)> {
-        self.all.values().map(|global| (global.block.addresses(), global.is_constant))
+        self.all.values().map(|global| (global.addresses.clone(), global.is_constant))
     }
 
     /// What they take, on the host and on the device.

@@ -6,11 +6,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 use spirula_ir::{Error, ErrorKind};
 
 use super::budget::{Budget, Charge};
+use super::lock;
 use crate::Result;
 use crate::data::{Block, HUGE_PAGE, MIN_ALIGNMENT, out_of_memory};
 
@@ -22,7 +24,13 @@ const SHARED_CHUNK_BYTES: Range<usize> = 1 << 10..1 << 20;
 const LARGE_BYTES: usize = 64 << 10;
 const MAX_RECENT: usize = 8;
 
-/// The blocks of one call. Dropping the heap frees them all.
+/// The chunks that finished calls have left for later ones: one set for each that ran at the same time.
+///
+/// They are not cleared, so they suit only a program that cannot read memory before writing it.
+#[derive(Default)]
+pub(crate) struct SpareChunks(Mutex<Vec<Vec<Block>>>);
+
+/// The blocks of one call. Dropping the heap frees them all, or leaves them to the next call.
 pub(crate) struct Heap {
     /// By their start. No two touch, so no gap spans two.
     chunks: BTreeMap<usize, Block>,
@@ -33,12 +41,29 @@ pub(crate) struct Heap {
     gaps: Gaps,
     /// For the live blocks.
     charge: Charge,
+    /// What an earlier call left and this one has not needed yet, and where this one leaves its own.
+    spare: Vec<Block>,
+    heir: Option<Arc<SpareChunks>>,
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        if let Some(heir) = &self.heir {
+            lock(&heir.0).push(std::mem::take(&mut self.chunks).into_values().collect());
+        }
+    }
 }
 
 impl Heap {
+    /// Has the heap use the chunks of an earlier call, and leave its own to a later one.
+    pub(super) fn recycle(&mut self, chunks: Arc<SpareChunks>) {
+        self.spare = lock(&chunks.0).pop().unwrap_or_default();
+        self.heir = Some(chunks);
+    }
+
     pub(super) fn new(budget: &Budget) -> Self {
         let (chunks, live, recent, gaps) = Default::default();
-        Self { chunks, live, recent, gaps, charge: Charge::nothing(budget) }
+        Self { chunks, live, recent, gaps, charge: Charge::nothing(budget), spare: Vec::new(), heir: None }
     }
 
     /// Gives the address of `bytes` bytes.
@@ -67,7 +92,11 @@ impl Heap {
         }
         let padded = length.checked_add(alignment - MIN_ALIGNMENT)?;
         let shared = (SHARED_CHUNK_BYTES.start << self.chunks.len().min(16)).min(SHARED_CHUNK_BYTES.end);
-        let chunk = Block::zeroed(if padded < LARGE_BYTES { padded.max(shared) } else { size_class(padded)? }, 0)?;
+        let bytes = if padded < LARGE_BYTES { padded.max(shared) } else { size_class(padded)? };
+        let chunk = match self.spare.iter().position(|chunk| chunk.addresses().len() == bytes) {
+            Some(position) => self.spare.swap_remove(position),
+            None => Block::zeroed(bytes, 0)?,
+        };
         self.gaps.add(chunk.addresses(), 0);
         self.chunks.insert(chunk.addresses().start, chunk);
         self.gaps.take(length, alignment)

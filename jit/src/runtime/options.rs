@@ -36,6 +36,8 @@ pub struct Options {
     pub(crate) interruptions: Interruptions,
     /// Set for a module that passes memrefs to or from C, which may free them.
     pub(crate) shares_heap_with_c: bool,
+    /// Set for a module whose calls hand their memory on to later ones.
+    pub(crate) spare_chunks: Option<Arc<super::heap::SpareChunks>>,
     pub(crate) output: Output,
     pub(crate) symbols: Symbols,
     pub(crate) emit: Option<Emit>,
@@ -57,6 +59,7 @@ impl Options {
             interruptible: false,
             interruptions: Interruptions::default(),
             shares_heap_with_c: false,
+            spare_chunks: None,
             output: Output::standard(),
             symbols: Symbols::default(),
             emit: None,

@@ -69,13 +69,20 @@ pub(crate) fn require_disjoint(m: &mut Module, test: &mut Hoisting, nest: scf::F
         }
     }
     for pair in pairs {
-        let ([start, end], [other_start, other_end]) = (addresses(b, pair[0])?, addresses(b, pair[1])?);
-        let (is_before, is_after) =
-            (b.cmpi(CmpIPredicate::Ule, end, other_start), b.cmpi(CmpIPredicate::Ule, other_end, start));
-        let is_apart = b.ori(is_before, is_after);
+        let is_apart = are_apart(b, pair[0], pair[1]);
         test.require_value(b, is_apart)?;
     }
     Some(())
+}
+
+/// Builds a test that two memrefs lie at different addresses. It fails where their types do not tell.
+pub(crate) fn are_apart(b: &mut Builder, first: Value, second: Value) -> Value {
+    let Some(([start, end], [other_start, other_end])) = addresses(b, first).zip(addresses(b, second)) else {
+        return b.const_bool(false);
+    };
+    let (is_before, is_after) =
+        (b.cmpi(CmpIPredicate::Ule, end, other_start), b.cmpi(CmpIPredicate::Ule, other_end, start));
+    b.ori(is_before, is_after)
 }
 
 /// Each memref from before the nest, and whether the nest writes it.
@@ -108,7 +115,7 @@ fn layout(b: &mut Builder, memref: Value) -> Slice {
 }
 
 /// Whether each dimension steps over all of the next.
-fn has_nested_strides(b: &mut Builder, memref: Value) -> Value {
+pub(crate) fn has_nested_strides(b: &mut Builder, memref: Value) -> Value {
     let layout = layout(b, memref);
     let (mut is_nested, mut covered) = (b.const_bool(true), Mixed::Static(1));
     for (&size, &stride) in layout.sizes.iter().zip(&layout.strides).rev() {
@@ -122,6 +129,7 @@ fn has_nested_strides(b: &mut Builder, memref: Value) -> Value {
 
 /// The address of a memref's first byte, and of the one after its last.
 fn addresses(b: &mut Builder, memref: Value) -> Option<[Value; 2]> {
+    shapes::strides(b, b.ty(memref))?;
     let element_bytes = i64::try_from(shapes::element_bytes(b, b.element_type(b.ty(memref)))?).ok()?;
     let (layout, zero) = (layout(b, memref), b.const_index(0));
     let first = layout.offsets[0].value(b);

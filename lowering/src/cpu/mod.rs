@@ -12,7 +12,7 @@ mod instructions;
 mod kernels;
 mod leaves;
 pub mod loops;
-mod outline;
+pub(crate) mod outline;
 mod split;
 mod stores;
 mod target;
@@ -29,7 +29,7 @@ pub use self::kernels::{
 pub use self::leaves::outline_leaves;
 pub use self::split::split_functions;
 pub use self::stores::make_stores_unconditional;
-use self::target::targeted_pass;
+pub(crate) use self::target::targeted_pass;
 pub use self::target::{CpuLevel, CpuTarget};
 pub use self::threads::spread_over_threads;
 pub use self::vectorize::widen_loops;

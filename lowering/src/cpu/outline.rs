@@ -27,6 +27,15 @@ pub(super) fn is_copied(m: &Module, op: Op) -> bool {
 /// Makes parameters of the values that a function uses from outside, and returns those values. The
 /// function's type then fits its body.
 pub(super) fn pass_captured_values(b: &mut Builder, function: func::Func) -> Values {
+    pass_captured_except(b, function, is_copied)
+}
+
+/// As [`pass_captured_values`], where `is_copied` says of which ops the function makes its own copies.
+pub(crate) fn pass_captured_except(
+    b: &mut Builder,
+    function: func::Func,
+    is_copied: fn(&Module, Op) -> bool,
+) -> Values {
     let (body, mut inside, mut arguments) = (b.body(function), Mapping::new(), Values::new());
     b.at(b.start_of(body), |b| {
         for value in b.captured_values(function) {

@@ -7,3 +7,4 @@ pub mod cpu;
 pub mod host;
 pub mod shared;
 pub mod spirv;
+pub mod tensors;

@@ -159,7 +159,7 @@ impl Emitter<'_> {
     }
 
     fn initializer(&mut self, op: Op, value: Attr, element: Type) -> Result<Attr> {
-        let dense = self.as_dense(value).filter(|dense| dense.bytes().iter().any(|&byte| byte != 0)).cloned();
+        let dense = self.densify(value, 0).filter(|dense| dense.bytes().iter().any(|&byte| byte != 0));
         let count = dense.as_ref().and_then(|dense| self.element_count(dense.ty)).unwrap_or(0) as usize;
         let Some(dense) = dense.filter(|_| count > 0) else { return Ok(OpaqueAttr::get(self, "{}")) };
         ensure!(self, op, count <= MAX_LISTED, "has an initial value of more than {MAX_LISTED} elements");

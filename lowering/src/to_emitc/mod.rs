@@ -25,7 +25,8 @@ pub use self::classes::wrap_functions_in_classes;
 pub use self::library::MATH_FUNCTIONS;
 pub use self::reflection::add_reflection_maps;
 use crate::expand::{self, MathSupport, MemorySupport, NumberSupport, Support, VectorSupport};
-use crate::transform;
+use crate::pipeline::tensors::TensorOptions;
+use crate::{pipeline, tensors, transform};
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
@@ -71,6 +72,9 @@ pub fn convert_to_emitc(m: &mut Module, root: Op) -> Result<()> {
     expand::expand_user_ops(m, root)?;
     m.require_resources(root)?;
     finished::set_aside(m, root, |m| {
+        if tensors::may_be_present(m) {
+            pipeline::tensors::pipeline(&TensorOptions { checks: false, target: None }).run_on(m, root, &mut ())?;
+        }
         expand::lower_affine(m, root)?;
         transform::lift_cf_to_scf(m, root)?;
         expand::expand(m, root, &SUPPORT)?;

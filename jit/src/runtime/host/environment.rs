@@ -33,7 +33,8 @@ impl Environment {
     pub(crate) fn new(options: &Options, globals: Arc<Globals>, cancel: Option<&CancelToken>) -> Self {
         let budget = Budget::new(options.memory_limit, globals.held_bytes());
         let (c_heap, claims, generators, foreign_code_ran) = Default::default();
-        let (options, cancel, heap) = (options.clone(), cancel.cloned(), Heap::new(&budget));
+        let (options, cancel, mut heap) = (options.clone(), cancel.cloned(), Heap::new(&budget));
+        options.spare_chunks.iter().for_each(|chunks| heap.recycle(chunks.clone()));
         Self { options, cancel, budget, heap, c_heap, globals, claims, generators, foreign_code_ran }
     }
 

@@ -62,7 +62,7 @@ pub fn mark_hot_functions(m: &mut Module, root: Op) -> Result<()> {
         while let Some(op) = walk.next() {
             if m.is::<func::Func>(op) {
                 walk.skip_regions();
-                hot.extend(is_hot(m, &mut ranges, op).then_some(op));
+                hot.extend((m.attr(op, rt::SCHEDULED).is_none() && is_hot(m, &mut ranges, op)).then_some(op));
             }
         }
     }

@@ -152,6 +152,9 @@ fn flatten_value(m: &mut Module, value: Attr, flat: Type) -> Option<Attr> {
         return Some(value);
     }
     let dense = m.densify(value, LARGEST_SPARSE_VALUE)?;
+    if let AttrData::Resource { key, .. } = *m.attr_data(value) {
+        return Some(m.intern_attr(AttrData::Resource { ty: tensor, key }));
+    }
     // One complex number that stands for all is two scalars that do not.
     let is_repeated = dense.is_splat() && m.element_type(dense.ty) != scalar;
     let copies = if is_repeated { usize::try_from(m.element_count(dense.ty)?).ok()? } else { 1 };
