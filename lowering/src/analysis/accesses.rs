@@ -8,18 +8,20 @@ use spirula_dialects::{rt, scf, shapes};
 use spirula_ir::prelude::*;
 
 use super::aliasing::may_share;
-use super::ranges::{Atom, Descend, End, Facts, Form, Hoisting, Linear, walk_with_facts};
+use super::ranges::{Descend, End, Facts, Form, Hoisting, Linear, walk_with_facts};
 
 /// Accesses are compared in pairs, so a nest with more is left alone.
-const MOST_ACCESSES: usize = 200;
+const MAX_ACCESSES: usize = 200;
 
 /// An index for each dimension.
 pub(crate) type Subscripts = SmallVec<[Linear; 3]>;
 
-/// A load or a store.
+/// An array reference: a load or a store, as the elements of a nest's memref that it touches.
 #[derive(Clone)]
-pub(crate) struct Access {
+pub(crate) struct ArrayRef {
     pub op: Op,
+    /// The nest that it was analysed in. No product that varies in there wraps around in its subscripts.
+    pub nest: scf::For,
     /// Defined before the nest, or a stack buffer inside it.
     pub memref: Value,
     pub is_write: bool,
@@ -33,7 +35,7 @@ pub(crate) struct Access {
 
 /// What an op reads or writes, as it is written.
 #[derive(PartialEq)]
-pub(crate) struct Place {
+pub(crate) struct IndexedAccess {
     pub memref: Value,
     /// `None` for a masked access.
     pub indices: Option<Values>,
@@ -41,15 +43,18 @@ pub(crate) struct Place {
     pub lanes: Option<i64>,
 }
 
-impl Place {
+impl IndexedAccess {
     /// `None` for an op that is no load or store.
-    pub fn of(m: &Module, op: Op) -> Option<Place> {
-        let of_vector =
-            |memref, indices, vector| Place { memref, indices: Some(indices), lanes: m.element_count(m.ty(vector)) };
+    pub fn of(m: &Module, op: Op) -> Option<IndexedAccess> {
+        let of_vector = |memref, indices, vector| IndexedAccess {
+            memref,
+            indices: Some(indices),
+            lanes: m.element_count(m.ty(vector)),
+        };
         Some(match m.kind(op) {
             memref::Load::KIND | memref::Store::KIND => {
                 let (memref, indices) = memref::accessed_element(m, op)?;
-                Place { memref, indices: Some(indices.into()), lanes: None }
+                IndexedAccess { memref, indices: Some(indices.into()), lanes: None }
             }
             vector::Load::KIND => of_vector(vector::Load(op).base(m), vector::Load(op).indices(m), m.result(op, 0)),
             vector::Store::KIND => {
@@ -57,7 +62,7 @@ impl Place {
                 of_vector(store.base(m), store.indices(m), store.value_to_store(m))
             }
             vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND => {
-                Place { memref: MaskedAccess::of(m, op).base, indices: None, lanes: None }
+                IndexedAccess { memref: MaskedAccess::of(m, op).base, indices: None, lanes: None }
             }
             _ => return None,
         })
@@ -75,13 +80,14 @@ fn origin(m: &Module, nest: scf::For, view: Value) -> Option<Value> {
 }
 
 /// The accesses of a nest, with no subscripts yet; `None` if it has any other effect than checks.
-pub(crate) fn find_accesses(m: &Module, nest: scf::For) -> Option<Vec<Access>> {
+pub(crate) fn find_accesses(m: &Module, nest: scf::For) -> Option<Vec<ArrayRef>> {
     let mut accesses = Vec::new();
     for op in m.descendants(nest) {
-        if let Some(Place { memref: view, lanes, .. }) = Place::of(m, op) {
+        if let Some(IndexedAccess { memref: view, lanes, .. }) = IndexedAccess::of(m, op) {
             let (memref, is_write) = (origin(m, nest, view)?, m.has(op, Traits::WRITES));
-            accesses.push(Access {
+            accesses.push(ArrayRef {
                 op,
+                nest,
                 memref,
                 is_write,
                 subscripts: None,
@@ -92,7 +98,7 @@ pub(crate) fn find_accesses(m: &Module, nest: scf::For) -> Option<Vec<Access>> {
             return None;
         }
     }
-    (accesses.len() <= MOST_ACCESSES).then_some(accesses)
+    (accesses.len() <= MAX_ACCESSES).then_some(accesses)
 }
 
 /// Whether an op that is no access leaves the nest's memory to its accesses.
@@ -109,9 +115,9 @@ pub(crate) fn find_subscripts(
     facts: &mut Facts,
     test: &mut Hoisting,
     nest: scf::For,
-    accesses: &mut [Access],
+    accesses: &mut [ArrayRef],
 ) {
-    let is_contested = |access: &Access| {
+    let is_contested = |access: &ArrayRef| {
         accesses.iter().any(|it| (it.is_write || access.is_write) && may_share(m, it.memref, access.memref))
     };
     let contested: Values = accesses.iter().filter(|access| is_contested(access)).map(|access| access.memref).collect();
@@ -135,8 +141,8 @@ fn is_cast_of(m: &Module, view: Value, memref: Value) -> bool {
 }
 
 /// The subscripts in the access's own memref, and whether they are in bounds if the program is sound.
-fn subscripts(m: &Module, facts: &mut Facts, access: &Access) -> Option<(Subscripts, bool)> {
-    let Place { memref: mut view, indices, lanes } = Place::of(m, access.op)?;
+fn subscripts(m: &Module, facts: &mut Facts, access: &ArrayRef) -> Option<(Subscripts, bool)> {
+    let IndexedAccess { memref: mut view, indices, lanes } = IndexedAccess::of(m, access.op)?;
     let mut subscripts: Subscripts = indices?.into_iter().map(|index| facts.ranges.sum(m, index)).collect();
     // A vector may run past its row, and a subview past its source.
     let mut is_in_bounds = lanes.is_none();
@@ -146,7 +152,7 @@ fn subscripts(m: &Module, facts: &mut Facts, access: &Access) -> Option<(Subscri
             let in_source = |dim: usize| {
                 let step = i128::from(slice.strides[dim].known(m)?);
                 let within = if dropped[dim] { Linear::default() } else { kept.next()? };
-                Some(facts.ranges.mixed_sum(m, slice.offsets[dim]) + within * step).filter(Linear::is_tame)
+                Some(facts.ranges.mixed_sum(m, slice.offsets[dim]) + within * step).filter(Linear::is_within_limits)
             };
             subscripts = (0..dropped.len()).map(in_source).collect::<Option<_>>()?;
             is_in_bounds = false;
@@ -157,7 +163,7 @@ fn subscripts(m: &Module, facts: &mut Facts, access: &Access) -> Option<(Subscri
     (lanes.is_none() || is_dense && m.is_scalar(m.element_type(m.ty(view)))).then_some((subscripts, is_in_bounds))
 }
 
-fn exact_subscripts(m: &mut Module, facts: &mut Facts, test: &mut Hoisting, access: &Access) -> Option<Subscripts> {
+fn exact_subscripts(m: &mut Module, facts: &mut Facts, test: &mut Hoisting, access: &ArrayRef) -> Option<Subscripts> {
     let (mut subscripts, is_in_bounds) = subscripts(m, facts, access)?;
     for subscript in &mut subscripts {
         *subscript = without_wrapping(m, facts, test, subscript.clone());
@@ -181,13 +187,13 @@ fn imply_in_bounds(
     m: &mut Module,
     facts: &mut Facts,
     test: &mut Hoisting,
-    access: &Access,
+    access: &ArrayRef,
     subscripts: &[Linear],
 ) -> Option<()> {
     subscripts.iter().enumerate().try_for_each(|(dim, subscript)| {
         let covered = if dim + 1 == subscripts.len() { access.lanes } else { 1 };
         let room = facts.ranges.size(m, access.memref, dim) - subscript.clone() - covered;
-        [subscript.clone(), room].into_iter().try_for_each(|goal| test.imply_natural(m, facts, goal))
+        [subscript.clone(), room].into_iter().try_for_each(|goal| test.imply_nonnegative(m, facts, goal))
     })
 }
 
@@ -197,7 +203,7 @@ pub(crate) fn is_always_in_bounds(
     m: &mut Module,
     facts: &mut Facts,
     test: &mut Hoisting,
-    access: &Access,
+    access: &ArrayRef,
 ) -> Option<()> {
     let (written, _) = subscripts(m, facts, access)?;
     imply_in_bounds(m, facts, test, access, &written)?;
@@ -210,31 +216,19 @@ pub(crate) fn moved_value(m: &Module, access: Op) -> Value {
     m.results(access).get(0).unwrap_or_else(|| m.operand(access, 0))
 }
 
-/// Replaces an op with values, in the program and in what is known about it.
-pub(crate) fn replace_op(m: &mut Module, facts: &mut Facts, op: Op, values: &[Value], accesses: &mut Vec<Access>) {
-    for (old, &new) in m.results(op).zip(values) {
-        for subscript in accesses.iter_mut().flat_map(|access| access.subscripts.iter_mut().flatten()) {
-            *subscript = subscript.replaced(Atom::Value(old), Atom::Value(new).into());
-        }
-    }
-    m.replace(op, values);
-    accesses.retain(|access| !m.is_erased(access.op));
-    facts.ranges.forget_sums();
-}
-
 /// Takes apart the arithmetic that might wrap, where the test can show that it does not.
 fn without_wrapping(m: &mut Module, facts: &mut Facts, test: &mut Hoisting, mut sum: Linear) -> Linear {
-    const MOST_STEPS: usize = 8;
+    const MAX_STEPS: usize = 8;
     let mut kept = Vec::new();
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let is_open = |&(atom, _): &(_, i128)| !test.is_invariant(m, atom) && !kept.contains(&atom);
         let Some((atom, _)) = sum.terms.iter().copied().find(is_open) else { break };
         kept.push(atom);
         if let Form::Wrapping(inner, valid) = facts.ranges.form(m, atom) {
             let (opened, goals) = (sum.replaced(atom, inner.clone()), inner.margins(valid));
             let imply_all =
-                |test: &mut Hoisting| goals.into_iter().try_for_each(|goal| test.imply_natural(m, facts, goal));
-            if opened.is_tame() && test.attempt(imply_all).is_some() {
+                |test: &mut Hoisting| goals.into_iter().try_for_each(|goal| test.imply_nonnegative(m, facts, goal));
+            if opened.is_within_limits() && test.attempt(imply_all).is_some() {
                 sum = opened;
             }
         }

@@ -6,11 +6,11 @@ use spirula_dialects::shapes::{self, Mixed};
 use spirula_dialects::{gpu, scf};
 use spirula_ir::prelude::*;
 
-use super::accesses::Access;
+use super::accesses::ArrayRef;
 use super::ranges::Hoisting;
 
 /// A nest that needs more tests for overlap is left alone.
-const MOST_TESTS: usize = 24;
+const MAX_TESTS: usize = 24;
 
 /// Where a memref's memory comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,13 +50,18 @@ pub(crate) fn may_share(m: &Module, first: Value, second: Value) -> bool {
 
 /// Extends `test` so that each element of a written memref is reached by no other subscripts, and
 /// through no other memref of the nest.
-pub(crate) fn require_disjoint(m: &mut Module, test: &mut Hoisting, nest: scf::For, accesses: &[Access]) -> Option<()> {
+pub(crate) fn require_disjoint(
+    m: &mut Module,
+    test: &mut Hoisting,
+    nest: scf::For,
+    accesses: &[ArrayRef],
+) -> Option<()> {
     let memrefs = outer_memrefs(m, nest, accesses);
     let pairs = possible_conflicts(m, &memrefs);
     // The addresses of a view say nothing of an access that may leave it.
     let stays_in_view = |memref| accesses.iter().all(|access| access.memref != memref || access.is_confined);
     let can_test = |&memref: &Value| shapes::strides(m, m.ty(memref)).is_some() && stays_in_view(memref);
-    if pairs.len() > MOST_TESTS || !pairs.iter().flatten().all(can_test) {
+    if pairs.len() > MAX_TESTS || !pairs.iter().flatten().all(can_test) {
         return None;
     }
 
@@ -86,7 +91,7 @@ pub(crate) fn are_apart(b: &mut Builder, first: Value, second: Value) -> Value {
 }
 
 /// Each memref from before the nest, and whether the nest writes it.
-fn outer_memrefs(m: &Module, nest: scf::For, accesses: &[Access]) -> Vec<(Value, bool)> {
+fn outer_memrefs(m: &Module, nest: scf::For, accesses: &[ArrayRef]) -> Vec<(Value, bool)> {
     let mut memrefs: Vec<(Value, bool)> = Vec::new();
     for access in accesses.iter().filter(|access| !m.is_defined_inside(access.memref, nest)) {
         match memrefs.iter_mut().find(|(memref, _)| *memref == access.memref) {

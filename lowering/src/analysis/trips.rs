@@ -1,31 +1,33 @@
 //! How loops count, and how often they run.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::{self, IntOp};
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
 use super::ranges::Ranges;
 
 /// A nest whose innermost body runs less often than this is left as it is written.
-const FEWEST_HOT_TRIPS: i128 = 512;
+const MIN_HOT_TRIPS: i128 = 512;
 /// A loop with more ops is not copied, which keeps compile time linear.
-const MOST_COPIED_OPS: usize = 1500;
+const MAX_COPIED_OPS: usize = 1500;
 /// A loop with at most this many iterations is better unrolled than spread.
-const MOST_SHORT_TRIPS: u64 = 7;
+const MAX_SHORT_TRIPS: u64 = 7;
 /// A sum can be multiplied by a step below this without overflow.
-const SMALL_STEP_LIMIT: i64 = 1 << 24;
+const MAX_STEP: i64 = 1 << 24;
 
 pub(crate) fn is_short(m: &Module, each: scf::For) -> bool {
-    each.trip_count(m).is_some_and(|trips| trips <= MOST_SHORT_TRIPS)
+    each.trip_count(m).is_some_and(|trips| trips <= MAX_SHORT_TRIPS)
 }
 
+/// A loop's step, if it is a small positive constant and the loop compares as signed.
+pub(crate) fn constant_step(m: &Module, each: scf::For) -> Option<i64> {
+    m.constant_int(each.step(m)).filter(|step| (1..MAX_STEP).contains(step) && !each.unsigned_cmp(m))
+}
+
+/// Whether a loop counts indices one by one.
 pub(crate) fn has_unit_step(m: &Module, each: scf::For) -> bool {
-    m.ty(each.step(m)) == Type::INDEX && m.constant_int(each.step(m)) == Some(1) && !each.unsigned_cmp(m)
-}
-
-/// A loop's step, if it is a small positive constant.
-pub(crate) fn small_step(m: &Module, each: scf::For) -> Option<i64> {
-    m.constant_int(each.step(m)).filter(|step| (1..SMALL_STEP_LIMIT).contains(step))
+    m.ty(each.step(m)) == Type::INDEX && constant_step(m, each) == Some(1)
 }
 
 /// Whether a loop holds no other loop, and no region but those of `scf.if`.
@@ -35,8 +37,7 @@ pub(crate) fn is_innermost(m: &Module, each: scf::For) -> bool {
 
 /// Whether a loop counts up by a known step, as threads and lanes need.
 pub(crate) fn is_regular(m: &Module, op: scf::For) -> bool {
-    let is_wide = matches!(m.ty(op.step(m)), Type::INDEX | Type::I64 | Type::I32);
-    is_wide && !op.unsigned_cmp(m) && m.constant_int(op.step(m)).is_some_and(|step| (1..1 << 24).contains(&step))
+    matches!(m.ty(op.step(m)), Type::INDEX | Type::I64 | Type::I32) && constant_step(m, op).is_some()
 }
 
 /// How often a loop with constant bounds runs.
@@ -76,24 +77,29 @@ pub(crate) fn is_rare(m: &Module, op: Op) -> bool {
 
 /// Whether some block of a function may run often in one call.
 pub(crate) fn is_hot(m: &Module, ranges: &mut Ranges, function: Op) -> bool {
-    busiest(m, ranges, function) >= FEWEST_HOT_TRIPS
+    busiest(m, ranges, function) >= MIN_HOT_TRIPS
 }
 
 /// The most iterations that a loop may have.
-pub(crate) fn most_trips(m: &Module, ranges: &mut Ranges, each: scf::For) -> i128 {
+pub(crate) fn max_trips(m: &Module, ranges: &mut Ranges, each: scf::For) -> i128 {
     if m.int_width(m.ty(each.step(m))).is_none_or(|width| width > 64) || each.unsigned_cmp(m) {
         return i64::MAX.into();
     }
-    let span = ranges.sum(m, each.upper_bound(m)) - ranges.sum(m, each.lower_bound(m));
-    let (span, step) = (ranges.sum_interval(m, &span).high.max(0), ranges.interval(m, each.step(m)).low.max(1));
+    // A tile ends at the lesser of two bounds, of which one is near its start.
+    let upper = each.upper_bound(m);
+    let [first, second] = eval::operands_if(m, upper, IntOp::MinS).unwrap_or([upper; 2]).map(|end| {
+        let span = ranges.sum(m, end) - ranges.sum(m, each.lower_bound(m));
+        ranges.sum_interval(m, &span).high
+    });
+    let (span, step) = (first.min(second).max(0), ranges.interval(m, each.step(m)).low.max(1));
     ((span + step - 1) / step).min(i64::MAX.into())
 }
 
 /// How often an op may run its regions, as far as that tells whether it is hot.
 fn repeats(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
     match m.kind(op) {
-        scf::For::KIND => most_trips(m, ranges, scf::For(op)),
-        scf::While::KIND => FEWEST_HOT_TRIPS,
+        scf::For::KIND => max_trips(m, ranges, scf::For(op)),
+        scf::While::KIND => MIN_HOT_TRIPS,
         _ => 1,
     }
 }
@@ -102,16 +108,15 @@ fn repeats(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
 fn busiest(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
     let inner =
         m.children(op).filter(|&inner| !m.regions(inner).is_empty()).map(|inner| busiest(m, ranges, inner)).max();
-    (repeats(m, ranges, op) * inner.unwrap_or(1)).min(FEWEST_HOT_TRIPS)
+    (repeats(m, ranges, op) * inner.unwrap_or(1)).min(MIN_HOT_TRIPS)
 }
 
 /// Whether a loop may run long enough to repay the time that it takes to compile it again.
 pub(crate) fn is_worth_copying(m: &Module, ranges: &mut Ranges, each: scf::For) -> bool {
-    if m.descendants(each).nth(MOST_COPIED_OPS).is_some() {
+    if m.descendants(each).nth(MAX_COPIED_OPS).is_some() {
         return false;
     }
     let inside = busiest(m, ranges, each.0);
-    let trips =
-        m.ancestors(each).fold(inside, |trips, outer| (trips * repeats(m, ranges, outer)).min(FEWEST_HOT_TRIPS));
-    trips >= FEWEST_HOT_TRIPS
+    let trips = m.ancestors(each).fold(inside, |trips, outer| (trips * repeats(m, ranges, outer)).min(MIN_HOT_TRIPS));
+    trips >= MIN_HOT_TRIPS
 }

@@ -8,10 +8,11 @@ use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
-use super::cost::tests_data;
+use crate::analysis::branches::tests_data;
+use crate::transform::if_conversion::if_convert;
 
 /// The most ops that a branch may hold, stores and what they need together.
-const MOST_OPS: usize = 4;
+const MAX_OPS: usize = 4;
 
 /// Replaces each branch on data that only stores a few elements. It comes after widening, which has
 /// masks for the same purpose.
@@ -20,7 +21,7 @@ pub fn make_stores_unconditional(m: &mut Module, root: Op) -> Result<()> {
         let ops = || m.children(branch).filter(|&op| !m.has(op, Traits::TERMINATOR));
         let is_plain = |(count, op): (usize, Op)| {
             let is_flat_store = m.is::<memref::Store>(op) && m.operands(op).len() == 3;
-            count < MOST_OPS && (is_flat_store || m.has(op, Traits::PURE)) && m.parent_block(op) == Some(m.body(branch))
+            count < MAX_OPS && (is_flat_store || m.has(op, Traits::PURE)) && m.parent_block(op) == Some(m.body(branch))
         };
         let is_candidate =
             m.results(branch).is_empty() && !rt::is_likely(m, branch.0) && tests_data(m, branch.condition(m));
@@ -33,9 +34,7 @@ pub fn make_stores_unconditional(m: &mut Module, root: Op) -> Result<()> {
 }
 
 fn divert(b: &mut Builder, branch: scf::If, function: Op) {
-    let condition = branch.condition(b);
-    for store in b.children(branch).filter(|&op| b.is::<memref::Store>(op)).collect::<Vec<_>>() {
-        b.go_before(store);
+    if_convert(b, branch, |b, store, condition| {
         let (buffer, index) = (b.operand(store, 1), b.operand(store, 2));
         let (element, space) = (b.element_type(b.ty(buffer)), b.memory_space(b.ty(buffer)));
         let [cell_type, any_type] = [1, DYNAMIC].map(|length| b.memref_type(&[length], element, None, space));
@@ -44,7 +43,6 @@ fn divert(b: &mut Builder, branch: scf::If, function: Op) {
         let first = b.const_index(0);
         let (buffer, index) = (b.select(condition, buffer, spare), b.select(condition, index, first));
         b.set_operands(store, &[b.operand(store, 0), buffer, index]);
-    }
-    scf::inline_before(b, b.body(branch), branch, &[]);
+    });
     b.erase(branch);
 }

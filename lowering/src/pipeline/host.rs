@@ -17,13 +17,22 @@ pub struct HostOptions {
     pub threads: bool,
     /// Whether kernels run on a device with its own memory, which must hear when the host touches a buffer.
     pub device_memory: bool,
+    /// Whether the program's memory has a limit, which leaves none for the optimizer's own buffers.
+    pub memory_is_limited: bool,
     /// The processor to optimize for.
     pub target: CpuTarget,
 }
 
 impl Default for HostOptions {
     fn default() -> HostOptions {
-        HostOptions { optimize: 2, checks: true, threads: true, device_memory: false, target: CpuTarget::BASELINE }
+        HostOptions {
+            optimize: 2,
+            checks: true,
+            threads: true,
+            device_memory: false,
+            memory_is_limited: false,
+            target: CpuTarget::BASELINE,
+        }
     }
 }
 
@@ -71,18 +80,17 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
 
 /// The loop optimizer, for simplified code that still has its shapes.
 fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a> {
-    let cpu = options.target.level;
+    let (cpu, skipped) = (options.target.level, if options.memory_is_limited { " skip=pack" } else { "" });
     list.pass("loop-invariant-code-motion")
         .pass("replace-inductions")
         // What an inner loop adds up to may now be fixed in the outer one.
         .pass("loop-invariant-code-motion")
         .pass("replace-inductions")
         .pass("reuse-loads")
-        .pass("simplify")
         .pass("loop-invariant-code-motion")
         .pass("version-checked-loops")
         .pass("simplify")
-        .pass(format!("optimize-loop-nests{{cpu={cpu}}}"))
+        .pass(format!("optimize-loop-nests{{cpu={cpu}{skipped}}}"))
         .pass("loop-invariant-code-motion")
         .pass("partition-loops")
         .pass("simplify")

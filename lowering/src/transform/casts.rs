@@ -7,11 +7,11 @@ use spirula_ir::prelude::*;
 /// and removes the casts that are then unused.
 pub fn reconcile_casts(m: &mut Module, root: Op) -> Result<()> {
     // Casts in a graph region can form a cycle.
-    const LONGEST_CHAIN: usize = 256;
+    const MAX_CHAIN: usize = 256;
     let mut casts = m.find_all::<Cast>(root);
     for &cast in &casts {
         let types = m.result_types(cast);
-        let mut chain = std::iter::successors(Some(cast), |&cast| feeding_cast(m, cast)).take(LONGEST_CHAIN);
+        let mut chain = std::iter::successors(Some(cast), |&cast| feeding_cast(m, cast)).take(MAX_CHAIN);
         if let Some(start) = chain.find(|&start| m.operand_types(start) == types) {
             m.results(cast).zip(start.inputs(m)).for_each(|(result, input)| m.replace_all_uses(result, input));
         }

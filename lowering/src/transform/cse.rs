@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHasher};
-use spirula_dialects::{interfaces, scf, vector};
+use spirula_dialects::{interfaces, rt, scf, vector};
 use spirula_ir::dominance::DominatorTree;
 use spirula_ir::prelude::*;
 use spirula_ir::rewrite::{ConstantPool, Effects, Folding};
@@ -15,13 +15,15 @@ pub fn cse(m: &mut Module, root: Op) -> Result<()> {
     Ok(())
 }
 
-/// Tells apart the stretches of code in which memory stays as it is. Ops that read none have 0.
+/// Tells apart the runs of ops in which memory stays as it is. Ops that read none have 0.
 type Epoch = u32;
 
 /// The walk that [`cse`] and [`simplify`](super::simplify) share.
 pub(super) struct Merger {
     /// Whether it also folds, gathers constants, and inlines the regions that are sure to run.
     folds: bool,
+    /// Whether a failed check ends the program, so that what was read before it is still valid after it.
+    pub reads_across_checks: bool,
     /// The latest op of each hash. Once it is out of scope, or memory has changed, none of that hash
     /// that came before it is of use either, so the table needs no undoing.
     seen: FxHashMap<u64, (Op, Epoch)>,
@@ -35,7 +37,7 @@ pub(super) struct Merger {
 impl Merger {
     pub fn new(folds: bool) -> Merger {
         let (seen, in_scope, constants, isolated) = Default::default();
-        Merger { folds, seen, in_scope, last_epoch: 0, constants, isolated }
+        Merger { folds, reads_across_checks: false, seen, in_scope, last_epoch: 0, constants, isolated }
     }
 
     /// Walks the regions of `root`, then those of each isolated op inside, and calls `finish` after each.
@@ -115,7 +117,9 @@ impl Merger {
                 effects |= self.inside(m, op);
             }
             if effects.contains(Effects::WRITE) {
-                epoch = self.new_epoch();
+                if !(self.reads_across_checks && m.is::<rt::Check>(op)) {
+                    epoch = self.new_epoch();
+                }
             } else if !effects.contains(Effects::ALLOCATE) && !m.results(op).is_empty() {
                 self.merge(m, op, if effects.is_empty() { 0 } else { epoch });
             }

@@ -1,4 +1,8 @@
 //! `loop-invariant-code-motion`.
+//!
+//! ```text
+//! for i { a[i] = x * y }    =>    t = x * y;  for i { a[i] = t }
+//! ```
 
 use spirula_dialects::interfaces::{RegionFlow, is_speculatable};
 use spirula_ir::prelude::*;
@@ -7,10 +11,15 @@ use spirula_ir::prelude::*;
 pub fn licm(m: &mut Module, root: Op) -> Result<()> {
     m.walk(root, |m, op| {
         if !m.regions(op).is_empty() && RegionFlow::of(m, op).is_some_and(RegionFlow::is_loop) {
-            (0..m.regions(op).len()).for_each(|index| hoist(m, op, m.region(op, index)));
+            hoist_invariants(m, op);
         }
     });
     Ok(())
+}
+
+/// Moves the invariant ops that stand directly in one loop before it.
+pub(crate) fn hoist_invariants(m: &mut Module, each: Op) {
+    (0..m.regions(each).len()).for_each(|index| hoist(m, each, m.region(each, index)));
 }
 
 fn hoist(m: &mut Module, outer: Op, region: Region) {

@@ -4,6 +4,7 @@ mod canonicalize;
 mod casts;
 mod components;
 mod cse;
+pub(crate) mod if_conversion;
 mod inline;
 mod licm;
 mod lift;
@@ -20,13 +21,15 @@ use spirula_ir::PassDef;
 pub use self::canonicalize::canonicalize;
 pub use self::casts::reconcile_casts;
 pub use self::cse::cse;
+pub use self::if_conversion::convert_branches;
 pub(crate) use self::inline::inline_all;
 pub use self::inline::{Inlining, inline};
+pub(crate) use self::licm::hoist_invariants;
 pub use self::licm::licm;
 pub use self::lift::{Crossing, Cycles, lift_cf_to_scf};
 pub use self::mem2reg::mem2reg;
 pub use self::scf_to_cf::scf_to_cf;
-pub use self::simplify::simplify;
+pub use self::simplify::{reuse_loads, simplify};
 pub use self::symbol_dce::symbol_dce;
 pub use self::unfold::{parallel_to_loops, switch_to_ifs};
 
@@ -44,6 +47,10 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("cse", "Merges ops that compute the same values", |m, root, _| cse(m, root)),
     PassDef::new("simplify", "Folds, merges equal ops and removes dead ones, in one pass", |m, root, _| {
         simplify(m, root)
+    }),
+    PassDef::new("reuse-loads", "As simplify, and merges equal loads across checks", |m, root, _| reuse_loads(m, root)),
+    PassDef::new("convert-cheap-branches", "Turns cheap branches in loops into selects", |m, root, _| {
+        convert_branches(m, root)
     }),
     PassDef::new("allow-fast-math", "Gives every float op the flag fastmath<fast>", |m, root, _| {
         m.walk(root, |m, op| FastMath::FAST.set(m, op));

@@ -15,6 +15,15 @@ pub fn simplify(m: &mut Module, root: Op) -> Result<()> {
     Ok(())
 }
 
+/// As [`simplify`], for code that a failed check ends: a load is then also replaced by an equal one before a check.
+/// The indices and checks that are made from the two merge too.
+pub fn reuse_loads(m: &mut Module, root: Op) -> Result<()> {
+    let mut merger = Merger::new(true);
+    merger.reads_across_checks = true;
+    merger.run(m, root, sweep);
+    Ok(())
+}
+
 /// Removes dead ops from last to first, so that an op is looked at after all its users.
 fn sweep(m: &mut Module, region: Region) {
     let mut next_block = m.blocks(region).next_back();

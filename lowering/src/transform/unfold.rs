@@ -6,7 +6,7 @@ use spirula_dialects::scf::{self, ScfBuild, Steps};
 use spirula_ir::prelude::*;
 
 /// A switch tests for this many runs of consecutive cases one by one, and searches among more.
-const MOST_TESTED_RANGES: usize = 8;
+const MAX_TESTED_RANGES: usize = 8;
 
 /// Replaces an `scf.parallel` or an `scf.forall` with a nest of loops, and returns those, outermost
 /// first. The builder stands before the op.
@@ -70,7 +70,7 @@ pub fn switch_to_ifs(b: &mut Builder, op: scf::IndexSwitch) {
 
 /// Whether `key` lies in one of these sorted ranges, which include their ends.
 fn is_in_any(b: &mut Builder, key: Value, ranges: &[[i64; 2]]) -> Value {
-    if ranges.len() > MOST_TESTED_RANGES {
+    if ranges.len() > MAX_TESTED_RANGES {
         let (low, high) = ranges.split_at(ranges.len() / 2);
         let is_low = b.with_const(CmpIPredicate::Slt, key, high[0][0]);
         let among = |ranges| move |b: &mut Builder| smallvec![is_in_any(b, key, ranges)];

@@ -1,7 +1,14 @@
 //! Loop versioning: a plain copy of a loop stands by for the rare inputs that fail a test.
+//!
+//! ```text
+//! for i { check(i < n); .. }    =>    if passes { for i { .. } } else { for i { check(i < n); .. } }
+//! ```
 
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
+
+/// On a branch that [`version`] made.
+const VERSIONED: Key = Key::new("rt.versioned");
 
 /// Lets a loop run only if `passes` holds, and otherwise a plain copy of it, which is taken to be rare.
 /// Returns the copy.
@@ -21,7 +28,14 @@ pub(crate) fn version(m: &mut Module, each: scf::For, passes: Value) -> Op {
         });
     }
     rt::mark_likely(b, branch.0);
+    b.set_attr(branch, VERSIONED, Attr::UNIT);
     copy
+}
+
+/// A branch that [`version`] made. Its else arm does the same as its then arm for all inputs, so its
+/// condition may be made stricter.
+pub(crate) fn as_versioned(m: &Module, op: Op) -> Option<scf::If> {
+    m.cast(op).filter(|_| m.attr(op, VERSIONED).is_some())
 }
 
 /// Makes a loop and those inside it ordinary ones, so that they stay small.

@@ -75,7 +75,7 @@ impl Facts {
     }
 
     /// Takes a sum not to be negative from now on.
-    fn assume_natural(&mut self, sum: Linear) {
+    fn assume_nonnegative(&mut self, sum: Linear) {
         self.facts.push(Fact { sum, provided: None });
     }
 
@@ -104,16 +104,16 @@ impl Facts {
             let difference = self.ranges.sum(m, a) - self.ranges.sum(m, b);
             for side in [difference.clone(), difference * -1] {
                 if predicate == CmpIPredicate::Eq {
-                    self.assume_natural(side);
-                } else if self.is_natural(m, &side) {
-                    self.assume_natural(side - 1);
+                    self.assume_nonnegative(side);
+                } else if self.is_nonnegative(m, &side) {
+                    self.assume_nonnegative(side - 1);
                 }
             }
             return;
         };
         let slack = self.ranges.slack(m, order);
         if order.is_signed {
-            return self.assume_natural(slack);
+            return self.assume_nonnegative(slack);
         }
         let provided = (self.ranges.interval(m, order.greater).low < 0).then(|| self.ranges.sum(m, order.greater));
         let lesser = self.ranges.sum(m, order.lesser);
@@ -166,11 +166,11 @@ impl Facts {
     }
 
     fn holds_by_proof(&mut self, m: &Module, condition: Value) -> bool {
-        self.ranges.goals(m, condition).is_some_and(|goals| goals.iter().all(|goal| self.is_natural(m, goal)))
+        self.ranges.goals(m, condition).is_some_and(|goals| goals.iter().all(|goal| self.is_nonnegative(m, goal)))
     }
 
     /// Whether a sum is sure not to be negative here.
-    pub fn is_natural(&mut self, m: &Module, sum: &Linear) -> bool {
+    pub fn is_nonnegative(&mut self, m: &Module, sum: &Linear) -> bool {
         if self.fuel > 0 {
             // A proof has assumed a condition, and so asks again.
             return self.prove(m, sum, 1);
@@ -184,7 +184,7 @@ impl Facts {
 
     fn prove(&mut self, m: &Module, goal: &Linear, depth: u32) -> bool {
         let interval = self.ranges.sum_interval(m, goal);
-        if interval.low >= 0 || interval.high < 0 || depth == 0 || self.fuel <= 1 || !goal.is_tame() {
+        if interval.low >= 0 || interval.high < 0 || depth == 0 || self.fuel <= 1 || !goal.is_within_limits() {
             return interval.low >= 0;
         }
         self.fuel -= 1;
@@ -212,7 +212,7 @@ impl Facts {
             let bound = it.ranges.sum(m, bound);
             with(it, bound)
         };
-        let is_natural = |it: &mut Facts, value: Value| {
+        let is_nonnegative = |it: &mut Facts, value: Value| {
             let sum = it.ranges.sum(m, value);
             it.prove(m, &sum, depth)
         };
@@ -225,18 +225,18 @@ impl Facts {
             Form::Extreme { is_min, is_signed, operands } => {
                 let mut cases = operands.into_iter().map(|operand| with_value(self, operand));
                 let holds = if is_min == (end == End::High) { cases.any(|it| it) } else { cases.all(|it| it) };
-                holds && (is_signed || operands.into_iter().all(|operand| is_natural(self, operand)))
+                holds && (is_signed || operands.into_iter().all(|operand| is_nonnegative(self, operand)))
             }
             Form::Select(condition, operands) => (operands.into_iter().zip([true, false]))
                 .all(|(operand, value)| self.assuming(m, condition, value, |it| with_value(it, operand))),
             Form::Quotient(dividend, divisor) => {
-                let Some(divisor) = divisor.as_constant().filter(|it| (1..=Linear::LARGEST_FACTOR).contains(it)) else {
+                let Some(divisor) = divisor.as_constant().filter(|it| (1..=Linear::MAX_FACTOR).contains(it)) else {
                     return false;
                 };
                 // The goal is an integer, so a multiple of it may fall short by less than one step.
                 let scaled = self.ranges.sum(m, dividend) - if end == End::Low { divisor - 1 } else { 0 };
                 let goal = goal.without(atom) * divisor + scaled * goal.factor(atom) + (divisor - 1);
-                self.prove(m, &goal, depth) && is_natural(self, dividend)
+                self.prove(m, &goal, depth) && is_nonnegative(self, dividend)
             }
             Form::Reduced(most, provided) => {
                 with(self, if end == End::Low { 0.into() } else { most.clone() })

@@ -103,7 +103,7 @@ impl Ranges {
         let (slice, mut goals) = (Slice::of(m, subview.0), Goals::new());
         for (dim, step) in slice.strides.iter().enumerate() {
             let step = i128::from(step.known(m)?);
-            (1..=Linear::LARGEST_FACTOR).contains(&step).then_some(())?;
+            (1..=Linear::MAX_FACTOR).contains(&step).then_some(())?;
             let (first, size) = (self.mixed_sum(m, slice.offsets[dim]), self.mixed_sum(m, slice.sizes[dim]));
             let last = first.clone() + (size.clone() - 1) * step;
             goals.extend([self.size(m, subview.source(m), dim) - last - 1, first, size]);

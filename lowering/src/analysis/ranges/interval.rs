@@ -50,7 +50,7 @@ impl Interval {
 
     /// What an op of this width gives, before it wraps; `None` if anything is possible.
     pub(super) fn apply(op: IntOp, a: Interval, b: Interval, width: u32) -> Option<Interval> {
-        let both_natural = a.low >= 0 && b.low >= 0;
+        let both_nonnegative = a.low >= 0 && b.low >= 0;
         let shift = b.constant().filter(|shift| (0..width.into()).contains(shift));
         let ones_up_to = |high: i128| (high as u128 + 1).next_power_of_two() as i128 - 1;
         let as_unsigned = if a.low >= 0 { a } else { Interval::new(0, (1i128 << width) - 1) };
@@ -64,21 +64,21 @@ impl Interval {
             IntOp::DivU if b.low > 0 => Interval::new(as_unsigned.low / b.high, as_unsigned.high / b.low),
             IntOp::DivS | IntOp::FloorDivS if a.low >= 0 && b.low > 0 => Interval::new(a.low / b.high, a.high / b.low),
             IntOp::DivS if b.low > 0 => Interval::new((a.low / b.low).min(0), (a.high / b.low).max(0)),
-            IntOp::DivU | IntOp::DivS | IntOp::FloorDivS | IntOp::CeilDivU | IntOp::CeilDivS if both_natural => {
+            IntOp::DivU | IntOp::DivS | IntOp::FloorDivS | IntOp::CeilDivU | IntOp::CeilDivS if both_nonnegative => {
                 Interval::new(0, a.high)
             }
             IntOp::DivU if a.low >= 0 => Interval::new(0, a.high),
             IntOp::RemU if b.low >= 0 => Interval::new(0, as_unsigned.high.min((b.high - 1).max(0))),
             IntOp::RemS if b.low > 0 => Interval::new(a.low.clamp(1 - b.high, 0), a.high.clamp(0, b.high - 1)),
             IntOp::RemU | IntOp::RemS if a.low >= 0 => Interval::new(0, a.high),
-            IntOp::And | IntOp::MinU if !both_natural => {
+            IntOp::And | IntOp::MinU if !both_nonnegative => {
                 Interval::new(0, [a, b].into_iter().find(|it| it.low >= 0)?.high)
             }
             IntOp::And => Interval::new(0, a.high.min(b.high)),
-            IntOp::Or if both_natural => Interval::new(a.low.max(b.low), ones_up_to(a.high.max(b.high))),
-            IntOp::Xor if both_natural => Interval::new(0, ones_up_to(a.high.max(b.high))),
+            IntOp::Or if both_nonnegative => Interval::new(a.low.max(b.low), ones_up_to(a.high.max(b.high))),
+            IntOp::Xor if both_nonnegative => Interval::new(0, ones_up_to(a.high.max(b.high))),
             IntOp::MinS | IntOp::MinU => Interval::new(a.low.min(b.low), a.high.min(b.high)),
-            IntOp::MaxS | IntOp::MaxU if both_natural || op == IntOp::MaxS => {
+            IntOp::MaxS | IntOp::MaxU if both_nonnegative || op == IntOp::MaxS => {
                 Interval::new(a.low.max(b.low), a.high.max(b.high))
             }
             _ => return None,

@@ -37,7 +37,7 @@ impl Atom {
 /// `constant + factor * atom + ...`, as a true integer. No factor is zero, and no atom comes twice.
 ///
 /// The numbers are wide enough for the few bounded steps that an analysis takes, as long as each
-/// step multiplies by at most [`Linear::LARGEST_FACTOR`].
+/// step multiplies by at most [`Linear::MAX_FACTOR`].
 #[derive(Clone, Default, Debug)]
 pub struct Linear {
     /// The part that is a number.
@@ -48,7 +48,7 @@ pub struct Linear {
 
 impl Linear {
     /// A sum with a larger factor is given up on.
-    pub const LARGEST_FACTOR: i128 = 1 << 24;
+    pub const MAX_FACTOR: i128 = 1 << 24;
 
     /// The number, if there is no atom.
     pub fn as_constant(&self) -> Option<i128> {
@@ -96,8 +96,8 @@ impl Linear {
     }
 
     /// Whether it is small enough to work with.
-    pub fn is_tame(&self) -> bool {
-        let is_small = |term: &(Atom, i128)| term.1.abs() <= Linear::LARGEST_FACTOR;
+    pub fn is_within_limits(&self) -> bool {
+        let is_small = |term: &(Atom, i128)| term.1.abs() <= Linear::MAX_FACTOR;
         self.terms.len() <= 8 && self.terms.iter().all(is_small) && self.constant.abs() < 1 << 96
     }
 }

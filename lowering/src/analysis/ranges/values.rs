@@ -222,7 +222,7 @@ impl Ranges {
     /// The sum that a value is equal to as long as that stays in an interval.
     fn wrapping_sum(&mut self, m: &Module, value: Value) -> Option<(Linear, Interval)> {
         let mut valid = Interval::of_width(self.width(m, value)?);
-        let factor = |number: i128| Some(number).filter(|it| it.abs() <= Linear::LARGEST_FACTOR);
+        let factor = |number: i128| Some(number).filter(|it| it.abs() <= Linear::MAX_FACTOR);
         let sum = match eval::producer(m, value)? {
             (Operation::Int(IntOp::Add), &[a, b]) => self.sum(m, a) + self.sum(m, b),
             (Operation::Int(IntOp::Sub), &[a, b]) => self.sum(m, a) - self.sum(m, b),
@@ -243,7 +243,7 @@ impl Ranges {
             }
             _ => return None,
         };
-        sum.is_tame().then_some((sum, valid))
+        sum.is_within_limits().then_some((sum, valid))
     }
 
     /// How an atom is computed.
@@ -265,7 +265,7 @@ impl Ranges {
 
     fn binary_form(&mut self, m: &Module, op: IntOp, operands @ [a, b]: [Value; 2]) -> Form {
         use IntOp::*;
-        let shift = self.shift(m, a, b).filter(|&shift| 1 << shift <= Linear::LARGEST_FACTOR);
+        let shift = self.shift(m, a, b).filter(|&shift| 1 << shift <= Linear::MAX_FACTOR);
         match (op, shift) {
             (MinS | MinU | MaxS | MaxU, _) => {
                 Form::Extreme { is_min: matches!(op, MinS | MinU), is_signed: matches!(op, MinS | MaxS), operands }

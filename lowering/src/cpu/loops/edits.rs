@@ -63,11 +63,3 @@ pub(super) fn copy_iteration(
     }
     copy.values(scf::yielded(b, body))
 }
-
-/// Moves both arms of a branch before it, and returns the selects that stand for its results.
-pub(super) fn run_both_arms(b: &mut Builder, branch: scf::If) -> Values {
-    let then = scf::inline_before(b, branch.then_block(b), branch, &[]);
-    let otherwise = branch.else_block(b).map(|arm| scf::inline_before(b, arm, branch, &[])).unwrap_or_default();
-    b.go_before(branch);
-    then.into_iter().zip(otherwise).map(|(x, y)| b.select(branch.condition(b), x, y)).collect()
-}

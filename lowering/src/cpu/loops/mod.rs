@@ -5,28 +5,19 @@
 //! arithmetic of floats. A function with no hot loop costs one walk.
 
 mod edits;
-mod forward;
 mod inductions;
-mod interchange;
-mod jam;
 mod nests;
 mod partition;
-mod promote;
 mod reductions;
-mod reuse;
-mod speculate;
-mod straighten;
+mod unroll;
 
 use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 pub use self::inductions::replace_inductions;
-pub use self::nests::optimize_nests;
 pub use self::partition::partition_loops;
 pub use self::reductions::isolate_reductions;
-pub use self::reuse::reuse_loads;
-pub use self::straighten::{convert_branches, unroll_short_loops};
-use super::target::{CpuTarget, targeted_pass};
+pub use self::unroll::unroll_short_loops;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::trips::is_hot;
 
@@ -35,8 +26,7 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("mark-hot-functions", "Gives rt.hot to the functions with a loop that may run long", |m, root, _| {
         mark_hot_functions(m, root)
     }),
-    targeted_pass!("optimize-loop-nests", "Keeps elements in registers, and marks independent loops", optimize_nests),
-    PassDef::new("reuse-loads", "Reads an element once between two writes", |m, root, _| reuse_loads(m, root)),
+    nests::PASS,
     PassDef::new("replace-inductions", "Computes steadily growing values from the loop's counter", |m, root, _| {
         replace_inductions(m, root)
     }),
@@ -48,9 +38,6 @@ pub static PASSES: &[PassDef] = &[
     }),
     PassDef::new("unroll-short-loops", "Unrolls the short loops inside independent ones", |m, root, _| {
         unroll_short_loops(m, root)
-    }),
-    PassDef::new("convert-cheap-branches", "Turns cheap branches in loops into selects", |m, root, _| {
-        convert_branches(m, root)
     }),
 ];
 

@@ -1,6 +1,11 @@
 //! Splits a loop into its edges and a middle, in which tests of its counter are decided.
 //!
 //! Clamped and guarded accesses then become plain ones, which lanes can load whole.
+//!
+//! ```text
+//! for i in 0..n { b[i] = a[max(i - 1, 0)] }    =>    for i in 0..1 { b[i] = a[max(i - 1, 0)] }
+//!                                                    for i in 1..n { b[i] = a[i - 1] }
+//! ```
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::{self, IntOp, Operation};
@@ -15,7 +20,7 @@ use crate::transform::versioning::clear_marks;
 /// An edge of at most this many iterations is too short for lanes.
 const SHORT_EDGE: i128 = 16;
 /// The most ops that a loop may have, as it is copied twice.
-const MOST_OPS: usize = 400;
+const MAX_OPS: usize = 400;
 
 /// Partitions each innermost long loop inside `root` that may run on lanes.
 pub fn partition_loops(m: &mut Module, root: Op) -> Result<()> {
@@ -23,7 +28,7 @@ pub fn partition_loops(m: &mut Module, root: Op) -> Result<()> {
     for each in m.find_all::<scf::For>(root) {
         let is_long = |op| m.cast(op).is_some_and(|inner| rt::is_independent(m, op) && !is_short(m, inner));
         let is_candidate = rt::may_run_in_lockstep(m, each.0) && has_unit_step(m, each) && !is_short(m, each);
-        let is_innermost = || m.descendants(each).nth(MOST_OPS).is_none() && !m.descendants(each).any(is_long);
+        let is_innermost = || m.descendants(each).nth(MAX_OPS).is_none() && !m.descendants(each).any(is_long);
         if is_candidate && is_innermost() && is_worth_copying(m, &mut facts.ranges, each) {
             let mut middle = Middle { each, limits: Vec::new(), decided: Vec::new() };
             m.descendants(each).for_each(|op| _ = middle.decide(m, facts, op));
@@ -87,7 +92,7 @@ impl Middle {
             _ => matches!(operation, Operation::Int(IntOp::MinU | IntOp::MaxU)),
         };
         if is_unsigned {
-            limits.extend(sums.into_iter().filter(|sum| !facts.is_natural(m, sum)));
+            limits.extend(sums.into_iter().filter(|sum| !facts.is_nonnegative(m, sum)));
         }
         limits.iter().all(|limit| self.can_solve(m, facts, limit)).then_some(())?;
         limits.into_iter().for_each(|limit| self.add_limit(limit));

@@ -1,6 +1,10 @@
 //! Brings the integer reductions of a loop into the form that threads and lanes can split.
 //!
 //! Integer arithmetic wraps, so regrouping it changes no result.
+//!
+//! ```text
+//! for i { s = if c { s + a[i] } else { s } }    =>    for i { s += if c { a[i] } else { 0 } }
+//! ```
 
 use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::{self, IntOp, Operation};
@@ -8,7 +12,7 @@ use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 /// How many ops a carried value is followed through.
-const LONGEST_CHAIN: usize = 48;
+const MAX_CHAIN: usize = 48;
 
 /// Rewrites each integer reduction so that an iteration finds its own term, and then combines that
 /// with the carried value once. The term may come from branches and inner loops.
@@ -79,7 +83,7 @@ impl Chain {
     /// Adds one use of a value, if that value belongs to the chain.
     fn follow(&mut self, m: &Module, value: Value) -> Option<()> {
         self.steps += 1;
-        (self.steps <= 4 * LONGEST_CHAIN && self.values.len() <= LONGEST_CHAIN).then_some(())?;
+        (self.steps <= 4 * MAX_CHAIN && self.values.len() <= MAX_CHAIN).then_some(())?;
         if !self.values.contains(&value) {
             let (length, uses, operation) = (self.values.len(), self.uses, self.operation);
             if self.follow_definition(m, value).is_none() {

@@ -16,7 +16,7 @@ const MODERATE_FACTOR: i64 = 1 << 31;
 impl Hoisting {
     /// A sum of invariant atoms that is never beyond the given end of `sum`.
     pub(super) fn bound(&mut self, b: &mut Builder, facts: &mut Facts, sum: Linear, end: End) -> Option<Linear> {
-        self.fuel = self.fuel.checked_sub(1).filter(|_| sum.is_tame())?;
+        self.fuel = self.fuel.checked_sub(1).filter(|_| sum.is_within_limits())?;
         let Some(atom) = self.innermost_atom(b, &sum) else { return Some(sum) };
         let mut bounds: Vec<Linear> =
             facts.recent().filter_map(|position| self.bound_by_fact(b, facts, &sum, atom, end, position)).collect();
@@ -153,22 +153,22 @@ impl Hoisting {
         end: End,
     ) -> Option<Linear> {
         let dividend = facts.ranges.sum(b, dividend);
-        let (dividend, most) = self.natural_extreme(b, facts, dividend, end)?;
+        let (dividend, most) = self.nonnegative_extreme(b, facts, dividend, end)?;
         self.require(b, facts, divisor.clone() - 1)?;
-        let (divisor, _) = self.natural_extreme(b, facts, divisor, end.opposite())?;
+        let (divisor, _) = self.nonnegative_extreme(b, facts, divisor, end.opposite())?;
         // The test divides even where it is going to fail.
         let one = b.const_index(1);
         let divisor = b.maxsi(divisor, one);
         Some(self.input(b.divui(dividend, divisor), Interval::new(0, most.high.max(0)), b))
     }
 
-    /// A bound of a product, whose factors the test keeps natural, and small enough not to wrap.
+    /// A bound of a product, whose factors the test keeps nonnegative, and small enough not to wrap.
     fn product(&mut self, b: &mut Builder, facts: &mut Facts, factors: [Value; 2], end: End) -> Option<Linear> {
         let (mut wanted, mut greatest) = (factors, factors);
         for (side, factor) in factors.into_iter().enumerate() {
             let factor = facts.ranges.sum(b, factor);
-            (wanted[side], _) = self.natural_extreme(b, facts, factor.clone(), end)?;
-            (greatest[side], _) = self.natural_extreme(b, facts, factor, End::High)?;
+            (wanted[side], _) = self.nonnegative_extreme(b, facts, factor.clone(), end)?;
+            (greatest[side], _) = self.nonnegative_extreme(b, facts, factor, End::High)?;
             let is_moderate = b.with_const(CmpIPredicate::Ule, greatest[side], MODERATE_FACTOR);
             self.require_value(b, is_moderate)?;
         }
@@ -180,7 +180,7 @@ impl Hoisting {
     }
 
     /// Requires a sum never to be negative, and builds an index that bounds it and is not negative either.
-    fn natural_extreme(
+    fn nonnegative_extreme(
         &mut self,
         b: &mut Builder,
         facts: &mut Facts,

@@ -80,7 +80,11 @@ impl Hoisting {
                 [a, b].into_iter().find_map(|part| self.attempt(|it| it.imply_within(m, facts, part, depth)))
             }
             (_, Some(part)) => self.imply_within(m, facts, part, depth),
-            _ => facts.ranges.goals(m, condition)?.into_iter().try_for_each(|goal| self.imply_natural(m, facts, goal)),
+            _ => facts
+                .ranges
+                .goals(m, condition)?
+                .into_iter()
+                .try_for_each(|goal| self.imply_nonnegative(m, facts, goal)),
         }
     }
 
@@ -93,7 +97,7 @@ impl Hoisting {
     }
 
     /// Extends the test so that a sum is never negative at the place that `facts` describe.
-    pub fn imply_natural(&mut self, m: &mut Module, facts: &mut Facts, goal: Linear) -> Option<()> {
+    pub fn imply_nonnegative(&mut self, m: &mut Module, facts: &mut Facts, goal: Linear) -> Option<()> {
         self.fuel = FUEL;
         self.attempt(|it| it.require(&mut Builder::before(m, it.scope), facts, goal))
     }
@@ -109,7 +113,7 @@ impl Hoisting {
     }
 
     fn require(&mut self, b: &mut Builder, facts: &mut Facts, goal: Linear) -> Option<()> {
-        if facts.is_natural(b, &goal) {
+        if facts.is_nonnegative(b, &goal) {
             return Some(());
         }
         let least = self.bound(b, facts, goal, End::Low)?;

@@ -1,38 +1,47 @@
 //! Hands a stored value to the next iteration in a register, where that would load it again.
 //!
 //! A recurrence such as `a[i] = a[i - 1] + x` otherwise waits for memory in every step.
+//!
+//! ```text
+//! for i in 1..n { a[i] = a[i - 1] + x }    =>    p = a[0];  for i in 1..n { p = p + x;  a[i] = p }
+//! ```
 
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::interfaces::Wiring;
 use spirula_dialects::memref::{self, MemRefBuild};
-use spirula_dialects::{rt, scf};
+use spirula_dialects::rt::Parallelism;
+use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
-use super::edits::{carry, guarded, has_trips, is_in_bounds};
-use crate::analysis::accesses::{Access, replace_op};
-use crate::analysis::dependence::Dependences;
-use crate::analysis::ranges::{Atom, Facts, Linear};
-use crate::analysis::trips::{is_innermost, small_step};
+use super::Nest;
+use crate::analysis::accesses::{ArrayRef, Subscripts};
+use crate::analysis::ranges::{Atom, Linear};
+use crate::analysis::trips::{constant_step, is_innermost};
+use crate::cpu::loops::edits::{carry, guarded, has_trips, is_in_bounds};
 
-/// Forwards the stores of an innermost loop whose iterations depend on each other. It has no checks.
-pub(super) fn forward_stores(m: &mut Module, facts: &mut Facts, each: scf::For, accesses: &mut Vec<Access>) {
-    if rt::may_run_in_lockstep(m, each.0) || rt::is_independent(m, each) || !is_innermost(m, each) {
-        return;
-    }
-    for op in m.find_all::<memref::Load>(each.0) {
-        let Some(load) = accesses.iter().find(|access| access.op == op.0).cloned() else { continue };
-        let writes = accesses.iter().filter(|it| it.is_write && it.memref == load.memref && m.contains(each, it.op));
-        let meeting: Vec<Access> =
-            writes.filter(|write| !Dependences { m, facts, each }.never_meet(&load, write)).cloned().collect();
-        if let [store] = &meeting[..] {
-            forward(m, facts, each, &load, store, accesses);
+/// Forwards the stores of each innermost loop whose iterations depend on each other.
+pub(super) fn forward_stores(nest: &mut Nest) {
+    for each in nest.loops() {
+        if Parallelism::of(nest.m, each) != Parallelism::SERIAL
+            || !is_innermost(nest.m, each)
+            || !nest.is_reorderable(each)
+        {
+            continue;
+        }
+        for op in nest.m.find_all::<memref::Load>(each.0) {
+            let Some(load) = nest.access(op).cloned() else { continue };
+            let mut writes = nest.accesses_in(each);
+            writes.retain(|it| it.is_write && it.memref == load.memref && nest.may_meet(each, &load, it));
+            if let [store] = &writes[..] {
+                forward(nest, each, &load, store);
+            }
         }
     }
 }
 
 /// Whether each iteration reads the element that the one before it wrote, and a new one each time.
 fn is_one_step_behind(m: &Module, each: scf::For, read: &[Linear], written: &[Linear]) -> bool {
-    let (counter, Some(step)) = (Atom::Value(each.induction_var(m)), small_step(m, each)) else { return false };
+    let (counter, Some(step)) = (Atom::Value(each.induction_var(m)), constant_step(m, each)) else { return false };
     let trails = |(read, written): (&Linear, &Linear)| {
         read.without(counter).is_fixed_in(m, each) && read.clone() + read.factor(counter) * i128::from(step) == *written
     };
@@ -40,14 +49,8 @@ fn is_one_step_behind(m: &Module, each: scf::For, read: &[Linear], written: &[Li
 }
 
 /// Loads the first element ahead of the loop, and carries each stored value to the next iteration.
-fn forward(
-    m: &mut Module,
-    facts: &mut Facts,
-    each: scf::For,
-    load: &Access,
-    store: &Access,
-    accesses: &mut Vec<Access>,
-) -> Option<()> {
+fn forward(nest: &mut Nest, each: scf::For, load: &ArrayRef, store: &ArrayRef) -> Option<()> {
+    let (m, facts) = (&mut *nest.m, &mut *nest.facts);
     let (counter, read) = (Atom::Value(each.induction_var(m)), load.subscripts.as_ref()?);
     let (stored, ty) = (m.cast::<memref::Store>(store.op)?.value(m), m.ty(m.result(load.op, 0)));
     let always_stores = m.parent_op(store.op) == Some(each.0);
@@ -58,7 +61,7 @@ fn forward(
 
     let b = &mut Builder::before(m, each);
     let (first, mut is_safe) = (facts.ranges.sum(b, each.lower_bound(b)), has_trips(b, facts, each)?);
-    let place: Vec<Linear> = read.iter().map(|sum| sum.replaced(counter, first.clone())).collect();
+    let place: Subscripts = read.iter().map(|sum| sum.replaced(counter, first.clone())).collect();
     let indices: Values = place.iter().map(|sum| sum.build(b)).collect();
     if b.parent_op(load.op) != Some(each.0) {
         // The first iteration may have its reasons not to load.
@@ -73,7 +76,7 @@ fn forward(
     });
     let (previous, end) = carry(b, each, initial[0]);
     Wiring::send_more(b, end, &[stored]);
-    replace_op(b, facts, load.op, &[previous], accesses);
-    accesses.extend(first_load.map(|op| Access { op, subscripts: None, ..load.clone() }));
+    nest.replace(load.op, &[previous]);
+    nest.add(ArrayRef { op: first_load?, subscripts: Some(place), ..load.clone() });
     Some(())
 }

@@ -1,48 +1,42 @@
-//! Takes control flow out of hot loops: short loops are unrolled, and cheap branches become selects.
+//! If-conversion: both arms of a branch run, and selects pick the results.
+//!
+//! ```text
+//! r = if c { yield x + 1 }           y = x + 1
+//!     else { yield x }         =>    r = select c, y, x
+//! ```
+//!
+//! [`if_convert`] is the mechanism. Its users differ in when it pays, and in how they make a store harmless.
 
 use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::interfaces::is_speculatable;
-use spirula_dialects::{gpu, rt, scf};
+use spirula_dialects::{memref, rt, scf};
 use spirula_ir::prelude::*;
 
-use super::edits::{copy_iteration, run_both_arms};
 use crate::analysis::trips::is_rare;
-use crate::analysis::trips::is_short;
 
-/// The most ops that unrolling may leave in the place of one loop.
-const MOST_UNROLLED_OPS: u64 = 256;
 /// Both arms and the selects together may cost this much, which is well below a misprediction.
-const MOST_SPECULATED_OPS: usize = 8;
+const MAX_SPECULATED_OPS: usize = 8;
 
-/// Unrolls the short loops inside the kernels and independent loops of `root`. Their indices then become
-/// constants, and what does not depend on the outer counter can move out.
-pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
-    m.walk(root, |m, op| {
-        let Some(each) = m.cast::<scf::For>(op).filter(|&each| is_short(m, each)) else { return };
-        let long = m.ancestors(op).filter_map(|outer| m.cast::<scf::For>(outer)).find(|&outer| !is_short(m, outer));
-        let is_plain = |inner| {
-            !matches!(m.kind(inner), scf::For::KIND | scf::While::KIND | gpu::Barrier::KIND)
-                && !m.has(inner, Traits::ALLOCATES)
-        };
-        let is_for_lanes =
-            long.is_some_and(|long| rt::is_independent(m, long)) || m.enclosing::<gpu::Func>(op).is_some();
-        let trips = each.trip_count(m).unwrap_or(0);
-        let is_small = || m.descendants(op).nth((MOST_UNROLLED_OPS / trips.max(1)) as usize).is_none();
-        if is_for_lanes && is_small() && m.descendants(op).all(is_plain) {
-            unroll(&mut Builder::before(m, op), each, trips);
-        }
-    });
-    Ok(())
-}
-
-fn unroll(b: &mut Builder, each: scf::For, trips: u64) {
-    let (mut copy, mut count, mut carried) = (Mapping::new(), each.lower_bound(b), each.init_args(b));
-    for _ in 0..trips {
-        carried = copy_iteration(b, each, &mut copy, count, &carried);
-        count = b.addi(count, each.step(b));
+/// Moves both arms of a branch before it, and returns the selects that stand for its results.
+///
+/// `predicate` gets each store of the arms, with the condition under which it should happen. The builder
+/// stands before the store. All other ops must be safe to run in vain.
+pub(crate) fn if_convert(
+    b: &mut Builder,
+    branch: scf::If,
+    mut predicate: impl FnMut(&mut Builder, memref::Store, Value),
+) -> Values {
+    let condition = branch.condition(b);
+    for store in b.find_all::<memref::Store>(branch.0) {
+        b.go_before(store);
+        let happens = if b.block() == branch.then_block(b) { condition } else { b.not(condition) };
+        predicate(b, store, happens);
     }
-    b.replace(each, &carried);
+    let then = scf::inline_before(b, branch.then_block(b), branch, &[]);
+    let otherwise = branch.else_block(b).map(|arm| scf::inline_before(b, arm, branch, &[])).unwrap_or_default();
+    b.go_before(branch);
+    then.into_iter().zip(otherwise).map(|(x, y)| b.select(condition, x, y)).collect()
 }
 
 /// Turns the branches in loops that only choose between a few cheap integers into selects.
@@ -50,7 +44,7 @@ pub fn convert_branches(m: &mut Module, root: Op) -> Result<()> {
     m.walk(root, |m, op| {
         let is_in_loop = || m.ancestors(op).any(|outer| m.is::<scf::For>(outer) || m.is::<scf::While>(outer));
         if m.is::<scf::If>(op) && is_cheap_choice(m, op) && is_in_loop() && !is_rare(m, op) {
-            let chosen = run_both_arms(&mut Builder::before(m, op), scf::If(op));
+            let chosen = if_convert(&mut Builder::before(m, op), scf::If(op), |_, _, _| {});
             m.replace(op, &chosen);
         }
     });
@@ -64,7 +58,7 @@ fn is_cheap_choice(m: &Module, branch: Op) -> bool {
     selects > 0
         && !rt::is_likely(m, branch)
         && m.result_types(branch).into_iter().all(is_integer)
-        && total().is_some_and(|total| total <= MOST_SPECULATED_OPS)
+        && total().is_some_and(|total| total <= MAX_SPECULATED_OPS)
 }
 
 /// What an op costs if it runs in vain; `None` if it must not, or is slow.

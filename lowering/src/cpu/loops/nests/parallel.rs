@@ -1,0 +1,92 @@
+//! Marks the loops whose iterations may run on threads or lanes, under a test or in pieces if it takes that.
+//!
+//! ```text
+//! for i in 0..n { a[i] += a[k] }    =>    for each piece of 0..k, k..k + 1, k + 1..n {
+//!                                           for i in piece { a[i] += a[k] } {rt.parallel}
+//!                                         }
+//! ```
+
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::IntOp;
+use spirula_dialects::interfaces::Wiring;
+use spirula_dialects::rt::{self, Parallelism};
+use spirula_dialects::scf;
+use spirula_ir::prelude::*;
+
+use super::Nest;
+use super::reshape::{enclose, set_bounds, steps};
+use crate::analysis::dependence::{Cut, Independence, independence};
+use crate::analysis::trips::{constant_step, has_unit_step};
+use crate::cpu::loops::edits::carry;
+use crate::transform::versioning::version;
+
+pub(super) fn mark_parallel_loops(nest: &mut Nest) {
+    // All are analysed before any is copied.
+    let mut found = Vec::new();
+    for each in nest.loops().into_iter().filter(|&each| !rt::is_independent(nest.m, each)) {
+        let accesses = nest.accesses_in(each);
+        found.extend(independence(nest.m, nest.facts, each, &accesses, nest.target.max_lanes()).map(|it| (each, it)));
+    }
+    for (each, needs) in found {
+        let allows_lanes = !nest.strip_loops.contains(&each.0) && lanes_keep_first_fault(nest.m, each);
+        let lanes = if allows_lanes { needs.safe_lanes.unwrap_or(Parallelism::ANY_LANES) } else { 1 };
+        let parallelism = Parallelism { threads: needs.safe_lanes.is_none(), lanes };
+        if parallelism != Parallelism::SERIAL && (needs.cuts.is_empty() || has_unit_step(nest.m, each)) {
+            provide(&mut Builder::before(nest.m, each), each, needs);
+            parallelism.set(nest.m, each);
+            nest.proven_loops.insert(each.0);
+        }
+    }
+}
+
+/// The error must be that of the earliest iteration. Threads see to that. Lanes do if there is only one
+/// place to fail, which each of them is sure to come to.
+fn lanes_keep_first_fault(m: &Module, each: scf::For) -> bool {
+    let may_not_end = |op: Op| m.is::<scf::While>(op) || m.cast(op).is_some_and(|it| constant_step(m, it).is_none());
+    match m.find_all::<rt::Check>(each.0)[..] {
+        [] => true,
+        [check] => m.parent_op(check) == Some(each.0) && !m.descendants(each).any(may_not_end),
+        _ => false,
+    }
+}
+
+/// Puts a loop under the test that it needs, and cuts it.
+fn provide(b: &mut Builder, each: scf::For, Independence { gaps, cuts, .. }: Independence) {
+    let all_avoided = gaps.into_iter().fold(b.const_bool(true), |all, (gap, avoided)| {
+        let above_start = (gap - avoided.low).build(b);
+        let is_outside = b.with_const(CmpIPredicate::Ugt, above_start, (avoided.high - avoided.low) as i64);
+        b.andi(all, is_outside)
+    });
+    if b.constant(all_avoided) != Some(Attr::TRUE) {
+        version(b, each, all_avoided);
+    }
+    if !cuts.is_empty() {
+        b.go_before(each);
+        run_in_pieces(b, each, &cuts);
+    }
+}
+
+/// Runs a loop from each cut to the next, with no code copied. The cuts may come in any order.
+fn run_in_pieces(b: &mut Builder, each: scf::For, cuts: &[Cut]) {
+    let build = |cut: &Cut| match cut {
+        Cut::At(count) => count.build(b),
+        Cut::AtHalf(sum) => {
+            let sum = sum.build(b);
+            b.with_const(IntOp::ShrS, sum, 1)
+        }
+    };
+    let cuts: Values = cuts.iter().map(build).collect();
+    let [lower, upper, one] = steps(b, each);
+    let [zero, count] = [0, cuts.len() as i64 + 1].map(|number| b.const_index(number));
+    let pieces = enclose(b, each, [zero, count, one]);
+    let (start, terminator) = carry(b, pieces, lower);
+    b.go_before(each);
+    let end = cuts.into_iter().fold(upper, |end, cut| {
+        let (is_ahead, nearer) = (b.cmpi(CmpIPredicate::Sgt, cut, start), b.minsi(cut, end));
+        b.select(is_ahead, nearer, end)
+    });
+    // The original bounds stay in sight of range analysis.
+    let (first, beyond) = (b.maxsi(start, lower), b.minsi(end, upper));
+    set_bounds(b, each, first, beyond);
+    Wiring::send_more(b, terminator, &[end]);
+}
