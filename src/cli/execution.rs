@@ -48,6 +48,9 @@ pub struct Execution {
     /// Optimize fully (the default); --O3 is the same
     #[arg(long = "O2", alias = "O3", group = "level")]
     level_2: bool,
+    /// Say for each hot loop whether it runs on threads and lanes, and if not, why not
+    #[arg(long)]
+    remarks: bool,
     #[command(flatten)]
     tracing: Tracing,
 }
@@ -82,7 +85,7 @@ impl Execution {
             .threads(self.threads.unwrap_or(0) as usize)
             .optimization(level as u8)
             .fast_math(self.fast_math)
-            .trace(self.tracing.trace(&crate::passes())?)
+            .trace(self.tracing.trace(&crate::passes())?.remarks(self.remarks))
             .output(Buffered::new(StandardOutput));
         if let Some(bytes) = self.memory_limit {
             options = options.memory_limit(bytes);

@@ -60,3 +60,32 @@ fn one_pass_is_dumped_and_all_are_timed() {
     assert_eq!(reports.matches("IR Dump").count(), 1);
     assert!(reports.contains(" ms  expand-to-core") && reports.contains(" ms  gpu-kernel-outlining"), "{reports}");
 }
+
+#[test]
+fn remarks_say_why_a_loop_is_serial() {
+    let program = "func.func @main(%a: memref<?xf32>) {
+      %c0 = arith.constant 0 : index
+      %n = memref.dim %a, %c0 : memref<?xf32>
+      affine.for %i = 0 to %n {
+        %x = affine.load %a[%i] : memref<?xf32>
+        %y = arith.addf %x, %x : f32
+        affine.store %y, %a[%i] : memref<?xf32>
+      }
+      affine.for %i = 2 to %n {
+        %x = affine.load %a[%i - 2] : memref<?xf32>
+        affine.store %x, %a[%i] : memref<?xf32>
+      }
+      affine.for %i = 0 to %n {
+        vector.print %i : index
+      }
+      return
+    }";
+    let reports = Captured::new();
+    let options = Options::new().threads(2).trace(Trace::new().remarks(true).output(reports.clone()));
+    Engine::new(spirula::parse(program).unwrap(), &options).unwrap();
+    let remarks = reports.take();
+    let [parallel, recurrent, printing] = remarks.lines().collect::<Vec<_>>()[..] else { panic!("{remarks}") };
+    assert!(parallel.contains(":4:7: remark: threads; ") && parallel.ends_with(" lanes"), "{parallel}");
+    assert!(recurrent.contains("no lanes, as the store at line 11 and the access at line 10 may meet"), "{recurrent}");
+    assert!(printing.contains("no threads, as 'vector.print' at line 14 has effects"), "{printing}");
+}

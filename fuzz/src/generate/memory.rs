@@ -103,7 +103,7 @@ impl Writer {
         self.line(format!("memref.store {value}, {buffer}[{}] : {}", list(indices), buffer.ty()));
     }
 
-    fn define_buffer(&mut self, op: &str, element: Ty, shape: Vec<usize>) -> Buffer {
+    pub fn define_buffer(&mut self, op: &str, element: Ty, shape: Vec<usize>) -> Buffer {
         let id = self.fresh_id();
         let buffer = Buffer { id, root: id, element, shape, layout: None, is_dynamic: false, access: Access::Free };
         self.line(format!("{buffer} = memref.{op} : {}", buffer.ty()));
@@ -111,7 +111,7 @@ impl Writer {
     }
 
     /// Writes a nest of loops over all elements.
-    fn for_each_element(&mut self, shape: &[usize], body: impl FnOnce(&mut Writer, &[Val])) {
+    pub fn for_each_element(&mut self, shape: &[usize], body: impl FnOnce(&mut Writer, &[Val])) {
         let (zero, one) = (self.constant(INDEX, 0), self.constant(INDEX, 1));
         let mut counters = Vec::new();
         for &size in shape {
@@ -150,20 +150,23 @@ impl Writer {
     }
 
     pub fn print_and_free_buffers(&mut self) {
+        self.scope.buffers.clone().iter().take(4).for_each(|buffer| self.print_and_free(buffer));
+    }
+
+    /// Prints a checksum of a buffer.
+    pub fn print_and_free(&mut self, buffer: &Buffer) {
         let cell = self.define_buffer("alloca()", I32, Vec::new());
-        for buffer in self.scope.buffers.clone().into_iter().take(4) {
-            let zero = self.constant(I32, 0);
-            self.store_at(zero, &cell, &[]);
-            self.for_each_element(&buffer.shape, |w, indices| {
-                let (so_far, element) = (w.load_at(&cell, &[]), w.load_at(&buffer, indices));
-                let print = w.fingerprint(element);
-                let next = w.mix(so_far, print);
-                w.store_at(next, &cell, &[]);
-            });
-            let checksum = self.load_at(&cell, &[]);
-            self.line(format!("vector.print {checksum} : i32"));
-            self.line(format!("memref.dealloc {buffer} : {}", buffer.ty()));
-        }
+        let zero = self.constant(I32, 0);
+        self.store_at(zero, &cell, &[]);
+        self.for_each_element(&buffer.shape, |w, indices| {
+            let (so_far, element) = (w.load_at(&cell, &[]), w.load_at(buffer, indices));
+            let print = w.fingerprint(element);
+            let next = w.mix(so_far, print);
+            w.store_at(next, &cell, &[]);
+        });
+        let checksum = self.load_at(&cell, &[]);
+        self.line(format!("vector.print {checksum} : i32"));
+        self.line(format!("memref.dealloc {buffer} : {}", buffer.ty()));
     }
 
     /// A constant, or a linear function of the latest counter that fits.

@@ -9,6 +9,7 @@ mod dice;
 mod edges;
 mod graphs;
 mod kernels;
+mod matrices;
 mod memory;
 mod nests;
 mod numbers;

@@ -5,7 +5,7 @@ use super::memory::Buffer;
 use super::types::{INDEX, Ty};
 use super::writer::{Counter, Val, Writer};
 
-const MOST_TRIPS: usize = 6000;
+const MAX_TRIPS: usize = 6000;
 
 /// The counter of one loop plus a shift. If that can leave the buffer, it is clamped.
 #[derive(Clone, Copy)]
@@ -23,6 +23,9 @@ struct Reference {
 impl Writer {
     /// Writes a nest here, or in a function that cannot tell whether its buffers overlap.
     pub fn nest(&mut self) {
+        if self.scope.depth == 0 && self.dice.one_in(3) {
+            return self.matrix_nests();
+        }
         if self.scope.depth > 0 || self.dice.one_in(2) {
             return self.nest_in_place();
         }
@@ -43,7 +46,7 @@ impl Writer {
             let buffer = self.large_buffer(Buffer::can_read_anywhere).expect("the target can be read");
             sources.push(self.reference(buffer, &mut uppers, true));
         }
-        while uppers.iter().product::<usize>() > MOST_TRIPS {
+        while uppers.iter().product::<usize>() > MAX_TRIPS {
             let largest = uppers.iter_mut().max().expect("there is a loop");
             *largest = *largest * 2 / 3;
         }
@@ -64,7 +67,7 @@ impl Writer {
             }
         }
         self.nested(|w| {
-            w.repeat(MOST_TRIPS);
+            w.repeat(MAX_TRIPS);
             w.scope.is_plain = true;
             w.scope.counters.extend(counters.iter().zip(&uppers).map(|(&value, &bound)| Counter { value, bound }));
             let term = w.term(&sources, &counters, ty);

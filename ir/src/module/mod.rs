@@ -143,6 +143,8 @@ pub struct Module {
     /// The data of `dense_resource` attributes, by key.
     pub(crate) resources: std::collections::BTreeMap<Name, crate::attrs::Resource>,
     pub(crate) source: Arc<Source>,
+    /// What passes have said about the program, until a trace writes it.
+    pub(crate) remarks: Vec<(Loc, String)>,
 }
 
 const _: () = {
@@ -173,6 +175,7 @@ impl Module {
             running_sums: Default::default(),
             resources: Default::default(),
             source: Arc::default(),
+            remarks: Vec::new(),
         };
         m.intern_common_types();
         m.intern_common_attrs();

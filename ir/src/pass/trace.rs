@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::{Instrument, Pipeline};
-use crate::{Module, Op, PrintOptions, Result};
+use crate::{Loc, Module, Op, PrintOptions, Result};
 
 /// What to report while pipelines run. The default is nothing, and reports go to standard error.
 ///
@@ -22,6 +22,7 @@ pub struct Trace {
     verifies_each: bool,
     times: bool,
     dumps_pipeline: bool,
+    remarks: bool,
     /// What took the source to the IR that the watched pipelines start from.
     earlier: Pipeline,
     output: Option<Arc<Mutex<dyn Write + Send>>>,
@@ -94,6 +95,16 @@ impl Trace {
         Trace { dumps_pipeline, ..self }
     }
 
+    /// Asks pipelines to say what they made of the program's hot loops.
+    pub fn remarks(self, remarks: bool) -> Trace {
+        Trace { remarks, ..self }
+    }
+
+    /// Whether a pipeline should hold the passes that [remark](Module::remark).
+    pub fn wants_remarks(&self) -> bool {
+        self.remarks
+    }
+
     /// Sends the reports to `writer`.
     pub fn output(self, writer: impl Write + Send + 'static) -> Trace {
         Trace { output: Some(Arc::new(Mutex::new(writer))), ..self }
@@ -126,7 +137,7 @@ impl Trace {
     }
 
     fn watch(&self, pipeline: &Pipeline, m: &mut Module, root: Op) -> Result<()> {
-        if self.before.is_empty() && self.after.is_empty() && !self.verifies_each && !self.times {
+        if self.before.is_empty() && self.after.is_empty() && !self.verifies_each && !self.times && !self.remarks {
             return pipeline.run_on(m, root, &mut ());
         }
         let mut tracer = self.start();
@@ -141,6 +152,13 @@ impl Trace {
             Some(output) => output.lock().unwrap_or_else(PoisonError::into_inner).write_all(text.as_bytes()),
             None => io::stderr().write_all(text.as_bytes()),
         };
+    }
+}
+
+impl Module {
+    /// Says something about a place in the program. A [`Tracer`] writes it when the pass ends.
+    pub fn remark(&mut self, loc: Loc, text: impl Into<String>) {
+        self.remarks.push((loc, text.into()));
     }
 }
 
@@ -194,6 +212,10 @@ impl Instrument for Tracer<'_> {
 
     fn after(&mut self, pass: &'static str, m: &mut Module, root: Op) -> Result<()> {
         self.lap(pass);
+        for (loc, text) in std::mem::take(&mut m.remarks) {
+            let place = m.position(loc).map(|position| format!("{position}: ")).unwrap_or_default();
+            self.trace.write(&format!("{place}remark: {text}\n"));
+        }
         let (dumps, options) = (self.trace.after.contains(pass), self.trace.print_options);
         if !dumps && !self.trace.verifies_each {
             return Ok(());

@@ -171,6 +171,7 @@ impl Options {
             checks: self.checked,
             threads: self.threads != Some(1),
             target: CpuTarget::new(self.cpu_level()),
+            remarks: self.trace.wants_remarks(),
             memory_is_limited: self.memory_limit.is_some_and(|bytes| bytes < usize::MAX),
             ..HostOptions::default()
         }

@@ -101,6 +101,11 @@ pub(crate) fn find_accesses(m: &Module, nest: scf::For) -> Option<Vec<ArrayRef>>
     (accesses.len() <= MAX_ACCESSES).then_some(accesses)
 }
 
+/// The first op whose effects keep [`find_accesses`] from analysing a nest.
+pub(crate) fn first_opaque_op(m: &Module, nest: scf::For) -> Option<Op> {
+    m.descendants(nest).find(|&op| IndexedAccess::of(m, op).is_none() && !is_transparent(m, op))
+}
+
 /// Whether an op that is no access leaves the nest's memory to its accesses.
 fn is_transparent(m: &Module, op: Op) -> bool {
     let is_structured = RegionFlow::of(m, op).is_some() && !m.is::<scf::ExecuteRegion>(op);

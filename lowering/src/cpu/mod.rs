@@ -13,8 +13,8 @@ mod kernels;
 mod leaves;
 pub mod loops;
 pub(crate) mod outline;
+mod remarks;
 mod split;
-mod stores;
 mod target;
 mod threads;
 mod vectorize;
@@ -28,7 +28,6 @@ pub use self::kernels::{
 };
 pub use self::leaves::outline_leaves;
 pub use self::split::split_functions;
-pub use self::stores::make_stores_unconditional;
 pub(crate) use self::target::targeted_pass;
 pub use self::target::{CpuLevel, CpuTarget};
 pub use self::threads::spread_over_threads;
@@ -57,6 +56,7 @@ pub static PASSES: &[PassDef] = &[
     }),
     targeted_pass!("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", choose_lanes),
     split::PASS,
+    remarks::PASS,
     targeted_pass!(
         "cpu-outline-leaves",
         "Moves loops with vectors into functions for the x86 generator",
@@ -64,9 +64,6 @@ pub static PASSES: &[PassDef] = &[
     ),
     PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
         spread_over_threads(m, root)
-    }),
-    PassDef::new("cpu-unconditional-stores", "Removes branches on data around stores", |m, root, _| {
-        make_stores_unconditional(m, root)
     }),
     targeted_pass!("cpu-widen-loops", "Runs the picked loops on SIMD lanes", widen_loops),
     targeted_pass!("cpu-expand-atomics", "Expands the atomics that the processor lacks", expand_atomics),

@@ -52,6 +52,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
     .pass_if(optimizes, "cpu-hoist-checks")
     .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
     .pass_if(options.threads, "cpu-spread-over-threads")
+    .pass_if(options.remarks, options.remarks_pass(options.threads))
     .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu}}}"))
     .pass_if(optimizes, "cpu-unconditional-stores")
     .pass(format!("cpu-expand-atomics{{cpu={cpu}}}"))

@@ -19,6 +19,8 @@ pub struct HostOptions {
     pub device_memory: bool,
     /// Whether the program's memory has a limit, which leaves none for the optimizer's own buffers.
     pub memory_is_limited: bool,
+    /// Whether to remark on each hot loop what became of it.
+    pub remarks: bool,
     /// The processor to optimize for.
     pub target: CpuTarget,
 }
@@ -31,7 +33,19 @@ impl Default for HostOptions {
             threads: true,
             device_memory: false,
             memory_is_limited: false,
+            remarks: false,
             target: CpuTarget::BASELINE,
+        }
+    }
+}
+
+impl HostOptions {
+    pub(super) fn remarks_pass(&self, has_threads: bool) -> &'static str {
+        match (self.optimize >= 2, has_threads) {
+            (true, true) => "cpu-remarks",
+            (true, false) => "cpu-remarks{no-threads}",
+            (false, true) => "cpu-remarks{no-lanes}",
+            (false, false) => "cpu-remarks{no-threads no-lanes}",
         }
     }
 }
@@ -71,7 +85,9 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
     .pass_if(options.device_memory, "mark-host-accesses")
     .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
     .pass_if(optimizes && options.threads, "cpu-spread-over-threads")
+    .pass_if(options.remarks, options.remarks_pass(optimizes && options.threads))
     .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu}}}"))
+    .pass_if(optimizes, "cpu-unconditional-stores")
     .pass_if(optimizes, "simplify")
     .pass("cpu-split-functions")
     .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
@@ -81,6 +97,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
 /// The loop optimizer, for simplified code that still has its shapes.
 fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a> {
     let (cpu, skipped) = (options.target.level, if options.memory_is_limited { " skip=pack" } else { "" });
+    let explains = if options.remarks { " explain" } else { "" };
     list.pass("loop-invariant-code-motion")
         .pass("replace-inductions")
         // What an inner loop adds up to may now be fixed in the outer one.
@@ -90,7 +107,7 @@ fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a
         .pass("loop-invariant-code-motion")
         .pass("version-checked-loops")
         .pass("simplify")
-        .pass(format!("optimize-loop-nests{{cpu={cpu}{skipped}}}"))
+        .pass(format!("optimize-loop-nests{{cpu={cpu}{skipped}{explains}}}"))
         .pass("loop-invariant-code-motion")
         .pass("partition-loops")
         .pass("simplify")

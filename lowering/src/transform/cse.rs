@@ -22,8 +22,9 @@ type Epoch = u32;
 pub(super) struct Merger {
     /// Whether it also folds, gathers constants, and inlines the regions that are sure to run.
     folds: bool,
-    /// Whether a failed check ends the program, so that what was read before it is still valid after it.
-    pub reads_across_checks: bool,
+    /// Whether what was read stays known past a check and inside the arms of a branch. That takes a failed
+    /// check to end the program.
+    pub reads_last_longer: bool,
     /// The latest op of each hash. Once it is out of scope, or memory has changed, none of that hash
     /// that came before it is of use either, so the table needs no undoing.
     seen: FxHashMap<u64, (Op, Epoch)>,
@@ -37,7 +38,7 @@ pub(super) struct Merger {
 impl Merger {
     pub fn new(folds: bool) -> Merger {
         let (seen, in_scope, constants, isolated) = Default::default();
-        Merger { folds, reads_across_checks: false, seen, in_scope, last_epoch: 0, constants, isolated }
+        Merger { folds, reads_last_longer: false, seen, in_scope, last_epoch: 0, constants, isolated }
     }
 
     /// Walks the regions of `root`, then those of each isolated op inside, and calls `finish` after each.
@@ -51,18 +52,19 @@ impl Merger {
                 self.seen.shrink_to(4 * self.seen.len() + 256);
                 self.seen.clear();
                 self.constants.restart(entry);
-                self.region(m, region);
+                self.region(m, region, None);
                 finish(m, region);
             }
         }
     }
 
-    fn region(&mut self, m: &mut Module, region: Region) -> Effects {
+    /// `epoch` is that of the op around the region, if the region runs at most once and directly after it.
+    fn region(&mut self, m: &mut Module, region: Region, epoch: Option<Epoch>) -> Effects {
         let Some(entry) = m.entry_block(region) else { return Effects::empty() };
         if m.next_block(entry).is_some() {
             return self.graph(m, region);
         }
-        let effects = self.block(m, entry);
+        let effects = self.block(m, entry, epoch);
         self.in_scope[entry] = false;
         effects
     }
@@ -78,7 +80,7 @@ impl Merger {
             while let Some(done) = path.pop_if(|last| !tree.dominates(*last, block)) {
                 self.in_scope[done] = false;
             }
-            effects |= self.block(m, block);
+            effects |= self.block(m, block, None);
             path.push(block);
         }
         path.into_iter().for_each(|block| self.in_scope[block] = false);
@@ -90,9 +92,9 @@ impl Merger {
         self.last_epoch
     }
 
-    fn block(&mut self, m: &mut Module, block: Block) -> Effects {
+    fn block(&mut self, m: &mut Module, block: Block, epoch: Option<Epoch>) -> Effects {
         self.in_scope[block] = true;
-        let (mut all_effects, mut epoch) = (Effects::empty(), self.new_epoch());
+        let (mut all_effects, mut epoch) = (Effects::empty(), epoch.unwrap_or_else(|| self.new_epoch()));
         let mut next = m.first_op(block);
         while let Some(op) = next {
             if self.folds {
@@ -114,10 +116,10 @@ impl Merger {
             }
             let mut effects = m.own_effects(op);
             if !m.regions(op).is_empty() {
-                effects |= self.inside(m, op);
+                effects |= self.inside(m, op, epoch);
             }
             if effects.contains(Effects::WRITE) {
-                if !(self.reads_across_checks && m.is::<rt::Check>(op)) {
+                if !(self.reads_last_longer && m.is::<rt::Check>(op)) {
                     epoch = self.new_epoch();
                 }
             } else if !effects.contains(Effects::ALLOCATE) && !m.results(op).is_empty() {
@@ -128,7 +130,7 @@ impl Merger {
         all_effects
     }
 
-    fn inside(&mut self, m: &mut Module, op: Op) -> Effects {
+    fn inside(&mut self, m: &mut Module, op: Op, epoch: Epoch) -> Effects {
         if m.has(op, Traits::ISOLATED) {
             self.isolated.push(op);
             return Effects::all();
@@ -137,9 +139,10 @@ impl Merger {
         if m.is::<vector::Mask>(op) {
             return Effects::all();
         }
-        let mut effects = Effects::empty();
+        let (mut effects, epoch) =
+            (Effects::empty(), Some(epoch).filter(|_| self.reads_last_longer && m.is::<scf::If>(op)));
         for index in 0..m.regions(op).len() {
-            effects |= self.region(m, m.region(op, index));
+            effects |= self.region(m, m.region(op, index), epoch);
         }
         if self.folds {
             interfaces::simplify_carried(&mut Builder::before(m, op), op);

@@ -21,17 +21,24 @@ const MAX_SPECULATED_OPS: usize = 8;
 /// Moves both arms of a branch before it, and returns the selects that stand for its results.
 ///
 /// `predicate` gets each store of the arms, with the condition under which it should happen. The builder
-/// stands before the store. All other ops must be safe to run in vain.
+/// stands before the store. A check passes where its arm is not taken. All other ops must be safe to run in vain.
 pub(crate) fn if_convert(
     b: &mut Builder,
     branch: scf::If,
     mut predicate: impl FnMut(&mut Builder, memref::Store, Value),
 ) -> Values {
     let condition = branch.condition(b);
-    for store in b.find_all::<memref::Store>(branch.0) {
-        b.go_before(store);
-        let happens = if b.block() == branch.then_block(b) { condition } else { b.not(condition) };
-        predicate(b, store, happens);
+    for op in b.children(branch).collect::<Vec<_>>() {
+        b.go_before(op);
+        let is_then = b.block() == branch.then_block(b);
+        if let Some(store) = b.cast::<memref::Store>(op) {
+            let happens = if is_then { condition } else { b.not(condition) };
+            predicate(b, store, happens);
+        } else if b.is::<rt::Check>(op) {
+            let is_skipped = if is_then { b.not(condition) } else { condition };
+            let ok = b.ori(b.operand(op, 0), is_skipped);
+            b.set_operand(op, 0, ok);
+        }
     }
     let then = scf::inline_before(b, branch.then_block(b), branch, &[]);
     let otherwise = branch.else_block(b).map(|arm| scf::inline_before(b, arm, branch, &[])).unwrap_or_default();
@@ -54,7 +61,7 @@ pub fn convert_branches(m: &mut Module, root: Op) -> Result<()> {
 fn is_cheap_choice(m: &Module, branch: Op) -> bool {
     let selects = m.results(branch).len();
     let is_integer = |ty| m.int_width(ty).is_some_and(|width| width <= 64);
-    let total = || m.children(branch).try_fold(selects, |total, inner| Some(total + cost(m, inner)?));
+    let total = || m.children(branch).try_fold(selects, |total, inner| Some(total + speculation_cost(m, inner)?));
     selects > 0
         && !rt::is_likely(m, branch)
         && m.result_types(branch).into_iter().all(is_integer)
@@ -62,7 +69,7 @@ fn is_cheap_choice(m: &Module, branch: Op) -> bool {
 }
 
 /// What an op costs if it runs in vain; `None` if it must not, or is slow.
-fn cost(m: &Module, op: Op) -> Option<usize> {
+pub(crate) fn speculation_cost(m: &Module, op: Op) -> Option<usize> {
     if m.has(op, Traits::TERMINATOR) || m.is::<arith::Constant>(op) {
         return Some(0);
     }

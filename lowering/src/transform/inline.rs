@@ -19,7 +19,7 @@ pub(super) const PASS: PassDef = PassDef::new("inline", "Replaces calls with the
         ("inlining-threshold", "Skips a callee that has more than this percentage of its caller's ops"),
     ]);
 
-/// Which calls [`inline`] replaces. A recursive function is never inlined.
+/// Which calls [`inline`] replaces. A recursive function is never inlined into another.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Inlining {
     /// All, even those marked `no_inline`. It is an error if that passes the limit on growth or nesting.
@@ -28,6 +28,7 @@ pub enum Inlining {
     /// the caller's ops.
     Unmarked(u64),
     /// Those not marked `no_inline` whose callee is tiny, or is small and is called in a loop or only once.
+    /// A small function that calls itself also gets a few levels of itself.
     Profitable,
 }
 
@@ -37,6 +38,10 @@ const TINY: u64 = 40;
 const SMALL: u64 = 500;
 /// A caller that is better left apart from its cold callees, as functions are compiled in parallel.
 const LARGE: u64 = 2000;
+/// How large a function may grow by copies of itself.
+const MAX_UNROLLED_RECURSION: u64 = 200;
+/// A function that calls itself once saves little by further copies.
+const MAX_RECURSION_LEVELS: usize = 3;
 
 impl Inlining {
     /// How many ops may be copied into a module that has `ops`.
@@ -59,6 +64,9 @@ pub fn inline(m: &mut Module, root: Op, policy: Inlining) -> Result<()> {
     for component in callees_first.iter().rev() {
         if component.iter().any(|&index| inliner.bodies[index].is_needed) {
             component.iter().try_for_each(|&index| inliner.expand(m, index))?;
+            if let (&[index], Inlining::Profitable) = (&component[..], policy) {
+                inliner.unroll_recursion(m, index);
+            }
         } else {
             component.iter().for_each(|&index| m.erase(inliner.bodies[index].op));
         }
@@ -250,6 +258,36 @@ impl Inliner {
             take_place_of(&mut Builder::before(m, call), wrapper, call);
         }
         Ok(())
+    }
+
+    /// Replaces a function's calls of itself with its body, level by level. Most calls of a recursion end at
+    /// once or soon, and those then need no frame.
+    fn unroll_recursion(&mut self, m: &mut Module, index: usize) {
+        let Body { op: function, size, depth, is_recursive, .. } = self.bodies[index];
+        // A loop dwarfs the cost of a call, and each copy of a stack buffer would be cleared on entry.
+        let is_light = || {
+            m.descendants(function)
+                .all(|op| !m.is::<memref::Alloca>(op) && !RegionFlow::of(m, op).is_some_and(RegionFlow::is_loop))
+        };
+        if !is_recursive || m.attr(function, key!("no_inline")).is_some() || !is_light() {
+            return;
+        }
+        let (original, mut grown) = (m.clone_op(function, &mut Mapping::new()), size);
+        for level in 0..MAX_RECURSION_LEVELS {
+            let mut calls: Vec<Op> = m.descendants(function).filter(|&op| self.callee(m, op) == Some(index)).collect();
+            calls.retain(|&call| m.attr(call, key!("no_inline")).is_none() && affine::may_inline(m, function, call));
+            let added = size * calls.len() as u64;
+            grown += added;
+            if grown > MAX_UNROLLED_RECURSION || added > self.budget || (level + 2) * (depth + 1) >= MAX_NESTING / 2 {
+                break;
+            }
+            self.budget -= added;
+            for call in calls {
+                let wrapper = copy_before(m, original, call);
+                take_place_of(&mut Builder::before(m, call), wrapper, call);
+            }
+        }
+        m.erase(original);
     }
 }
 

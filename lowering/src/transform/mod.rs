@@ -48,7 +48,9 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("simplify", "Folds, merges equal ops and removes dead ones, in one pass", |m, root, _| {
         simplify(m, root)
     }),
-    PassDef::new("reuse-loads", "As simplify, and merges equal loads across checks", |m, root, _| reuse_loads(m, root)),
+    PassDef::new("reuse-loads", "As simplify, and merges equal loads across checks and into branches", |m, root, _| {
+        reuse_loads(m, root)
+    }),
     PassDef::new("convert-cheap-branches", "Turns cheap branches in loops into selects", |m, root, _| {
         convert_branches(m, root)
     }),

@@ -15,11 +15,11 @@ pub fn simplify(m: &mut Module, root: Op) -> Result<()> {
     Ok(())
 }
 
-/// As [`simplify`], for code that a failed check ends: a load is then also replaced by an equal one before a check.
-/// The indices and checks that are made from the two merge too.
+/// As [`simplify`], for code that a failed check ends: a load is then also replaced by an equal one before a check,
+/// or before the branch that it stands in. The indices and checks that are made from the two merge too.
 pub fn reuse_loads(m: &mut Module, root: Op) -> Result<()> {
     let mut merger = Merger::new(true);
-    merger.reads_across_checks = true;
+    merger.reads_last_longer = true;
     merger.run(m, root, sweep);
     Ok(())
 }

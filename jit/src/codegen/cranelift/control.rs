@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, Opcode};
 use rustc_hash::FxHashMap;
 use spirula_dialects::{arith, cf, func, rt, scf, ub};
-use spirula_ir::{Block, Op, Region, Result, Value};
+use spirula_ir::{Block, Op, Region, Result, Type, Value};
 
 use super::translator::Translator;
 use super::values::BlockArguments;
@@ -12,9 +12,11 @@ use crate::codegen::latch::Latch;
 use crate::runtime::Stop;
 
 /// A `scf.while` whose test has at most this many ops gets a second copy of it at the bottom.
-const LONGEST_COPIED_TEST: usize = 24;
+const MAX_COPIED_TEST: usize = 24;
 
 type Edge<'a> = (ir::Block, &'a [BlockArg]);
+/// Where a branch goes if its condition holds, where otherwise, and what either gets.
+type Targets = (ir::Block, ir::Block, BlockArguments);
 
 /// The blocks of a function that branches have reached so far.
 #[derive(Default)]
@@ -122,12 +124,60 @@ impl Translator<'_> {
         self.ins().brif(condition, taken.0, taken.1, other.0, other.1);
     }
 
+    /// The result of an `scf.if` on which the next op branches, if nothing but that op needs its results.
+    fn threaded_result(&self, op: scf::If) -> Option<usize> {
+        let m = self.m;
+        let next = m.next_op(op).filter(|_| m.results(op).any(|result| m.ty(result) == Type::I1))?;
+        let condition = match m.kind(next) {
+            scf::Condition::KIND => m.operand(next, 0),
+            // A branch that may be threaded itself would start a chain of any length.
+            scf::If::KIND if !m.result_types(next).contains(&Type::I1) && m.results(op).len() == 1 => {
+                Some(m.operand(next, 0)).filter(|&condition| m.has_one_use(condition))?
+            }
+            scf::Yield::KIND => m.operand(next, self.threaded_result(m.cast(m.parent_op(op)?)?)?),
+            _ => return None,
+        };
+        m.results(op).position(|result| result == condition)
+    }
+
+    /// Jump threading: branches on an `i1`. If an `scf.if` has just chosen that, as in `a && b`, each of its arms
+    /// branches by itself, and no flag is computed. `targets` gives the two blocks and their arguments.
+    fn thread(&mut self, condition: Value, targets: &mut dyn FnMut(&mut Self) -> Targets) -> Result<()> {
+        let m = self.m;
+        let source = m.defined_by::<scf::If>(condition).and_then(|op| Some((op, self.threaded_result(op)?)));
+        let Some((op, position)) = source.filter(|&(op, position)| m.result(op, position) == condition) else {
+            let (taken, other, arguments) = targets(self);
+            match arith::constant_bits(m, condition) {
+                Some(truth) => _ = self.ins().jump(if truth == 0 { other } else { taken }, &arguments),
+                None => self.branch(condition, (taken, &arguments), (other, &arguments)),
+            }
+            return Ok(());
+        };
+        let (arms, was_cold) = ([self.new_block(), self.new_block()], self.cold);
+        self.branch(op.condition(m), (arms[0], &[]), (arms[1], &[]));
+        for (region, arm) in m.regions(op).iter().zip(arms) {
+            self.enter(arm);
+            let yielded = self.yielded(m.entry_block(*region).expect("a branch with results has both arms"))?;
+            self.thread(yielded[position], &mut |t| {
+                let registers = t.carried(yielded);
+                t.define_all(m.results(op), &registers);
+                targets(t)
+            })?;
+            self.cold |= rt::is_likely(m, op.0);
+        }
+        self.cold = was_cold;
+        Ok(())
+    }
+
     pub(super) fn if_else(&mut self, op: scf::If) -> Result<()> {
         let m = self.m;
+        if self.threaded_result(op).is_some() {
+            return Ok(());
+        }
         let join = self.block_defining(m.results(op));
         let arms = [0, 1].map(|arm| m.entry_block(m.region(op, arm)).map(|body| (body, self.new_block())));
         let [taken, other] = arms.map(|arm| arm.map_or(join, |(_, block)| block));
-        self.branch(m.operand(op, 0), (taken, &[]), (other, &[]));
+        self.thread(m.operand(op, 0), &mut |_| (taken, other, BlockArguments::new()))?;
         let was_cold = self.cold;
         for (body, block) in arms.into_iter().flatten() {
             self.enter(block);
@@ -216,7 +266,7 @@ impl Translator<'_> {
         let m = self.m;
         let [test, body] = [0, 1].map(|region| m.entry_block(m.region(op, region)).expect("verified"));
         let exit = self.block_defining(m.results(op));
-        let is_short = |(position, op): (usize, Op)| position < LONGEST_COPIED_TEST && m.regions(op).is_empty();
+        let is_short = |(position, op): (usize, Op)| position < MAX_COPIED_TEST && m.regions(op).is_empty();
         let rotated = m.ops(test).enumerate().all(is_short) && m.first_op(body) != m.last_op(body);
         let initial = self.carried(m.operands(op));
         self.loop_depth += 1;
@@ -249,9 +299,7 @@ impl Translator<'_> {
 
     fn while_test(&mut self, test: Block, body: ir::Block, exit: ir::Block) -> Result<()> {
         let operands = self.yielded(test)?;
-        let forwarded = self.block_arguments(&operands[1..]);
-        self.branch(operands[0], (body, &forwarded), (exit, &forwarded));
-        Ok(())
+        self.thread(operands[0], &mut |t| (body, exit, t.block_arguments(&operands[1..])))
     }
 
     pub(super) fn jump(&mut self, block: ir::Block, registers: &[ir::Value]) {

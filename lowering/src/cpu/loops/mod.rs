@@ -4,6 +4,7 @@
 //! over threads and lanes, and they give those loops bodies that suit it. None reorders the
 //! arithmetic of floats. A function with no hot loop costs one walk.
 
+mod branchless;
 mod edits;
 mod inductions;
 mod nests;
@@ -14,6 +15,7 @@ mod unroll;
 use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
+pub use self::branchless::remove_data_branches;
 pub use self::inductions::replace_inductions;
 pub use self::partition::partition_loops;
 pub use self::reductions::isolate_reductions;
@@ -27,6 +29,11 @@ pub static PASSES: &[PassDef] = &[
         mark_hot_functions(m, root)
     }),
     nests::PASS,
+    PassDef::new(
+        "cpu-unconditional-stores",
+        "Removes cheap branches on data, with their stores and checks",
+        |m, root, _| remove_data_branches(m, root),
+    ),
     PassDef::new("replace-inductions", "Computes steadily growing values from the loop's counter", |m, root, _| {
         replace_inductions(m, root)
     }),

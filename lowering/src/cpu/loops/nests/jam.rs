@@ -141,6 +141,11 @@ fn jam(nest: &mut Nest, plan: Plan) -> Option<()> {
     };
     unroll(nest, strip, copies);
 
+    if rt::may_run_in_lockstep(nest.m, outer) {
+        nest.explain(strips, |_| format!("{copies} of its iterations are unrolled and jammed"));
+    } else if let Some(marks) = nest.m.discardable_attrs(outer) {
+        nest.m.set_discardable_attrs(strips, Some(marks));
+    }
     let m = &mut *nest.m;
     Parallelism { threads: rt::is_independent(m, outer), lanes: 1 }.set(m, strips);
     rt::clear_loop_marks(m, outer.0);

@@ -53,6 +53,7 @@ pub(super) const PASS: PassDef =
             CpuTarget::OPTION,
             ("only", "The steps to run, of interchange, fuse, redundant, promote, pack, tile, parallel, speculate, forward, distribute and jam"),
             ("skip", "The steps to leave out"),
+            ("explain", "Notes on loops why they are not parallel, for cpu-remarks"),
         ]);
 
 fn run(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
@@ -65,12 +66,12 @@ fn run(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
     let is_wanted =
         |name: &str| (only.is_empty() || only.iter().any(|it| it == name)) && !skipped.iter().any(|it| it == name);
     let steps: Vec<Step> = STEPS.iter().copied().filter(|&(name, _)| is_wanted(name)).collect();
-    optimize_nests(m, root, &target, &steps);
+    optimize_nests(m, root, &target, &steps, options.flag("explain", false)?);
     Ok(())
 }
 
 /// Optimizes each largest hot nest inside `root` that has no effects but loads, stores and checks.
-fn optimize_nests(m: &mut Module, root: Op, target: &CpuTarget, steps: &[Step]) {
+fn optimize_nests(m: &mut Module, root: Op, target: &CpuTarget, steps: &[Step], explains: bool) {
     guard::group_siblings(m, root);
     walk_with_facts(m, root, &mut Facts::default(), &mut |m, facts, op| {
         if m.regions(op).is_empty() || is_rare(m, op) {
@@ -82,6 +83,7 @@ fn optimize_nests(m: &mut Module, root: Op, target: &CpuTarget, steps: &[Step]) 
             return Descend::Yes;
         };
         let mut nest = Nest::new(m, facts, target, scope, accesses);
+        nest.explains = explains;
         steps.iter().for_each(|(_, step)| step(&mut nest));
         Descend::No
     });

@@ -11,6 +11,7 @@ use crate::analysis::ranges::{Atom, Facts, Linear};
 use crate::analysis::strides::{Stride, stride};
 use crate::analysis::trips::{constant_step, is_rare, is_short, max_trips};
 use crate::cpu::CpuTarget;
+use crate::cpu::remarks::note_obstacle;
 
 /// Loops whose memrefs are disjoint. An edit that copies an access, or replaces a value that a subscript may
 /// hold, goes through here, which keeps the subscripts true.
@@ -24,6 +25,8 @@ pub(super) struct Nest<'a> {
     pub strip_loops: FxHashSet<Op>,
     /// The loops that the analysis, rather than the user, found to be independent.
     pub proven_loops: FxHashSet<Op>,
+    /// Whether remarks are wanted.
+    pub explains: bool,
     /// All accesses, but for those in copies that stand by for rare inputs.
     accesses: FxHashMap<Op, ArrayRef>,
 }
@@ -44,7 +47,16 @@ impl<'a> Nest<'a> {
             scope,
             strip_loops: FxHashSet::default(),
             proven_loops: FxHashSet::default(),
+            explains: false,
             accesses,
+        }
+    }
+
+    /// Notes why a loop gets no threads or no lanes, if remarks are wanted.
+    pub fn explain(&mut self, each: scf::For, reason: impl FnOnce(&Module) -> String) {
+        if self.explains {
+            let reason = reason(self.m);
+            note_obstacle(self.m, each, &reason);
         }
     }
 

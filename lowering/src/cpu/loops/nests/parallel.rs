@@ -18,19 +18,33 @@ use super::reshape::{enclose, set_bounds, steps};
 use crate::analysis::dependence::{Cut, Independence, independence};
 use crate::analysis::trips::{constant_step, has_unit_step};
 use crate::cpu::loops::edits::carry;
+use crate::cpu::remarks::line_of;
 use crate::transform::versioning::version;
 
 pub(super) fn mark_parallel_loops(nest: &mut Nest) {
     // All are analysed before any is copied.
     let mut found = Vec::new();
-    for each in nest.loops().into_iter().filter(|&each| !rt::is_independent(nest.m, each)) {
-        let accesses = nest.accesses_in(each);
-        found.extend(independence(nest.m, nest.facts, each, &accesses, nest.target.max_lanes()).map(|it| (each, it)));
+    for each in nest.loops() {
+        if !rt::is_independent(nest.m, each) {
+            let accesses = nest.accesses_in(each);
+            match independence(nest.m, nest.facts, each, &accesses, nest.target.max_lanes()) {
+                Ok(needs) => found.push((each, needs)),
+                Err([write, other]) => nest.explain(each, |m| {
+                    let (write, other) = (line_of(m, write), line_of(m, other));
+                    format!("the store at {write} and the access at {other} may meet in different iterations")
+                }),
+            }
+        }
     }
     for (each, needs) in found {
         let allows_lanes = !nest.strip_loops.contains(&each.0) && lanes_keep_first_fault(nest.m, each);
         let lanes = if allows_lanes { needs.safe_lanes.unwrap_or(Parallelism::ANY_LANES) } else { 1 };
         let parallelism = Parallelism { threads: needs.safe_lanes.is_none(), lanes };
+        if needs.safe_lanes.is_some() && allows_lanes {
+            nest.explain(each, |_| "its iterations depend on distant ones".to_owned());
+        } else if !allows_lanes {
+            nest.explain(each, |_| "checks remain in it, which must fail in order".to_owned());
+        }
         if parallelism != Parallelism::SERIAL && (needs.cuts.is_empty() || has_unit_step(nest.m, each)) {
             provide(&mut Builder::before(nest.m, each), each, needs);
             parallelism.set(nest.m, each);

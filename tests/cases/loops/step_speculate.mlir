@@ -1,0 +1,26 @@
+// RUN: opt --lower-affine --simplify --loop-invariant-code-motion --optimize-loop-nests=only=parallel,speculate,forward --simplify
+memref.global @a : memref<1000xf32>
+
+// The store happens always, and writes back what is there if it should not.
+func.func @guarded(%limit: f32) {
+  %a = memref.get_global @a : memref<1000xf32>
+  affine.for %i = 0 to 1000 {
+    %x = affine.load %a[%i] : memref<1000xf32>
+    %is_above = arith.cmpf ogt, %x, %limit : f32
+    scf.if %is_above {
+      memref.store %limit, %a[%i] : memref<1000xf32>
+    }
+  }
+  return
+}
+
+// The stored value reaches the next iteration in a register.
+func.func @recurrence(%step: f32) {
+  %a = memref.get_global @a : memref<1000xf32>
+  affine.for %i = 1 to 1000 {
+    %x = affine.load %a[%i - 1] : memref<1000xf32>
+    %y = arith.addf %x, %step : f32
+    affine.store %y, %a[%i] : memref<1000xf32>
+  }
+  return
+}
