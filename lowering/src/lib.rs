@@ -26,6 +26,8 @@ pub mod transform;
 
 use spirula_ir::PassRegistry;
 
+pub use self::analysis::trips::TripCounts;
+
 /// Every pass of this crate, by its name on the command line.
 pub fn passes() -> PassRegistry {
     PassRegistry::new(&[

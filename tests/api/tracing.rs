@@ -86,6 +86,9 @@ fn remarks_say_why_a_loop_is_serial() {
     let remarks = reports.take();
     let [parallel, recurrent, printing] = remarks.lines().collect::<Vec<_>>()[..] else { panic!("{remarks}") };
     assert!(parallel.contains(":4:7: remark: threads; ") && parallel.ends_with(" lanes"), "{parallel}");
-    assert!(recurrent.contains("no lanes, as the store at line 11 and the access at line 10 may meet"), "{recurrent}");
+    assert!(
+        recurrent.contains("no threads, as the store at line 11 and the access at line 10 may meet"),
+        "{recurrent}"
+    );
     assert!(printing.contains("no threads, as 'vector.print' at line 14 has effects"), "{printing}");
 }

@@ -1,6 +1,6 @@
 //! Conditionals, loops and calls.
 
-use super::memory::{Access, Buffer};
+use super::memory::{Buffer, Permission};
 use super::types::{I32, INDEX, Scalar, Ty, list};
 use super::writer::{Counter, Scope, Val, Writer};
 
@@ -156,7 +156,7 @@ impl Writer {
             w.repeat(trips);
             w.scope.is_unordered = true;
             w.scope.buffers.retain(Buffer::can_read_anywhere);
-            w.scope.buffers.iter_mut().for_each(|buffer| buffer.access = Access::ReadOnly);
+            w.scope.buffers.iter_mut().for_each(|buffer| buffer.access = Permission::ReadOnly);
             w.add_counter(counter, trips.max(1));
             w.body();
             let (term, name) = (w.digest(), w.dice.pick(&["arith.addi", "arith.xori", "arith.maxui"]));

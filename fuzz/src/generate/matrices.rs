@@ -48,7 +48,7 @@ impl Writer {
             let row = w.with_constant("arith.muli", indices[0], 7 + seed);
             let sum = w.binary("arith.addi", row, indices[1]);
             let small = w.with_constant("arith.remui", sum, 13);
-            let number = w.cast("arith.index_cast", small, I32);
+            let number = w.cast("index_cast", small, I32);
             let value = if element.is_float() { w.fraction(number, element) } else { number };
             w.store_at(value, &matrix, indices);
         });
@@ -57,7 +57,7 @@ impl Writer {
 
     /// An integer as a float that is inexact, so that the order of sums shows, and small, so that they stay finite.
     fn fraction(&mut self, number: Val, ty: Ty) -> Val {
-        let whole = self.cast("arith.sitofp", number, ty);
+        let whole = self.cast("sitofp", number, ty);
         let unit = self.op(ty, format!("arith.constant 0.007 : {ty}"));
         self.binary("arith.mulf", whole, unit)
     }

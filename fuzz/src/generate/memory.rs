@@ -7,7 +7,7 @@ use super::writer::{Counter, Val, Writer};
 
 /// What may be done with a buffer at some place.
 #[derive(Clone, PartialEq)]
-pub(super) enum Access {
+pub(super) enum Permission {
     Free,
     /// Other threads or trips may read it too.
     ReadOnly,
@@ -28,7 +28,7 @@ pub(super) struct Buffer {
     pub layout: Option<(usize, Vec<usize>)>,
     /// Whether its type hides the sizes and the layout, but for a last stride of 1.
     pub is_dynamic: bool,
-    pub access: Access,
+    pub access: Permission,
 }
 
 impl Display for Buffer {
@@ -58,11 +58,11 @@ impl Buffer {
     }
 
     pub fn can_read_anywhere(&self) -> bool {
-        matches!(self.access, Access::Free | Access::ReadOnly)
+        matches!(self.access, Permission::Free | Permission::ReadOnly)
     }
 
     pub fn can_write_anywhere(&self) -> bool {
-        self.access == Access::Free
+        self.access == Permission::Free
     }
 
     /// Whether the elements of a row lie in memory as those of a vector do.
@@ -105,7 +105,7 @@ impl Writer {
 
     pub fn define_buffer(&mut self, op: &str, element: Ty, shape: Vec<usize>) -> Buffer {
         let id = self.fresh_id();
-        let buffer = Buffer { id, root: id, element, shape, layout: None, is_dynamic: false, access: Access::Free };
+        let buffer = Buffer { id, root: id, element, shape, layout: None, is_dynamic: false, access: Permission::Free };
         self.line(format!("{buffer} = memref.{op} : {}", buffer.ty()));
         buffer
     }
@@ -213,7 +213,7 @@ impl Writer {
     }
 
     fn indices(&mut self, buffer: &Buffer) -> Vec<Val> {
-        if let Access::Own(indices) = &buffer.access {
+        if let Permission::Own(indices) = &buffer.access {
             return indices.clone();
         }
         let index = |&size: &usize| {
@@ -229,7 +229,7 @@ impl Writer {
     }
 
     pub fn load(&mut self) {
-        let Some(buffer) = self.any_buffer(|it| !matches!(it.access, Access::Atomic(_))) else {
+        let Some(buffer) = self.any_buffer(|it| !matches!(it.access, Permission::Atomic(_))) else {
             return self.arithmetic();
         };
         let indices = self.indices(&buffer);
@@ -238,7 +238,7 @@ impl Writer {
     }
 
     pub fn store(&mut self) {
-        let Some(buffer) = self.any_buffer(|it| matches!(it.access, Access::Free | Access::Own(_))) else {
+        let Some(buffer) = self.any_buffer(|it| matches!(it.access, Permission::Free | Permission::Own(_))) else {
             return self.atomic();
         };
         let (value, indices) = (self.value(buffer.element), self.indices(&buffer));
@@ -248,10 +248,10 @@ impl Writer {
     pub fn atomic(&mut self) {
         let is_alone = !self.scope.on_device;
         let is_fit = |it: &Buffer| {
-            matches!(it.access, Access::Atomic(_)) || is_alone && it.can_write_anywhere() && it.element == I32
+            matches!(it.access, Permission::Atomic(_)) || is_alone && it.can_write_anywhere() && it.element == I32
         };
         let Some(buffer) = self.any_buffer(is_fit) else { return self.arithmetic() };
-        let kind = if let Access::Atomic(kind) = buffer.access { kind } else { self.dice.pick(ATOMIC_KINDS) };
+        let kind = if let Permission::Atomic(kind) = buffer.access { kind } else { self.dice.pick(ATOMIC_KINDS) };
         let (value, indices, ty) = (self.value(buffer.element), list(self.indices(&buffer)), buffer.element);
         let old = self
             .op(ty, format!("memref.atomic_rmw {kind} {value}, {buffer}[{indices}] : ({ty}, {}) -> {ty}", buffer.ty()));
@@ -330,8 +330,8 @@ impl Writer {
         self.scope
             .buffers
             .retain(|buffer| buffer.can_read_anywhere() && tally.as_ref().is_none_or(|it| it.root != buffer.root));
-        self.scope.buffers.iter_mut().for_each(|buffer| buffer.access = Access::ReadOnly);
-        let access = Access::Atomic(self.dice.pick(ATOMIC_KINDS));
+        self.scope.buffers.iter_mut().for_each(|buffer| buffer.access = Permission::ReadOnly);
+        let access = Permission::Atomic(self.dice.pick(ATOMIC_KINDS));
         self.scope.buffers.extend(tally.map(|tally| Buffer { access, ..tally }));
     }
 
@@ -340,7 +340,7 @@ impl Writer {
         let counters = indices.iter().zip(&target.shape).map(|(&value, &bound)| Counter { value, bound });
         self.scope.counters.extend(counters);
         if is_shared {
-            self.scope.buffers.push(Buffer { access: Access::Own(indices.to_vec()), ..target.clone() });
+            self.scope.buffers.push(Buffer { access: Permission::Own(indices.to_vec()), ..target.clone() });
         }
         self.load();
         self.body();

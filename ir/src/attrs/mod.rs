@@ -23,7 +23,7 @@ use crate::table::handles;
 use crate::{AffineMap, IntegerSet, Ints, Location, Module, Name, Parser, Printer, Result, Signedness, Type};
 
 /// A longer `array<i32>` has its running sums stored.
-const LONGEST_SUMMED_ARRAY: usize = 32;
+const MAX_SUMMED_ARRAY: usize = 32;
 
 handles! {
     /// An attribute.
@@ -176,7 +176,7 @@ impl Module {
     fn intern_other_attr(&mut self, data: AttrData) -> Attr {
         match data {
             AttrData::Dialect(extension) => unreachable!("'{}' goes through dialect_attr", extension.name),
-            AttrData::DenseArray { element: Type::I32, ref values } if values.len() > LONGEST_SUMMED_ARRAY => {
+            AttrData::DenseArray { element: Type::I32, ref values } if values.len() > MAX_SUMMED_ARRAY => {
                 let sums = values.iter().scan(0, |sum, &value| Some(*sum + value).inspect(|&next| *sum = next));
                 let sums = std::iter::once(0).chain(sums).collect();
                 let attr = self.attrs.intern(data);
@@ -191,7 +191,7 @@ impl Module {
     /// sizes of segments, and this is where one starts.
     pub(crate) fn sum_of_first(&self, sizes: Attr, count: usize) -> i64 {
         match self.attr_data(sizes) {
-            AttrData::DenseArray { element: Type::I32, values } if values.len() > LONGEST_SUMMED_ARRAY => {
+            AttrData::DenseArray { element: Type::I32, values } if values.len() > MAX_SUMMED_ARRAY => {
                 self.running_sums[&sizes][count.min(values.len())]
             }
             AttrData::DenseArray { element: Type::I32, values } => values.iter().take(count).sum(),

@@ -31,8 +31,8 @@ impl<'l> Worklist<'l> {
     /// each would take quadratic time. The next round sees that.
     #[inline]
     fn revisit(&mut self, m: &Module, op: Op) {
-        const MOST_VALUES: usize = 128;
-        if m.operands(op).len() + m.results(op).len() <= MOST_VALUES || m.regions(op).is_empty() {
+        const MAX_VALUES: usize = 128;
+        if m.operands(op).len() + m.results(op).len() <= MAX_VALUES || m.regions(op).is_empty() {
             self.push(op);
         }
     }

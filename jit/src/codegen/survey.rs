@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirula_dialects::{arith, func, gpu, memref, rt, scf};
 use spirula_ir::{Blob, DenseElements, Diagnostic, Module, Name, Op, Result, SymbolTables, Type, Value};
+use spirula_lowering::TripCounts;
 use spirula_lowering::cpu::CpuLevel;
 
 use super::Request;
@@ -87,6 +88,7 @@ pub(super) enum Target {
 pub(super) fn survey(m: &Module, request: &Request) -> Result<(Plan, Globals)> {
     let mirrors_memory = request.launcher.as_ref().is_some_and(|launcher| launcher.mirrors_memory());
     let mut survey = Survey {
+        trips: TripCounts::default(),
         m,
         request,
         symbols: SymbolTables::default(),
@@ -119,6 +121,7 @@ struct Survey<'a> {
     m: &'a Module,
     request: &'a Request<'a>,
     symbols: SymbolTables,
+    trips: TripCounts,
     /// By the op that defines the symbol.
     known: FxHashMap<Op, Target>,
     globals: Globals,
@@ -141,7 +144,7 @@ impl Survey<'_> {
             let runs = nest.last().map_or(1.0, |enclosing| enclosing.1);
             (size, work) = (size + 1, work + runs);
             if !m.regions(op).is_empty() {
-                nest.push((op, runs * most_trips(m, op)));
+                nest.push((op, runs * max_runs(m, &mut self.trips, op)));
             }
             self.check_types(op, m.results(op).chain(block_arguments(m, op)).map(|value| m.ty(value)))?;
 
@@ -321,30 +324,10 @@ fn has_cycle(m: &Module, function: Op) -> bool {
 }
 
 /// An upper estimate of how often one run of `op` runs its regions.
-fn most_trips(m: &Module, op: Op) -> f32 {
+fn max_runs(m: &Module, trips: &mut TripCounts, op: Op) -> f32 {
     match m.kind(op) {
         scf::If::KIND => 1.0,
-        scf::For::KIND => {
-            let op = scf::For(op);
-            let span = m.constant_int(op.lower_bound(m)).zip(ceiling(m, op.upper_bound(m), 4));
-            let step = m.constant_int(op.step(m)).unwrap_or(1).max(1);
-            span.map_or(f32::INFINITY, |(lower, upper)| ((upper as f32 - lower as f32) / step as f32).max(1.0))
-        }
+        scf::For::KIND => trips.max(m, scf::For(op)).max(1) as f32,
         _ => f32::INFINITY,
-    }
-}
-
-/// A bound on `value` that its last few ops make plain.
-fn ceiling(m: &Module, value: Value, depth: u32) -> Option<i64> {
-    if let Some(constant) = m.constant_int(value) {
-        return Some(constant).filter(|&constant| constant >= 0);
-    }
-    let op = m.defining_op(value)?;
-    let of = |operand| ceiling(m, m.operand(op, operand), depth.checked_sub(1)?);
-    match m.kind(op) {
-        arith::IndexCast::KIND | arith::IndexCastUI::KIND | arith::ExtUI::KIND | arith::ExtSI::KIND => of(0),
-        arith::AndI::KIND | arith::MinSI::KIND | arith::MinUI::KIND => of(1).or_else(|| of(0)),
-        arith::RemUI::KIND | arith::RemSI::KIND => of(1),
-        _ => None,
     }
 }

@@ -114,7 +114,7 @@ fn system_bounds() -> Option<Range<usize>> {
 /// small program runs. The kernel puts the executable's name at the top of that stack.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 fn main_thread_bounds() -> Option<Range<usize>> {
-    const LONGEST_NAME: usize = libc::PATH_MAX as usize + 16;
+    const MAX_NAME_BYTES: usize = libc::PATH_MAX as usize + 16;
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: these calls only read the process's state, and write to a local.
     let (is_main, name) = unsafe {
@@ -124,7 +124,7 @@ fn main_thread_bounds() -> Option<Range<usize>> {
             libc::getauxval(libc::AT_EXECFN) as usize,
         )
     };
-    let bounds = (name + LONGEST_NAME).checked_sub(limit.rlim_cur as usize)?..name;
+    let bounds = (name + MAX_NAME_BYTES).checked_sub(limit.rlim_cur as usize)?..name;
     (is_main && bounds.contains(&position())).then_some(bounds)
 }
 

@@ -95,6 +95,17 @@ pub(crate) fn max_trips(m: &Module, ranges: &mut Ranges, each: scf::For) -> i128
     ((span + step - 1) / step).min(i64::MAX.into())
 }
 
+/// Bounds the trips of loops for a code generator, and remembers what it has found out about one module.
+#[derive(Default)]
+pub struct TripCounts(Ranges);
+
+impl TripCounts {
+    /// The most iterations that a loop may have.
+    pub fn max(&mut self, m: &Module, each: scf::For) -> u64 {
+        each.trip_count(m).unwrap_or_else(|| max_trips(m, &mut self.0, each) as u64)
+    }
+}
+
 /// How often an op may run its regions, as far as that tells whether it is hot.
 fn repeats(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
     match m.kind(op) {

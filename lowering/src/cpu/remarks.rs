@@ -55,15 +55,17 @@ fn remark_on_loops(m: &mut Module, root: Op, [no_threads, no_lanes]: [bool; 2]) 
     }
     loops.sort_by_cached_key(|it| m.position(m.loc(it.op)).map(|position| (position.line, position.column)));
     let remark = |copies: &[Loop]| {
+        let (why_no_threads, why_no_lanes) = (copies[0].why_no_threads(m), copies[0].why_no_lanes(m));
         let threads = match copies.iter().any(|it| it.spread == Some(it.op)) {
             true => "threads".to_owned(),
             false if no_threads => "no threads, as they are turned off".to_owned(),
-            false => format!("no threads, as {}", copies[0].why_no_threads(m)),
+            false => format!("no threads, as {why_no_threads}"),
         };
         let lanes = match copies.iter().filter_map(|it| rt::lanes(m, it.op)).max() {
             Some(count) => format!("{count} lanes"),
             None if no_lanes => "no lanes, as they are turned off".to_owned(),
-            None => format!("no lanes, as {}", copies[0].why_no_lanes(m)),
+            None if threads.ends_with(&why_no_lanes) => "no lanes, for the same reason".to_owned(),
+            None => format!("no lanes, as {why_no_lanes}"),
         };
         (m.loc(copies[0].op), format!("{threads}; {lanes}"))
     };

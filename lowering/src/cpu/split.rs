@@ -10,13 +10,13 @@ use spirula_ir::prelude::*;
 use super::outline::{is_copied, outline};
 
 /// The heaviest block that stays whole. Below about this, compile time is linear, and no usual loop is cut.
-const HEAVIEST_BLOCK: usize = 4000;
+const MAX_BLOCK_WEIGHT: usize = 4000;
 /// The weight of an op that becomes a branch or a call, where any other weighs 1.
 const BRANCH_WEIGHT: usize = 8;
 
 pub(super) const PASS: PassDef =
     PassDef::new("cpu-split-functions", "Cuts large functions into pieces", |m, root, options| {
-        split_functions_above(m, root, options.get("max-weight")?.unwrap_or(HEAVIEST_BLOCK));
+        split_functions_above(m, root, options.get("max-weight")?.unwrap_or(MAX_BLOCK_WEIGHT));
         Ok(())
     })
     .with_options(&[(
@@ -29,7 +29,7 @@ pub(super) const PASS: PassDef =
 ///
 /// The code must be expanded to the core.
 pub fn split_functions(m: &mut Module, root: Op) -> Result<()> {
-    split_functions_above(m, root, HEAVIEST_BLOCK);
+    split_functions_above(m, root, MAX_BLOCK_WEIGHT);
     Ok(())
 }
 

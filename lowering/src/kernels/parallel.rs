@@ -14,8 +14,8 @@ use spirula_ir::rewrite::Effects;
 use super::mapping::{is_parallel, outermost_loops, processors};
 
 /// The workgroups along an axis, and the threads of a workgroup, that every Vulkan device has.
-const MOST_WORKGROUPS: i64 = 65_535;
-const MOST_THREADS: i64 = 128;
+const MAX_WORKGROUPS: i64 = 65_535;
+const MAX_THREADS: i64 = 128;
 
 /// Replaces each outermost parallel loop that has a mapping and no results with a `gpu.launch`.
 ///
@@ -51,7 +51,7 @@ struct Share {
 
 fn launch_nest(b: &mut Builder, nest: &[Op]) {
     let mut sizes = [None; 6];
-    let mut threads_left = MOST_THREADS;
+    let mut threads_left = MAX_THREADS;
     let mut shares = Vec::new();
     for &op in nest {
         let dimensions = dimensions(b, op).into_iter().zip(processors(b, op).unwrap_or_default());
@@ -59,7 +59,7 @@ fn launch_nest(b: &mut Builder, nest: &[Op]) {
             let axis = processor.bits() as usize;
             let size = sizes.get_mut(axis).filter(|size| size.is_none())?;
             let is_thread = axis >= Processor::ThreadX.bits() as usize;
-            let most = if is_thread { threads_left } else { MOST_WORKGROUPS };
+            let most = if is_thread { threads_left } else { MAX_WORKGROUPS };
             let trips = steps.trip_count().map(|trips| trips.min(i64::MAX as u64) as i64);
             let count = trips.map_or(most, |trips| trips.clamp(1, most));
             threads_left /= if is_thread { count } else { 1 };
@@ -67,7 +67,7 @@ fn launch_nest(b: &mut Builder, nest: &[Op]) {
                 let trips = count_trips(b, steps);
                 b.with_const(IntOp::MinS, trips, most)
             } else {
-                b.const_index(if trips.is_some() { count } else { count.min(MOST_THREADS) })
+                b.const_index(if trips.is_some() { count } else { count.min(MAX_THREADS) })
             });
             Some(Share { axis, is_exact: trips == Some(count) })
         })));

@@ -94,11 +94,11 @@ fn propagate_condition(b: &mut Builder, op: If) -> bool {
 /// Two ifs in a row on one condition, or on it and its negation, become one.
 fn merge_into_previous(b: &mut Builder, op: If) -> bool {
     // Each merge renews all results, which for thousands of ifs in a row would take quadratic time.
-    const MOST_RESULTS: usize = 64;
+    const MAX_RESULTS: usize = 64;
     let Some(first) = b.prev_op(op).and_then(|previous| b.cast::<If>(previous)) else { return false };
     let (earlier, later) = (first.condition(b), op.condition(b));
     let is_opposite = negated(b, later) == Some(earlier) || negated(b, earlier) == Some(later);
-    if earlier != later && !is_opposite || first.results(b).len() > MOST_RESULTS {
+    if earlier != later && !is_opposite || first.results(b).len() > MAX_RESULTS {
         return false;
     }
     for result in first.results(b) {

@@ -19,7 +19,7 @@ pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 /// How many terms of an index are looked at when its address is formed.
 const MAX_TERMS: usize = 6;
 /// Leaves room in a 32-bit displacement for the registers of any vector.
-const LARGEST_DISPLACEMENT: i64 = 1 << 30;
+const MAX_DISPLACEMENT: i64 = 1 << 30;
 
 #[derive(Clone, Copy)]
 pub(super) struct Address {
@@ -54,7 +54,7 @@ impl Translator<'_> {
         let displaced = |address: Address, term: Value| {
             let bytes = m.constant_int(term)?.checked_mul(element.bytes().into())?;
             let total = bytes.checked_add(address.displacement.into())?;
-            let fits = (-LARGEST_DISPLACEMENT..LARGEST_DISPLACEMENT).contains(&total);
+            let fits = (-MAX_DISPLACEMENT..MAX_DISPLACEMENT).contains(&total);
             fits.then_some(Address { displacement: total as i32, ..address })
         };
         for _ in 0..MAX_TERMS {

@@ -17,9 +17,9 @@ use crate::analysis::branches::tests_data;
 use crate::analysis::trips::is_rare;
 use crate::transform::if_conversion::{if_convert, speculation_cost};
 
-/// What a branch may cost if it runs in vain, in simple ops. Four start in a cycle, and a misprediction
-/// takes about 15 cycles, so this pays if one run in three is mispredicted.
-const MAX_COST: usize = 20;
+/// What a branch may cost if it runs in vain, in simple ops. With their moves and tests, so many take
+/// about 5 cycles, which pays if one run in three is mispredicted. At 20 a parser of digits ran twice as long.
+const MAX_COST: usize = 11;
 /// A store needs a select of its buffer and one of its index.
 const STORE_COST: usize = 3;
 /// A check needs its condition weakened.

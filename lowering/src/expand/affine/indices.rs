@@ -11,19 +11,19 @@ use spirula_ir::prelude::*;
 #[derive(Clone, Copy)]
 struct Index {
     value: Value,
-    is_natural: bool,
+    is_nonnegative: bool,
 }
 
 impl Index {
     fn of(m: &Module, value: Value) -> Index {
-        let is_natural = |value| m.constant_int(value).is_some_and(|constant| constant >= 0);
-        let counts_up_from_natural = || {
+        let is_nonnegative = |value| m.constant_int(value).is_some_and(|constant| constant >= 0);
+        let counts_up_from_nonnegative = || {
             let Definition::Argument(block, 0) = m.definition(value) else { return false };
             m.block_op(block)
                 .and_then(|op| m.cast::<scf::For>(op))
-                .is_some_and(|it| is_natural(it.lower_bound(m)) && !it.unsigned_cmp(m))
+                .is_some_and(|it| is_nonnegative(it.lower_bound(m)) && !it.unsigned_cmp(m))
         };
-        Index { value, is_natural: is_natural(value) || counts_up_from_natural() }
+        Index { value, is_nonnegative: is_nonnegative(value) || counts_up_from_nonnegative() }
     }
 }
 
@@ -57,14 +57,14 @@ fn build(b: &mut Builder, applied: &Applied, expr: &AffineExpr) -> Index {
 
 /// Affine expressions do not overflow, and a modulus is positive.
 fn binary(b: &mut Builder, op: AffineOp, lhs: Index, rhs: Index) -> Index {
-    let (x, y, is_natural) = (lhs.value, rhs.value, lhs.is_natural && rhs.is_natural);
+    let (x, y, is_nonnegative) = (lhs.value, rhs.value, lhs.is_nonnegative && rhs.is_nonnegative);
     let value = match op {
         AffineOp::Add => b.addi(x, y),
         AffineOp::Mul => b.muli(x, y),
-        AffineOp::FloorDiv if is_natural => b.divui(x, y),
+        AffineOp::FloorDiv if is_nonnegative => b.divui(x, y),
         AffineOp::FloorDiv => b.floordivsi(x, y),
         AffineOp::CeilDiv => b.ceildivsi(x, y),
-        AffineOp::Mod if lhs.is_natural => b.remui(x, y),
+        AffineOp::Mod if lhs.is_nonnegative => b.remui(x, y),
         AffineOp::Mod => match b.constant_int(y).filter(|&modulus| modulus > 0 && modulus.count_ones() == 1) {
             Some(modulus) => b.with_const(IntOp::And, x, modulus - 1),
             None => {
@@ -74,14 +74,14 @@ fn binary(b: &mut Builder, op: AffineOp, lhs: Index, rhs: Index) -> Index {
             }
         },
     };
-    Index { value, is_natural: is_natural || op == AffineOp::Mod }
+    Index { value, is_nonnegative: is_nonnegative || op == AffineOp::Mod }
 }
 
 pub(super) fn delinearize(b: &mut Builder, op: Op) -> Result<()> {
     let mut rest = Index::of(b, b.operand(op, 0));
     let mut digits = Values::new();
     for radix in DelinearizeIndex(op).radices(b).into_iter().rev() {
-        let radix = Index { value: radix.value(b), is_natural: true };
+        let radix = Index { value: radix.value(b), is_nonnegative: true };
         digits.push(binary(b, AffineOp::Mod, rest, radix).value);
         rest = binary(b, AffineOp::FloorDiv, rest, radix);
     }

@@ -36,7 +36,7 @@ pub(super) fn flatten_access(cx: &mut Retyper, op: Op) -> Result<Rewritten> {
         cx.set_operands(op, &operands);
         return Ok(Rewritten::Forward);
     }
-    let place = Place { buffer: memref.buffer, position };
+    let place = FlatElement { buffer: memref.buffer, position };
     let is_supported = cx.is_memref(element)
         || cx.as_vector(element).is_some()
         || part_type(cx, element).is_some_and(|part| cx.is_float(part));
@@ -53,12 +53,12 @@ pub(super) fn flatten_access(cx: &mut Retyper, op: Op) -> Result<Rewritten> {
 
 /// The first scalar of an element.
 #[derive(Clone, Copy)]
-struct Place {
+struct FlatElement {
     buffer: Value,
     position: Value,
 }
 
-impl Place {
+impl FlatElement {
     fn index(self, b: &mut Builder, distance: i64) -> [Value; 1] {
         [b.add_const(self.position, distance)]
     }

@@ -13,7 +13,7 @@ use super::{MemorySupport, copies};
 use crate::expand::Retyper;
 
 /// The most bytes that a sparse initial value may stand for.
-const LARGEST_SPARSE_VALUE: usize = 1 << 30;
+const MAX_SPARSE_BYTES: usize = 1 << 30;
 
 /// The flat type that holds all of a static, row-major memref. A length that overflows becomes one
 /// that no allocator grants.
@@ -151,13 +151,13 @@ fn flatten_value(m: &mut Module, value: Attr, flat: Type) -> Option<Attr> {
     if m.as_dense(value).is_some_and(|dense| dense.ty == tensor) {
         return Some(value);
     }
-    let dense = m.densify(value, LARGEST_SPARSE_VALUE)?;
+    let dense = m.densify(value, MAX_SPARSE_BYTES)?;
     if let AttrData::Resource { key, .. } = *m.attr_data(value) {
         return Some(m.intern_attr(AttrData::Resource { ty: tensor, key }));
     }
     // One complex number that stands for all is two scalars that do not.
     let is_repeated = dense.is_splat() && m.element_type(dense.ty) != scalar;
     let copies = if is_repeated { usize::try_from(m.element_count(dense.ty)?).ok()? } else { 1 };
-    dense.bytes().len().checked_mul(copies).filter(|&bytes| !is_repeated || bytes <= LARGEST_SPARSE_VALUE)?;
+    dense.bytes().len().checked_mul(copies).filter(|&bytes| !is_repeated || bytes <= MAX_SPARSE_BYTES)?;
     Some(m.dense_from_bytes(tensor, dense.bytes().repeat(copies)))
 }

@@ -12,7 +12,7 @@ use super::descriptor::Descriptor;
 use crate::expand::Support;
 
 /// A row that is known to be shorter than this is copied faster by a loop than by a call.
-const SHORTEST_BULK_ROW: i64 = 16;
+const MIN_BULK_ROW: i64 = 16;
 
 /// One loop of a copy, with its step in the source and in the target, in scalars.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ fn copy_along(b: &mut Builder, axes: &[Axis], buffers: [Value; 2], starts: [Mixe
         let scalar = b.load(buffers[0], &[from]);
         return b.store(scalar, buffers[1], &[to]);
     };
-    let is_short = axis.size.known(b).is_some_and(|size| size < SHORTEST_BULK_ROW);
+    let is_short = axis.size.known(b).is_some_and(|size| size < MIN_BULK_ROW);
     let size = axis.size.value(b);
     if support.bulk_copy && inner.is_empty() && axis.steps == [1.into(); 2] && !is_short {
         let [from, to] = starts.map(|start| start.value(b));

@@ -83,7 +83,8 @@ fn lower_access(b: &mut Builder, op: Op, masking: Option<Masking>) -> Result<()>
             if rank == 1 {
                 return Ok(());
             }
-            Access { base, dims: trailing(start.len(), rank), start, distances: None, mask: None }.apply(b, op, lanes)
+            VectorAccess { base, dims: trailing(start.len(), rank), start, distances: None, mask: None }
+                .apply(b, op, lanes)
         }
         _ => {
             let Some((access, lanes)) = masked_access(b, op, masking)? else { return Ok(()) };
@@ -100,7 +101,7 @@ fn trailing(rank: usize, count: usize) -> Ints {
 }
 
 /// Describes one of the six ops with a mask operand, unless it is in its final form.
-fn masked_access(b: &mut Builder, op: Op, masking: Option<Masking>) -> Result<Option<(Access, Value)>> {
+fn masked_access(b: &mut Builder, op: Op, masking: Option<Masking>) -> Result<Option<(VectorAccess, Value)>> {
     let MaskedAccess { base, start, mut distances, mask, lanes } = MaskedAccess::of(b, op);
     let shape = shape_of(b, lanes);
     distances.map_or(Ok(()), |distances| limits::check_arithmetic(b, op, distances))?;
@@ -115,7 +116,7 @@ fn masked_access(b: &mut Builder, op: Op, masking: Option<Masking>) -> Result<Op
     ensure!(b, op, fits, "can be compiled only with a memref of at least the rank of its vector");
     let mask = both(b, Some(mask), masking.map(|masking| masking.mask));
     let dims = trailing(start.len(), if distances.is_some() { 1 } else { shape.len() });
-    Ok(Some((Access { base, start, dims, distances, mask }, lanes)))
+    Ok(Some((VectorAccess { base, start, dims, distances, mask }, lanes)))
 }
 
 /// For each lane, how many lanes before it the mask sets.
@@ -136,7 +137,7 @@ fn is_contiguous(m: &Module, base: Value) -> bool {
 }
 
 /// The elements of a memref that the lanes of a vector go to or come from.
-pub(super) struct Access {
+pub(super) struct VectorAccess {
     pub base: Value,
     pub start: Values,
     /// The memref's dimension, in rising order, that each leading one of the vector's runs along.
@@ -155,7 +156,7 @@ struct Piece {
     mask: Option<Value>,
 }
 
-impl Access {
+impl VectorAccess {
     /// Reads or writes as `op` does, whose vector operand or else result is `lanes`.
     fn apply(&self, b: &mut Builder, op: Op, lanes: Value) -> Option<Value> {
         if b.results(op).is_empty() {

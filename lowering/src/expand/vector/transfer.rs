@@ -5,11 +5,16 @@ use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::vector::{self, Transfer, VectorBuild, shape_of};
 use spirula_ir::prelude::*;
 
-use super::access::{Access, Masking, both};
+use super::access::{Masking, VectorAccess, both};
 use super::rows::{shaped_like, sort_dims, stretch, with_type};
 
 /// The access that a transfer makes, and the dimension of its vector that each of the access's is.
-fn access_of(b: &mut Builder, op: Op, transfer: &Transfer, masking: Option<Masking>) -> Result<(Access, Vec<usize>)> {
+fn access_of(
+    b: &mut Builder,
+    op: Op,
+    transfer: &Transfer,
+    masking: Option<Masking>,
+) -> Result<(VectorAccess, Vec<usize>)> {
     let (shape, element) = (shape_of(b, transfer.vector), b.element_type(b.ty(transfer.base)));
     let stored = shaped_like(b, transfer.vector, &shape[transfer.dims.len()..]);
     ensure!(
@@ -40,7 +45,7 @@ fn access_of(b: &mut Builder, op: Op, transfer: &Transfer, masking: Option<Maski
     });
     let given = both(b, transfer.mask, masking.map(|masking| masking.mask));
     let mask = both(b, given, within);
-    Ok((Access { base: transfer.base, start: transfer.indices.clone(), dims, distances: None, mask }, order))
+    Ok((VectorAccess { base: transfer.base, start: transfer.indices.clone(), dims, distances: None, mask }, order))
 }
 
 /// A value whose leading dimensions are the transfer's `order`, in the shape of its vector.

@@ -66,7 +66,7 @@ pub(super) struct Stored {
 
 /// Where one element lies.
 #[derive(Clone, Copy)]
-struct Place {
+struct ElementSlot {
     variable: Value,
     index: Value,
     span: Span,
@@ -105,10 +105,10 @@ impl Stored {
         Ok(())
     }
 
-    fn place(&self, b: &mut Builder, access: &Access) -> Result<Place> {
+    fn place(&self, b: &mut Builder, access: &Access) -> Result<ElementSlot> {
         let (variable, start) = locate(b, access.buffer);
         if self.layout != Layout::Words {
-            return Ok(Place { variable, index: access.index, span: Span::Whole });
+            return Ok(ElementSlot { variable, index: access.index, span: Span::Whole });
         }
         let bytes = shapes::element_bytes(b, access.element).unwrap_or(0) as i64;
         ensure!(b, access.op, (1..=8).contains(&bytes), "cannot view bytes as {} on a GPU", b.show(access.element));
@@ -120,20 +120,24 @@ impl Stored {
             b.addi(start, scaled)
         });
         if bytes >= 4 {
-            return Ok(Place { variable, index: units, span: if bytes == 4 { Span::Whole } else { Span::TwoWords } });
+            return Ok(ElementSlot {
+                variable,
+                index: units,
+                span: if bytes == 4 { Span::Whole } else { Span::TwoWords },
+            });
         }
         let per_word = 4 / bytes;
         let (index, within) =
             (b.with_const(IntOp::ShrU, units, per_word.ilog2().into()), b.with_const(IntOp::And, units, per_word - 1));
         let within = b.index_cast(within, Type::I32);
-        Ok(Place {
+        Ok(ElementSlot {
             variable,
             index,
             span: Span::Field { shift: b.mul_const(within, 8 * bytes), mask: (1 << (8 * bytes)) - 1 },
         })
     }
 
-    fn read(&self, b: &mut Builder, place: Place, element: Type) -> Value {
+    fn read(&self, b: &mut Builder, place: ElementSlot, element: Type) -> Value {
         let low = b.load(place.variable, &[place.index]);
         if !matches!(place.span, Span::TwoWords) || (element == Type::INDEX && self.index_bits == 32) {
             return unpack(b, place, low, element);
@@ -146,8 +150,8 @@ impl Stored {
         from_bits(b, bits, element)
     }
 
-    fn write(&self, b: &mut Builder, place: Place, value: Value) {
-        let Place { variable, index, span } = place;
+    fn write(&self, b: &mut Builder, place: ElementSlot, value: Value) {
+        let ElementSlot { variable, index, span } = place;
         match span {
             Span::Whole => {
                 let bits = to_bits(b, value, b.element_type(b.ty(variable)));
@@ -174,8 +178,8 @@ impl Stored {
     }
 }
 
-fn atomic(b: &mut Builder, place: Place, access: &Access, atomics: Atomics) -> Result<Value> {
-    let (op, element, Place { variable, index, span }) = (access.op, access.element, place);
+fn atomic(b: &mut Builder, place: ElementSlot, access: &Access, atomics: Atomics) -> Result<Value> {
+    let (op, element, ElementSlot { variable, index, span }) = (access.op, access.element, place);
     ensure!(b, op, !matches!(span, Span::TwoWords), "cannot update 64 bits of a byte buffer atomically on a GPU");
     let stored = b.element_type(b.ty(variable));
     let kind = b.cast::<memref::AtomicRmw>(op).map(|rmw| rmw.kind(b));
@@ -209,7 +213,7 @@ fn atomic(b: &mut Builder, place: Place, access: &Access, atomics: Atomics) -> R
 
 /// Takes the element out, leaving the neutral number, and puts it back combined. If another thread has
 /// put something there meanwhile, that is combined in the next round. Returns the neutral number's bits.
-fn reduce_by_exchanges(b: &mut Builder, place: Place, access: &Access, kind: AtomicRmwKind) -> Value {
+fn reduce_by_exchanges(b: &mut Builder, place: ElementSlot, access: &Access, kind: AtomicRmwKind) -> Value {
     let (stored, element) = (b.element_type(b.ty(place.variable)), access.element);
     let neutral = kind.operation().and_then(|operation| b.neutral(operation, element));
     let neutral = to_bits(b, neutral.expect("only an assignment has none, and that is one instruction"), stored);
@@ -229,13 +233,13 @@ fn reduce_by_exchanges(b: &mut Builder, place: Place, access: &Access, kind: Ato
 }
 
 /// The element at `place`, given what the variable has there.
-fn unpack(b: &mut Builder, place: Place, stored: Value, element: Type) -> Value {
+fn unpack(b: &mut Builder, place: ElementSlot, stored: Value, element: Type) -> Value {
     let bits = if let Span::Field { shift, .. } = place.span { b.shrui(stored, shift) } else { stored };
     from_bits(b, bits, element)
 }
 
 /// What the variable has at `place` once `value` is put into `stored`.
-fn pack(b: &mut Builder, place: Place, stored: Value, value: Value) -> Value {
+fn pack(b: &mut Builder, place: ElementSlot, stored: Value, value: Value) -> Value {
     let Span::Field { shift, mask } = place.span else { return to_bits(b, value, b.ty(stored)) };
     let (others, bits) = field(b, value, shift, mask);
     let kept = b.andi(stored, others);

@@ -12,7 +12,7 @@ use spirula_dialects::{memref, ub};
 use spirula_ir::prelude::*;
 
 use self::slots::Slots;
-use self::trace::{Content, Join, Place, Trace};
+use self::trace::{Content, Join, JoinPoint, Trace};
 
 pub(super) const PASS: PassDef =
     PassDef::new("mem2reg", "Keeps small stack buffers in SSA values", |m, root, options| {
@@ -132,12 +132,12 @@ impl Join {
         self.received = vec![(None, None); self.slots.len()];
         let slots = || columns.iter().map(|&column| slots.slots[self.slots[column]]);
         match &mut self.place {
-            Place::Block(block) => {
+            JoinPoint::Block(block) => {
                 for (&column, (alloca, ty)) in columns.iter().zip(slots()) {
                     self.received[column].0 = Some(m.add_argument(*block, ty, m.loc(alloca)));
                 }
             }
-            Place::Wiring(wiring) => {
+            JoinPoint::Wiring(wiring) => {
                 let (first, types) = (wiring.width, slots().map(|(_, ty)| ty).collect::<Types>());
                 wiring.widen(&mut Builder::before(m, wiring.senders.first().copied().unwrap_or(m.root())), &types);
                 for (position, &column) in (first..).zip(columns) {

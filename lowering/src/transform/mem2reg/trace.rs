@@ -20,14 +20,14 @@ pub(super) enum Content {
     Result(usize, usize),
 }
 
-pub(super) enum Place {
+pub(super) enum JoinPoint {
     Block(Block),
     Wiring(Wiring),
 }
 
 /// A place that some slots reach with several contents.
 pub(super) struct Join {
-    pub place: Place,
+    pub place: JoinPoint,
     pub slots: Vec<usize>,
     /// What the slots hold on each way in.
     pub arrivals: Vec<(Edge, Vec<Content>)>,
@@ -73,7 +73,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn add_join(&mut self, place: Place, slots: Vec<usize>) -> usize {
+    fn add_join(&mut self, place: JoinPoint, slots: Vec<usize>) -> usize {
         self.trace.joins.push(Join { place, slots, arrivals: Vec::new(), received: Vec::new() });
         self.trace.joins.len() - 1
     }
@@ -105,7 +105,7 @@ impl Tracer<'_> {
         let tree = DominatorTree::new(m, region);
         let merged = self.slots.merged_at_blocks(m, region, &tree).into_iter().zip(tree.blocks());
         let joins: Vec<Option<usize>> = merged
-            .map(|(slots, &block)| (!slots.is_empty()).then(|| self.add_join(Place::Block(block), slots)))
+            .map(|(slots, &block)| (!slots.is_empty()).then(|| self.add_join(JoinPoint::Block(block), slots)))
             .collect();
         let join_at = |block| joins[tree.position(block)?];
         let mut path: Vec<(Block, usize)> = Vec::new();
@@ -184,7 +184,7 @@ impl Tracer<'_> {
             }
         }
         let joins: Vec<usize> =
-            Wiring::of(m, op).into_iter().map(|it| self.add_join(Place::Wiring(it), written.clone())).collect();
+            Wiring::of(m, op).into_iter().map(|it| self.add_join(JoinPoint::Wiring(it), written.clone())).collect();
         joins.first().copied().zip(joins.last().copied())
     }
 }

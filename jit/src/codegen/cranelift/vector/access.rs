@@ -12,7 +12,7 @@ use crate::codegen::cranelift::values::{Registers, WORD};
 
 /// Where the lanes of an access lie.
 #[derive(Clone, Copy)]
-struct Place {
+struct LaneAddresses {
     start: Address,
     /// The distance in elements from `start` to each lane, unless they follow each other.
     offsets: Option<Value>,
@@ -43,7 +43,7 @@ impl Translator<'_> {
     pub(super) fn masked_load(&mut self, op: vector::MaskedLoad) -> Registers {
         let m = self.m;
         let (start, shape) = (self.address(op.base(m), op.indices(m)[0]), self.result_shape(op));
-        let some = |t: &mut Self| t.load_lanes(Place { start, offsets: None }, op.mask(m), op.pass_thru(m));
+        let some = |t: &mut Self| t.load_lanes(LaneAddresses { start, offsets: None }, op.mask(m), op.pass_thru(m));
         self.if_all_lanes(op.mask(m), |t| t.load_vector(shape, start), some)
     }
 
@@ -55,19 +55,21 @@ impl Translator<'_> {
             t.store_vector(&registers, shape, start);
             Registers::new()
         };
-        self.if_all_lanes(op.mask(m), all, |t| t.store_lanes(Place { start, offsets: None }, op.mask(m), stored))
+        self.if_all_lanes(op.mask(m), all, |t| {
+            t.store_lanes(LaneAddresses { start, offsets: None }, op.mask(m), stored)
+        })
     }
 
     pub(super) fn gather(&mut self, op: vector::Gather) -> Registers {
         let m = self.m;
         let start = self.address(op.base(m), op.offsets(m)[0]);
-        self.load_lanes(Place { start, offsets: Some(op.indices(m)) }, op.mask(m), op.pass_thru(m))
+        self.load_lanes(LaneAddresses { start, offsets: Some(op.indices(m)) }, op.mask(m), op.pass_thru(m))
     }
 
     pub(super) fn scatter(&mut self, op: vector::Scatter) -> Registers {
         let m = self.m;
         let start = self.address(op.base(m), op.offsets(m)[0]);
-        self.store_lanes(Place { start, offsets: Some(op.indices(m)) }, op.mask(m), op.value_to_store(m))
+        self.store_lanes(LaneAddresses { start, offsets: Some(op.indices(m)) }, op.mask(m), op.value_to_store(m))
     }
 
     pub(in crate::codegen::cranelift) fn load_vector(&mut self, shape: VectorShape, start: Address) -> Registers {
@@ -158,7 +160,7 @@ impl Translator<'_> {
         results.into_iter().map(|result| dfg.append_block_param(join, dfg.value_type(result))).collect()
     }
 
-    fn load_lanes(&mut self, place: Place, mask: Value, pass_thru: Value) -> Registers {
+    fn load_lanes(&mut self, place: LaneAddresses, mask: Value, pass_thru: Value) -> Registers {
         let shape = self.shape_of(pass_thru);
         let (stored, activity) = (shape.in_memory(), self.activity(mask));
         let loaded = self.assemble(stored, |t, lane| {
@@ -180,7 +182,7 @@ impl Translator<'_> {
         (0..loaded.len()).map(|register| self.blend(mask[register], loaded[register], others[register])).collect()
     }
 
-    fn store_lanes(&mut self, place: Place, mask: Value, stored: Value) -> Registers {
+    fn store_lanes(&mut self, place: LaneAddresses, mask: Value, stored: Value) -> Registers {
         let (shape, activity) = (self.shape_of(stored).in_memory(), self.activity(mask));
         for lane in 0..shape.length {
             let scalar = self.lane(stored, lane);
@@ -201,7 +203,13 @@ impl Translator<'_> {
         Some(Activity { bits, lanes_per_register: shape.lanes_per_register(), harmless: self.pointer(harmless) })
     }
 
-    fn lane_address(&mut self, place: Place, element: ir::Type, lane: usize, activity: Option<&Activity>) -> Address {
+    fn lane_address(
+        &mut self,
+        place: LaneAddresses,
+        element: ir::Type,
+        lane: usize,
+        activity: Option<&Activity>,
+    ) -> Address {
         let address = match place.offsets {
             Some(offsets) => {
                 let offset = self.lane(offsets, lane);

@@ -46,20 +46,25 @@ const MAX_OUTER_OPS: usize = 160;
 /// it use results that are ready.
 const SKEW: i64 = 2;
 
-/// Jams at most one loop around each innermost one.
 pub(super) fn unroll_and_jam(nest: &mut Nest) {
     let mut done: Vec<scf::For> = Vec::new();
     for inner in nest.loops() {
         let m = &*nest.m;
         let is_candidate =
             nest.is_leaf(inner) && !is_short(m, inner) && m.descendants(inner).nth(MAX_INNER_OPS).is_none();
-        if is_candidate && nest.max_trips(inner) >= MIN_INNER_TRIPS {
-            let mut around: Vec<scf::For> = std::iter::successors(nest.parent(inner), |&it| nest.parent(it)).collect();
-            if !around.iter().any(|outer| done.contains(outer)) {
-                around.retain(|&outer| !done.iter().any(|&other| nest.m.contains(outer, other)));
-                done.extend(
-                    plans(nest, inner, &around).into_iter().find(|&plan| jam(nest, plan).is_some()).map(|it| it.outer),
-                );
+        let mut around: Vec<scf::For> = std::iter::successors(nest.parent(inner), |&it| nest.parent(it)).collect();
+        if !is_candidate || nest.max_trips(inner) < MIN_INNER_TRIPS || around.iter().any(|outer| done.contains(outer)) {
+            continue;
+        }
+        around.retain(|&outer| !done.iter().any(|&other| nest.m.contains(outer, other)));
+        for plan in plans(nest, inner, &around) {
+            let has_known_trips = plan.outer.trip_count(nest.m).is_some();
+            if !done.iter().any(|&other| nest.m.contains(plan.outer, other)) && jam(nest, plan).is_some() {
+                done.push(plan.outer);
+                // What is left of a loop may be all of it, so the loops inside the rest still have their turn.
+                if has_known_trips {
+                    break;
+                }
             }
         }
     }
@@ -92,7 +97,19 @@ fn plans(nest: &mut Nest, inner: scf::For, around: &[scf::For]) -> Vec<Plan> {
     let carried = nest.m.result_types(inner).into_iter().map(registers).fold(0, i64::saturating_add);
     let room = nest.target.lasting_registers() / carried.max(1);
     let mut plans = Vec::new();
-    for &outer in around.iter().filter(|&&outer| Some(outer) != suited_around).take(2) {
+    let mut candidates: Vec<scf::For> =
+        around.iter().copied().filter(|&outer| Some(outer) != suited_around).take(2).collect();
+    // A matrix that the second loop out reads again and again comes from far away in memory, unlike the row
+    // that the first one repeats. Sharing that saves more.
+    if let [near, far] = candidates[..]
+        && !nest.m.results(inner).is_empty()
+        && accesses
+            .iter()
+            .any(|it| [inner, near, far].map(|each| nest.stride(it, each) == Stride::ZERO) == [false, false, true])
+    {
+        candidates.reverse();
+    }
+    for outer in candidates {
         let shared: Vec<&ArrayRef> = accesses.iter().filter(|it| nest.stride(it, outer) == Stride::ZERO).collect();
         let plan = Plan { outer, copies: 0, is_skewed: false, is_inside_lanes: false };
         if let Some(lanes) = lanes {
@@ -278,6 +295,9 @@ fn skew(nest: &mut Nest, strip: scf::For, inner: scf::For) -> scf::For {
     let (lag, [lower, upper, step]) = (b.mul_const(row, SKEW), steps(b, inner));
     let bounds = [b.addi(lower, lag), b.addi(upper, lag), step];
     let skewed = empty_loop(b, bounds, &inner.init_args(b));
+    let marks = b.discardable_attrs(inner);
+    b.set_discardable_attrs(skewed, marks);
+    rt::clear_loop_marks(b, skewed.0);
     b.point = end_of(b, skewed);
     let mut mapping = Mapping::new();
     mapping.insert(inner.induction_var(b), b.subi(skewed.induction_var(b), lag));
