@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use spirula_dialects::abi::{
     Access, Binding, BoundBuffer, EntryPoint, Event, Member, Parameter, Place, Quantity, Reflection, Role, ScalarBlock,
-    Site, Status, ValueType,
+    ScalarType, Site, SpecConstant, Status, ValueType, buffer_address,
 };
+use spirula_dialects::eval::signed;
 use spirula_dialects::spirv::Enumerant;
-use spirula_ir::Module;
+use spirula_ir::{FloatKind, Module};
 
 /// The version of the format. It changes when a reader of the old one could go wrong.
 pub const FORMAT_VERSION: u32 = 1;
@@ -28,7 +29,7 @@ fn list<T>(items: &[T], write: impl Fn(&T) -> Value) -> Value {
 }
 
 fn entry_point(m: &Module, entry: &EntryPoint) -> Value {
-    json!({
+    let mut object = json!({
         "name": entry.name,
         "workgroup_size": entry.abi.workgroup_size,
         "workgroup_bytes": entry.workgroup_bytes,
@@ -36,7 +37,11 @@ fn entry_point(m: &Module, entry: &EntryPoint) -> Value {
         "buffers": list(&entry.buffers, |bound| buffer(entry, bound)),
         "scalar_blocks": list(&entry.blocks, |block| scalar_block(entry, block)),
         "status": entry.status.as_ref().map(|it| status(m, it)),
-    })
+    });
+    if !entry.spec_constants.is_empty() {
+        object["spec_constants"] = list(&entry.spec_constants, spec_constant);
+    }
+    object
 }
 
 fn bound_at(Binding { set, binding }: Binding, mut object: Value) -> Value {
@@ -71,7 +76,40 @@ fn buffer(entry: &EntryPoint, bound: &BoundBuffer) -> Value {
         "sizes": list(&buffer.sizes, quantity),
         "strides": buffer.strides.as_ref().map(|strides| list(strides, quantity)),
     });
+    let (mut object, is_sibling) =
+        (labelled(entry, buffer.argument, object), |it: &&BoundBuffer| it.binding == bound.binding);
+    let position = entry.buffers.iter().filter(is_sibling).take_while(|it| it.parameter != bound.parameter).count();
+    if bound.binding == Binding::BY_ADDRESS {
+        (object["kind"], object["address"]) = ("by_address".into(), buffer_address(position as u32).into());
+        return object;
+    } else if entry.buffers.iter().filter(is_sibling).count() > 1 {
+        object["array_index"] = position.into();
+    }
     bound_at(bound.binding, object)
+}
+
+/// Adds what a foreign shader says about an argument.
+fn labelled(entry: &EntryPoint, argument: usize, mut object: Value) -> Value {
+    if let Some(label) = entry.labels.get(argument) {
+        (object["name"], object["names"]) = (label.names.first().cloned().into(), label.names.clone().into());
+        object["signed"] = label.is_signed.into();
+    }
+    object
+}
+
+fn spec_constant(constant: &SpecConstant) -> Value {
+    let &SpecConstant { id, ref name, ty, is_signed, default: bits } = constant;
+    let float = |kind: FloatKind| kind.to_f64(bits.into()).into();
+    let default: Value = match ty {
+        ScalarType::Bool => (bits != 0).into(),
+        ScalarType::Int(width) if is_signed => (signed(bits.into(), width) as i64).into(),
+        ScalarType::Int(_) | ScalarType::Index => bits.into(),
+        ScalarType::F16 => float(FloatKind::F16),
+        ScalarType::Bf16 => float(FloatKind::BF16),
+        ScalarType::F32 => float(FloatKind::F32),
+        ScalarType::F64 => float(FloatKind::F64),
+    };
+    json!({ "id": id, "name": name, "scalar": ty.to_string(), "signed": is_signed, "default": default })
 }
 
 fn scalar_block(entry: &EntryPoint, block: &ScalarBlock) -> Value {
@@ -91,7 +129,7 @@ fn member(entry: &EntryPoint, member: &Member) -> Value {
         Role::Size(dimension) => ("size", Some(dimension)),
         Role::Stride(dimension) => ("stride", Some(dimension)),
     };
-    json!({
+    let object = json!({
         "parameter": member.parameter,
         "argument": scalar.argument,
         "role": role,
@@ -100,7 +138,8 @@ fn member(entry: &EntryPoint, member: &Member) -> Value {
         "lanes": scalar.ty.lanes,
         "offset": member.offset,
         "slot_bytes": scalar.ty.scalar.slot_bytes(entry.index_bits),
-    })
+    });
+    labelled(entry, scalar.argument, object)
 }
 
 fn status(m: &Module, status: &Status) -> Value {

@@ -20,7 +20,7 @@ mod generate;
 mod harness;
 
 pub use self::campaign::{Campaign, Coverage};
-pub use self::generate::{Features, Program, programs, sound_programs};
+pub use self::generate::{Features, Generator, Program, Statement, programs, sound_programs};
 pub use self::harness::{Case, Failure, Finding, Harness, Report};
 
 // Packaging moves the manual into the crate, and says where.

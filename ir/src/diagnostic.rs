@@ -60,11 +60,14 @@ struct Finding<Place> {
     help: Option<String>,
     kind: ErrorKind,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// Further errors of the same run, which have none of their own.
+    others: Vec<Finding<Place>>,
 }
 
 impl<Place> Finding<Place> {
     fn new(place: Place, message: String) -> Box<Self> {
-        Box::new(Finding { place, message, labels: Vec::new(), help: None, kind: ErrorKind::Other, source: None })
+        let (labels, help, source, others) = Default::default();
+        Box::new(Finding { place, message, labels, help, kind: ErrorKind::Other, source, others })
     }
 
     fn or_kind(mut self: Box<Self>, kind: ErrorKind) -> Box<Self> {
@@ -96,6 +99,13 @@ impl Diagnostic {
     /// Says what the user can do about it.
     pub fn help(mut self, advice: impl Into<String>) -> Diagnostic {
         self.0.help = Some(advice.into());
+        self
+    }
+
+    /// Adds another error, which prints after this one.
+    pub fn and(mut self, mut other: Diagnostic) -> Diagnostic {
+        let further = std::mem::take(&mut other.0.others);
+        self.0.others.extend([*other.0].into_iter().chain(further));
         self
     }
 
@@ -162,7 +172,15 @@ impl Error {
     /// The same error at `loc`, in place of its own places.
     pub fn at(self, loc: Loc) -> Diagnostic {
         let Finding { message, help, kind, source, .. } = *self.0;
-        Diagnostic(Box::new(Finding { place: loc, message, labels: Vec::new(), help, kind, source }))
+        Diagnostic(Box::new(Finding {
+            place: loc,
+            message,
+            labels: Vec::new(),
+            help,
+            kind,
+            source,
+            others: Vec::new(),
+        }))
     }
 
     /// What sort of error it is.
@@ -186,6 +204,11 @@ impl Error {
         self.0.place.as_ref().map(|excerpt| &excerpt.position)
     }
 
+    /// The errors that the same run found after this one.
+    pub fn others(&self) -> impl Iterator<Item = Error> {
+        self.0.others.iter().map(|other| Error(Box::new(other.clone())))
+    }
+
     /// The further places that explain the error.
     pub fn notes(&self) -> impl Iterator<Item = (Option<&Position>, &str)> {
         self.0.labels.iter().map(|(place, note)| (place.as_ref().map(|excerpt| &excerpt.position), note.as_str()))
@@ -201,9 +224,16 @@ impl From<Diagnostic> for Error {
 
 impl Diagnostic {
     fn resolve(self, excerpt: impl Fn(Loc) -> Option<Excerpt>) -> Error {
-        let Finding { place, message, labels, help, kind, source } = *self.0;
+        Error(Box::new(self.0.resolve(&excerpt)))
+    }
+}
+
+impl Finding<Loc> {
+    fn resolve(self, excerpt: &impl Fn(Loc) -> Option<Excerpt>) -> Finding<Option<Excerpt>> {
+        let Finding { place, message, labels, help, kind, source, others } = self;
         let labels = labels.into_iter().map(|(loc, note)| (excerpt(loc), note)).collect();
-        Error(Box::new(Finding { place: excerpt(place), message, labels, help, kind, source }))
+        let others = others.into_iter().map(|other| other.resolve(excerpt)).collect();
+        Finding { place: excerpt(place), message, labels, help, kind, source, others }
     }
 }
 
@@ -220,7 +250,8 @@ impl Display for Error {
             writeln!(f)?;
             write_entry(f, place, "note", note)?;
         }
-        self.0.help.iter().try_for_each(|advice| write!(f, "\nhelp: {advice}"))
+        self.0.help.iter().try_for_each(|advice| write!(f, "\nhelp: {advice}"))?;
+        self.others().try_for_each(|other| write!(f, "\n{other}"))
     }
 }
 

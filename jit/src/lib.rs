@@ -48,7 +48,7 @@ pub use self::data::{
     Argument, Arguments, ClosureParameter, Element, Kind, MemRefKind, Parameter, Parameters, Scalar, Shaped, Signature,
     Value, View, ViewMut,
 };
-pub use self::devices::binaries::foreign::reflect as reflect_spirv;
+pub use self::devices::binaries::foreign::{reflect as reflect_spirv, reflect_with as reflect_spirv_with};
 #[cfg(feature = "codegen")]
 pub use self::engine::{Array, Callable, Engine, Function, Results, Returned};
 pub use self::kernels::{Batch, Extent, Kernel, Kernels};

@@ -27,6 +27,9 @@ pub struct Execution {
     /// Leave out bounds and division checks; a faulty program may then crash
     #[arg(long)]
     unchecked: bool,
+    /// The lanes of a subgroup: 4, 8, 16, 32 or 64 [default: 32, or the driver's]
+    #[arg(long, value_name = "N")]
+    subgroup_size: Option<u32>,
     /// Let float ops be fused, reordered and approximated
     #[arg(long)]
     fast_math: bool,
@@ -71,6 +74,10 @@ impl Execution {
         self.emit.is_some()
     }
 
+    pub fn uses_driver(&self) -> bool {
+        self.device.starts_with("vulkan")
+    }
+
     pub fn report_times(&self, compile: Duration, run: Duration, kernel: Duration) {
         for (what, time) in [("compile", compile), ("run", run), ("kernel", kernel)].into_iter().filter(|_| self.time) {
             files::note(&format!("{what}-seconds: {:.9}", time.as_secs_f64()));
@@ -87,6 +94,11 @@ impl Execution {
             .fast_math(self.fast_math)
             .trace(self.tracing.trace(&crate::passes())?.remarks(self.remarks))
             .output(Buffered::new(StandardOutput));
+        options = match self.subgroup_size {
+            Some(_) if self.uses_driver() => return Err(crate::Error::new("a driver chooses its own subgroup size")),
+            Some(lanes) => options.subgroup_size(lanes)?,
+            None => options,
+        };
         if let Some(bytes) = self.memory_limit {
             options = options.memory_limit(bytes);
         }

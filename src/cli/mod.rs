@@ -23,6 +23,7 @@ mod outputs;
 mod reduce;
 #[cfg(feature = "jit")]
 mod run;
+mod specialization;
 mod tracing;
 mod translate;
 

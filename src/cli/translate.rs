@@ -10,6 +10,7 @@ use spirula_ir::{Diagnostic, ParseOptions, PrintOptions};
 use spirula_lowering::from_spirv;
 
 use super::files;
+use super::specialization::Specialization;
 use crate::{Module, Result};
 
 const EXAMPLES: &str = "\
@@ -46,6 +47,8 @@ pub struct Translate {
     /// Describe how to launch a SPIR-V binary's compute shaders, as JSON
     #[arg(long, group = "translation")]
     reflect_spirv: bool,
+    #[command(flatten)]
+    specialization: Specialization,
     /// Print each op's location
     #[arg(long)]
     mlir_print_debuginfo: bool,
@@ -53,7 +56,7 @@ pub struct Translate {
     #[arg(long)]
     mlir_print_op_generic: bool,
     /// Write emitc, func and cf ops as C++
-    #[arg(long, group = "translation")]
+    #[arg(long, group = "translation", conflicts_with = "settings")]
     mlir_to_cpp: bool,
     /// In C++, declare all variables at the start of their function
     #[arg(long)]
@@ -73,24 +76,32 @@ impl Translate {
         }
         let options = ParseOptions { no_implicit_module: self.no_implicit_module, ..ParseOptions::default() };
         let m = Module::parse(files::read_source(&self.file)?, crate::dialects::registry(), options)?;
-        let bytes = if self.serialize_spirv { self.write_spirv(&m) } else { self.write_cpp(&m) };
-        files::write_output(&self.output, &bytes.map_err(|error| m.report(error))?)
+        let bytes = if self.serialize_spirv {
+            let mut words = self.write_spirv(&m).map_err(|error| m.report(error))?;
+            self.specialization.apply(&mut words)?;
+            spirv::to_bytes(&words)
+        } else {
+            self.write_cpp(&m).map_err(|error| m.report(error))?
+        };
+        files::write_output(&self.output, &bytes)
     }
 
     fn read_spirv(&self) -> Result<String> {
         let name = files::display_name(&self.file);
         let options = DeserializeOptions { name, unstructured: self.spirv_unstructured, freeze: self.reflect_spirv };
-        let mut m = spirv::deserialize(&spirv::to_words(&files::read_bytes(&self.file)?)?, &options)?;
+        let mut words = spirv::to_words(&files::read_bytes(&self.file)?)?;
+        self.specialization.apply(&mut words)?;
+        let mut m = spirv::deserialize(&words, &options)?;
         if self.reflect_spirv {
             let module = SpirvModule(m.root());
-            let described = from_spirv::reflect(&mut m, module).map_err(|error| m.report(error))?;
+            let described = from_spirv::reflect(&mut m, module, Default::default()).map_err(|error| m.report(error))?;
             return Ok(reflection::to_json(&m, &described));
         }
         let (generic, debug_info) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
         Ok(m.print(PrintOptions { generic, debug_info, ..PrintOptions::default() }))
     }
 
-    fn write_spirv(&self, m: &Module) -> Result<Vec<u8>, Diagnostic> {
+    fn write_spirv(&self, m: &Module) -> Result<Vec<u32>, Diagnostic> {
         let root = m.root();
         let module = match m.find_all::<SpirvModule>(root)[..] {
             _ if m.is::<SpirvModule>(root) => root,
@@ -103,7 +114,7 @@ impl Translate {
             [_, second, ..] => return Err(m.op_error(second, "is a second one, but a binary holds one module")),
         };
         let options = SerializeOptions { names: !self.spirv_strip_names, debug_lines: self.spirv_debug_lines };
-        Ok(spirv::to_bytes(&spirv::serialize(m, module, &options)?))
+        spirv::serialize(m, module, &options)
     }
 
     fn write_cpp(&self, m: &Module) -> Result<Vec<u8>, Diagnostic> {

@@ -39,6 +39,10 @@ mod rewrite;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod run;
 #[cfg(all(feature = "jit", feature = "cli"))]
+mod shader_launches;
+#[cfg(all(feature = "jit", feature = "cli"))]
+mod shader_semantics;
+#[cfg(all(feature = "jit", feature = "cli"))]
 mod shaders;
 mod spirv_kernels;
 mod spirv_limits;

@@ -1,7 +1,7 @@
 //! SPIR-V from another compiler: read, described, run, and damaged.
 
 #[path = "../shaders/harness.rs"]
-mod harness;
+pub mod harness;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ fn folder() -> PathBuf {
 }
 
 /// Runs a tool that reads standard input, and returns the binary that it writes to its last argument.
-fn through(tool: &str, arguments: &[&str], input: &[u8]) -> Vec<u32> {
+pub fn through(tool: &str, arguments: &[&str], input: &[u8]) -> Vec<u32> {
     let output = tempfile::NamedTempFile::new().unwrap();
     let mut child = Command::new(tool).args(arguments).arg(output.path()).stdin(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();
@@ -27,7 +27,7 @@ fn through(tool: &str, arguments: &[&str], input: &[u8]) -> Vec<u32> {
     spirv::to_words(&std::fs::read(output.path()).unwrap()).unwrap()
 }
 
-fn glslang(stage: &str, flags: &[&str], source: &str) -> Vec<u32> {
+pub fn glslang(stage: &str, flags: &[&str], source: &str) -> Vec<u32> {
     let include = format!("-I{}", folder().display());
     through(
         "glslang",
@@ -36,7 +36,7 @@ fn glslang(stage: &str, flags: &[&str], source: &str) -> Vec<u32> {
     )
 }
 
-fn compile(source: &str) -> Vec<u32> {
+pub fn compile(source: &str) -> Vec<u32> {
     glslang("comp", &["--target-env", "vulkan1.1"], source)
 }
 
@@ -44,7 +44,7 @@ fn compile_file(name: &str) -> Vec<u32> {
     compile(&std::fs::read_to_string(folder().join(name)).unwrap())
 }
 
-fn assert_valid(name: &str, binary: &[u32]) {
+pub fn assert_valid(name: &str, binary: &[u32]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(file.path(), spirv::to_bytes(binary)).unwrap();
     let status = Command::new("spirv-val").args(["--target-env", "vulkan1.3"]).arg(file.path()).status().unwrap();
@@ -91,7 +91,7 @@ fn specialization_constants_can_be_set() {
 
     let mut refusal = |id, value| spirv::specialize(&mut binary, &[(id, value)]).unwrap_err().message().to_owned();
     assert_eq!(refusal(0, "-1"), "specialization constant 0 takes an integer from 0 to 4294967295, not '-1'");
-    assert_eq!(refusal(9, "1"), "the shader has no specialization constant 9; it has [0, 1, 2, 3]");
+    assert!(spirv::specialize(&mut binary, &[(9, "1")]).is_ok());
 }
 
 const TABLE: &str = "#version 450
@@ -159,21 +159,11 @@ fn features_that_are_not_supported_are_named() {
     if !has("glslang") {
         return;
     }
-    let references = "#extension GL_EXT_buffer_reference : require
-        layout(buffer_reference) buffer Cell { uint word; };
-        layout(push_constant) uniform Push { Cell cell; };
-        void main() { cell.word = 1u; }";
     for (stage, body, feature) in [
         (
             "comp",
             "layout(binding = 0, r32ui) uniform uimage1D line; void main() { imageStore(line, 0, uvec4(1)); }",
             "images",
-        ),
-        ("comp", references, "physical addressing"),
-        (
-            "comp",
-            "layout(binding = 0) buffer B { uint word; } all[2]; void main() { all[1].word = 1u; }",
-            "array of buffers",
         ),
         ("frag", "layout(location = 0) out vec4 colour; void main() { colour = vec4(1); }", "graphics stages"),
     ] {

@@ -7,12 +7,12 @@ use spirula_ir::{Error, FloatKind, Result};
 use super::words::{self, Inst};
 
 /// Makes `values` the defaults of the specialization constants with those ids. Each is `true`,
-/// `false` or a number, as the constant's type asks.
+/// `false` or a number, as the constant's type asks. An id that the shader lacks is ignored, as in Vulkan.
 pub fn specialize(binary: &mut [u32], values: &[(u32, impl AsRef<str>)]) -> Result<(), Error> {
     let original = binary.to_vec();
     let all = words::instructions(&original).map_err(words::report)?;
     let spec_ids: FxHashMap<_, _> = decorations(&all, Decoration::SpecId).collect();
-    let (mut types, mut known) = (FxHashMap::default(), Vec::new());
+    let mut types = FxHashMap::default();
     for inst in all {
         match (inst.opcode, inst.rest) {
             (Opcode::TypeBool | Opcode::TypeInt | Opcode::TypeFloat, &[id, ..]) => {
@@ -20,7 +20,6 @@ pub fn specialize(binary: &mut [u32], values: &[(u32, impl AsRef<str>)]) -> Resu
             }
             (Opcode::SpecConstant | Opcode::SpecConstantTrue | Opcode::SpecConstantFalse, [ty, id, literal @ ..]) => {
                 let Some((&spec_id, ty)) = spec_ids.get(id).zip(types.get(ty)) else { continue };
-                known.push(spec_id);
                 let Some(text) = values.iter().rfind(|value| value.0 == spec_id).map(|value| value.1.as_ref()) else {
                     continue;
                 };
@@ -40,10 +39,25 @@ pub fn specialize(binary: &mut [u32], values: &[(u32, impl AsRef<str>)]) -> Resu
             _ => {}
         }
     }
-    match values.iter().find(|value| !known.contains(&value.0)) {
-        Some((id, _)) => Err(Error::new(format!("the shader has no specialization constant {id}; it has {known:?}"))),
-        None => Ok(()),
-    }
+    Ok(())
+}
+
+/// The id of the specialization constant that has a name in the shader's source.
+pub fn spec_constant_id(binary: &[u32], name: &str) -> Result<u32, Error> {
+    let all = words::instructions(binary).map_err(words::report)?;
+    let spec_ids: FxHashMap<_, _> = decorations(&all, Decoration::SpecId).collect();
+    let names = all.iter().copied().filter(|inst| inst.opcode == Opcode::Name);
+    let named: Vec<_> =
+        names.filter_map(|mut inst| Some((*spec_ids.get(&inst.word().ok()?)?, inst.string().ok()?))).collect();
+    named.iter().find(|it| it.1 == name).map(|it| it.0).ok_or_else(|| {
+        let known: Vec<&str> = named.iter().map(|it| it.1.as_str()).collect();
+        let help = if known.is_empty() {
+            "none has a name: give its id".into()
+        } else {
+            format!("it has {}", known.join(", "))
+        };
+        Error::new(format!("the shader has no specialization constant named '{name}'")).help(help)
+    })
 }
 
 /// The specialization constant that sets each axis of a binary's workgroup size, where one does.
@@ -60,12 +74,21 @@ pub fn workgroup_size_ids(binary: &[u32]) -> [Option<u32>; 3] {
     axes.map_or([None; 3], |axes| axes.map(spec_id))
 }
 
-/// Each id that has a decoration of one operand, with that operand.
+/// Each id that has a decoration of one operand, itself or through a group, with that operand.
 fn decorations(all: &[Inst], wanted: Decoration) -> impl Iterator<Item = (u32, u32)> {
-    all.iter().filter_map(move |inst| match (inst.opcode, inst.rest) {
-        (Opcode::Decorate, &[id, decoration, operand]) if decoration == wanted as u32 => Some((id, operand)),
-        _ => None,
-    })
+    let mut found = FxHashMap::default();
+    for inst in all {
+        match (inst.opcode, inst.rest) {
+            (Opcode::Decorate, &[id, decoration, operand]) if decoration == wanted as u32 => {
+                _ = found.insert(id, operand)
+            }
+            (Opcode::GroupDecorate, [group, ids @ ..]) if let Some(&operand) = found.get(group) => {
+                found.extend(ids.iter().map(|&id| (id, operand)));
+            }
+            _ => {}
+        }
+    }
+    found.into_iter()
 }
 
 /// The bits of a value of the type that an instruction declares, or else what it should have been.

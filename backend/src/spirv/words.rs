@@ -61,7 +61,9 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Inst<'_>>> {
     let (mut all, mut offset) = (Vec::with_capacity(words.len() / 4), HEADER_WORDS);
     while let Some(&first) = words.get(offset) {
         let (count, number) = (first as usize >> 16, first & 0xFFFF);
-        let Some(opcode) = Opcode::from_u32(number) else { return error(offset, format!("unknown opcode {number}")) };
+        let Some(opcode) = Opcode::from_u32(number) else {
+            return error(offset, format!("opcode {number} is not in the grammar of this release"));
+        };
         let Some([_, rest @ ..]) = words.get(offset..offset + count) else {
             return error(offset, format!("Op{opcode:?} claims {count} words, with {} left", words.len() - offset));
         };

@@ -74,6 +74,30 @@ pub struct ScalarBlock {
     pub members: Vec<Member>,
 }
 
+/// What a shader's source says about an argument.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Label {
+    /// Its names, the most telling first. A buffer goes by its variable, its only member and its block.
+    pub names: Vec<String>,
+    /// Whether it holds signed integers.
+    pub is_signed: bool,
+}
+
+/// A constant that can be set before a shader is compiled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SpecConstant {
+    /// Its `SpecId`.
+    pub id: u32,
+    /// Its name in the source, if the binary has kept that.
+    pub name: Option<String>,
+    /// Its type.
+    pub ty: ScalarType,
+    /// Whether it is a signed integer.
+    pub is_signed: bool,
+    /// The bits of its value, unless it is set.
+    pub default: u64,
+}
+
 /// How to launch one compiled kernel.
 #[derive(Clone, Debug)]
 pub struct EntryPoint {
@@ -94,6 +118,10 @@ pub struct EntryPoint {
     pub launch_bits: u32,
     /// The bytes of workgroup memory that the kernel uses.
     pub workgroup_bytes: u32,
+    /// What a foreign shader calls each argument. It is empty for a kernel that spirula compiled.
+    pub labels: Vec<Label>,
+    /// The specialization constants of a foreign shader.
+    pub spec_constants: Vec<SpecConstant>,
 }
 
 impl EntryPoint {
@@ -144,7 +172,18 @@ impl EntryPoint {
         }
         drop(free);
         let name = abi.name.clone();
-        Self { name, abi, buffers, blocks, status: None, index_bits, launch_bits: index_bits, workgroup_bytes: 0 }
+        Self {
+            name,
+            abi,
+            buffers,
+            blocks,
+            status: None,
+            index_bits,
+            launch_bits: index_bits,
+            workgroup_bytes: 0,
+            labels: Vec::new(),
+            spec_constants: Vec::new(),
+        }
     }
 
     /// Every binding that the kernel uses.

@@ -11,8 +11,12 @@ mod parameter;
 mod reports;
 mod status;
 
-pub use entry_point::{BoundBuffer, Convention, EntryPoint, Member, Place, Reflection, ScalarBlock};
+pub use entry_point::{
+    BoundBuffer, Convention, EntryPoint, Label, Member, Place, Reflection, ScalarBlock, SpecConstant,
+};
 pub use kernel::{KernelAbi, workgroup_size};
-pub use parameter::{Access, Binding, Buffer, Parameter, Quantity, Role, Scalar, ScalarType, ValueType};
+pub use parameter::{
+    Access, Binding, Buffer, Parameter, Quantity, Role, Scalar, ScalarType, ValueType, buffer_address,
+};
 pub use reports::{REPORTS, reported_status, reports_attr};
 pub use status::{Event, Site, Status};

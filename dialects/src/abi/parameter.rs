@@ -128,6 +128,18 @@ pub struct Binding {
     pub binding: u32,
 }
 
+impl Binding {
+    /// Stands for the buffers that a shader reaches through addresses, which are bound nowhere.
+    pub const BY_ADDRESS: Self = Self { set: u32::MAX, binding: 0 };
+    /// The logarithm of the distance between the addresses of two of those.
+    pub const ADDRESS_SHIFT: u32 = 40;
+}
+
+/// The address at which a shader finds the `n`-th of the buffers that it takes by address.
+pub const fn buffer_address(n: u32) -> u64 {
+    (n as u64 + 1) << Binding::ADDRESS_SHIFT
+}
+
 /// What a kernel may do to a buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Access {

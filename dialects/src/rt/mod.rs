@@ -6,6 +6,7 @@ mod checks;
 mod devices;
 mod hints;
 mod marks;
+mod shaders;
 mod threads;
 
 use spirula_ir::prelude::*;
@@ -15,11 +16,12 @@ pub use self::checks::*;
 pub use self::devices::*;
 pub use self::hints::*;
 pub use self::marks::*;
+pub use self::shaders::*;
 pub use self::threads::*;
 
 /// The `rt` dialect.
 pub static DIALECT: Dialect = Dialect {
-    ops: &[buffers::OPS, checks::OPS, devices::OPS, threads::OPS],
+    ops: &[buffers::OPS, checks::OPS, devices::OPS, shaders::OPS, threads::OPS],
     enums: &[Fault::DEF],
     ..Dialect::new("rt")
 };

@@ -7,6 +7,7 @@
 mod control;
 mod dice;
 mod edges;
+mod extension;
 mod graphs;
 mod kernels;
 mod matrices;
@@ -25,6 +26,8 @@ use std::fmt;
 use proptest::prelude::*;
 
 use self::dice::Dice;
+use self::extension::Statements;
+pub use self::extension::{Generator, Statement};
 use self::types::{I32, PORTABLE, Scalar, UNUSUAL};
 use self::writer::Writer;
 
@@ -60,8 +63,8 @@ impl fmt::Debug for Program {
     }
 }
 
-const MOST_STATEMENTS: usize = 8;
-const LARGEST_STATEMENT: usize = 16;
+const MAX_STATEMENTS: usize = 8;
+const MAX_STATEMENT_SIZE: usize = 16;
 
 impl Program {
     /// The program of a seed, which also chooses its features.
@@ -85,18 +88,19 @@ impl Program {
     }
 
     fn from_dice(features: Features, mut dice: Dice) -> Program {
-        let count = dice.within(2..MOST_STATEMENTS);
-        let statements: Vec<_> = (0..count).map(|_| (dice.bits(), dice.below(LARGEST_STATEMENT))).collect();
-        Program::from_recipe(features, dice.bits(), &statements)
+        let count = dice.within(2..MAX_STATEMENTS);
+        let statements: Vec<_> = (0..count).map(|_| (dice.bits(), dice.below(MAX_STATEMENT_SIZE))).collect();
+        Program::from_recipe(features, dice.bits(), &statements, &Statements::new())
     }
 
-    fn from_recipe(features: Features, seed: u64, statements: &[(u64, usize)]) -> Program {
+    fn from_recipe(features: Features, seed: u64, statements: &[(u64, usize)], extensions: &Statements) -> Program {
         let mut dice = Dice(seed);
         let mut palette = vec![Scalar::Int(32), dice.pick(PORTABLE), dice.pick(&PORTABLE[5..]), dice.pick(PORTABLE)];
         if features.unusual_numbers {
             palette.extend([dice.pick(UNUSUAL), dice.pick(UNUSUAL)]);
         }
         let mut w = Writer::new(dice, features, palette);
+        w.extensions.clone_from(extensions);
         w.open("func.func @main() {");
         if features.tensors {
             w.start_tensors()
@@ -127,9 +131,14 @@ impl Program {
 
 /// Programs with these features.
 pub fn programs(features: Features) -> impl Strategy<Value = Program> {
+    Generator::new(features).programs()
+}
+
+/// A seed for the buffers, and a seed and a size for each statement.
+fn recipes() -> impl Strategy<Value = (u64, Vec<(u64, usize)>)> {
     let seed = || any::<u64>().no_shrink();
-    let statements = prop::collection::vec((seed(), 0..LARGEST_STATEMENT), 1..MOST_STATEMENTS);
-    (seed(), statements).prop_map(move |(seed, statements)| Program::from_recipe(features, seed, &statements))
+    let statements = prop::collection::vec((seed(), 0..MAX_STATEMENT_SIZE), 1..MAX_STATEMENTS);
+    (seed(), statements)
 }
 
 /// Programs with any features but [`faults`](Features::faults) and [`tensors`](Features::tensors).

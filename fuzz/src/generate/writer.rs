@@ -5,10 +5,11 @@ use std::fmt::{self, Display, Write};
 use super::Features;
 use super::control::Function;
 use super::dice::Dice;
+use super::extension::Statements;
 use super::kernels::Workgroup;
 use super::memory::Buffer;
 use super::tensors::Tensor;
-use super::types::{I32, Scalar, Ty, VECTOR_SHAPES};
+use super::types::{Scalar, Ty, VECTOR_SHAPES};
 
 /// An SSA value.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -60,6 +61,8 @@ pub(super) struct Writer {
     /// How many more nested statements the current statement of `main` may hold.
     pub budget: usize,
     pub functions: Vec<Function>,
+    /// The user's own kinds of statement.
+    pub extensions: Statements,
     /// The scalars that this program computes with. With few, values get reused.
     pub palette: Vec<Scalar>,
     /// The globals and functions that are complete.
@@ -72,12 +75,24 @@ pub(super) struct Writer {
 type Statement = fn(&mut Writer);
 
 /// Beyond this many runs of one place, loops do not nest further.
-const MOST_REPEATS: usize = 400;
+const MAX_REPEATS: usize = 400;
 
 impl Writer {
     pub fn new(dice: Dice, features: Features, palette: Vec<Scalar>) -> Writer {
-        let (scope, functions, top_level, text) = Default::default();
-        Writer { dice, features, scope, budget: 0, functions, palette, top_level, text, indent: 0, names: 0 }
+        let (scope, functions, extensions, top_level, text) = Default::default();
+        Writer {
+            dice,
+            features,
+            scope,
+            budget: 0,
+            functions,
+            extensions,
+            palette,
+            top_level,
+            text,
+            indent: 0,
+            names: 0,
+        }
     }
 
     pub fn finish(self) -> String {
@@ -155,9 +170,7 @@ impl Writer {
     }
 
     pub fn any_scalar(&mut self) -> Ty {
-        // On a GPU an index may have only 32 bits.
-        let fits = |scalar: &Scalar| *scalar != Scalar::Index || !self.scope.on_device;
-        Ty::of(self.dice.pick_from(self.palette.iter().copied().filter(fits)).unwrap_or(I32.scalar))
+        Ty::of(self.dice.pick(&self.palette))
     }
 
     pub fn any_vector(&mut self) -> Ty {
@@ -210,7 +223,7 @@ impl Writer {
     fn statement(&mut self) {
         let Scope { is_plain, on_device, repeats, depth, .. } = self.scope;
         let nests = usize::from(self.budget > 0 && depth < 4);
-        let (loops, rich) = (nests * usize::from(repeats < MOST_REPEATS), usize::from(!is_plain));
+        let (loops, rich) = (nests * usize::from(repeats < MAX_REPEATS), usize::from(!is_plain));
         let menu: &[(usize, Statement)] = &[
             (14, Writer::arithmetic),
             (3, Writer::comparison),
@@ -234,6 +247,7 @@ impl Writer {
             (loops * usize::from(!on_device), Writer::parallel_sum),
             (rich * usize::from(!on_device), Writer::copy),
             (10 * usize::from(self.scope.workgroup.is_some()), Writer::cooperate),
+            (self.extensions.iter().map(|it| it.0).sum(), Writer::users_statement),
             (5 * usize::from(self.scope.lane.is_some()), Writer::vote),
             (2 * loops * usize::from(self.scope.lane.is_some()), Writer::loop_with_exit_path),
         ];

@@ -1,12 +1,16 @@
 //! The properties of devices: each prints what the interpreter does, bit for bit, and finds the fault that it finds.
 
+use spirula::lowering::cpu::CpuTarget;
+use spirula::lowering::pipeline::cpu;
 use spirula::lowering::pipeline::host::{self, HostOptions};
 use spirula::{Options, Target, device};
 
 use super::execute::Run;
+use super::kernels::with_host_code;
 use super::passes::blame;
 use super::spirv::is_beyond;
 use super::{Case, Finding, Harness};
+use crate::Features;
 
 /// Each level of optimization, with a number of threads.
 const CPU_SETTINGS: &[(u8, usize)] = &[(0, 1), (1, 1), (2, 1), (2, 4), (3, 3)];
@@ -28,7 +32,7 @@ impl Harness {
                 }
                 let flushed = if name == "vulkan" { case.without_subnormals()? } else { None };
                 let case = flushed.as_ref().unwrap_or(case);
-                let run = Run::of(case.module.clone(), Options::new().device(device.clone()));
+                let run = Run::of(case.lowered.clone(), Options::new().device(device.clone()));
                 let refusal = run.error.as_ref().and_then(|error| error.lines().next());
                 if refusal.is_some_and(|message| is_beyond(&Target::Vulkan12, message)) {
                     return Ok(());
@@ -41,17 +45,20 @@ impl Harness {
 }
 
 fn cpu_agrees(case: &Case, optimize: u8, threads: usize) -> Result<(), Finding> {
-    let run = |level, threads| Run::of(case.module.clone(), Options::new().optimization(level).threads(threads));
+    let run = |level, threads| Run::of(case.lowered.clone(), Options::new().optimization(level).threads(threads));
     let unoptimized = || case.unoptimized.get_or_init(|| run(0, 1));
     let found = if (optimize, threads) == (0, 1) { unoptimized().clone() } else { run(optimize, threads) };
     let Some(expected) = &case.expected else {
         return found.agrees_with(&case.reference).and_then(|()| found.has_message_of(unoptimized()));
     };
-    found.prints(expected).map_err(|finding| match case.features.kernels {
-        true => finding,
-        false => {
-            let pipeline = host::pipeline(&HostOptions { optimize, threads: threads > 1, ..HostOptions::default() });
-            blame(&case.module, &pipeline, expected, finding)
-        }
+    found.prints(expected).map_err(|finding| {
+        let (target, threads) = (CpuTarget::new(Options::new().cpu_level()), threads > 1);
+        let options = HostOptions { optimize, threads, target, ..HostOptions::default() };
+        let pipeline = match case.features {
+            Features { tensors: true, .. } => return finding,
+            Features { kernels: true, .. } => with_host_code(&cpu::pipeline(&options)),
+            _ => host::pipeline(&options),
+        };
+        blame(case, &case.lowered, &pipeline, finding)
     })
 }

@@ -4,6 +4,8 @@ mod cpp;
 mod devices;
 mod execute;
 mod faults;
+mod kernels;
+mod language;
 mod passes;
 mod peers;
 mod spirv;
@@ -16,16 +18,20 @@ use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestError, TestRng, TestRunner};
-use spirula::ir::{Op, Pipeline};
+use spirula::ir::{Op, Pipeline, Registry};
 use spirula::{Module, reduce};
 
 use self::execute::{Run, guarded};
+use self::language::Language;
 use crate::{Features, Program};
 
 /// A program, with what it must print.
 pub struct Case {
     /// The program, parsed and verified.
     pub module: Module,
+    /// The same after the lowering of [`Harness::with_lowering`].
+    pub lowered: Module,
+    language: Language,
     /// What it may hold.
     pub features: Features,
     /// What the interpreter printed. `None` if it stopped at one of the program's deliberate faults.
@@ -106,6 +112,7 @@ const REFERENCE: &str = "interpreter";
 #[must_use]
 pub struct Harness {
     properties: Vec<(String, Arc<Check>)>,
+    language: Language,
 }
 
 impl Harness {
@@ -117,6 +124,18 @@ impl Harness {
     /// All of spirula's own properties that this machine has the devices and tools for.
     pub fn everything() -> Harness {
         Harness::new().with_own_passes().with_devices().with_spirv().with_peers()
+    }
+
+    /// Reads programs, and what passes make of them, with these dialects.
+    pub fn with_registry(mut self, registry: Registry) -> Harness {
+        self.language.registry = registry;
+        self
+    }
+
+    /// Says what the ops of your own dialects mean: `lowering` replaces them with built-in ones before anything runs.
+    pub fn with_lowering(mut self, lowering: Pipeline) -> Harness {
+        self.language.lowering = lowering;
+        self
     }
 
     /// Adds a property. A panic in it counts as a failure, and so does taking more than a minute.
@@ -172,7 +191,7 @@ impl Harness {
 
     fn check_within(&self, program: &Program, limit: Duration, observe: impl FnOnce(&Module)) -> Result<(), Failure> {
         let failure = |property: &str, finding| Failure { property: property.into(), finding };
-        let case = Arc::new(interpret(program, limit).map_err(|finding| failure(REFERENCE, finding))?);
+        let case = Arc::new(interpret(program, &self.language, limit).map_err(|finding| failure(REFERENCE, finding))?);
         observe(&case.module);
         self.properties.iter().try_for_each(|(name, check)| {
             let (case, check) = (case.clone(), check.clone());
@@ -184,7 +203,7 @@ impl Harness {
     pub fn shrink(&self, program: Program, failure: Failure) -> Report {
         let (one, features) = (self.clone().only(|name| name == failure.property), program.features);
         let mut report = Report { failure, program };
-        let Ok(module) = spirula::parse(report.program.text.as_str()) else { return report };
+        let Ok(module) = self.language.parse(&report.program.text) else { return report };
         let start = Instant::now();
         _ = one.check(&report.program);
         let limit = Duration::from_secs(1) + 2 * start.elapsed();
@@ -218,19 +237,20 @@ impl Harness {
     }
 }
 
-fn interpret(program: &Program, limit: Duration) -> Result<Case, Finding> {
-    let module = spirula::parse(program.text.as_str()).map_err(|error| Finding::of_error("does not parse", error))?;
-    Case::of(module, program.features, limit)
+fn interpret(program: &Program, language: &Language, limit: Duration) -> Result<Case, Finding> {
+    let module = language.parse(&program.text).map_err(|error| Finding::of_error("does not parse", error))?;
+    Case::of(module, language, program.features, limit)
 }
 
 impl Case {
-    fn of(module: Module, features: Features, limit: Duration) -> Result<Case, Finding> {
-        let reference = Run::interpreted(module.clone(), limit)?;
+    fn of(module: Module, language: &Language, features: Features, limit: Duration) -> Result<Case, Finding> {
+        let (lowered, language) = (language.lower(&module)?, language.clone());
+        let reference = Run::interpreted(lowered.clone(), limit)?;
         let expected = match &reference.error {
             None => Some(reference.output.clone()),
             Some(error) if features.faults && faults::is_checked(error) => None,
             Some(error) => return Err(Finding::of_error("stops", error)),
         };
-        Ok(Case { module, features, expected, reference, unoptimized: OnceLock::new() })
+        Ok(Case { module, lowered, language, features, expected, reference, unoptimized: OnceLock::new() })
     }
 }

@@ -24,7 +24,7 @@ const PIPELINES: &[(&str, &str)] = &[
 impl Harness {
     /// Adds the properties of the printer, the parser and the general passes.
     pub fn with_own_passes(self) -> Harness {
-        let harness = self.with_property("text", |case| reads_back(&case.module));
+        let harness = self.with_property("text", |case| reads_back(case, &case.module));
         let parse = |text| spirula::passes().parse(text).expect("these passes exist");
         PIPELINES
             .iter()
@@ -34,10 +34,10 @@ impl Harness {
 }
 
 /// Printing a module in either form, and parsing that, gives the same module.
-fn reads_back(m: &Module) -> Result<(), Finding> {
+fn reads_back(case: &Case, m: &Module) -> Result<(), Finding> {
     let custom = m.to_string();
     for text in [&m.print(PrintOptions { generic: true, ..PrintOptions::default() }), &custom] {
-        let again = spirula::parse(text.as_str()).map_err(|error| Finding::of_error("does not read back", error))?;
+        let again = case.language.parse(text).map_err(|error| Finding::of_error("does not read back", error))?;
         Run { output: again.to_string(), error: None }.prints(&custom)?;
     }
     Ok(())
@@ -46,9 +46,13 @@ fn reads_back(m: &Module) -> Result<(), Finding> {
 /// A pass may remove a fault, such as a dead load, so a faulty program only has to stay valid.
 pub(super) fn keeps_meaning(case: &Case, pipeline: &Pipeline) -> Result<(), Finding> {
     let m = run_watched(&case.module, pipeline, &|_| Ok(()))?;
-    reads_back(&m)?;
+    reads_back(case, &m)?;
+    prints_the_same(case, &m).map_err(|finding| blame(case, &case.module, pipeline, finding))
+}
+
+fn prints_the_same(case: &Case, m: &Module) -> Result<(), Finding> {
     let Some(expected) = &case.expected else { return Ok(()) };
-    Run::interpreted(m, PATIENCE)?.prints(expected).map_err(|finding| blame(&case.module, pipeline, expected, finding))
+    Run::interpreted(case.language.lower(m)?, PATIENCE)?.prints(expected)
 }
 
 pub(super) fn keeps_checks(case: &Case, pipeline: &Pipeline) -> Result<(), Finding> {
@@ -56,7 +60,7 @@ pub(super) fn keeps_checks(case: &Case, pipeline: &Pipeline) -> Result<(), Findi
         return Ok(());
     }
     let adding = spirula::passes().parse("lower-affine,add-checks").expect("these passes exist");
-    let checked = run_watched(&case.module, &adding, &|_| Ok(()))?;
+    let checked = run_watched(&case.lowered, &adding, &|_| Ok(()))?;
     let holds = |m: &Module| stops_at_a_check(m, &case.reference);
     holds(&checked).map_err(|finding| Finding { culprit: Some("add-checks"), ..finding })?;
     run_watched(&checked, pipeline, &holds).map(drop)
@@ -73,9 +77,9 @@ fn stops_at_a_check(module: &Module, reference: &Run) -> Result<(), Finding> {
     run.error.filter(|error| !error.contains(REASON)).map_or(Ok(()), |error| Err(Finding::new("lacks a check", error)))
 }
 
-/// Adds to a finding the first pass after which the interpreter no longer prints `expected`.
-pub(super) fn blame(module: &Module, pipeline: &Pipeline, expected: &str, finding: Finding) -> Finding {
-    let holds = |m: &Module| Run::interpreted(m.clone(), PATIENCE)?.prints(expected);
+/// Adds to a finding the first pass after which the interpreter no longer prints what it did for the case.
+pub(super) fn blame(case: &Case, module: &Module, pipeline: &Pipeline, finding: Finding) -> Finding {
+    let holds = |m: &Module| prints_the_same(case, m);
     Finding { culprit: run_watched(module, pipeline, &holds).err().and_then(|it| it.culprit), ..finding }
 }
 

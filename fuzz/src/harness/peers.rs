@@ -55,7 +55,7 @@ impl Harness {
             });
         }
         if let Some(compiler) = Compiler::find() {
-            self = self.with_peer("c++", move |case| compiler.run(&case.module).map(Some));
+            self = self.with_peer("c++", move |case| compiler.run(&case.lowered).map(Some));
         }
         self
     }
@@ -77,7 +77,7 @@ impl Harness {
 
 fn run_upstream(case: &Case, opt: &Path, runner: &Path) -> Result<String, Finding> {
     // MLIR cannot read its own custom form of a `cf.switch` that passes one of several results by default.
-    let text = case.module.print(PrintOptions { generic: true, ..PrintOptions::default() });
+    let text = case.lowered.print(PrintOptions { generic: true, ..PrintOptions::default() });
     let flags = [if case.features.tensors { UPSTREAM_TENSOR_FLAGS } else { &[] }, UPSTREAM_FLAGS].concat();
     let lowered = output_of(opt, &flags, text.as_bytes())?;
     let libraries = runner.ancestors().nth(2).and_then(|prefix| prefix.join("lib").read_dir().ok());

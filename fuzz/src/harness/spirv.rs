@@ -43,10 +43,10 @@ pub(super) fn is_beyond(target: &Target, message: &str) -> bool {
 
 /// The binary, unless the program has no kernels or needs what the target may lack.
 fn compile(case: &Case, options: &CompileOptions) -> Result<Option<Spirv>, Finding> {
-    if case.module.find_all::<spirula::dialects::gpu::Launch>(case.module.root()).is_empty() {
+    if case.lowered.find_all::<spirula::dialects::gpu::Launch>(case.lowered.root()).is_empty() {
         return Ok(None);
     }
-    match compile_module(case.module.clone(), options) {
+    match compile_module(case.lowered.clone(), options) {
         Ok(spirv) => Ok(Some(spirv)),
         Err(error) if error.position().is_some() && is_beyond(&options.target, error.message()) => Ok(None),
         Err(error) => Err(Finding::of_error("is refused", error)),

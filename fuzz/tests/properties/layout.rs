@@ -24,7 +24,7 @@ fn composites() -> impl Strategy<Value = String> {
 
 /// Asserts that all parts of a type are aligned and apart. Returns where it ends, and its alignment.
 fn check_layout(m: &Module, ty: Type) -> (u32, u32) {
-    if let Some(&ArrayType { element, count, stride }) = m.type_as(ty) {
+    if let Some(&ArrayType { element, count, stride, .. }) = m.type_as(ty) {
         let (size, alignment) = check_layout(m, element);
         assert!(stride >= size && stride % alignment == 0, "the stride of {}", m.show(ty));
         (stride * count, alignment)

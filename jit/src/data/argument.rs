@@ -1,7 +1,10 @@
 //! Arguments whose types are checked as they are passed.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
+
+use spirula_ir::ErrorKind;
 
 use super::block::{Block, out_of_memory};
 use super::layout::Layout;
@@ -74,6 +77,17 @@ impl Argument<'_> {
             }
         }
         Some(Self { number, content: Content::Vector(bytes), borrow: PhantomData })
+    }
+
+    /// A memref of `T`s that may be written, and whose bytes other arguments may share, as any type.
+    pub fn shared<'a, T: Element>(bytes: &'a [Cell<u8>], shape: &[usize]) -> Result<Argument<'a>> {
+        let (address, length) = (bytes.as_ptr().expose_provenance(), bytes.len() / size_of::<T>());
+        if !address.is_multiple_of(align_of::<T>()) {
+            return Err(ErrorKind::InvalidArgument.error("the bytes are not aligned for their elements"));
+        }
+        let layout = Some(Layout::filling(length, shape)?);
+        // SAFETY: any bits are a `T`. Cells may be written through any reference, and only this thread has one.
+        Ok(unsafe { Argument::of_region::<T>(Region { address, length, writable: true, layout, resident: None }) })
     }
 
     /// Points a read-only argument at a copy of its memory.

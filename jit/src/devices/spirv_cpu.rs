@@ -18,6 +18,6 @@ unsafe impl Device for SpirvCpu {
     }
 
     fn load(&self, module: Module, options: &Options) -> Result<Box<dyn Program>> {
-        raising::load_on(Cpu, module, options)
+        raising::load_on(Cpu, Default::default(), module, options)
     }
 }

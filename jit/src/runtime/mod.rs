@@ -27,6 +27,7 @@ pub(crate) mod pool;
 pub(crate) mod prefault;
 pub(crate) mod processor;
 mod service;
+mod shader_options;
 pub(crate) mod stack;
 mod state;
 
@@ -44,4 +45,5 @@ pub(crate) use self::globals::Globals;
 pub(crate) use self::launcher::{Launcher, Placed, Session};
 pub use self::options::{Emit, Options};
 pub(crate) use self::service::{Lifetime, Service, serve};
+pub(crate) use self::shader_options::Warn;
 pub(crate) use crate::data::lock;

@@ -11,6 +11,7 @@ use spirula_lowering::pipeline::host::HostOptions;
 use super::host::Symbols;
 use super::output::Output;
 use super::processor;
+use super::shader_options::ShaderOptions;
 use super::{CancelToken, Device, Interruptions, pool};
 
 /// No machine has more, and each thread costs memory.
@@ -38,6 +39,8 @@ pub struct Options {
     pub(crate) shares_heap_with_c: bool,
     /// Set for a module whose calls hand their memory on to later ones.
     pub(crate) spare_chunks: Option<Arc<super::heap::SpareChunks>>,
+    pub(crate) subgroup_size: u32,
+    pub(crate) shaders: ShaderOptions,
     pub(crate) output: Output,
     pub(crate) symbols: Symbols,
     pub(crate) emit: Option<Emit>,
@@ -60,6 +63,8 @@ impl Options {
             interruptions: Interruptions::default(),
             shares_heap_with_c: false,
             spare_chunks: None,
+            subgroup_size: spirula_dialects::rt::DEFAULT_SUBGROUP_SIZE,
+            shaders: ShaderOptions::default(),
             output: Output::standard(),
             symbols: Symbols::default(),
             emit: None,
@@ -178,7 +183,7 @@ impl Options {
     }
 
     /// The instructions that generated code uses. Code that is not optimized is all Cranelift's.
-    pub(crate) fn cpu_level(&self) -> CpuLevel {
+    pub fn cpu_level(&self) -> CpuLevel {
         if self.optimization == 0 { CpuLevel::Baseline } else { self.cpu.unwrap_or_else(processor::cpu_level) }
     }
 

@@ -15,22 +15,27 @@ use super::Checks;
 
 pub(super) fn check_element(b: &mut Builder, op: Op) {
     let (memref, indices) = memref::accessed_element(b, op).expect("the op accesses an element");
-    check_indices(b, memref, &Values::from_slice(indices));
+    check_indices(b, op, memref, &Values::from_slice(indices));
 }
 
 pub(super) fn check_exchange(b: &mut Builder, op: Op) {
     let exchange = rt::CompareExchange(op);
     let (memref, indices) = (exchange.memref(b), exchange.indices(b));
-    check_indices(b, memref, &indices);
+    check_indices(b, op, memref, &indices);
 }
 
-fn check_indices(b: &mut Builder, memref: Value, indices: &[Value]) {
+fn check_indices(b: &mut Builder, op: Op, memref: Value, indices: &[Value]) {
     let mut checks = Checks::default();
     for (dim, &index) in indices.iter().enumerate() {
         let (size, dim) = (b.dim(memref, dim), b.const_index(dim as i64));
         checks.require(b.cmpi(CmpIPredicate::Ult, index, size), Fault::Index, &[index, size, dim]);
     }
     checks.build(b);
+    if let Some(description) = b.attr(op, rt::ACCESS) {
+        b.remove_attr(op, rt::ACCESS);
+        let check = b.prev_op(op).filter(|&it| b.is::<rt::Check>(it) && b.attr(it, key!("reason")).is_none());
+        check.into_iter().for_each(|check| b.set_attr(check, key!("reason"), description));
+    }
 }
 
 pub(super) fn check_vector(b: &mut Builder, op: Op) {
@@ -39,7 +44,7 @@ pub(super) fn check_vector(b: &mut Builder, op: Op) {
         None => (b.result(op, 0), vector::Load(op).base(b), vector::Load(op).indices(b)),
     };
     if b.element_type(b.ty(base)) == b.ty(vector) {
-        return check_indices(b, base, &indices);
+        return check_indices(b, op, base, &indices);
     }
     let run = Run::of(b, base, &indices, vector);
     let fits = run.fits(b);

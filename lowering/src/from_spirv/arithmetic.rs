@@ -147,6 +147,7 @@ fn scalar(b: &mut Builder, kind: OpKind, x: &[Value], ty: Type) -> Option<Value>
 
 fn integer(b: &mut Builder, kind: OpKind, x: &[Value], ty: Type) -> Option<Value> {
     Some(match kind {
+        KhrExpect::KIND | ExtArithmeticFence::KIND => x[0],
         Not::KIND | LogicalNot::KIND => b.not(x[0]),
         SNegate::KIND => {
             let zero = b.const_zero(ty);
@@ -186,8 +187,9 @@ fn integer(b: &mut Builder, kind: OpKind, x: &[Value], ty: Type) -> Option<Value
         BitFieldInsert::KIND => {
             let ones = low_ones(b, x[0], x[3]);
             let (mask, field) = (shift(b, IntOp::Shl, ones, x[2]), shift(b, IntOp::Shl, x[1], x[2]));
-            let changes = apply_in_turn(b, [IntOp::Xor, IntOp::And], &[x[0], field, mask]);
-            b.xori(x[0], changes)
+            let others = b.not(mask);
+            let kept = b.andi(x[0], others);
+            apply_in_turn(b, [IntOp::And, IntOp::Or], &[field, mask, kept])
         }
         _ => return None,
     })

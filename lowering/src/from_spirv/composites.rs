@@ -70,6 +70,10 @@ impl Raiser<'_> {
                 let value = spirv::SpecConstant(symbol).default_value(&self.b);
                 return Ok(constant(&mut self.b, value, ty, &types).expect("the default is a number"));
             }
+            spirv::SpecConstantExpression::KIND => {
+                let value = spirv::SpecConstantExpression(symbol).default_value(&self.b);
+                return Ok(constant(&mut self.b, value, ty, &types).expect("the default is a number or a vector"));
+            }
             spirv::SpecConstantComposite::KIND => spirv::SpecConstantComposite(symbol).constituents(&self.b),
             _ => vec![spirv::ExtSpecConstantCompositeReplicate(symbol).constituent(&self.b)],
         };
@@ -89,6 +93,7 @@ pub fn raise(b: &mut Builder, op: Op, x: &[Values], types: &[Type]) -> Option<Va
         }
         spirv::Undef::KIND => zeros(b, types),
         spirv::CompositeConstruct::KIND | spirv::CopyLogical::KIND => all(),
+        spirv::ExtCompositeConstructReplicate::KIND => x[0].iter().copied().cycle().take(types.len()).collect(),
         spirv::CompositeExtract::KIND => {
             x[0][span(b, b.ty(b.operand(op, 0)), &spirv::CompositeExtract(op).indices(b))].into()
         }

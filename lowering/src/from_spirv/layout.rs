@@ -85,6 +85,22 @@ impl Layout {
         Ok((Layout { ty, ..*self }, stride))
     }
 
+    /// From its start to the end of its last scalar.
+    pub fn size(&self, m: &Module) -> Result<i64, Lacking> {
+        if m.is_scalar(self.ty) {
+            return Ok(self.unit(m, self.ty));
+        }
+        let end = |(part, start): (Layout, i64)| Ok(part.size(m)?.saturating_add(start));
+        match m.type_as::<StructType>(self.ty) {
+            Some(structure) => (0..structure.members.len())
+                .try_fold(0, |size, index| Ok(end(self.member(m, structure, index)?)?.max(size))),
+            None => {
+                let ((element, stride), count) = (self.element(m)?, spirv::component_count(m, self.ty).unwrap_or(1));
+                end((element, stride.saturating_mul(i64::from(count) - 1)))
+            }
+        }
+    }
+
     /// The signless type and the offset of each scalar.
     pub fn scalars(&self, m: &mut Module) -> Result<smallvec::SmallVec<[(Type, i64); 4]>, Lacking> {
         if scalar_count(m, self.ty) > MAX_SCALARS {

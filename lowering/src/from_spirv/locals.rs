@@ -1,9 +1,10 @@
 //! Finds better homes for the arrays of a private variable.
 
 use rustc_hash::FxHashMap;
-use spirula_dialects::arith;
-use spirula_dialects::gpu;
+use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::memref::{self, MemRefBuild};
+use spirula_dialects::scf::ScfBuild;
+use spirula_dialects::{gpu, ub};
 use spirula_ir::prelude::*;
 
 /// Splits an array that is indexed only by constants into scalars, for `mem2reg` to promote. Makes
@@ -31,6 +32,32 @@ pub fn refine(m: &mut Module, kernel: gpu::Func, array: Value, number: usize) {
         let numbers = (0..length).map(|position| table.get(&position).copied().unwrap_or(0));
         let name = m.name(format!("{}.table{number}", m.str(kernel.sym_name(m))));
         make_constant(m, kernel, name, alloca, numbers);
+    }
+}
+
+/// Makes each variable zero until it is set. As poison, it would swallow the bits that the shader does set.
+pub fn zero_unset(m: &mut Module, kernel: gpu::Func) {
+    /// An array this short may yet become values, which a loop over it would prevent.
+    const MAX_UNROLLED: i64 = 16;
+    for poison in m.find_all::<ub::Poison>(kernel.0) {
+        let (ty, b) = (m.ty(poison.result(m)), &mut Builder::before(m, poison));
+        let zero = b.const_zero(ty);
+        b.replace(poison, &[zero]);
+    }
+    for alloca in m.find_all::<memref::Alloca>(kernel.0) {
+        let (array, b) = (alloca.memref(m), &mut Builder::before(m, alloca));
+        b.point = b.after(alloca);
+        let (element, length) = (b.element_type(b.ty(array)), b.element_count(b.ty(array)).unwrap_or(0));
+        let zero = b.const_zero(element);
+        if length <= MAX_UNROLLED {
+            for position in 0..length {
+                let index = b.const_index(position);
+                b.store(zero, array, &[index]);
+            }
+        } else {
+            let [first, end, step] = [0, length, 1].map(|bound| b.const_index(bound));
+            b.for_each(first, end, step, |b, index| b.store(zero, array, &[index]));
+        }
     }
 }
 

@@ -7,12 +7,14 @@
 
 mod access;
 mod arithmetic;
+mod buffers;
 mod composites;
 mod control_flow;
 mod geometry;
 mod layout;
 mod locals;
 mod loose;
+mod names;
 mod reflect;
 mod subgroups;
 mod variables;
@@ -20,13 +22,14 @@ mod variables;
 use rustc_hash::FxHashMap;
 use spirula_dialects::abi::{EntryPoint, Place};
 use spirula_dialects::gpu::{self, GpuBuild};
-use spirula_dialects::spirv;
+use spirula_dialects::{rt, spirv};
 use spirula_ir::prelude::*;
 
 use self::access::Pointer;
 pub use self::access::atomic_kind;
 pub use self::loose::raise_loose_computations;
-pub use self::reflect::reflect;
+pub use self::reflect::{BufferCounts, reflect};
+use self::subgroups::Subgroup;
 use self::variables::Variable;
 use crate::{kernels, transform};
 
@@ -42,8 +45,8 @@ pub fn raise_modules(m: &mut Module, root: Op) -> Result<()> {
     for module in m.find_all::<spirv::SpirvModule>(root) {
         let name = module.sym_name(m).unwrap_or_else(|| m.name("shaders"));
         let kernels = Builder::before(m, module).gpu_module(name);
-        for entry in reflect(m, module)?.entry_points {
-            raise(m, module, &entry, kernels)?;
+        for entry in reflect(m, module, BufferCounts::default())?.entry_points {
+            raise(m, module, &entry, kernels, RaiseOptions::default())?;
         }
         m.erase(module);
     }
@@ -55,11 +58,62 @@ pub fn raise_modules(m: &mut Module, root: Op) -> Result<()> {
 pub enum Argument {
     /// The bytes at a place, as a one-dimensional memref of scalars of this size. A place that is
     /// read as several types is passed once for each.
-    Elements(Place, u32),
+    Elements(Memory, u32),
     /// How many bytes a place has, as an `index`.
-    Size(Place),
+    Size(Memory),
     /// The scalar at these bytes of a place that the kernel cannot change.
-    Scalar(Place, u32, u32),
+    Scalar(Memory, u32, u32),
+    /// An `i64` for each of [`RaisedKernel::stray_sites`], which the kernel lowers to each byte offset out of bounds there.
+    Strays,
+}
+
+/// A block of scalars or a buffer: where it goes, and its position among the buffers that go there.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Memory(pub Place, pub usize);
+
+/// What [`raise`] has made.
+pub struct RaisedKernel {
+    /// What the kernel takes.
+    pub arguments: Vec<Argument>,
+    /// With [`Robustness::Listed`], the place of each access to a buffer, and what it does.
+    pub stray_sites: Vec<(Loc, String)>,
+}
+
+/// What an access outside a buffer does.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Robustness {
+    /// It is a fault.
+    #[default]
+    None,
+    /// A read gives zero, and a write is dropped.
+    Silent,
+    /// Likewise, and it is recorded in [`Argument::Strays`].
+    Listed,
+}
+
+/// How to raise a shader.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct RaiseOptions {
+    /// Keeps what only the interpreter needs to find faults: fences, and variables that are not set. Otherwise those
+    /// hold zero, which is one of the numbers that SPIR-V allows.
+    pub for_interpreter: bool,
+    /// Tells each access what it touches, for the message of a fault.
+    pub names_memory: bool,
+    /// What an access outside a buffer does.
+    pub robustness: Robustness,
+    /// The lanes of the subgroups that will run it: a power of two up to 64.
+    pub subgroup_size: u32,
+}
+
+impl Default for RaiseOptions {
+    fn default() -> Self {
+        Self {
+            for_interpreter: false,
+            names_memory: false,
+            robustness: Robustness::None,
+            subgroup_size: rt::DEFAULT_SUBGROUP_SIZE,
+        }
+    }
 }
 
 /// Adds a kernel to `kernels` that does what an entry point of a verified module does, and returns
@@ -69,7 +123,8 @@ pub fn raise(
     module: spirv::SpirvModule,
     entry: &EntryPoint,
     kernels: gpu::GpuModule,
-) -> Result<Vec<Argument>> {
+    options: RaiseOptions,
+) -> Result<RaisedKernel> {
     let symbols = SymbolTable::new(m, module);
     let function = m.find_name(&entry.name).and_then(|name| m.cast::<spirv::Func>(symbols.get(name)?));
     let function = function.ok_or_else(|| m.op_error(module, format!("has no entry point '{}'", entry.name)))?;
@@ -89,6 +144,9 @@ pub fn raise(
     let op_limit = b.ops_created() + control_flow::MAX_OPS;
     let mut raiser = Raiser {
         b,
+        options,
+        entry,
+        stray_sites: Vec::new(),
         symbols,
         kernel,
         prelude,
@@ -101,10 +159,11 @@ pub fn raise(
         depth: 0,
         variables: Vec::new(),
         globals: FxHashMap::default(),
+        workgroup_blocks: None,
         arguments: Vec::new(),
     };
     raiser.entry_point(function, entry)?;
-    let Raiser { mut b, variables, arguments, .. } = raiser;
+    let Raiser { mut b, variables, arguments, stray_sites, .. } = raiser;
     b.point = Point::End(prelude);
     spirula_dialects::cf::Br::build(&mut b, &[], start);
     b.erase_unreachable_blocks(region);
@@ -114,14 +173,20 @@ pub fn raise(
         locals::refine(m, kernel, array, number);
     }
     transform::mem2reg(m, kernel.0)?;
-    Ok(arguments.into_iter().map(|argument| argument.0).collect())
+    if options.for_interpreter {
+        m.set_attr(kernel, rt::SHADER, Attr::UNIT);
+    } else {
+        locals::zero_unset(m, kernel);
+    }
+    Ok(RaisedKernel { arguments: arguments.into_iter().map(|argument| argument.0).collect(), stray_sites })
 }
 
 /// The scalars of an op's result, which have `types`, if they depend on nothing but the scalars of its operands.
-fn compute(b: &mut Builder, op: Op, operands: &[Values], types: &[Type]) -> Option<Values> {
-    [composites::raise, arithmetic::raise, geometry::raise, subgroups::raise]
+fn compute(b: &mut Builder, op: Op, operands: &[Values], types: &[Type], subgroup: Subgroup) -> Option<Values> {
+    [composites::raise, arithmetic::raise, geometry::raise]
         .into_iter()
         .find_map(|raise| raise(b, op, operands, types))
+        .or_else(|| subgroup.raise(b, op, operands, types))
 }
 
 /// What a value of the shader has become.
@@ -137,6 +202,9 @@ enum Raised {
 
 struct Raiser<'m> {
     b: Builder<'m>,
+    options: RaiseOptions,
+    entry: &'m EntryPoint,
+    stray_sites: Vec<(Loc, String)>,
     symbols: SymbolTable,
     kernel: gpu::Func,
     prelude: Block,
@@ -154,6 +222,8 @@ struct Raiser<'m> {
     depth: usize,
     variables: Vec<Variable>,
     globals: FxHashMap<Name, Pointer>,
+    /// The variable that all blocks of workgroup memory are views of.
+    workgroup_blocks: Option<usize>,
     /// The kernel's arguments so far, with their types.
     arguments: Vec<(Argument, Type)>,
 }
@@ -201,13 +271,21 @@ impl Raiser<'_> {
         self.subgroup_ops += usize::from(subgroups::is_subgroup_op(&self.b, op));
         let raised = if let Some(raised) = self.memory_op(op)? {
             raised
+        } else if self.b.is::<spirv::Undef>(op) && self.options.for_interpreter {
+            // Unlike poison, a load folds into nothing that is computed from it.
+            let unset = self.own_variable(op, self.b.ty(self.b.result(op, 0)), false)?;
+            Raised::Scalars(self.load(op, &unset)?)
+        } else if let Some(print) = self.b.cast::<spirv::DebugPrintf>(op) {
+            let (scalars, format) = (self.concatenated(op, &print.values(&self.b))?, print.format(&self.b));
+            gpu::Printf::build(&mut self.b, &scalars, format);
+            Raised::Missing
         } else if let Some(reference) = self.b.cast::<spirv::ReferenceOf>(op) {
             Raised::Scalars(self.spec_constant(op, reference.spec_const(&self.b))?)
         } else {
             let operands =
                 (0..self.b.operands(op).len()).map(|index| self.operand(op, index)).collect::<Result<Vec<_>>>()?;
             let types = if self.b.results(op).is_empty() { Types::new() } else { self.result_types(op)? };
-            let scalars = compute(&mut self.b, op, &operands, &types);
+            let scalars = compute(&mut self.b, op, &operands, &types, Subgroup(self.options.subgroup_size.into()));
             Raised::Scalars(scalars.ok_or_else(|| self.unsupported(op, "this instruction"))?)
         };
         if let Some(result) = self.b.results(op).get(0) {

@@ -1,17 +1,18 @@
 //! Variables, and the memrefs and kernel arguments that stand for them.
 
-use spirula_dialects::abi::{EntryPoint, Place};
+use spirula_dialects::abi::{Binding, EntryPoint, Place};
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::gpu::GpuBuild;
-use spirula_dialects::memref::MemRefBuild;
+use spirula_dialects::gpu::{AddressSpace, GpuBuild};
+use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::spirv::{self, BuiltIn, Enumerant, StorageClass};
 use spirula_ir::prelude::*;
 
 use super::access::Pointer;
 use super::layout::{Layout, scalar_count};
-use super::reflect::{binding_of, is_uniform_buffer};
-use super::{Argument, Raised, Raiser, subgroups};
+use super::names::Names;
+use super::reflect::{binding_of, block_of, is_uniform_buffer, is_workgroup_block};
+use super::{Argument, Memory, Raised, Raiser, Subgroup};
 
 /// The most scalars that a variable outside a buffer may have.
 const MAX_LENGTH: i64 = 1 << 24;
@@ -27,8 +28,14 @@ pub enum Variable {
     /// scalar has an array of its own, in which the others leave gaps.
     Own {
         is_shared: bool,
+        name: Option<String>,
         length: i64,
         arrays: Vec<(Type, Value)>,
+    },
+    /// The bytes that the workgroup's blocks share, with a view for each type of scalar.
+    Blocks {
+        bytes: Value,
+        views: Vec<(Type, Value)>,
     },
     BuiltIn(Values),
 }
@@ -53,22 +60,23 @@ impl Raiser<'_> {
         self.b.arguments(self.prelude)[position]
     }
 
-    /// The memref that holds a variable's scalars of one type.
-    pub(super) fn array(&mut self, op: Op, variable: usize, element: Type) -> Result<Value> {
+    /// The memref that holds a variable's scalars of one type, in the buffer at `position` if it has several.
+    pub(super) fn array(&mut self, op: Op, variable: usize, position: usize, element: Type) -> Result<Value> {
         let b = &mut self.b;
         match &mut self.variables[variable] {
             &mut Variable::Passed { place, .. } => {
                 let (bytes, ty) =
                     (Layout::explicit(element).unit(b, element), b.memref_type(&[DYNAMIC], element, None, None));
-                Ok(self.argument(Argument::Elements(place, bytes as u32), ty))
+                Ok(self.argument(Argument::Elements(Memory(place, position), bytes as u32), ty))
             }
-            Variable::Own { arrays, .. } if let Some(array) = arrays.iter().find(|array| array.0 == element) => {
+            Variable::Own { arrays, .. } | Variable::Blocks { views: arrays, .. }
+                if let Some(array) = arrays.iter().find(|array| array.0 == element) =>
+            {
                 Ok(array.1)
             }
-            &mut Variable::Own { is_shared, length, ref mut arrays } => {
+            &mut Variable::Own { is_shared, length, ref mut arrays, .. } => {
                 let array = if is_shared {
-                    let (ty, loc) =
-                        (spirula_dialects::gpu::AddressSpace::Workgroup.buffer_type(b, &[length], element), b.loc);
+                    let (ty, loc) = (AddressSpace::Workgroup.buffer_type(b, &[length], element), b.loc);
                     self.kernel.add_workgroup_attribution(b, ty, loc)
                 } else {
                     let ty = b.memref_type(&[length], element, None, None);
@@ -76,6 +84,16 @@ impl Raiser<'_> {
                 };
                 arrays.push((element, array));
                 Ok(array)
+            }
+            &mut Variable::Blocks { bytes, ref mut views } => {
+                let length = b.element_count(b.ty(bytes)).unwrap_or(0) / Layout::explicit(element).unit(b, element);
+                let ty = AddressSpace::Workgroup.buffer_type(b, &[length], element);
+                let view = b.at(b.start_of(self.prelude), |b| {
+                    let start = b.const_index(0);
+                    memref::View::build(b, bytes, start, &[], ty).result(b)
+                });
+                views.push((element, view));
+                Ok(view)
             }
             Variable::BuiltIn(_) => Err(b.op_error(op, "writes to a built-in variable")),
         }
@@ -89,7 +107,8 @@ impl Raiser<'_> {
     pub(super) fn own_variable(&mut self, op: Op, ty: Type, is_shared: bool) -> Result<Pointer> {
         let length = scalar_count(&self.b, ty);
         ensure!(self.b, op, length <= MAX_LENGTH, "declares a variable of more than {MAX_LENGTH} scalars");
-        Ok(self.declare(Variable::Own { is_shared, length, arrays: Vec::new() }, Layout::packed(ty)))
+        let name = self.b.cast(op).and_then(|variable| Names(&self.b, variable).variable());
+        Ok(self.declare(Variable::Own { is_shared, name, length, arrays: Vec::new() }, Layout::packed(ty)))
     }
 
     /// The pointer to a global variable, which is set up before the shader starts.
@@ -116,13 +135,48 @@ impl Raiser<'_> {
                 let scalars = self.built_in(variable)?;
                 return Ok(self.declare(Variable::BuiltIn(scalars), Layout::packed(ty.pointee)));
             }
+            StorageClass::Workgroup if is_workgroup_block(&self.b, variable) => {
+                let pointer = Pointer::to_start(self.workgroup_blocks(op)?, Layout::explicit(ty.pointee));
+                return self.initialize(variable, &pointer).map(|()| pointer);
+            }
             StorageClass::Private | StorageClass::UniformConstant | StorageClass::Workgroup => {
                 let pointer = self.own_variable(op, ty.pointee, ty.storage == StorageClass::Workgroup)?;
                 return self.initialize(variable, &pointer).map(|()| pointer);
             }
             other => return Err(self.unsupported(op, &format!("the storage class {}", other.name()))),
         };
-        Ok(self.declare(Variable::Passed { place, is_constant }, Layout::explicit(ty.pointee)))
+        let block = block_of(&self.b, ty.pointee);
+        let mut pointer = self.declare(Variable::Passed { place, is_constant }, Layout::explicit(block));
+        pointer.picks_buffer = block != ty.pointee;
+        Ok(pointer)
+    }
+
+    /// The result of `op`, which makes a pointer into the buffers that are passed by address.
+    pub(super) fn pointer_from_address(&mut self, op: Op) -> Result<Pointer> {
+        let ty = self.b.type_as::<spirv::PointerType>(self.b.ty(self.b.result(op, 0))).copied();
+        let ty = ty.filter(|ty| ty.storage == StorageClass::PhysicalStorageBuffer);
+        let ty = ty.ok_or_else(|| self.unsupported(op, "addresses outside physical storage buffers"))?;
+        let (address, place) = (self.operand(op, 0)?[0], Place::Buffer(Binding::BY_ADDRESS));
+        let mut pointer = self.declare(Variable::Passed { place, is_constant: false }, Layout::explicit(ty.pointee));
+        pointer.address = Some(self.b.resize(address, Type::I64, false));
+        Ok(pointer)
+    }
+
+    /// The one variable behind all blocks of workgroup memory, of which `op` declares one. It has room for the largest.
+    fn workgroup_blocks(&mut self, op: Op) -> Result<usize> {
+        if let Some(variable) = self.workgroup_blocks {
+            return Ok(variable);
+        }
+        let m = &self.b;
+        let variables = m.parent_op(op).into_iter().flat_map(|module| m.children(module)).filter_map(|it| m.cast(it));
+        let blocks: Vec<_> = variables.filter(|&variable| is_workgroup_block(m, variable)).collect();
+        let size = blocks.iter().try_fold(0, |size, it| Ok(Layout::explicit(it.pointer(m).pointee).size(m)?.max(size)));
+        let size = size.map_err(|what| self.unsupported(op, what))?;
+        ensure!(self.b, op, size <= MAX_LENGTH, "shares a block of more than {MAX_LENGTH} bytes");
+        let (ty, loc) = (AddressSpace::Workgroup.buffer_type(&mut self.b, &[(size + 7) & -8], Type::I8), self.b.loc);
+        let bytes = self.kernel.add_workgroup_attribution(&mut self.b, ty, loc);
+        self.variables.push(Variable::Blocks { bytes, views: Vec::new() });
+        Ok(*self.workgroup_blocks.insert(self.variables.len() - 1))
     }
 
     fn initialize(&mut self, variable: spirv::GlobalVariable, pointer: &Pointer) -> Result<()> {
@@ -158,7 +212,7 @@ impl Raiser<'_> {
             Some(BuiltIn::NumWorkgroups) => Some(axes(b, |b, axis| b.grid_dim(axis))),
             Some(BuiltIn::WorkgroupSize) => Some(b.block_size().into_iter().collect()),
             Some(BuiltIn::LocalInvocationIndex) => Some(Values::from_elem(b.linear_thread_id(), 1)),
-            other => other.and_then(|built_in| subgroups::built_in(b, built_in)),
+            other => other.and_then(|built_in| Subgroup(self.options.subgroup_size.into()).built_in(b, built_in)),
         };
         let fits = |scalars: &Values| scalars.len() == types.len() && types.iter().all(|&ty| self.b.is_integer(ty));
         let scalars = scalars

@@ -94,6 +94,15 @@ impl Dtype {
         format!("{}{letter}{}", if self.bytes == 1 { '|' } else { '<' }, self.bytes)
     }
 
+    /// Reads a name as MLIR or Rust has it, such as `f32` or `u8`, or as NumPy does.
+    pub fn from_name(name: &str) -> Option<Dtype> {
+        use ScalarType::*;
+        let scalars = [Bool, Index, F16, Bf16, F32, F64, Int(8), Int(16), Int(32), Int(64)];
+        let signed = scalars.map(|scalar| (scalar.to_string(), Dtype::of(scalar)));
+        let unsigned = [8, 16, 32, 64].map(|bits| (format!("u{bits}"), Dtype::of(Int(bits)).unsigned()));
+        signed.into_iter().chain(unsigned).find(|(own, dtype)| own == name || dtype.to_string() == name).map(|it| it.1)
+    }
+
     /// Reads a code such as `f4`.
     pub fn from_code(code: &str) -> Option<Dtype> {
         let (bytes, kind) = CODES.iter().find_map(|&(letter, kind)| Some((code.strip_prefix(letter)?, kind)))?;

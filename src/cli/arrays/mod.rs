@@ -6,16 +6,20 @@ mod elements;
 mod npy;
 mod npz;
 
+use std::cell::Cell;
 use std::path::Path;
 
 use spirula_dialects::abi::ScalarType;
-use spirula_jit::{Argument, Element, ViewMut};
+use spirula_jit::Argument;
 
 pub use self::dtype::Dtype;
 use self::npy::Header;
 use super::files;
 use super::outputs::Outputs;
 use crate::{Error, Result};
+
+/// What starts the name of an array that is in no file.
+pub const ZEROS: &str = "zeros:";
 
 /// An array that a program may change, and that is then saved in the format in which it came.
 pub struct Array {
@@ -28,8 +32,11 @@ pub struct Array {
 }
 
 impl Array {
-    /// Reads `FILE.npy`, `FILE.npz:NAME`, or a `FILE.npz` with one array.
+    /// Reads `FILE.npy`, `FILE.npz:NAME`, or a `FILE.npz` with one array. `zeros:TYPE:COUNT` needs no file.
     pub fn read(name: &str) -> Result<Self> {
+        if let Some(description) = name.strip_prefix(ZEROS) {
+            return Self::zeros(name, description);
+        }
         let (path, member) = match name.rfind(".npz:") {
             Some(end) => (&name[..end + ".npz".len()], Some(&name[end + ".npz:".len()..])),
             None => (name, None),
@@ -41,9 +48,45 @@ impl Array {
             false => file.as_slice().into(),
         };
         let (header, data) = Header::split(&content).map_err(invalid)?;
+        Ok(Self::decoded(name, header, data))
+    }
+
+    fn decoded(name: &str, header: Header, data: &[u8]) -> Self {
         let mut array = Self::zeroed(name.into(), header, data.len());
         array.header.decode(data, &mut bytemuck::cast_slice_mut(&mut array.storage)[..data.len()]);
-        Ok(array)
+        array
+    }
+
+    /// Reads `TYPE:COUNT`, where the count may be a shape such as `4x8`.
+    fn zeros(name: &str, description: &str) -> Result<Self> {
+        let parsed = description.split_once(':').and_then(|(ty, shape)| {
+            Some((
+                Dtype::from_name(ty)?,
+                shape.split('x').map(|size| size.parse().ok()).collect::<Option<Vec<usize>>>()?,
+            ))
+        });
+        let (dtype, shape) = parsed.ok_or_else(|| {
+            Error::new(format!("'{name}' is not of the form zeros:TYPE:COUNT"))
+                .help("write zeros:f32:1024, or zeros:u8:4x8")
+        })?;
+        let bytes = shape.iter().try_fold(dtype.bytes, |bytes, &size| bytes.checked_mul(size));
+        let bytes = bytes.filter(|&bytes| Vec::<u8>::new().try_reserve_exact(bytes).is_ok());
+        let bytes = bytes.ok_or_else(|| Error::new(format!("there is no room for {name}")))?;
+        Ok(Self::zeroed(name.into(), Header::new(dtype, shape), bytes))
+    }
+
+    /// As [`Array::for_argument`], but a file of any other format is a row of `element`s, or else of bytes.
+    pub fn for_buffer(label: &str, name: &str, element: ScalarType) -> Result<Self> {
+        let is_numpy_name = name.contains(".npy") || name.contains(".npz");
+        if is_numpy_name || name.starts_with(ZEROS) || name.parse::<f64>().is_ok() {
+            return Self::for_argument(label, name);
+        }
+        let (file, own) = (files::read_bytes(Path::new(name))?, Dtype::of(element));
+        if let Ok((header, data)) = Header::split(&file) {
+            return Ok(Self::decoded(name, header, data));
+        }
+        let dtype = if file.len().is_multiple_of(own.bytes) { own } else { Dtype::of(ScalarType::Int(8)).unsigned() };
+        Ok(Self::new(name.into(), dtype, vec![file.len() / dtype.bytes], &file))
     }
 
     /// An array of these row-major elements.
@@ -65,7 +108,10 @@ impl Array {
 
     /// Whether an `--arg` is the name of an array, and not a number.
     pub fn is_named_by(text: &str) -> bool {
-        text.contains(".npy") || text.contains(".npz") || text.contains(std::path::is_separator)
+        text.starts_with(ZEROS)
+            || text.contains(".npy")
+            || text.contains(".npz")
+            || text.contains(std::path::is_separator)
     }
 
     /// As [`Array::read`], for the argument that messages call `label`.
@@ -92,19 +138,31 @@ impl Array {
         if fits { Ok(()) } else { Err(self.wrong_type(label, wanted, "")) }
     }
 
-    /// The array as an argument with its own shape. The two parts of a complex number are a further dimension.
+    /// The array as an argument with its own shape.
     pub fn argument(&mut self, scalar: ScalarType) -> Result<Argument<'_>> {
-        let parts = Some(self.header.dtype.scalars()).filter(|&parts| parts > 1);
-        self.view(scalar, &[&self.header.shape, parts.as_slice()].concat())
+        let shape = self.shape_of_scalars();
+        view(self.cells(), scalar, &shape)
     }
 
-    /// The array as a shader's buffer, which is a row of `element`s: SPIR-V has no shapes.
-    pub fn shader_argument(&mut self, label: &str, element: ScalarType) -> Result<Argument<'_>> {
-        if !self.header.dtype.fills_shader_buffer_of(element) {
-            let raw = ", or pass its bytes as they are with `array.view(numpy.uint8)`";
-            return Err(self.wrong_type(label, Dtype::of(element), raw));
+    /// Its shape, where the two parts of a complex number are a further dimension.
+    pub fn shape_of_scalars(&self) -> Vec<usize> {
+        let parts = Some(self.header.dtype.scalars()).filter(|&parts| parts > 1);
+        [&self.header.shape, parts.as_slice()].concat()
+    }
+
+    /// Checks that it may fill a shader's buffer of `element`s.
+    pub fn require_shader_type(&self, label: &str, element: ScalarType) -> Result<()> {
+        let raw = ", or pass its bytes as they are with `array.view(numpy.uint8)`";
+        if self.header.dtype.fills_shader_buffer_of(element) {
+            Ok(())
+        } else {
+            Err(self.wrong_type(label, Dtype::of(element), raw))
         }
-        self.view(element, &[self.bytes / element.bytes() as usize])
+    }
+
+    /// Its bytes, for any number of arguments to be a [`view`] of.
+    pub fn cells(&mut self) -> &[Cell<u8>] {
+        Cell::from_mut(&mut bytemuck::cast_slice_mut::<_, u8>(&mut self.storage)[..self.bytes]).as_slice_of_cells()
     }
 
     fn wrong_type(&self, label: &str, wanted: Dtype, other_way: &str) -> Error {
@@ -112,25 +170,21 @@ impl Array {
             .help(format!("convert it with `array.astype({}.{wanted})`{other_way}", wanted.module()))
     }
 
-    fn view(&mut self, element: ScalarType, shape: &[usize]) -> Result<Argument<'_>> {
-        match (element, element.bytes()) {
-            (ScalarType::F32, _) => self.view_as::<f32>(shape),
-            (ScalarType::F64, _) => self.view_as::<f64>(shape),
-            (_, 1) => self.view_as::<u8>(shape),
-            (_, 2) => self.view_as::<u16>(shape),
-            (_, 4) => self.view_as::<i32>(shape),
-            (_, 8) => self.view_as::<i64>(shape),
-            _ => self.view_as::<i128>(shape),
-        }
-    }
-
-    fn view_as<T: Element>(&mut self, shape: &[usize]) -> Result<Argument<'_>> {
-        let elements = &mut bytemuck::cast_slice_mut(&mut self.storage)[..self.bytes / size_of::<T>()];
-        ViewMut::<T>::new(elements, shape).map(Argument::from)
-    }
-
-    fn memory(&self) -> &[u8] {
+    pub fn memory(&self) -> &[u8] {
         &bytemuck::cast_slice(&self.storage)[..self.bytes]
+    }
+}
+
+/// The [`Array::cells`] of an array as an argument.
+pub fn view<'a>(bytes: &'a [Cell<u8>], element: ScalarType, shape: &[usize]) -> Result<Argument<'a>> {
+    match (element, element.bytes()) {
+        (ScalarType::F32, _) => Argument::shared::<f32>(bytes, shape),
+        (ScalarType::F64, _) => Argument::shared::<f64>(bytes, shape),
+        (_, 1) => Argument::shared::<u8>(bytes, shape),
+        (_, 2) => Argument::shared::<u16>(bytes, shape),
+        (_, 4) => Argument::shared::<i32>(bytes, shape),
+        (_, 8) => Argument::shared::<i64>(bytes, shape),
+        _ => Argument::shared::<i128>(bytes, shape),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Constants, which are remembered at module level and built in each function that uses them.
 
-use rustc_hash::FxHashSet;
 use spirula_dialects::spirv::{self, BuiltIn, Decoration, Opcode};
 use spirula_ir::prelude::*;
 
@@ -29,24 +28,8 @@ pub enum Constant<'a> {
     Variable(Name),
 }
 
-/// The ids that the length of an array depends on.
-pub fn behind_array_lengths(instructions: &[Inst]) -> FxHashSet<u32> {
-    let mut ids = FxHashSet::default();
-    for inst in instructions.iter().rev() {
-        match (inst.opcode, inst.rest) {
-            (Opcode::TypeArray, [_, _, length]) => ids.extend([length]),
-            (Opcode::SpecConstantComposite, [_, id, parts @ ..]) if ids.contains(id) => ids.extend(parts),
-            (Opcode::SpecConstantOp, [_, id, opcode, operands @ ..]) if ids.contains(id) => {
-                ids.extend(id_operands(*opcode, operands));
-            }
-            _ => {}
-        }
-    }
-    ids
-}
-
 /// The operands of a wrapped instruction, less its literals.
-fn id_operands(opcode: u32, operands: &[u32]) -> &[u32] {
+pub fn id_operands(opcode: u32, operands: &[u32]) -> &[u32] {
     let count = match Opcode::from_u32(opcode) {
         Some(Opcode::CompositeExtract) => 1,
         Some(Opcode::CompositeInsert | Opcode::VectorShuffle) => 2,
@@ -85,7 +68,6 @@ impl<'a> Reader<'a> {
     pub(super) fn constant_declaration(&mut self, mut inst: Inst<'a>) -> Result<()> {
         use Opcode as O;
         let (ty, id) = (self.ty(&mut inst)?, inst.word()?);
-        let is_frozen = self.options.freeze || self.frozen.contains(&id);
         let constant = match (inst.opcode, self.b.bit_width(ty)) {
             (O::ConstantTrue | O::SpecConstantTrue, Some(1)) => Constant::Value(Attr::TRUE),
             (O::ConstantFalse | O::SpecConstantFalse, Some(1)) => Constant::Value(Attr::FALSE),
@@ -102,13 +84,31 @@ impl<'a> Reader<'a> {
             _ => return Err(inst.error(format!("cannot be of type {}", self.b.show(ty)))),
         };
         let is_settable =
-            matches!(inst.opcode, O::SpecConstant | O::SpecConstantTrue | O::SpecConstantFalse) && !is_frozen;
+            matches!(inst.opcode, O::SpecConstant | O::SpecConstantTrue | O::SpecConstantFalse) && !self.options.freeze;
         self.define(&inst, id, Entity::Constant(ty, constant))?;
+        if let Constant::Value(value) = constant
+            && self.options.freeze
+        {
+            self.note_frozen(id, value);
+        }
+        if self.sizes.contains(&id) {
+            self.note_size(inst, id)?;
+        }
         if is_settable {
             let name = self.constant_symbol(&inst, id)?;
             self.entities.insert(id, Entity::Constant(ty, Constant::Specialized(name)));
         }
         Ok(())
+    }
+
+    /// Lists a constant that could have been specialized.
+    fn note_frozen(&mut self, id: u32, value: Attr) {
+        let decoration = self.annotations.get(&id).into_iter().flatten().find(|it| it.1 == Decoration::SpecId);
+        if let Some(&spec_id) = decoration.and_then(|it| it.2.rest.first()) {
+            let name = self.b.string_attr(self.names.get(&id).map_or("", String::as_str));
+            let entry = [self.b.int_attr(Type::I64, spec_id), name, value];
+            self.frozen_constants.push(self.b.array_attr(&entry));
+        }
     }
 
     fn composite(&mut self, inst: &Inst<'a>, ty: Type, id: u32) -> Result<Constant<'a>> {
@@ -133,15 +133,19 @@ impl<'a> Reader<'a> {
                 Some(inst.rest.iter().map(|&part| Ok(self.integer(inst, part)? as i64)).collect::<Result<_>>()?);
         }
         let values: Option<Vec<_>> = parts.into_iter().map(|(ty, part)| self.as_attr(ty, &part)).collect();
+        let value = values.and_then(|values| self.composite_attr(ty, &values));
+        Ok(value.map_or(Constant::Composite(inst.rest, chain), Constant::Value))
+    }
+
+    /// The attribute for an array or a vector of these parts.
+    pub(super) fn composite_attr(&mut self, ty: Type, parts: &[Attr]) -> Option<Attr> {
         let b = &mut self.b;
-        Ok(match values {
-            Some(values) if b.type_as::<spirv::ArrayType>(ty).is_some() => Constant::Value(b.array_attr(&values)),
-            Some(values) if b.as_vector(ty).is_some() => {
-                let bits: Vec<_> = values.iter().filter_map(|&value| b.scalar_bits(value)).collect();
-                Constant::Value(b.dense_attr(ty, bits))
-            }
-            _ => Constant::Composite(inst.rest, chain),
-        })
+        if b.type_as::<spirv::ArrayType>(ty).is_some() {
+            return Some(b.array_attr(parts));
+        }
+        b.as_vector(ty)?;
+        let bits: Vec<_> = parts.iter().filter_map(|&part| b.scalar_bits(part)).collect();
+        Some(b.dense_attr(ty, bits))
     }
 
     fn replicate(&mut self, inst: &mut Inst, ty: Type, id: u32) -> Result<Constant<'a>> {
@@ -161,7 +165,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The attribute for a constant, if a `spirv.Constant` can hold it.
-    fn as_attr(&mut self, ty: Type, constant: &Constant) -> Option<Attr> {
+    pub(super) fn as_attr(&mut self, ty: Type, constant: &Constant) -> Option<Attr> {
         match *constant {
             Constant::Value(value) => Some(value),
             Constant::Null => {
@@ -196,7 +200,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Builds an instruction on constants in a function of its own, to see what it folds to.
-    fn evaluate(&mut self, inst: Inst, ty: Type) -> Result<Option<Attr>> {
+    pub(super) fn evaluate(&mut self, inst: Inst, ty: Type) -> Result<Option<Attr>> {
         let (name, signature) = (self.b.name("scratch"), self.b.function_type(&[], &[]));
         let scratch = spirv::Func::build(&mut self.b, name, signature, spirv::FunctionControl::NONE);
         self.enter(scratch, &[]);

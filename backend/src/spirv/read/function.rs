@@ -142,6 +142,7 @@ impl<'a> Reader<'a> {
         for &inst in &instructions[1..] {
             self.b.loc = inst.loc;
             match inst.opcode {
+                Opcode::ExtInst if self.options.freeze && self.is_printf(&inst) => self.printf(inst)?,
                 _ if self.means_nothing(&inst) => {}
                 _ if self.b.terminator(block).is_some() => return Err(inst.error("follows the end of its block")),
                 Opcode::Phi => {}

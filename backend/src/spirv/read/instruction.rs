@@ -31,6 +31,9 @@ impl Reader<'_> {
             return self.instruction(inst, None).map(drop);
         }
         let (ty, id) = (self.ty(&mut inst)?, inst.word()?);
+        if let Some(address) = self.reference_arithmetic(&inst, id, ty)? {
+            return self.define_value(&inst, id, address);
+        }
         let op = match (inst.opcode, inst.rest) {
             (Opcode::CopyObject | Opcode::CopyLogical | Opcode::Bitcast | Opcode::AccessChain, &[operand])
                 if let value = self.value(&inst, operand)?
@@ -77,7 +80,7 @@ impl Reader<'_> {
         for field in fields {
             let slot = def.attrs.get(attrs.len());
             match field {
-                Field::Value => operands.push(inst.word().and_then(|id| self.value(&inst, id))?),
+                Field::Value => operands.push(inst.word().and_then(|id| self.operand(&inst, def, operands.len(), id))?),
                 Field::Values => operands.extend(self.values(&{ inst }, inst.remaining())?),
                 Field::Constant => {
                     let word = inst.word().and_then(|id| self.integer(&inst, id))?;
@@ -154,6 +157,9 @@ impl Reader<'_> {
         let (wanted, count) = match def.kind {
             spirv::ShiftLeftLogical::KIND | spirv::ShiftRightLogical::KIND | spirv::ShiftRightArithmetic::KIND => {
                 (result, 1)
+            }
+            spirv::SDotAccSat::KIND | spirv::UDotAccSat::KIND | spirv::SUDotAccSat::KIND => {
+                (operands.first().map(|&it| b.ty(it)), 2)
             }
             _ if def.traits.contains(Traits::SAME_TYPE) => (result, operands.len()),
             _ if def.traits.contains(Traits::SAME_OPERAND_TYPES) => {

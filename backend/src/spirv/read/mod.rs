@@ -4,6 +4,9 @@
 mod constants;
 mod function;
 mod instruction;
+mod printf;
+mod references;
+mod sizes;
 mod structure;
 mod types;
 
@@ -23,8 +26,8 @@ pub struct DeserializeOptions {
     /// needs, but it cannot be written as a valid shader again. A shader with subgroup ops keeps its
     /// structure all the same, since that decides which threads meet.
     pub unstructured: bool,
-    /// Turns all specialization constants into constants. Those that the length of an array
-    /// depends on always are, as a type cannot refer to them.
+    /// Turns all specialization constants into constants, for running the module or describing it. It then also
+    /// keeps the names of members, and its calls of `debugPrintfEXT`.
     pub freeze: bool,
 }
 
@@ -77,11 +80,18 @@ struct Reader<'a> {
     entities: FxHashMap<u32, Entity<'a>>,
     /// What `OpName` and `OpEntryPoint` call an id.
     names: FxHashMap<u32, String>,
+    member_names: FxHashMap<(u32, u32), String>,
+    /// The entries of [`spirv::STRUCT_NAMES`] and of [`spirv::FROZEN_CONSTANTS`].
+    struct_names: Vec<Attr>,
+    frozen_constants: Vec<Attr>,
+    references: references::References,
     symbols: FxHashMap<u32, Name>,
     taken_names: FxHashSet<String>,
     annotations: FxHashMap<u32, Vec<Annotation<'a>>>,
-    /// The specialization constants that must become constants.
-    frozen: FxHashSet<u32>,
+    /// The constants that a type or the workgroup size depends on. Each that can be specialized needs a symbol.
+    sizes: FxHashSet<u32>,
+    /// What those come to unless they are specialized.
+    defaults: FxHashMap<u32, Attr>,
     /// How deeply each type nests, and how many types it spells out.
     type_sizes: SideTable<Type, (usize, usize)>,
     /// The constant with the `WorkgroupSize` built-in, which overrides every entry point's size.
@@ -103,10 +113,15 @@ impl<'a> Reader<'a> {
             top,
             entities: FxHashMap::default(),
             names: FxHashMap::default(),
+            member_names: FxHashMap::default(),
+            struct_names: Vec::new(),
+            frozen_constants: Vec::new(),
+            references: references::References::of(instructions),
             symbols: FxHashMap::default(),
             taken_names: FxHashSet::default(),
             annotations: FxHashMap::default(),
-            frozen: constants::behind_array_lengths(instructions),
+            sizes: sizes::behind_sizes(instructions),
+            defaults: FxHashMap::default(),
             type_sizes: SideTable::new(),
             workgroup_size: None,
             is_structured: !options.unstructured || instructions.iter().any(declares_subgroups),
@@ -155,6 +170,17 @@ impl<'a> Reader<'a> {
         }
         self.b.point = Point::End(self.top);
         entries.into_iter().try_for_each(|inst| self.entry(inst))?;
+        if !self.references.is_empty() && !vce.capabilities.contains(&spirv::Capability::Int64) {
+            vce.capabilities.push(spirv::Capability::Int64);
+        }
+        for (key, entries) in
+            [(spirv::STRUCT_NAMES, &self.struct_names), (spirv::FROZEN_CONSTANTS, &self.frozen_constants)]
+        {
+            if !entries.is_empty() {
+                let entries = self.b.array_attr(entries);
+                self.b.set_attr(root, key, entries);
+            }
+        }
         let vce = self.b.dialect_attr(vce);
         self.b.set_attr(root, key!("vce_triple"), vce);
         self.lines(instructions)
@@ -169,16 +195,39 @@ impl<'a> Reader<'a> {
             Opcode::Name => {
                 self.names.insert(inst.word()?, inst.string()?);
             }
+            Opcode::MemberName => {
+                self.member_names.insert((inst.word()?, inst.word()?), inst.string()?);
+            }
+            Opcode::TypeForwardPointer | Opcode::TypePointer if self.references.is_declared_by(&inst) => {
+                self.entities.entry(inst.word()?).or_insert(Entity::Type(Type::I64));
+            }
             Opcode::Decorate | Opcode::MemberDecorate => {
                 let id = inst.word()?;
                 let member = if inst.opcode == Opcode::MemberDecorate { Some(inst.word()?) } else { None };
                 self.annotations.entry(id).or_default().push((member, inst.enumerant()?, inst));
             }
+            Opcode::GroupDecorate | Opcode::GroupMemberDecorate => self.apply_group(inst)?,
             Opcode::Variable => self.global_variable(inst)?,
             _ if self.means_nothing(&inst) => {}
             opcode if opcode.is_type() => self.type_declaration(inst)?,
             opcode if opcode.is_constant() || opcode == Opcode::Undef => self.constant_declaration(inst)?,
             _ => return Err(unsupported(&inst)),
+        }
+        Ok(())
+    }
+
+    /// Gives ids, or members of structs, the decorations of a group.
+    fn apply_group(&mut self, mut inst: Inst) -> Result<()> {
+        /// Groups let a short binary describe a vast number of decorations.
+        const MAX_DECORATIONS: usize = 1 << 12;
+        let group = self.annotations.get(&inst.word()?).cloned().unwrap_or_default();
+        while let Some(id) = inst.optional_word() {
+            let member = if inst.opcode == Opcode::GroupMemberDecorate { Some(inst.word()?) } else { None };
+            let own = self.annotations.entry(id).or_default();
+            own.extend(group.iter().map(|&(_, decoration, operands)| (member, decoration, operands)));
+            if group.len() > 64 || own.len() > MAX_DECORATIONS {
+                return Err(inst.error(format!("gives %{id} too many decorations")));
+            }
         }
         Ok(())
     }
@@ -192,10 +241,10 @@ impl<'a> Reader<'a> {
             }
             (opcode, _) => matches!(
                 opcode,
-                Nop | Source
+                Nop | DecorationGroup
+                    | Source
                     | SourceContinued
                     | SourceExtension
-                    | MemberName
                     | ModuleProcessed
                     | Line
                     | NoLine
@@ -242,6 +291,8 @@ impl<'a> Reader<'a> {
         for (_, decoration, mut inst) in self.annotations.remove(&id).unwrap_or_default() {
             let b = &mut self.b;
             let attr = match decoration {
+                // A buffer reference has become an integer.
+                Decoration::AliasedPointer | Decoration::RestrictPointer => continue,
                 Decoration::BuiltIn => b.string_attr(inst.enumerant::<spirv::BuiltIn>()?.name()),
                 Decoration::FPFastMathMode => inst.enumerant::<spirv::FPFastMathMode>()?.to_attr(b),
                 Decoration::FPRoundingMode => inst.enumerant::<spirv::FPRoundingMode>()?.to_attr(b),
@@ -311,19 +362,43 @@ impl<'a> Reader<'a> {
     }
 
     fn lines(&mut self, instructions: &[Inst]) -> Result<Lines> {
-        let mut lines = Lines::new();
+        let (mut lines, mut sources) = (Lines::new(), FxHashMap::default());
         for mut inst in instructions.iter().copied() {
             let line = match inst.opcode {
                 Opcode::Line => {
                     let file = self.text(inst.word()?).ok_or_else(|| inst.error("names no string"))?.to_owned();
                     Some(self.b.file_loc(&file, inst.word()?, inst.word()?))
                 }
+                Opcode::ExtInst => match self.debug_line(inst, &mut sources) {
+                    Some(line) => line,
+                    None => continue,
+                },
                 Opcode::NoLine | Opcode::Label | Opcode::FunctionEnd if !lines.is_empty() => None,
                 _ => continue,
             };
             lines.push((words::offset_of(inst.loc), line));
         }
         Ok(lines)
+    }
+
+    /// The location from here on, if this instruction of `NonSemantic.Shader.DebugInfo.100` sets or ends one. `sources`
+    /// has the string that names each source's file.
+    fn debug_line(&mut self, inst: Inst, sources: &mut FxHashMap<u32, u32>) -> Option<Option<Loc>> {
+        const SOURCE: u32 = 35;
+        const LINE: u32 = 103;
+        const NO_LINE: u32 = 104;
+        let (&[_, id, set, number], operands) = inst.rest.split_first_chunk()?;
+        self.text(set).filter(|name| name.starts_with("NonSemantic.Shader.DebugInfo."))?;
+        match (number, operands) {
+            (SOURCE, &[file, ..]) => sources.insert(id, file).and(None),
+            (LINE, &[source, line, _, column, ..]) => {
+                let file = self.text(*sources.get(&source)?)?.to_owned();
+                let [line, column] = [line, column].map(|id| self.integer(&inst, id).unwrap_or(0) as u32);
+                Some(Some(self.b.file_loc(&file, line, column)))
+            }
+            (NO_LINE, _) => Some(None),
+            _ => None,
+        }
     }
 }
 
@@ -343,7 +418,7 @@ fn unsupported(inst: &Inst) -> Diagnostic {
     let features = [
         ("Image", "images"),
         ("Sampler", "samplers"),
-        ("ForwardPointer", "physical addressing with buffer references"),
+        ("ForwardPointer", "recursive types outside physical storage buffers"),
         ("Ray", "ray tracing"),
         ("Acceleration", "ray tracing"),
         ("DPd", "derivatives"),
@@ -351,6 +426,6 @@ fn unsupported(inst: &Inst) -> Diagnostic {
     ];
     match features.iter().find(|feature| name.contains(feature.0)) {
         Some((_, feature)) => inst.error(format!("belongs to a feature that is not supported: {feature}")),
-        None => inst.error("is not supported here"),
+        None => inst.error("is not supported, or is out of place"),
     }
 }

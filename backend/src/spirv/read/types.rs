@@ -10,6 +10,11 @@ const MAX_DEPTH: usize = 40;
 /// How many types one may spell out. Shared members let a short binary describe a vast one.
 const MAX_PARTS: usize = 100_000;
 
+fn as_count(inst: &Inst, count: u64) -> Result<u32> {
+    let count = u32::try_from(count).ok().filter(|&count| count > 0);
+    count.ok_or_else(|| inst.error("has a length of zero, or of more than 32 bits"))
+}
+
 impl Reader<'_> {
     /// Takes the id of a type.
     pub(super) fn ty(&self, inst: &mut Inst) -> Result<Type> {
@@ -35,11 +40,10 @@ impl Reader<'_> {
 
     fn count(&self, inst: &mut Inst) -> Result<u32> {
         let id = inst.word()?;
-        let count = u32::try_from(self.integer(inst, id)?).ok().filter(|&count| count > 0);
-        count.ok_or_else(|| inst.error("has a length of zero, or of more than 32 bits"))
+        as_count(inst, self.integer(inst, id)?)
     }
 
-    fn stride(&self, id: u32) -> u32 {
+    pub(super) fn stride(&self, id: u32) -> u32 {
         let stride = self.annotations.get(&id).into_iter().flatten().find(|it| it.1 == Decoration::ArrayStride);
         stride.and_then(|it| it.2.rest.first().copied()).unwrap_or(0)
     }
@@ -67,10 +71,10 @@ impl Reader<'_> {
                 }
                 _ => return Err(inst.error("needs a vector of floats")),
             },
-            (Opcode::TypeArray, [_, _]) => {
-                let (element, count, stride) =
-                    (self.part(&mut inst, &mut size)?, self.count(&mut inst)?, self.stride(id));
-                spirv::array_of(&mut self.b, element, count, stride)
+            (Opcode::TypeArray, &[_, length]) => {
+                let (element, (count, length)) = (self.part(&mut inst, &mut size)?, self.array_length(&inst, length)?);
+                let (count, stride) = (as_count(&inst, count)?, self.stride(id));
+                self.b.dialect_type(spirv::ArrayType { element, count, length, stride })
             }
             (Opcode::TypeRuntimeArray, [_]) => {
                 let (element, stride) = (self.part(&mut inst, &mut size)?, self.stride(id));
@@ -116,6 +120,9 @@ impl Reader<'_> {
             name.starts_with(|it: char| it.is_ascii_alphabetic())
                 && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
         };
+        let own = self.names.get(&id).cloned();
+        let names = (0..members.len() as u32).map(|index| self.member_names.remove(&(id, index)));
+        let names: Vec<_> = std::iter::once(own).chain(names).collect();
         let name = self.names.remove(&id).filter(is_word).map(|name| self.unique_name(name, id));
         let members = members.iter().map(|&ty| Member::new(ty, None)).collect();
         let mut structure = StructType { name, members, ..StructType::default() };
@@ -136,6 +143,12 @@ impl Reader<'_> {
         if structure.members.iter().any(|member| member.offset.is_some() != structure.members[0].offset.is_some()) {
             return Err(inst.error("has an offset for only some of its members"));
         }
-        Ok(self.b.dialect_type(structure))
+        let ty = self.b.dialect_type(structure);
+        if self.options.freeze && names.iter().any(Option::is_some) {
+            let mut entry = vec![self.b.type_attr(ty)];
+            entry.extend(names.into_iter().map(|name| self.b.string_attr(name.unwrap_or_default())));
+            self.struct_names.push(self.b.array_attr(&entry));
+        }
+        Ok(ty)
     }
 }

@@ -103,6 +103,13 @@ impl Writer<'_> {
                     (_, bits) => (Opcode::SpecConstant, number_words(m, ty, bits.unwrap_or(0)).into_vec()),
                 }
             }
+            spirv::SpecConstantExpression::KIND => {
+                let expression = spirv::SpecConstantExpression(op);
+                let mut words = vec![expression.opcode(m).expect("the module is verified") as u32];
+                words.extend(self.earlier_symbols(op, expression.arguments(m))?);
+                words.extend(expression.literals(m).into_iter().map(|literal| literal as u32));
+                (Opcode::SpecConstantOp, words)
+            }
             spirv::SpecConstantComposite::KIND => (
                 Opcode::SpecConstantComposite,
                 self.earlier_symbols(op, spirv::SpecConstantComposite(op).constituents(m))?,

@@ -49,7 +49,7 @@ pub fn serialize(m: &Module, module: Op, options: &SerializeOptions) -> Result<V
     let mut ops: Vec<_> = m.children(module).collect();
     ops.sort_by_key(|&op| match m.kind(op) {
         spirv::SpecConstant::KIND => 0,
-        spirv::SpecConstantComposite::KIND | spirv::ExtSpecConstantCompositeReplicate::KIND => 1,
+        _ if spirv::spec_constant_type(m, op).is_some() => 1,
         spirv::GlobalVariable::KIND => 2,
         spirv::Func::KIND => 3 + u8::from(m.has_body(op)),
         _ => 5,
@@ -200,11 +200,7 @@ impl Writer<'_> {
         match m.kind(op) {
             spirv::Func::KIND => return self.function(spirv::Func(op)),
             spirv::GlobalVariable::KIND => return self.global_variable(spirv::GlobalVariable(op)),
-            spirv::SpecConstant::KIND
-            | spirv::SpecConstantComposite::KIND
-            | spirv::ExtSpecConstantCompositeReplicate::KIND => {
-                return self.spec_constant(op);
-            }
+            _ if spirv::spec_constant_type(m, op).is_some() => return self.spec_constant(op),
             spirv::EntryPoint::KIND => {
                 let entry = spirv::EntryPoint(op);
                 let before = [entry.execution_model(m) as u32, self.earlier_symbol(op, entry.function(m))?];

@@ -64,7 +64,12 @@ impl Writer<'_> {
             }
             _ if let Some(array) = m.type_as::<ArrayType>(ty) => {
                 stride = array.stride;
-                (Opcode::TypeArray, &[self.type_id(op, array.element)?, self.word_constant(array.count)])
+                let element = self.type_id(op, array.element)?;
+                let length = match array.length {
+                    Some(constant) => self.earlier_symbol(op, constant)?,
+                    None => self.word_constant(array.count),
+                };
+                (Opcode::TypeArray, &[element, length])
             }
             _ if let Some(array) = m.type_as::<RuntimeArrayType>(ty) => {
                 stride = array.stride;

@@ -83,6 +83,14 @@ instructions! {
       syntax: "$vector1 `,` $vector2 `,` $accumulator (`,` $format^)? attr-dict `:` type($vector1) `->` type($result)" }
     { SDotAccSat = "spirv.SDotAccSat", UDotAccSat = "spirv.UDotAccSat", SUDotAccSat = "spirv.SUDotAccSat" }
 
+    /// `x * y + z`, rounded once. MLIR 22 lacks this op.
+    [(x: REALS, y: REALS, z: REALS) => (result: REALS)] { traits: PURE | SAME_TYPE, syntax: OF_RESULT_TYPE }
+    { KhrFma = "spirv.KHR.Fma" Core(FmaKHR) }
+
+    /// The value, across which no arithmetic is rearranged. MLIR 22 lacks this op.
+    [(operand: REALS) => (result: REALS)] { traits: PURE | SAME_TYPE, syntax: OF_RESULT_TYPE }
+    { ExtArithmeticFence = "spirv.EXT.ArithmeticFence" Core(ArithmeticFenceEXT) }
+
     /// Combines the operands bit by bit.
     [(operand1: INTS, operand2: INTS) => (result: INTS)]
     { traits: PURE | SAME_TYPE | COMMUTATIVE, fold: fold_lanes, syntax: OF_RESULT_TYPE }
@@ -138,7 +146,7 @@ fn verify_integer_dot(m: &Module, op: Op) -> Result<()> {
         ensure!(m, op, is_packed, "requires Packed Vector Format attribute for integer vector operands");
         ensure!(m, op, m.int_width(factor) == Some(32), "requires packed operands to be 32 bits wide");
     }
-    let factor_bits = m.int_width(m.element_type(factor)).map(|width| width * lanes(m, factor) as u32);
+    let factor_bits = if is_packed { Some(8) } else { m.int_width(m.element_type(factor)) };
     let result_bits = m.int_width(result_type(m, op));
     ensure!(m, op, factor_bits <= result_bits, "result type has insufficient bit-width for the operand type");
     Ok(())

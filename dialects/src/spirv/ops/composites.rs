@@ -9,6 +9,10 @@ instructions! {
       verify: verify_construct }
     { CompositeConstruct = "spirv.CompositeConstruct" }
 
+    /// A composite with one value in every place. MLIR 22 lacks this op.
+    [(value: VALUE) -> (result: COMPOSITE)] { traits: PURE, syntax: CAST, verify: verify_replicated }
+    { ExtCompositeConstructReplicate = "spirv.EXT.CompositeConstructReplicate" Core(CompositeConstructReplicateEXT) }
+
     /// The component at a path of indices.
     [(composite: COMPOSITE) => (component: VALUE) attrs(indices: ArrayOf<I32Attr>)]
     { traits: PURE, fold: fold_extract, infer: infer_extract, parse: syntax::parse_extract,
@@ -47,6 +51,13 @@ instructions! {
     /// An arbitrary value.
     [() -> (result: VALUE)] { traits: PURE, syntax: "attr-dict `:` type($result)" }
     { Undef = "spirv.Undef" }
+}
+
+fn verify_replicated(m: &Module, op: Op) -> Result<()> {
+    let (ty, part) = (result_type(m, op), Some(operand_type(m, op, 0)));
+    let distinct = m.type_as::<StructType>(ty).map_or(1, |structure| structure.members.len() as u32);
+    ensure!(m, op, (0..distinct).all(|index| component_type(m, ty, index) == part), "needs components of one type");
+    Ok(())
 }
 
 /// The type at a path of indices into a composite.

@@ -33,6 +33,14 @@ ops! {
         { traits: SYMBOL, syntax: "$sym_name ` ` `(` $constituent `)` `:` $ty attr-dict",
           verify: verify_in_module, verify_symbols: verify_spec_replicate }
 
+    /// A specialization constant that one instruction computes from others, and that a type can name as its length.
+    /// `default_value` is what it comes to unless any is set. MLIR 22 lacks this op.
+    SpecConstantExpression = "spirv.SpecConstantExpression" ()
+        attrs(sym_name: SymbolNameAttr, instruction: StrAttr, arguments: ArrayOf<FlatSymbolRefAttr>,
+            literals: ArrayOf<I32Attr>, default_value: TypedAttr)
+        { traits: SYMBOL, syntax: "$sym_name `=` $instruction $arguments $literals `default` $default_value attr-dict",
+          verify: verify_in_module, verify_symbols: verify_spec_expression }
+
     /// The value of a specialization constant.
     ReferenceOf = "spirv.mlir.referenceof" () -> (reference: VALUE) attrs(spec_const: FlatSymbolRefAttr)
         { traits: PURE, syntax: "$spec_const attr-dict `:` type($reference)", verify_symbols: verify_reference }
@@ -62,6 +70,7 @@ pub fn is_constant(m: &Module, value: Value) -> bool {
 pub fn spec_constant_type(m: &Module, symbol: Op) -> Option<Type> {
     match m.kind(symbol) {
         SpecConstant::KIND => m.attr_type(SpecConstant(symbol).default_value(m)),
+        SpecConstantExpression::KIND => m.attr_type(SpecConstantExpression(symbol).default_value(m)),
         SpecConstantComposite::KIND => Some(SpecConstantComposite(symbol).ty(m)),
         ExtSpecConstantCompositeReplicate::KIND => Some(ExtSpecConstantCompositeReplicate(symbol).ty(m)),
         _ => None,
@@ -180,6 +189,33 @@ fn verify_spec_composite(m: &Module, op: SpecConstantComposite, symbols: &mut Sy
 fn verify_spec_replicate(m: &Module, op: ExtSpecConstantCompositeReplicate, symbols: &mut SymbolTables) -> Result<()> {
     ensure!(m, op, (COMPOSITE.accepts)(m, op.ty(m)), "result type must be a composite type");
     verify_refers_to(m, op.0, symbols, op.constituent(m), component_type(m, op.ty(m), 0))
+}
+
+impl SpecConstantExpression {
+    /// The instruction, if it is one that `OpSpecConstantOp` may hold.
+    pub fn opcode(self, m: &Module) -> Option<Opcode> {
+        let def = crate::spirv::DIALECT.all_ops().find(|def| def.name == m.str(self.instruction(m)))?;
+        match def.interface() {
+            Some(&Instruction::Core(opcode)) if is_specializable(def.kind) => Some(opcode),
+            _ => None,
+        }
+    }
+}
+
+fn verify_spec_expression(m: &Module, op: SpecConstantExpression, symbols: &mut SymbolTables) -> Result<()> {
+    ensure!(m, op, op.opcode(m).is_some(), "needs an instruction that specialization can compute");
+    let ty = spec_constant_type(m, op.0).filter(|&ty| (LANES.accepts)(m, ty));
+    ensure!(
+        m,
+        op,
+        ty.is_some_and(|ty| is_value_of(m, op.default_value(m), ty)),
+        "needs a scalar or a vector as its default"
+    );
+    for name in op.arguments(m) {
+        let is_constant = symbols.lookup(m, op.0, &[name]).is_some_and(|it| spec_constant_type(m, it).is_some());
+        ensure!(m, op, is_constant, "expected @{} to be a specialization constant", m.str(name));
+    }
+    Ok(())
 }
 
 fn verify_reference(m: &Module, op: ReferenceOf, symbols: &mut SymbolTables) -> Result<()> {

@@ -33,7 +33,7 @@ operations! {
     FUnordGreaterThan => F::Ugt, FUnordGreaterThanEqual => F::Uge, Unordered => F::Uno,
     Select => Operation::Select,
     FAdd => FloatOp::Add, FSub => FloatOp::Sub, FMul | VectorTimesScalar | MatrixTimesScalar => FloatOp::Mul,
-    FDiv => FloatOp::Div, FRem => FloatOp::Rem, FNegate => FloatOp::Neg, GlFma | ClFma => FloatOp::Fma,
+    FDiv => FloatOp::Div, FRem => FloatOp::Rem, FNegate => FloatOp::Neg, GlFma | ClFma | KhrFma => FloatOp::Fma,
     GlNMin | ClFmin => FloatOp::MinNum, GlNMax | ClFmax => FloatOp::MaxNum,
     IsNan => FloatOp::IsNan, IsInf => FloatOp::IsInf, IsFinite => FloatOp::IsFinite,
     GlFAbs | ClFabs => FloatOp::Abs, GlSqrt | ClSqrt => FloatOp::Sqrt, GlFloor | ClFloor => FloatOp::Floor,

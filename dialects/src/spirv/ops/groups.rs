@@ -17,7 +17,39 @@ instructions! {
     { traits: SAME_TYPE | CONVERGENT, syntax: UNIFORM, verify: verify_scope }
     { GroupIAdd = "spirv.GroupIAdd", GroupSMin = "spirv.GroupSMin", GroupSMax = "spirv.GroupSMax",
       GroupUMin = "spirv.GroupUMin", GroupUMax = "spirv.GroupUMax",
-      KhrGroupIMul = "spirv.KHR.GroupIMul" Core(GroupIMulKHR) }
+      KhrGroupIMul = "spirv.KHR.GroupIMul" Core(GroupIMulKHR),
+      KhrGroupBitwiseAnd = "spirv.KHR.GroupBitwiseAnd" Core(GroupBitwiseAndKHR),
+      KhrGroupBitwiseOr = "spirv.KHR.GroupBitwiseOr" Core(GroupBitwiseOrKHR),
+      KhrGroupBitwiseXor = "spirv.KHR.GroupBitwiseXor" Core(GroupBitwiseXorKHR) }
+
+    /// A reduction or scan of bools over a whole group. MLIR 22 lacks these ops.
+    [(x: BOOLS) => (result: BOOLS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
+    { traits: SAME_TYPE | CONVERGENT, syntax: UNIFORM, verify: verify_scope }
+    { KhrGroupLogicalAnd = "spirv.KHR.GroupLogicalAnd" Core(GroupLogicalAndKHR),
+      KhrGroupLogicalOr = "spirv.KHR.GroupLogicalOr" Core(GroupLogicalOrKHR),
+      KhrGroupLogicalXor = "spirv.KHR.GroupLogicalXor" Core(GroupLogicalXorKHR) }
+
+    /// A vote of a whole group. MLIR 22 lacks these ops.
+    [(predicate: I1) => (result: I1) attrs(execution_scope: ScopeAttr)]
+    { traits: CONVERGENT, syntax: VOTE, verify: verify_scope }
+    { GroupAll = "spirv.GroupAll", GroupAny = "spirv.GroupAny" }
+
+    /// A vote of the subgroup, or of each quad. MLIR 22 lacks these ops.
+    [(predicate: I1) => (result: I1)] { traits: CONVERGENT, syntax: "$predicate attr-dict" }
+    { KhrSubgroupAll = "spirv.KHR.SubgroupAll" Core(SubgroupAllKHR),
+      KhrSubgroupAny = "spirv.KHR.SubgroupAny" Core(SubgroupAnyKHR),
+      KhrSubgroupAllEqual = "spirv.KHR.SubgroupAllEqual" Core(SubgroupAllEqualKHR),
+      KhrGroupNonUniformQuadAll = "spirv.KHR.GroupNonUniformQuadAll" Core(GroupNonUniformQuadAllKHR),
+      KhrGroupNonUniformQuadAny = "spirv.KHR.GroupNonUniformQuadAny" Core(GroupNonUniformQuadAnyKHR) }
+
+    /// The value of the subgroup's first active invocation. MLIR 22 lacks this op.
+    [(value: LANES) => (result: LANES)] { traits: SAME_TYPE | CONVERGENT, syntax: "$value attr-dict `:` type($value)" }
+    { KhrSubgroupFirstInvocation = "spirv.KHR.SubgroupFirstInvocation" Core(SubgroupFirstInvocationKHR) }
+
+    /// The value of one invocation of the subgroup. MLIR 22 lacks this op.
+    [(value: LANES, index: INT) => (result: LANES)]
+    { traits: CONVERGENT, relations: SAME_VALUE, syntax: "operands attr-dict `:` type(operands)" }
+    { KhrSubgroupReadInvocation = "spirv.KHR.SubgroupReadInvocation" Core(SubgroupReadInvocationKHR) }
 
     /// A reduction or scan of floats over a whole group.
     [(x: REALS) => (result: REALS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]

@@ -60,6 +60,20 @@ instructions! {
     /// Promises that a condition holds.
     [(condition: I1)] { syntax: "$condition attr-dict" }
     { KhrAssumeTrue = "spirv.KHR.AssumeTrue" Core(AssumeTrueKHR) }
+
+    /// The value, which is likely to equal `expected`. MLIR 22 lacks this op.
+    [(value: LANES, expected: LANES) => (result: LANES)]
+    { traits: PURE | SAME_TYPE, syntax: "operands attr-dict `:` type($result)" }
+    { KhrExpect = "spirv.KHR.Expect" Core(ExpectKHR) }
+
+    /// Compares two pointers. MLIR 22 lacks these ops.
+    [(operand1: POINTER, operand2: POINTER) => (result: I1)] { traits: PURE | SAME_OPERAND_TYPES, syntax: COMPARISON }
+    { PtrEqual = "spirv.PtrEqual", PtrNotEqual = "spirv.PtrNotEqual" }
+
+    /// How many objects the first pointer lies after the second. MLIR 22 lacks this op.
+    [(operand1: POINTER, operand2: POINTER) -> (result: INT)]
+    { traits: PURE | SAME_OPERAND_TYPES, syntax: "operands attr-dict `:` type($operand1) `->` type($result)" }
+    { PtrDiff = "spirv.PtrDiff" }
 }
 
 const COMPARISON: &str = "$operand1 `,` $operand2 `:` type($operand1) attr-dict";

@@ -25,6 +25,11 @@ ops! {
         { traits: FUNCTION | ISOLATED | ALLOCATION_SCOPE, parse: syntax::parse_func, print: syntax::print_func,
           verify: verify_func }
 
+    /// Prints scalars by a format of C. A module that was read to be run has it for `debugPrintfEXT`, and it cannot be
+    /// written. MLIR 22 lacks this op.
+    DebugPrintf = "spirv.DebugPrintf" (values[*]: LANE) attrs(format: StrAttr)
+        { syntax: "$format attr-dict (`,` $values^ `:` type($values))?" }
+
     /// A variable outside any function; `ty` is the pointer to it. With the unit attribute
     /// [`ZERO_INITIALIZED`], it starts as all zeros.
     GlobalVariable = "spirv.GlobalVariable" () attrs(sym_name: SymbolNameAttr, ty = "type": TypeAttr)
@@ -57,6 +62,13 @@ ops! {
         { syntax: "$function $execution_mode $values attr-dict", verify: verify_in_module,
           verify_symbols: verify_mode_ids }
 }
+
+/// On a module that was read to be run: for each struct that has names, an array of its type, its own name and those
+/// of its members.
+pub const STRUCT_NAMES: Key = Key::new("struct_names");
+
+/// On such a module: for each specialization constant that has become a constant, an array of its id, name and value.
+pub const FROZEN_CONSTANTS: Key = Key::new("frozen_constants");
 
 /// Marks a global variable whose initializer is `OpConstantNull`.
 pub const ZERO_INITIALIZED: Key = Key::new("zero_initialized");

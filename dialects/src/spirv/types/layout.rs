@@ -2,7 +2,7 @@
 
 use spirula_ir::prelude::*;
 
-use super::{ArrayType, Decoration, MatrixType, Member, RuntimeArrayType, StructType, array_of, runtime_array_of};
+use super::{ArrayType, Decoration, MatrixType, Member, RuntimeArrayType, StructType, runtime_array_of};
 
 /// The bytes that a type takes, and the multiple of bytes at which it starts.
 #[derive(Clone, Copy)]
@@ -35,10 +35,13 @@ fn vector_extent(m: &Module, ty: Type) -> Option<Extent> {
 }
 
 fn lay_out(m: &mut Module, ty: Type) -> Option<(Type, Extent)> {
-    if let Some(&ArrayType { element, count, .. }) = m.type_as(ty) {
+    if let Some(&array @ ArrayType { element, count, .. }) = m.type_as(ty) {
         let (element, extent) = lay_out(m, element)?;
         let stride = extent.stride()?;
-        Some((array_of(m, element, count, stride), Extent { size: stride.checked_mul(count)?, ..extent }))
+        Some((
+            m.dialect_type(ArrayType { element, stride, ..array }),
+            Extent { size: stride.checked_mul(count)?, ..extent },
+        ))
     } else if let Some(&RuntimeArrayType { element, .. }) = m.type_as(ty) {
         let (element, extent) = lay_out(m, element)?;
         Some((runtime_array_of(m, element, extent.stride()?), Extent { size: 0, ..extent }))

@@ -18,13 +18,16 @@ pub struct PointerType {
     pub storage: StorageClass,
 }
 
-/// `!spirv.array<count x element, stride=bytes>`
+/// `!spirv.array<count x element, stride=bytes, length=@constant>`
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct ArrayType {
     /// The type of each element.
     pub element: Type,
     /// How many there are; at least one.
     pub count: u32,
+    /// The specialization constant that decides how many there are, if one does. `count` is then its default.
+    /// MLIR 22 lacks this.
+    pub length: Option<Name>,
     /// The bytes from one element to the next, or 0 for no explicit layout.
     pub stride: u32,
 }
@@ -131,7 +134,7 @@ pub fn pointer_to(m: &mut Module, pointee: Type, storage: StorageClass) -> Type 
 
 /// An array type; a `stride` of 0 is none.
 pub fn array_of(m: &mut Module, element: Type, count: u32, stride: u32) -> Type {
-    m.dialect_type(ArrayType { element, count, stride })
+    m.dialect_type(ArrayType { element, count, length: None, stride })
 }
 
 /// A run-time array type; a `stride` of 0 is none.

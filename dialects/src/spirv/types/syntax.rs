@@ -23,20 +23,38 @@ fn count(p: &mut Parser) -> Result<u32> {
     count.ok_or_else(|| Diagnostic::error(loc, "expected a length greater than 0 that fits 32 bits"))
 }
 
-fn stride(p: &mut Parser) -> Result<u32> {
-    if !p.eat(",") {
-        return Ok(0);
+/// Reads `, stride=bytes` and then `, length=@constant`, of which each may be missing.
+fn stride_and_length(p: &mut Parser) -> Result<(u32, Option<Name>)> {
+    let (mut stride, mut has_more) = (0, p.eat(","));
+    if has_more && p.peek_keyword() != Some("length") {
+        p.expect("stride")?;
+        p.expect("=")?;
+        let loc = p.loc();
+        stride = p.integer()?;
+        if stride == 0 {
+            return Err(Diagnostic::error(loc, "ArrayStride must be greater than zero"));
+        }
+        has_more = p.eat(",");
     }
-    p.expect("stride")?;
-    p.expect("=")?;
-    let (loc, stride) = (p.loc(), p.integer()?);
-    if stride == 0 { Err(Diagnostic::error(loc, "ArrayStride must be greater than zero")) } else { Ok(stride) }
+    let length = has_more.then(|| p.expect("length").and_then(|()| p.expect("=")).and_then(|()| p.symbol()));
+    Ok((stride, length.transpose()?))
 }
 
-fn print_strided(p: &mut Printer, element: Type, stride: u32) {
+fn stride(p: &mut Parser) -> Result<u32> {
+    match (p.loc(), stride_and_length(p)?) {
+        (_, (stride, None)) => Ok(stride),
+        (loc, _) => Err(Diagnostic::error(loc, "a run-time array has no length")),
+    }
+}
+
+fn print_strided(p: &mut Printer, element: Type, stride: u32, length: Option<Name>) {
     p.ty(element);
     if stride != 0 {
         write!(p, ", stride={stride}");
+    }
+    if let Some(length) = length {
+        p.write(", length=");
+        p.symbol(length);
     }
     p.write(">");
 }
@@ -64,12 +82,15 @@ impl DialectType for ArrayType {
     const NAME: &'static str = "spirv.array";
 
     fn parse(p: &mut Parser) -> Result<Self> {
-        p.within("<", ">", |p| Ok(ArrayType { count: count(p)?, element: element(p)?, stride: stride(p)? }))
+        p.within("<", ">", |p| {
+            let (count, element, (stride, length)) = (count(p)?, element(p)?, stride_and_length(p)?);
+            Ok(ArrayType { element, count, length, stride })
+        })
     }
 
     fn print(&self, p: &mut Printer) {
         write!(p, "<{} x ", self.count);
-        print_strided(p, self.element, self.stride);
+        print_strided(p, self.element, self.stride, self.length);
     }
 }
 
@@ -82,7 +103,7 @@ impl DialectType for RuntimeArrayType {
 
     fn print(&self, p: &mut Printer) {
         p.write("<");
-        print_strided(p, self.element, self.stride);
+        print_strided(p, self.element, self.stride, None);
     }
 }
 

@@ -7,7 +7,8 @@ use spirula_dialects::abi::{self, Convention, EntryPoint, KernelAbi, Place, Refl
 use spirula_dialects::gpu::{self, CompilationTarget, ObjectAttr};
 use spirula_dialects::spirv::{Capability, SpirvModule, TargetEnv};
 use spirula_ir::{Attr, Builder, Error, Loc, Module, Op, Point};
-use spirula_lowering::{from_spirv, kernels};
+use spirula_lowering::from_spirv::{self, BufferCounts};
+use spirula_lowering::kernels;
 
 use super::shaders::Shader;
 use crate::Result;
@@ -50,8 +51,13 @@ pub(crate) fn read(name: &str, words: &[u32]) -> Result<(Module, SpirvModule)> {
 
 /// How to launch each compute shader of a SPIR-V binary. Errors name it as `name`.
 pub fn reflect(name: &str, words: &[u32]) -> Result<Reflection> {
+    reflect_with(name, words, BufferCounts::default())
+}
+
+/// As [`reflect_spirv`](crate::reflect_spirv), where a shader leaves open how many buffers it takes.
+pub fn reflect_with(name: &str, words: &[u32], counts: BufferCounts) -> Result<Reflection> {
     let (mut m, module) = read(name, words)?;
-    from_spirv::reflect(&mut m, module).map_err(|error| m.report(error))
+    from_spirv::reflect(&mut m, module, counts).map_err(|error| m.report(error))
 }
 
 /// A module that holds nothing but a binary.
@@ -97,14 +103,14 @@ fn binary_of(m: &Module, holder: Op) -> Result<(Vec<u32>, Option<Attr>)> {
 }
 
 /// The kernels in a module's SPIR-V: those that it launches, or all of a binary that it does not.
-pub(crate) fn kernels(m: &Module) -> Result<Vec<Foreign>> {
+pub(crate) fn kernels(m: &Module, counts: BufferCounts) -> Result<Vec<Foreign>> {
     let (mut found, holders) = (Vec::<Foreign>::new(), holders(m));
     let launches = if holders.is_empty() { Vec::new() } else { m.find_all::<gpu::LaunchFunc>(m.root()) };
     for holder in holders {
         let (words, reports) = binary_of(m, holder)?;
         let (symbol, words) = (m.symbol_name(holder), Arc::from(words));
         let name = symbol.map_or("spirv.module", |name| m.str(name));
-        let reflection = Arc::new(reflect(name, &words)?);
+        let reflection = Arc::new(reflect_with(name, &words, counts)?);
         let mut entries = Vec::<EntryPoint>::new();
         for &launch in launches.iter().filter(|launch| launch.kernel(m).first().copied() == symbol) {
             let entry = launched(m, launch, &reflection, reports).map_err(|error| m.report(error))?;

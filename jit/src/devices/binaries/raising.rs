@@ -2,23 +2,29 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use spirula_backend::report::Report;
 use spirula_dialects::abi::{Buffer, EntryPoint, Parameter, Place};
 use spirula_dialects::gpu::{self, GpuBuild, MAX_WORKGROUP_THREADS};
 use spirula_dialects::spirv::{Capability, Extension, TargetEnv, Version};
 use spirula_ir::builtin::ModuleOp;
 use spirula_ir::{Builder, Error, Loc, Module, Point, Type};
-use spirula_lowering::from_spirv::{self, Argument};
+use spirula_lowering::from_spirv::{self, Argument, Memory, RaiseOptions, RaisedKernel, Robustness};
 use spirula_lowering::kernels;
 
 use super::foreign;
 use super::shaders::{Loader, Shader, Shaders, Variant};
 use crate::Result;
-use crate::runtime::{Device, KernelInfo, Launch, Options, Program};
+use crate::runtime::{Device, KernelInfo, Launch, Options, Program, Warn};
 
 /// Loads a module's kernels as SPIR-V, which a device with the host's memory then runs.
-pub(crate) fn load_on(device: impl Device, module: Module, options: &Options) -> Result<Box<dyn Program>> {
-    Ok(Box::new(Shaders::load(Raising { device: Box::new(device), target: target() }, module, options)?))
+pub(crate) fn load_on(
+    device: impl Device,
+    raise: RaiseOptions,
+    module: Module,
+    options: &Options,
+) -> Result<Box<dyn Program>> {
+    Ok(Box::new(Shaders::load(Raising { device: Box::new(device), raise, target: target() }, module, options)?))
 }
 
 fn target() -> TargetEnv {
@@ -51,14 +57,23 @@ fn target() -> TargetEnv {
     target
 }
 
+/// What a slot of [`Argument::Strays`] holds until its access goes astray.
+const NO_STRAY: i64 = i64::MAX;
+
 struct Raising {
     device: Box<dyn Device>,
+    raise: RaiseOptions,
     target: TargetEnv,
 }
 
 struct Raised {
     entry: EntryPoint,
     arguments: Vec<Argument>,
+    /// The place in the source of each slot of [`Argument::Strays`], and what the access there does.
+    stray_sites: Vec<(String, String)>,
+    /// Whether a uniform that lies past the end of its buffer is zero.
+    is_robust: bool,
+    warn: Option<Warn>,
     program: Box<dyn Program>,
 }
 
@@ -87,20 +102,31 @@ impl Loader for Raising {
         let holder = Builder::new(&mut m, point, Loc::UNKNOWN).gpu_module(name);
         m.set_root(root);
         m.move_op(shaders, point);
-        let arguments = from_spirv::raise(&mut m, shaders, &entry, holder).map_err(|error| m.report(error))?;
+        let robustness = foreign.map_or(Robustness::None, |_| options.shaders.robustness);
+        let raise = RaiseOptions {
+            names_memory: foreign.is_some(),
+            robustness,
+            subgroup_size: options.subgroup_size,
+            ..self.raise
+        };
+        let RaisedKernel { arguments, stray_sites } =
+            from_spirv::raise(&mut m, shaders, &entry, holder, raise).map_err(|error| m.report(error))?;
         m.erase(shaders);
         for (kernel, grid) in kernels::list(&m, root.0).into_iter().zip(grid) {
             let grid = m.dense_array(Type::I32, &grid);
             m.set_attr(kernel, gpu::KNOWN_GRID_SIZE, grid);
         }
+        let placed = |(loc, what)| (m.position(loc).map_or_else(String::new, |it| format!("{it}: ")), what);
+        let stray_sites = stray_sites.into_iter().map(placed).collect();
+        let (is_robust, warn) = (robustness != Robustness::None, options.shaders.warn.clone());
         // Our own binary is checked again too: after it has reported a fault, it runs on.
-        Ok(Raised { entry, arguments, program: self.device.load(m, options)? })
+        Ok(Raised { entry, arguments, stray_sites, is_robust, warn, program: self.device.load(m, options)? })
     }
 }
 
 /// The memory of one place during a launch.
 struct Bound {
-    place: Place,
+    place: Memory,
     address: usize,
     bytes: usize,
     /// What `address` points into, if that is not the caller's memory.
@@ -110,12 +136,12 @@ struct Bound {
 }
 
 impl Bound {
-    fn zeroed(place: Place, bytes: usize) -> Bound {
+    fn zeroed(place: Memory, bytes: usize) -> Bound {
         let mut copy = vec![0; bytes.div_ceil(8)];
         Bound { place, address: copy.as_mut_ptr() as usize, bytes, copy, write_back: None }
     }
 
-    fn holding(place: Place, contents: &[u8]) -> Bound {
+    fn holding(place: Memory, contents: &[u8]) -> Bound {
         let mut bound = Bound::zeroed(place, contents.len());
         bytemuck::cast_slice_mut(&mut bound.copy)[..contents.len()].copy_from_slice(contents);
         bound
@@ -127,7 +153,7 @@ impl Bound {
     /// # Safety
     ///
     /// `extent` from `address` on must be readable.
-    unsafe fn buffer(place: Place, buffer: &Buffer, address: usize, extent: Range<usize>, widest: usize) -> Bound {
+    unsafe fn buffer(place: Memory, buffer: &Buffer, address: usize, extent: Range<usize>, widest: usize) -> Bound {
         if address.is_multiple_of(widest) && extent.end.is_multiple_of(widest.min(4)) {
             return Bound { place, address, bytes: extent.end, copy: Vec::new(), write_back: None };
         }
@@ -156,9 +182,12 @@ impl Raised {
     /// As for [`Program::run`].
     unsafe fn bind(&self, info: &KernelInfo, launch: &Launch, scalars: &[Vec<u8>]) -> Vec<Bound> {
         let word = |parameter| launch.words[info.words_of(parameter).start];
-        let buffers = self.entry.buffers.iter().filter_map(|bound| {
+        let buffers = self.entry.buffers.iter().enumerate().filter_map(|(earlier, bound)| {
+            let position =
+                self.entry.buffers[..earlier].iter().rev().take_while(|it| it.binding == bound.binding).count();
             let Parameter::Buffer(buffer) = &self.entry.abi.parameters[bound.parameter] else { return None };
-            let (place, extent) = (Place::Buffer(bound.binding), buffer.extent(|parameter| word(parameter) as i64)?);
+            let (place, extent) =
+                (Memory(Place::Buffer(bound.binding), position), buffer.extent(|parameter| word(parameter) as i64)?);
             let sizes = self.arguments.iter().filter_map(|argument| match *argument {
                 Argument::Elements(read, size) if read == place => Some(size as usize),
                 _ => None,
@@ -167,19 +196,30 @@ impl Raised {
             // SAFETY: the caller vouches for the extent.
             Some(unsafe { Bound::buffer(place, buffer, address, extent, sizes.max().unwrap_or(1)) })
         });
-        let blocks =
-            self.entry.blocks.iter().zip(scalars).map(|(block, contents)| Bound::holding(block.place, contents));
-        let status =
-            self.entry.status.iter().map(|status| Bound::zeroed(Place::Buffer(status.binding), status.bytes()));
+        let blocks = self
+            .entry
+            .blocks
+            .iter()
+            .zip(scalars)
+            .map(|(block, contents)| Bound::holding(Memory(block.place, 0), contents));
+        let status = self
+            .entry
+            .status
+            .iter()
+            .map(|status| Bound::zeroed(Memory(Place::Buffer(status.binding), 0), status.bytes()));
         buffers.chain(blocks).chain(status).collect()
     }
 
     /// The flattened arguments of the raised kernel.
-    fn words(&self, bound: &[Bound]) -> Result<Vec<u64>> {
+    fn words(&self, bound: &[Bound], strays: &mut [i64]) -> Result<Vec<u64>> {
         let mut words = Vec::with_capacity(2 * self.arguments.len());
         for &argument in &self.arguments {
-            let (Argument::Elements(place, _) | Argument::Size(place) | Argument::Scalar(place, ..)) = argument;
-            let lacks = |what: &str| Error::new(format!("the shader '{}' {what} {}", self.entry.name, describe(place)));
+            let (Argument::Elements(place, _) | Argument::Size(place) | Argument::Scalar(place, ..)) = argument else {
+                words.extend([strays.as_mut_ptr() as u64, strays.len() as u64]);
+                continue;
+            };
+            let lacks =
+                |what: &str| Error::new(format!("the shader '{}' {what} {}", self.entry.name, place.describe("")));
             let &Bound { address, bytes, .. } =
                 bound.iter().find(|it| it.place == place).ok_or_else(|| lacks("is not given"))?;
             match argument {
@@ -191,20 +231,23 @@ impl Raised {
                     unsafe { copy_range(address + offset as usize, scalar.as_mut_ptr() as usize, 0..size as usize) };
                     words.push(u64::from_le_bytes(scalar));
                 }
-                Argument::Scalar(_, offset, _) => {
+                Argument::Scalar(_, offset, _) if !self.is_robust => {
                     return Err(lacks(&format!("reads byte {offset} of only {bytes} in")));
                 }
+                _ => words.push(0),
             }
         }
         Ok(words)
     }
-}
 
-fn describe(place: Place) -> String {
-    match place {
-        Place::Buffer(at) => format!("the buffer at set {}, binding {}", at.set, at.binding),
-        Place::PushConstants => "its push constants".into(),
-        Place::Arguments => "its arguments".into(),
+    /// Warns once for each place in the source that has gone outside a buffer.
+    fn report_strays(&self, offsets: &[i64]) {
+        let (Some(warn), mut seen) = (&self.warn, FxHashSet::default()) else { return };
+        for ((place, access), offset) in self.stray_sites.iter().zip(offsets).filter(|it| *it.1 != NO_STRAY) {
+            if seen.insert((place, access)) {
+                warn(&format!("{place}warning: byte {offset} is out of bounds: {access}"));
+            }
+        }
     }
 }
 
@@ -227,11 +270,18 @@ impl Program for Shaders<Raising> {
             .fit(Variant { kernel: launch.kernel, block, shared_bytes, aliased: false, wide_index: false }, launch)?;
         // SAFETY: the caller's promise.
         let bound = unsafe { raised.bind(info, launch, &scalars) };
+        let mut strays = vec![NO_STRAY; raised.stray_sites.len()];
         // SAFETY: each memref is given the length of its memory. The kernel writes to a buffer only
         // if the entry point's description says so, which is what the caller went by.
         let outcome = unsafe {
-            raised.program.run(&Launch { kernel: 0, shared_bytes: 0, words: &raised.words(&bound)?, ..*launch })
+            raised.program.run(&Launch {
+                kernel: 0,
+                shared_bytes: 0,
+                words: &raised.words(&bound, &mut strays)?,
+                ..*launch
+            })
         };
+        raised.report_strays(&strays);
         for (copy, (address, extent)) in bound.iter().filter_map(|it| Some((it.address, it.write_back.clone()?))) {
             // SAFETY: the copy was made from this extent, which is writable.
             unsafe { copy_range(copy, address, extent) };

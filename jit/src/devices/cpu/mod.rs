@@ -4,7 +4,8 @@ mod specializer;
 
 use smallvec::SmallVec;
 use spirula_dialects::gpu::{self, MAX_GRID_SIZE, MAX_WORKGROUP_THREADS};
-use spirula_ir::{ErrorKind, Module};
+use spirula_dialects::rt;
+use spirula_ir::{ErrorKind, Module, Type};
 use spirula_lowering::cpu::CpuTarget;
 use spirula_lowering::{kernels, pipeline};
 
@@ -28,11 +29,15 @@ unsafe impl Device for Cpu {
 
     fn load(&self, mut module: Module, options: &Options) -> Result<Box<dyn Program>> {
         if foreign::is_in(&module) {
-            return raising::load_on(Cpu, module, options);
+            return raising::load_on(Cpu, Default::default(), module, options);
         }
         let (root, m) = (module.root(), &mut module);
         kernels::keep_kernels(m, root);
         let functions = kernels::list(m, root);
+        if options.subgroup_size != rt::DEFAULT_SUBGROUP_SIZE {
+            let size = m.int_attr(Type::I32, options.subgroup_size);
+            functions.iter().for_each(|&kernel| m.set_attr(kernel, rt::SUBGROUP_SIZE, size));
+        }
         let promises = functions.iter().map(|&kernel| Promise::of(m, kernel)).collect();
         let kernels = functions.iter().map(|&kernel| KernelInfo::of(m, kernel).map_err(|error| m.report(error)));
         let kernels = kernels.collect::<Result<_>>()?;

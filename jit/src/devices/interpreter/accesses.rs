@@ -12,7 +12,7 @@ use super::addresses::Address;
 use super::allocation::{Contents, Owner};
 use super::datum::{Lanes, Scalar};
 use super::machine::Machine;
-use super::races::Access;
+use super::races::{Access, Attempt};
 use super::steps::{Decoder, Handler, Step, step};
 use super::views::View;
 
@@ -73,14 +73,14 @@ impl Machine<'_> {
         op: Op,
         view: &View,
         position: i64,
-        access: Access,
+        (access, written): (Access, Option<Scalar>),
         touch: impl FnOnce(&mut Contents, Range<usize>, Range<usize>) -> T,
     ) -> Result<T> {
         let bytes = view.bytes_of(position).ok_or_else(|| self.outside_allocation(op, view, position))?;
         let (units, mut contents) = (view.allocation.units(&bytes), view.allocation.contents.borrow_mut());
         let contents = contents.as_mut().map_err(|&mut freed_by| self.use_after_free(op, view, freed_by))?;
         if self.thread.depth > view.allocation.depth {
-            self.note_access(op, access, &mut contents.history, units.clone())?;
+            self.note_access(&Attempt { op, access, bytes: bytes.clone(), units: units.clone(), written }, contents)?;
         }
         Ok(touch(contents, bytes, units))
     }
@@ -101,8 +101,9 @@ impl Machine<'_> {
     /// The scalar at `position`; `None` if it is uninitialized.
     #[inline(always)]
     pub(super) fn read(&self, op: Op, view: &View, position: i64, access: Access) -> Result<Option<Scalar>> {
-        let scalar = self.access(op, view, position, access, |contents, bytes, units| contents.read(bytes, units))?;
-        Ok(scalar.map(|scalar| Scalar { bits: scalar.bits & view.element.mask, ..scalar }))
+        let scalar =
+            self.access(op, view, position, (access, None), |contents, bytes, units| contents.read(bytes, units))?;
+        Ok(scalar.map(|it| if it.poison.is_some() { it } else { Scalar::new(it.bits & view.element.mask) }))
     }
 
     #[inline(always)]
@@ -114,18 +115,29 @@ impl Machine<'_> {
         access: Access,
         scalar: Option<Scalar>,
     ) -> Result<()> {
-        self.access(op, view, position, access, |contents, bytes, units| contents.write(bytes, units, scalar))
+        let scalar = match scalar {
+            Some(Scalar { poison: Some(poison), .. }) if self.is_shader && view.allocation.owner == Owner::Nobody => {
+                self.note_finding((op, op, "undefined"), || self.poisoned(op, poison, "a buffer"))?;
+                Some(Scalar::default())
+            }
+            other => other,
+        };
+        self.access(op, view, position, (access, scalar), |contents, bytes, units| contents.write(bytes, units, scalar))
     }
 
     #[inline(always)]
     fn initialized(&self, op: Op, view: &View, position: i64, access: Access) -> Result<Scalar> {
-        self.read(op, view, position, access)?.ok_or_else(|| self.uninitialized(op, view, position))
+        self.read(op, view, position, access)?.map_or_else(|| self.uninitialized(op, view, position), Ok)
     }
 
+    /// Lists a read of uninitialized memory, and gives the zero that the program goes on with.
     #[cold]
-    fn uninitialized(&self, op: Op, view: &View, position: i64) -> Diagnostic {
-        let error = self.fault(op, format!("read of uninitialized memory, at position {position} of its buffer"));
-        error.label(self.m.loc(view.allocation.origin), "the memory was allocated here")
+    fn uninitialized(&self, op: Op, view: &View, position: i64) -> Result<Scalar> {
+        let describe = || {
+            let error = self.fault(op, format!("read of uninitialized memory, at position {position} of its buffer"));
+            error.label(self.m.loc(view.allocation.origin), "the memory was allocated here")
+        };
+        self.note_finding((op, op, "uninitialized"), describe).map(|()| Scalar::default())
     }
 
     /// The scalar at `position`, which must be initialized.
@@ -150,7 +162,16 @@ impl Machine<'_> {
 /// The step of `op`, whose result is the element at `address`.
 pub(super) fn load_step(machine: &Machine, op: Op, address: Address) -> Step {
     let (m, result) = (machine.m, machine.m.result(op, 0));
-    if m.is_scalar(m.ty(result)) {
+    if m.is_scalar(m.ty(result)) && machine.is_shader {
+        let result = machine.slot(result);
+        return step(move |machine| {
+            let (view, position) = address.locate(machine)?;
+            let scalar = machine.read(op, view, position, Access::Read)?;
+            let scalar = scalar.unwrap_or_else(|| machine.poison(op, "this read of uninitialized memory"));
+            machine.thread.set_scalar(result, scalar);
+            Ok(())
+        });
+    } else if m.is_scalar(m.ty(result)) {
         let result = machine.slot(result);
         return step(move |machine| {
             let (view, position) = address.locate(machine)?;
@@ -195,7 +216,7 @@ pub(super) fn update_step(
         let given = machine.get(value).scalar();
         let (old, new) = match (machine.read(op, &view, position, Access::Atomic)?, &evaluator) {
             (Some(old), Some(evaluator)) => (old, machine.evaluate(op, evaluator, &[old, given])?),
-            (None, Some(_)) => return Err(machine.uninitialized(op, &view, position)),
+            (None, Some(_)) => (machine.uninitialized(op, &view, position)?, given),
             (old, None) => (old.unwrap_or_else(|| machine.poison(op, "this read of uninitialized memory")), given),
         };
         machine.write(op, &view, position, Access::Atomic, Some(new))?;

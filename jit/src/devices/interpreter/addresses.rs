@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use spirula_dialects::affine;
-use spirula_dialects::rt::Fault;
+use spirula_dialects::rt::{self, Fault};
 use spirula_ir::prelude::*;
 
 use super::machine::Machine;
@@ -82,7 +82,10 @@ impl Address {
 
     #[cold]
     fn out_of_bounds(&self, machine: &Machine, details: [i64; 3]) -> Diagnostic {
-        machine.fault(self.op, Fault::Index.describe(&details)).or_kind(spirula_ir::ErrorKind::OutOfBounds)
+        let access = machine.m.attr_value::<StrAttr>(self.op, rt::ACCESS).map(|it| format!(": {}", machine.m.str(it)));
+        machine
+            .fault(self.op, Fault::Index.describe(&details) + &access.unwrap_or_default())
+            .or_kind(spirula_ir::ErrorKind::OutOfBounds)
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use spirula_dialects::eval::mask;
 use spirula_ir::Op;
 
 use super::datum::{Poison, Scalar};
@@ -53,8 +54,8 @@ pub(super) struct Contents {
     /// `None` if the memory is lent.
     block: Option<(Block, Budget)>,
     statuses: Vec<u8>,
-    /// Which poison each unit holds whose status says so.
-    poisons: FxHashMap<usize, Poison>,
+    /// Which poison each unit holds whose status says so, and which of its bits are defined all the same.
+    poisons: FxHashMap<usize, (Poison, u64)>,
     pub history: History,
 }
 
@@ -143,10 +144,13 @@ impl Contents {
         self.addresses.start + bytes.start..self.addresses.start + bytes.end
     }
 
+    pub fn address_of(&self, byte: usize) -> usize {
+        self.addresses.start + byte
+    }
+
     /// The scalar in `bytes`, which are in `units`; `None` if it is uninitialized.
     #[inline(always)]
     pub fn read(&self, bytes: Range<usize>, units: Range<usize>) -> Option<Scalar> {
-        let poison = if let [DEFINED] = self.statuses[units.clone()] { None } else { self.poison_in(units)? };
         // SAFETY: the addresses lie in the allocation, which is live, and only this thread uses it.
         let bytes = unsafe { Block::shared_bytes_at(self.addresses_of(bytes)) };
         let bits = match *bytes {
@@ -155,14 +159,32 @@ impl Contents {
             [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]).into(),
             _ => spirula_ir::little_endian(bytes),
         };
-        Some(Scalar { bits, poison })
+        if let [DEFINED] = self.statuses[units.clone()] {
+            return Some(Scalar::new(bits));
+        }
+        self.with_statuses(bits, bytes.len(), units)
     }
 
-    /// The first poison in `units`, if they are all initialized.
+    /// The scalar of `size` bytes that has these bits, and the statuses of `units`.
     #[inline(never)]
-    fn poison_in(&self, mut units: Range<usize>) -> Option<Option<Poison>> {
-        let is_initialized = !self.statuses[units.clone()].contains(&UNINITIALIZED);
-        is_initialized.then(|| units.find(|&unit| self.statuses[unit] == POISON).map(|unit| self.poisons[&unit]))
+    fn with_statuses(&self, bits: u128, size: usize, units: Range<usize>) -> Option<Scalar> {
+        let (unit_bits, mut first, mut unset) = ((8 * size / units.len()) as u32, None, 0);
+        for (position, unit) in (0..).zip(units) {
+            match self.statuses[unit] {
+                UNINITIALIZED => return None,
+                POISON => {
+                    let (poison, known) = self.poisons[&unit];
+                    first = first.or(Some(poison));
+                    unset |= (u128::from(!known) & mask(unit_bits)) << (position * unit_bits);
+                }
+                _ => {}
+            }
+        }
+        Some(match first {
+            Some(poison) if size <= 8 => Scalar::partly(bits as u64, unset as u64, poison),
+            Some(_) => Scalar { bits: 0, poison: first },
+            None => Scalar::new(bits),
+        })
     }
 
     /// Stores a scalar; `None` makes it uninitialized.
@@ -170,7 +192,7 @@ impl Contents {
     pub fn write(&mut self, bytes: Range<usize>, units: Range<usize>, scalar: Option<Scalar>) {
         match (&mut self.statuses[units.clone()], scalar) {
             ([status], Some(Scalar { poison: None, .. })) => *status = DEFINED,
-            _ => self.set_statuses(units, scalar.map(|scalar| scalar.poison)),
+            _ => self.set_statuses(bytes.len(), units, scalar),
         }
         // SAFETY: as for reading; lent memory is writable wherever the kernel writes.
         let bytes = unsafe { Block::bytes_at(self.addresses_of(bytes)) };
@@ -184,10 +206,13 @@ impl Contents {
     }
 
     #[inline(never)]
-    fn set_statuses(&mut self, units: Range<usize>, written: Option<Option<Poison>>) {
-        self.statuses[units.clone()].fill(written.map_or(UNINITIALIZED, |poison| poison.map_or(DEFINED, |_| POISON)));
-        if let Some(poison) = written.flatten() {
-            self.poisons.extend(units.map(|unit| (unit, poison)));
+    fn set_statuses(&mut self, size: usize, units: Range<usize>, written: Option<Scalar>) {
+        let status = written.map_or(UNINITIALIZED, |scalar| scalar.poison.map_or(DEFINED, |_| POISON));
+        self.statuses[units.clone()].fill(status);
+        if let Some(scalar @ Scalar { poison: Some(poison), .. }) = written {
+            let (unit_bits, known) = ((8 * size / units.len()) as u32, if size <= 8 { scalar.known_bits() } else { 0 });
+            let known_in = |position: u32| known.checked_shr(position * unit_bits).unwrap_or(0);
+            self.poisons.extend((0..).zip(units).map(|(position, unit)| (unit, (poison, known_in(position)))));
         }
     }
 

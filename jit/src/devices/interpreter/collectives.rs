@@ -2,15 +2,13 @@
 
 use spirula_dialects::arith::AtomicRmwKind;
 use spirula_dialects::gpu::{self, SUBGROUP_OPS, ShuffleMode};
+use spirula_dialects::rt;
 use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
 use super::steps::{Handler, following};
 use super::thread::{State, Thread};
-
-/// The threads of a subgroup, as on the `cpu` device.
-pub(super) const SUBGROUP_SIZE: usize = 32;
 
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     (is_for_workgroup(kind) || SUBGROUP_OPS.contains(&kind)).then_some(wait)
@@ -50,13 +48,17 @@ impl Machine<'_> {
 
     pub(super) fn run_workgroup(&mut self, threads: &mut [Thread]) -> Result<()> {
         loop {
-            threads.chunks_mut(SUBGROUP_SIZE).try_for_each(|subgroup| self.run_subgroup(subgroup))?;
+            threads
+                .chunks_mut(self.options.subgroup_size as usize)
+                .try_for_each(|subgroup| self.run_subgroup(subgroup))?;
             let Some(waiting) = threads.iter().find(|thread| thread.state == State::Waiting) else { return Ok(()) };
             if let Some(absent) = threads.iter().find(|other| !other.is_level_with(waiting)) {
                 return Err(self.divergence(waiting, absent));
             }
             let op = waiting.next;
-            self.running_grid(op)?.last_barrier = self.tick();
+            let (now, grid) = (self.tick(), self.running_grid(op)?);
+            grid.last_barrier = now;
+            grid.ordering.get_mut().barrier(now);
             let total = self.m.cast(op).map(|reduction| self.all_reduce(reduction, threads)).transpose()?;
             threads.iter_mut().for_each(|thread| self.release(thread, total.clone()));
         }
@@ -88,6 +90,11 @@ impl Machine<'_> {
             let (op, value) = (last.next, self.slot(self.m.operand(last.next, 0)));
             let given: Vec<_> =
                 lanes.iter().map(|lane| lane.is_level_with(last).then(|| lane[value].clone())).collect();
+            if self.m.attr(op, rt::SUBGROUP_BARRIER).is_some() {
+                let (active, now) =
+                    (given.iter().rfold(0, |bits, it| bits << 1 | u64::from(it.is_some())), self.tick());
+                self.running_grid(op)?.ordering.get_mut().subgroup_barrier(lanes[0].number, active, now);
+            }
             for (number, lane) in lanes.iter_mut().enumerate().filter(|(number, _)| given[*number].is_some()) {
                 let results = self.as_thread(lane, |machine| machine.exchange(op, number, &given))?;
                 self.release(lane, results);
@@ -115,7 +122,7 @@ impl Machine<'_> {
                     ShuffleMode::Up => own - operand(1)?,
                     ShuffleMode::Idx => operand(1)?,
                 };
-                let is_valid = (0..operand(2)?.min(SUBGROUP_SIZE as i64)).contains(&source);
+                let is_valid = (0..operand(2)?.min(self.options.subgroup_size.into())).contains(&source);
                 (if is_valid { source } else { own }, is_valid)
             }
         };

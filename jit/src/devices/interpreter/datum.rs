@@ -16,7 +16,7 @@ pub(super) type Poison = NonZeroU64;
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(Rust, packed(8))]
 pub(super) struct Scalar {
-    /// Zero-extended. They mean nothing if the number is poison.
+    /// Zero-extended. They mean nothing if the number is poison, but [in a shader](super::unset).
     pub bits: u128,
     pub poison: Option<Poison>,
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use spirula_dialects::abi::{Buffer, Parameter, Quantity, Role};
 use spirula_dialects::gpu;
 use spirula_ir::prelude::*;
+use spirula_lowering::from_spirv::RaiseOptions;
 use spirula_lowering::kernels;
 
 use super::allocation::Allocation;
@@ -30,7 +31,12 @@ unsafe impl Device for Interpreter {
 
     fn load(&self, mut module: Module, options: &Options) -> crate::Result<Box<dyn Program>> {
         if foreign::is_in(&module) {
-            return raising::load_on(Interpreter, module, options);
+            return raising::load_on(
+                Interpreter,
+                RaiseOptions { for_interpreter: true, ..RaiseOptions::default() },
+                module,
+                options,
+            );
         }
         super::raise(&mut module);
         let functions = kernels::list(&module, module.root());
@@ -71,7 +77,9 @@ impl Program for Kernels {
         // SAFETY: the caller vouches for the buffers, and the arguments do not outlive this call.
         let arguments = unsafe { given.arguments() };
         let ran = arguments.and_then(|arguments| {
-            Machine::new(m, &self.options, launch.cancel).run_kernel(kernel.0, kernel, grid, &arguments)
+            let mut machine = Machine::new(m, &self.options, launch.cancel);
+            let outcome = machine.run_kernel(kernel.0, kernel, grid, &arguments);
+            machine.conclude(outcome)
         });
         ran.map_err(|error| m.report(error.or_kind(spirula_ir::ErrorKind::Fault)))
     }

@@ -9,6 +9,7 @@ use super::emitc::CNumber;
 use super::machine::Machine;
 use super::specialized::scalar_step;
 use super::steps::{Decoder, Handler, Step, handled, step};
+use super::unset;
 
 pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
     Some(match kind {
@@ -21,10 +22,11 @@ pub(super) fn decoder(kind: OpKind) -> Option<Decoder> {
 pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
         ub::Poison::KIND => |machine, op| {
-            let lanes = vec![
-                machine.poison(op, "this op");
-                vector::lane_count(machine.m, machine.m.ty(machine.m.result(op, 0)))
-            ];
+            let lanes =
+                vec![
+                    machine.poison(op, if machine.is_shader { "this variable, which is not set" } else { "this op" });
+                    vector::lane_count(machine.m, machine.m.ty(machine.m.result(op, 0)))
+                ];
             machine.finish_lanes(op, &lanes)
         },
         complex::Create::KIND => |machine, op| {
@@ -50,7 +52,10 @@ impl Machine<'_> {
             match evaluator.operation {
                 Operation::Select if a.poison.is_none() => return Ok(if a.bits == 0 { c } else { b }),
                 Operation::Int(int) if int.divides() && self.defined(op, b, "a divisor")? == 0 => {}
-                _ => return Ok(Scalar { bits: 0, poison: Some(poison) }),
+                _ => {
+                    let partly = self.is_shader.then(|| unset::evaluate(evaluator, [a, b, c], poison)).flatten();
+                    return Ok(partly.unwrap_or(Scalar { bits: 0, poison: Some(poison) }));
+                }
             }
         }
         match evaluator.apply([a.bits, b.bits, c.bits]) {

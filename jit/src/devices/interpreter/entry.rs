@@ -36,6 +36,7 @@ impl HostProgram for Interpreted {
         let run = self.options.interruptions.watch(|cancel| {
             let mut machine = Machine::new(m, &self.options, cancel);
             let results = self.run(&mut machine, &frame);
+            let results = machine.conclude(results);
             let results = results.map_err(|error| machine.binary_error.take().unwrap_or_else(|| m.report(error)));
             let flushed = machine.environment.flush();
             let results = results.map_err(|error| error.or_kind(ErrorKind::Fault))?;

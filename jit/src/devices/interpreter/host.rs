@@ -105,7 +105,9 @@ impl Machine<'_> {
     pub(super) fn hand_over(&self, op: Op, view: &View, writes: bool, is_flat: bool) -> Result<()> {
         for position in view.positions() {
             if writes {
-                self.access(op, view, position, Access::Write, |contents, _, units| contents.assume_written(units))?;
+                self.access(op, view, position, (Access::Write, None), |contents, _, units| {
+                    contents.assume_written(units)
+                })?;
             } else if is_flat || view.element.scalars > 1 {
                 // Not all of it need be elements.
                 self.read(op, view, position, Access::Read)?;

@@ -1,17 +1,19 @@
 //! Launches: one workgroup after another, and in each, every thread in turn until it has to wait.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::gpu::{self, MAX_WORKGROUP_THREADS};
+use spirula_dialects::{memref, rt};
 use spirula_ir::prelude::*;
 
 use super::allocation::Owner;
-use super::collectives::SUBGROUP_SIZE;
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
+use super::ordering::Ordering;
 use super::parallel::ParallelLoop;
 use super::races::Time;
 use super::steps::{Decoder, Handler, Step, step};
@@ -34,6 +36,9 @@ pub(super) struct Grid {
     pub earlier_groups: Range<Time>,
     /// When the threads of the workgroup last met, or else started.
     pub last_barrier: Time,
+    pub ordering: RefCell<Ordering>,
+    /// Whether each atomic releases and acquires, as MLIR's do. That matters only if some thread looks at a result.
+    pub atomics_order: bool,
     /// Whether a thread may get several turns between two barriers.
     pub interleaves: bool,
     /// The parallel loops that the host is in.
@@ -56,6 +61,7 @@ impl Grid {
         (self.group, self.group_id) = (group, coordinates(group, self.groups));
         (self.earlier_groups, self.last_barrier) = (self.start_times[0]..now, now);
         self.shared.clear();
+        self.ordering.borrow_mut().start_group(self.threads() as usize, now);
     }
 
     /// The number of the workgroup that ran at `time`.
@@ -77,6 +83,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
     Some(match kind {
         gpu::LaunchFunc::KIND => launch_function,
         gpu::Launch::KIND => launch_region,
+        rt::Fence::KIND => fence,
         gpu::DynamicSharedMemory::KIND => |machine, op| {
             let bytes = machine.running_grid(op)?.shared_bytes as i64;
             let view = machine.workgroup_memory(
@@ -152,7 +159,8 @@ impl Machine<'_> {
             thread.id = coordinates(number.into(), grid.block).map(|at| at as u32);
         }
         let interleaves = gpu::may_have_subgroup_ops(self.m);
-        self.grid = Some(Grid { host_loops: host.loops.clone(), interleaves, ..grid });
+        let atomics_order = !self.is_shader && *self.reads_atomics.get_or_insert_with(|| reads_atomics(self.m));
+        self.grid = Some(Grid { host_loops: host.loops.clone(), atomics_order, interleaves, ..grid });
         for group in 0..groups {
             let now = self.tick();
             self.running_grid(op)?.start_group(group, now);
@@ -163,6 +171,7 @@ impl Machine<'_> {
             self.run_workgroup(threads)?;
         }
         (self.thread, self.grid, self.idle_threads) = (host, None, pool);
+        self.is_shader = false;
         self.kernel_time += launched.elapsed();
         Ok(())
     }
@@ -192,6 +201,7 @@ impl Machine<'_> {
                 ));
             }
         }
+        self.is_shader = self.m.attr(kernel, rt::SHADER).is_some();
         self.launch(op, grid, |machine, _| {
             machine.call(op, kernel.0, arguments)?;
             machine.attribute(kernel.0, &shared, &private)
@@ -234,11 +244,29 @@ fn launch_region(machine: &mut Machine, op: Op) -> Result<()> {
     })
 }
 
+fn reads_atomics(m: &Module) -> bool {
+    let kinds = [memref::AtomicRmw::KIND, memref::GenericAtomicRmw::KIND, rt::CompareExchange::KIND];
+    m.descendants(m.root()).any(|op| kinds.contains(&m.kind(op)) && m.has_used_results(op))
+}
+
+fn fence(machine: &mut Machine, op: Op) -> Result<()> {
+    let (m, fence, thread, now) = (machine.m, rt::Fence(op), machine.thread.number, machine.tick());
+    let ordering = machine.running_grid(op)?.ordering.get_mut();
+    if fence.acquire(m) {
+        ordering.acquire(thread, now);
+    }
+    if fence.release(m) {
+        ordering.release(thread, fence.local(m), now);
+    }
+    Ok(())
+}
+
 fn identify(machine: &mut Machine, op: Op) -> Result<Step> {
     let m = machine.m;
     let (kind, axis) = (m.kind(op), gpu::axis(m, op).map_or(0, |axis| axis as usize));
     let cluster = m.enclosing::<gpu::Func>(op).and_then(|kernel| kernel.known_cluster_size(m));
     let (cluster, result) = (cluster.map_or(1, |size| size[axis].max(1) as u64), machine.slot(m.result(op, 0)));
+    let lanes = u64::from(machine.options.subgroup_size);
     Ok(step(move |machine| {
         let (number, thread) = (u64::from(machine.thread.number), u64::from(machine.thread.id[axis]));
         let grid = machine.running_grid(op)?;
@@ -253,10 +281,10 @@ fn identify(machine: &mut Machine, op: Op) -> Result<Step> {
             gpu::ClusterDim::KIND => grid.groups[axis] / cluster,
             gpu::ClusterBlockId::KIND => group % cluster,
             gpu::ClusterDimBlocks::KIND => cluster,
-            gpu::LaneId::KIND => number % SUBGROUP_SIZE as u64,
-            gpu::SubgroupId::KIND => number / SUBGROUP_SIZE as u64,
-            gpu::NumSubgroups::KIND => grid.threads().div_ceil(SUBGROUP_SIZE as u64),
-            _ => SUBGROUP_SIZE as u64,
+            gpu::LaneId::KIND => number % lanes,
+            gpu::SubgroupId::KIND => number / lanes,
+            gpu::NumSubgroups::KIND => grid.threads().div_ceil(lanes),
+            _ => lanes,
         };
         machine.thread.set_scalar(result, Scalar::new(answer));
         Ok(())

@@ -1,5 +1,6 @@
 //! The state of a running program.
 
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use spirula_lowering::transform::Cycles;
 
 use super::allocation::Budget;
 use super::datum::{Data, Datum, Poison, Scalar};
+use super::findings::Findings;
 use super::kernels::Grid;
 use super::races::Time;
 use super::steps::Stretch;
@@ -30,12 +32,17 @@ pub(super) struct Machine<'a> {
     pub thread: Thread,
     /// The launch that it belongs to, unless it is the host's.
     pub grid: Option<Grid>,
+    /// Whether that launch runs a shader, whose undefined values are [tracked bit by bit](super::unset).
+    pub is_shader: bool,
+    /// Whether the result of any atomic is used, once a launch has asked.
+    pub reads_atomics: Option<bool>,
+    pub findings: RefCell<Findings>,
     /// The threads of the last launch, whose stacks the next one takes over.
     pub idle_threads: Vec<Thread>,
     /// What the thread that was done last returned or yielded.
     pub handed_out: Data,
     /// Counts workgroups, barriers and the iterations of parallel loops.
-    pub clock: Time,
+    pub clock: Cell<Time>,
     pub kernel_time: Duration,
     pub budget: Budget,
     pub globals: FxHashMap<Op, Datum>,
@@ -79,9 +86,12 @@ impl<'a> Machine<'a> {
             environment: Environment::new(options, Default::default(), cancel),
             thread: Thread::new(m.root()),
             grid: None,
+            is_shader: false,
+            reads_atomics: None,
+            findings: RefCell::default(),
             idle_threads: Vec::new(),
             handed_out: Data::new(),
-            clock: 0,
+            clock: Cell::new(0),
             kernel_time: Duration::ZERO,
             budget: Budget::new(options.memory_limit),
             globals: FxHashMap::default(),
@@ -210,9 +220,10 @@ impl<'a> Machine<'a> {
     }
 
     #[cold]
-    fn poisoned(&self, op: Op, poison: Poison, purpose: &str) -> Diagnostic {
+    pub fn poisoned(&self, op: Op, poison: Poison, purpose: &str) -> Diagnostic {
         let (origin, cause) = self.poisons[poison.get() as usize - 1];
-        self.fault(op, format!("poison reaches {purpose}")).label(self.m.loc(origin), format!("it comes from {cause}"))
+        let what = if self.is_shader { "an undefined value" } else { "poison" };
+        self.fault(op, format!("{what} reaches {purpose}")).label(self.m.loc(origin), format!("it comes from {cause}"))
     }
 
     /// The bits of a value that decides where control goes.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 use spirula_dialects::abi::Reflection;
-use spirula_dialects::spirv::{Enumerant, TargetEnv};
+use spirula_dialects::spirv::{Capability, Enumerant, TargetEnv};
 use spirula_ir::{Diagnostic, Error, Module, Op};
 
 use super::batch::{Batches, Range};
@@ -42,6 +42,11 @@ impl Loader for Arc<Batches> {
             if !options.trusts_spirv() {
                 return Err(Error::new(format!("a driver cannot check the SPIR-V of '{}'", foreign.name))
                     .help("run it on the cpu device, or vouch for it with `Options::trust_spirv`"));
+            }
+            let shares_binding = entry.buffers.windows(2).any(|pair| pair[0].binding == pair[1].binding);
+            if shares_binding || foreign.reflection.capabilities.contains(&Capability::PhysicalStorageBufferAddresses) {
+                let what = "an array of buffers or buffer references, which the vulkan device does not bind";
+                return Err(Error::new(format!("'{}' takes {what}", foreign.name)).help("run it on the cpu device"));
             }
             check_needs(&foreign.reflection, &self.context.offer.for_foreign)
                 .map_err(|need| Error::new(format!("'{}' needs {need}, which the device lacks", foreign.name)))?;

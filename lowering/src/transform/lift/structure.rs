@@ -17,10 +17,10 @@ use super::loops::Loops;
 
 /// Arms that are this deep leave their blocks to be guarded further out. A long chain of early exits
 /// would otherwise nest without bound.
-const DEEPEST_ARM: usize = 40;
+const MAX_ARM_DEPTH: usize = 40;
 /// A switch whose cases share more targets than this becomes comparisons, as each arm would need a
 /// flag for each.
-const MOST_SHARED_TARGETS: usize = 8;
+const MAX_SHARED_TARGETS: usize = 8;
 
 /// Leaves the region with one block, and returns the new loops, conditionals and negations, each after
 /// those inside and before it. Values may then be used outside their scope.
@@ -236,8 +236,8 @@ impl Structurer<'_> {
         arrivals: &mut Arrivals,
     ) -> Option<Op> {
         let is_own = |target: &Target| matches!(*target, Target::Block(position) if self.forward_edges[position] == 1);
-        let shared = jumps.iter().map(|jump| jump.0).filter(|target| !is_own(target) || self.depth >= DEEPEST_ARM);
-        let is_plain = shared.collect::<std::collections::BTreeSet<_>>().len() <= MOST_SHARED_TARGETS
+        let shared = jumps.iter().map(|jump| jump.0).filter(|target| !is_own(target) || self.depth >= MAX_ARM_DEPTH);
+        let is_plain = shared.collect::<std::collections::BTreeSet<_>>().len() <= MAX_SHARED_TARGETS
             && keys.iter().collect::<FxHashSet<_>>().len() == keys.len();
         if is_plain
             && keys.len() > 1
@@ -279,7 +279,7 @@ impl Structurer<'_> {
                 Start::Place(position, arrival) => self.place(b, position, &arrival.arguments, &mut inside)?,
                 Start::Skip => {}
             }
-            if self.depth < DEEPEST_ARM {
+            if self.depth < MAX_ARM_DEPTH {
                 self.place_ready(b, &mut inside)?;
             }
             arms.push(inside);
