@@ -21,6 +21,8 @@ mod docs;
 mod engine;
 mod footprint;
 #[cfg(feature = "jit")]
+mod instructions;
+#[cfg(feature = "jit")]
 mod kernels;
 #[cfg(feature = "jit")]
 mod large;

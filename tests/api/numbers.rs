@@ -8,7 +8,9 @@ use spirula::dialects::scf::ScfBuild;
 use spirula::dialects::vector::VectorBuild;
 use spirula::dialects::{math, registry};
 use spirula::ir::prelude::*;
-use spirula::{Engine, Options};
+use spirula::{CpuLevel, Engine, Options};
+
+use crate::support::wide_levels;
 
 /// How many sets of operands each op gets.
 const SAMPLES: usize = 32;
@@ -96,15 +98,24 @@ impl Random {
 struct Case {
     evaluator: Evaluator,
     operands: Vec<[u128; 3]>,
+    /// The last operand, if it is the same in all samples and is built as a constant.
+    constant: Option<u128>,
 }
 
 impl Case {
-    fn new(evaluator: Evaluator, random: &mut Random) -> Option<Case> {
+    fn new(evaluator: Evaluator, constant: Option<u128>, random: &mut Random) -> Option<Case> {
         let numbers = operand_numbers(&evaluator);
-        let draws = (0..SAMPLES * 100)
-            .map(|_| std::array::from_fn(|at| numbers.get(at).map_or(0, |&number| random.bits(number))));
+        let mut draw = |at: usize| match constant.filter(|_| at + 1 == numbers.len()) {
+            Some(constant) => constant,
+            None => numbers.get(at).map_or(0, |&number| random.bits(number)),
+        };
+        let draws = (0..SAMPLES * 100).map(|_| std::array::from_fn(&mut draw));
         let operands: Vec<_> = draws.filter(|&operands| evaluator.apply(operands).is_ok()).take(SAMPLES).collect();
-        (operands.len() == SAMPLES).then_some(Case { evaluator, operands })
+        (operands.len() == SAMPLES).then_some(Case { evaluator, operands, constant })
+    }
+
+    fn fits_a_word(&self) -> bool {
+        self.evaluator.input.width().max(self.evaluator.output.width()) <= 64
     }
 
     /// Builds the op on integers that hold its operands' bits, and gives its result's bits as `holder`.
@@ -112,6 +123,10 @@ impl Case {
         let ty = |b: &mut Builder, number: Number| {
             [Number::Int(number.width()), number].map(|it| it.ty(b)).map(|lane| b.with_element_type(holder, lane))
         };
+        let mut operands = Values::from(operands);
+        if let Some(constant) = self.constant {
+            operands[operand_numbers(&self.evaluator).len() - 1] = b.const_bits(holder, constant);
+        }
         let typed = |(&bits, number): (&Value, Number)| {
             let [integer, own] = ty(b, number);
             let narrow = b.resize(bits, integer, false);
@@ -142,13 +157,16 @@ impl Case {
     }
 }
 
-/// `@run(operands, results)` runs every case, `lanes` samples at a time or else on scalars.
-fn program(cases: &[Case], lanes: Option<i64>) -> Module {
+/// `@run(operands, results)` runs every case on buffers of `word`, `lanes` samples at a time or else on scalars.
+fn program(cases: &[Case], word: Type, lanes: Option<i64>) -> Module {
     let mut m = Module::new(registry());
-    let (buffer, place) = (m.memref_type(&[DYNAMIC], Type::I128, None, None), Point::End(m.body(m.root())));
-    let holder = lanes.map_or(Type::I128, |lanes| m.vector_type(&[lanes], Type::I128));
+    let (buffer, place) = (m.memref_type(&[DYNAMIC], word, None, None), Point::End(m.body(m.root())));
+    let (holder, pair) = (lanes.map_or(word, |lanes| m.vector_type(&[lanes], word)), m.vector_type(&[2], word));
     Builder::new(&mut m, place, Loc::UNKNOWN).function("run", &[buffer; 2], &[], |b, buffers| {
-        let [start, end, step] = [0, SAMPLES as i64, lanes.unwrap_or(1)].map(|it| b.const_index(it));
+        let [start, end, step] = [0, covered(lanes) as i64, lanes.unwrap_or(1)].map(|it| b.const_index(it));
+        // With a vector in it, even a function on scalars goes to the generator for vectors. The first case overwrites it.
+        let first = b.vector_load(pair, buffers[0], &[start]);
+        b.vector_store(first, buffers[1], &[start]);
         for (number, case) in cases.iter().enumerate() {
             b.for_each(start, end, step, |b, sample| {
                 let operands = [0, 1, 2].map(|operand| {
@@ -168,14 +186,24 @@ fn program(cases: &[Case], lanes: Option<i64>) -> Module {
     m
 }
 
-fn check_compiled(cases: &[Case], lanes: Option<i64>, level: u8) {
-    let engine = Engine::new(program(cases, lanes), &Options::new().optimization(level)).unwrap();
+/// How many samples fill whole vectors.
+fn covered(lanes: Option<i64>) -> usize {
+    SAMPLES - SAMPLES % lanes.unwrap_or(1) as usize
+}
+
+fn check_compiled<W>(cases: &[Case], lanes: Option<i64>, options: &Options, how: &str)
+where
+    W: spirula::jit::Element + Copy + Default + TryFrom<u128> + Into<u128>,
+{
+    let word = if size_of::<W>() == 8 { Type::I64 } else { Type::I128 };
+    let engine = Engine::new(program(cases, word, lanes), options).unwrap();
     let columns =
         cases.iter().flat_map(|case| (0..3).flat_map(|at| case.operands.iter().map(move |operands| operands[at])));
-    let (operands, mut results): (Vec<u128>, _) = (columns.collect(), vec![0u128; cases.len() * SAMPLES]);
-    engine.function::<(&[u128], &mut [u128]), ()>("run").unwrap().call((&operands, &mut results)).unwrap();
+    let operands: Vec<W> = columns.map(|bits| W::try_from(bits).unwrap_or_default()).collect();
+    let mut results = vec![W::default(); cases.len() * SAMPLES];
+    engine.function::<(&[W], &mut [W]), ()>("run").unwrap().call((&operands, &mut results)).unwrap();
     for (case, results) in cases.iter().zip(results.chunks(SAMPLES)) {
-        case.check(&format!("lanes {lanes:?}, level {level}"), results.iter().copied());
+        case.check(&format!("lanes {lanes:?}, {how}"), results[..covered(lanes)].iter().map(|&bits| bits.into()));
     }
 }
 
@@ -201,10 +229,10 @@ fn check(numbers: impl IntoIterator<Item = Number>) {
     let mut random = Random(1);
     for number in numbers {
         let evaluators = operations().into_iter().flat_map(|operation| evaluators(operation, number));
-        let cases: Vec<_> = evaluators.filter_map(|evaluator| Case::new(evaluator, &mut random)).collect();
+        let cases: Vec<_> = evaluators.filter_map(|evaluator| Case::new(evaluator, None, &mut random)).collect();
         assert!(cases.len() > 30, "{number:?} has only {} cases", cases.len());
-        check_compiled(&cases, None, 0);
-        check_compiled(&cases, Some(4), 2);
+        check_compiled::<u128>(&cases, None, &Options::new().optimization(0), "unoptimized");
+        check_compiled::<u128>(&cases, Some(4), &Options::new().cpu(CpuLevel::Baseline), "baseline");
         cases.iter().for_each(check_folded);
     }
 }
@@ -227,4 +255,46 @@ fn floats_of_16_bits() {
 #[test]
 fn small_floats_with_each_sort_of_special_value() {
     check([FloatKind::F8E4M3FN, FloatKind::F8E5M2FNUZ, FloatKind::F4E2M1FN].map(Number::Float));
+}
+
+/// Each op that has an instruction or a formula of its own: on scalars, and on vectors that fill part
+/// of a register, one, and several.
+fn check_at_full_width(numbers: impl IntoIterator<Item = Number>) {
+    let mut random = Random(2);
+    for number in numbers {
+        let mut cases = Vec::new();
+        let operations = operations().into_iter().filter(|operation| !matches!(operation, Operation::Function(_)));
+        for evaluator in operations.flat_map(|operation| evaluators(operation, number)) {
+            let constants = match evaluator.operation {
+                Operation::Int(int) if int.divides() => vec![1, 2, 3, 7, 10, 64, number.mask() - 4, number.mask() / 2 + 1],
+                Operation::Int(_) | Operation::Float(_) if operand_numbers(&evaluator).len() == 2 => {
+                    vec![0, 5, random.bits(evaluator.last_input)]
+                }
+                _ => Vec::new(),
+            };
+            let constants = constants.into_iter().map(|bits| Some(bits & evaluator.last_input.mask())).chain([None]);
+            cases.extend(constants.filter_map(|constant| Case::new(evaluator, constant, &mut random)));
+        }
+        cases.retain(Case::fits_a_word);
+        for level in wide_levels() {
+            for lanes in [None, Some(3), Some(8), Some(32)] {
+                check_compiled::<u64>(&cases, lanes, &Options::new().cpu(level), &level.to_string());
+            }
+        }
+    }
+}
+
+#[test]
+fn narrow_integers_at_full_width() {
+    check_at_full_width([1, 8, 16].map(Number::Int));
+}
+
+#[test]
+fn wide_integers_at_full_width() {
+    check_at_full_width([32, 64].map(Number::Int));
+}
+
+#[test]
+fn floats_at_full_width() {
+    check_at_full_width([Number::Float(FloatKind::F16), Number::F32, Number::F64]);
 }

@@ -23,3 +23,16 @@ pub fn has(tool: &str) -> bool {
 fn is_usable_vulkan(line: &str) -> bool {
     line.starts_with("vulkan") && !line.contains("unavailable")
 }
+
+/// The levels above the baseline that this processor has. It says which it lacks, and skips those in CI too.
+#[cfg(feature = "jit")]
+#[allow(dead_code, reason = "only the tests of the library ask for it")]
+pub fn wide_levels() -> impl Iterator<Item = spirula::CpuLevel> {
+    [spirula::CpuLevel::Avx2, spirula::CpuLevel::Avx512].into_iter().filter(|&level| {
+        let is_there = level <= spirula::jit::cpu_level();
+        if !is_there {
+            eprintln!("skipped: this processor does not have {level}");
+        }
+        is_there
+    })
+}

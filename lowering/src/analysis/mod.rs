@@ -13,6 +13,7 @@
 //! | `uniformity` | How does a value differ between lanes or threads? |
 
 pub(crate) mod accesses;
+pub(crate) mod addresses;
 pub(crate) mod aliasing;
 pub(crate) mod branches;
 pub(crate) mod dependence;

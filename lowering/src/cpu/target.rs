@@ -55,8 +55,10 @@ pub struct CpuTarget {
     pub vector_registers: i64,
     /// Whether masks have registers of their own, which any instruction can obey.
     pub has_masks: bool,
-    /// Whether one instruction loads from a vector of addresses.
+    /// Whether one instruction loads from a vector of addresses, and whether accesses can obey a mask.
     pub has_gathers: bool,
+    /// Whether lanes of any size move and change their size cheaply.
+    pub has_shuffles: bool,
     /// Whether one instruction converts between `f16` and `f32`.
     pub has_f16: bool,
     /// The unit in which caches hold memory.
@@ -75,6 +77,7 @@ impl CpuTarget {
         vector_registers: 16,
         has_masks: false,
         has_gathers: false,
+        has_shuffles: false,
         has_f16: false,
         cache_line_bytes: 64,
         l1_bytes: 32 << 10,
@@ -89,7 +92,7 @@ impl CpuTarget {
 
     /// The processors of a level.
     pub const fn new(level: CpuLevel) -> CpuTarget {
-        let avx2 = CpuTarget { level, vector_bits: 256, has_gathers: true, has_f16: true, ..Self::BASELINE };
+        let avx2 = CpuTarget { level, vector_bits: 256, has_gathers: true, has_shuffles: true, has_f16: true, ..Self::BASELINE };
         match level {
             CpuLevel::Baseline => Self::BASELINE,
             CpuLevel::Avx2 => avx2,
@@ -109,9 +112,14 @@ impl CpuTarget {
         self.vector_bits / bits
     }
 
-    /// The most iterations that run side by side.
+    /// The most iterations that run side by side, in a loop on 32-bit numbers.
     pub const fn max_lanes(&self) -> i64 {
         Self::MAX_REGISTERS_PER_VALUE * self.lanes(32)
+    }
+
+    /// The most iterations that run side by side in any loop.
+    pub const fn max_byte_lanes(&self) -> i64 {
+        if self.has_shuffles { 2 * self.lanes(8) } else { self.max_lanes() }
     }
 
     /// The vector registers that a loop can keep values in, besides those that it computes with.

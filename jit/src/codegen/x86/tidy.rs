@@ -15,8 +15,8 @@ use rustc_hash::FxHashMap;
 
 use super::machine::*;
 
-/// The longest chain of steps that is copied into a cold block. The copies are trees, so their size doubles with it.
-const MAX_SUNK_CHAIN: u8 = 5;
+/// The longest chain of steps that moves to its user. Copies in cold blocks are trees, whose size doubles with it.
+const MAX_CHAIN: u8 = 5;
 
 /// Who needs a register's value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,14 +31,17 @@ pub(super) fn tidy(function: &mut Function) {
     let uses = remove_unneeded(function);
     for label in 0..function.blocks.len() {
         let Block { steps, exit, .. } = &mut function.blocks[label];
-        let (steps, mut exit) = (std::mem::take(steps), std::mem::take(exit));
-        let mut placer =
-            Placer { function, uses: &uses, placed: Vec::new(), loads: Vec::new(), waiting: <_>::default() };
-        steps.into_iter().for_each(|step| placer.place(step));
+        let (mut steps, mut exit) = (std::mem::take(steps), std::mem::take(exit));
+        let (placed, order, waiting) = Default::default();
+        let mut placer = Placer { function, uses: &uses, placed, order, waiting };
+        let last = steps.pop_if(|_| !matches!(exit, Exit::Jump(..)));
+        steps.into_iter().for_each(|step| placer.offer(step));
+        let last = last.map(|step| placer.prepare(step));
+        placer.place_waiting(|_| true);
+        placer.placed.extend(last);
         if let Exit::Jump(_, arguments) = &mut exit {
             arguments.iter_mut().for_each(|argument| placer.provide(argument));
         }
-        placer.place_loads();
         (function.blocks[label].steps, function.blocks[label].exit) = (placer.placed, exit);
     }
 }
@@ -60,7 +63,7 @@ fn remove_unneeded(function: &mut Function) -> Vec<u32> {
             let may_float = !block.is_cold && step.effect == Effect::None;
             match step.result.filter(|_| step.effect != Effect::Write).map(|result| (result, needs[result.vreg()])) {
                 Some((_, Need::Nobody)) => {}
-                Some((result, Need::Cold(chain))) if may_float && chain < MAX_SUNK_CHAIN => {
+                Some((result, Need::Cold(chain))) if may_float && chain < MAX_CHAIN => {
                     step.inputs().for_each(|input| note(&mut needs, *input, Need::Cold(chain + 1)));
                     function.floating.insert(result, step);
                 }
@@ -80,34 +83,50 @@ struct Placer<'a> {
     function: &'a mut Function,
     uses: &'a [u32],
     placed: Vec<Step>,
-    /// The results of the loads since the last write, in order.
-    loads: Vec<VReg>,
-    /// Those loads that no step has needed yet.
-    waiting: FxHashMap<VReg, Step>,
+    /// The results of the steps that have had to wait, in order.
+    order: Vec<VReg>,
+    /// Those that no step has needed yet, each with the length of the chain that waits for it.
+    waiting: FxHashMap<VReg, (Step, u8)>,
 }
 
 impl Placer<'_> {
-    fn place(&mut self, mut step: Step) {
+    /// Places a step, or lets it wait for its first user. Scalars wait so that a vector's lanes go
+    /// through the few general registers one by one.
+    fn offer(&mut self, mut step: Step) {
+        let chain = step.inputs().filter_map(|input| self.waiting.get(&input.vreg)).map(|it| it.1 + 1).max().unwrap_or(0);
+        let may_wait = |result: &VReg| match step.effect {
+            Effect::Load(_) => true,
+            Effect::None => result.class() == INTEGERS && self.uses[result.vreg()] == 1,
+            Effect::Read | Effect::Write => false,
+        };
+        if let Some(result) = step.result.filter(|result| may_wait(result) && chain < MAX_CHAIN) {
+            self.order.push(result);
+            self.waiting.insert(result, (step, chain));
+            return;
+        }
+        let step = self.prepare(step);
+        match step.effect {
+            Effect::Write => self.place_waiting(|waiting| waiting.effect != Effect::None),
+            // What reads a counter must not wait past the step that advances it.
+            Effect::Read => self.place_waiting(|waiting| waiting.effect == Effect::None),
+            Effect::None | Effect::Load(_) => {}
+        }
+        self.placed.push(step);
+    }
+
+    /// Places what a step needs.
+    fn prepare(&mut self, mut step: Step) -> Step {
         if let Some(arg) = step.args_mut().find(|arg| matches!(arg, Arg::Source(..))) {
             self.fold(arg);
         }
         step.inputs().for_each(|input| self.provide(input));
-        match step.effect {
-            Effect::Load(_) => {
-                self.loads.extend(step.result);
-                self.waiting.extend(step.result.map(|result| (result, step)));
-                return;
-            }
-            Effect::Write => self.place_loads(),
-            Effect::None | Effect::Read => {}
-        }
-        self.placed.push(step);
+        step
     }
 
     /// Turns a source into a memory operand, if it is a constant or a load with no other use.
     fn fold(&mut self, arg: &mut Arg) {
         let Arg::Source(Reg { vreg, .. }, bytes) = *arg else { return };
-        let only_here = self.waiting.get(&vreg).filter(|_| self.uses[vreg.vreg()] == 1);
+        let only_here = self.waiting.get(&vreg).map(|waiting| &waiting.0).filter(|_| self.uses[vreg.vreg()] == 1);
         let load = only_here.or_else(|| self.function.floating.get(&vreg));
         if let Some(load) = load.filter(|load| matches!(load.effect, Effect::Load(loaded) if loaded >= bytes)) {
             *arg = load.instructions[0].args[1];
@@ -117,8 +136,9 @@ impl Placer<'_> {
 
     /// Sees to it that an input has been computed.
     fn provide(&mut self, input: &mut Reg) {
-        if let Some(load) = self.waiting.remove(&input.vreg) {
-            self.placed.push(load);
+        if let Some((step, _)) = self.waiting.remove(&input.vreg) {
+            let step = self.prepare(step);
+            self.placed.push(step);
         } else if let Some(mut copy) = self.function.floating.get(&input.vreg).cloned() {
             copy.inputs().for_each(|input| self.provide(input));
             input.vreg = self.function.new_register(input.vreg.class());
@@ -126,7 +146,13 @@ impl Placer<'_> {
         }
     }
 
-    fn place_loads(&mut self) {
-        self.placed.extend(self.loads.drain(..).filter_map(|load| self.waiting.remove(&load)));
+    fn place_waiting(&mut self, is_due: impl Fn(&Step) -> bool) {
+        for vreg in std::mem::take(&mut self.order) {
+            match self.waiting.get(&vreg) {
+                Some((step, _)) if is_due(step) => self.provide(&mut Reg { vreg, bytes: 0 }),
+                Some(_) => self.order.push(vreg),
+                None => {}
+            }
+        }
     }
 }

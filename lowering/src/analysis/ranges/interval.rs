@@ -49,7 +49,7 @@ impl Interval {
     }
 
     /// What an op of this width gives, before it wraps; `None` if anything is possible.
-    pub(super) fn apply(op: IntOp, a: Interval, b: Interval, width: u32) -> Option<Interval> {
+    pub(crate) fn apply(op: IntOp, a: Interval, b: Interval, width: u32) -> Option<Interval> {
         let both_nonnegative = a.low >= 0 && b.low >= 0;
         let shift = b.constant().filter(|shift| (0..width.into()).contains(shift));
         let ones_up_to = |high: i128| (high as u128 + 1).next_power_of_two() as i128 - 1;

@@ -11,6 +11,7 @@ use spirula_dialects::rt;
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
+use crate::analysis::trips::constant_trip_count;
 use crate::analysis::uniformity::is_repeatable;
 
 /// Limits the search through a condition, whose terms may be shared many times over.
@@ -123,6 +124,10 @@ fn narrow(b: &mut Builder, op: scf::For, guard: scf::If) {
         return;
     }
     let (lower, upper, one) = (op.lower_bound(b), op.upper_bound(b), op.step(b));
+    if let Some(trips) = constant_trip_count(b, op) {
+        // The new bounds will not show how few trips there are.
+        rt::Parallelism::lockstep(rt::Parallelism::of(b, op).lanes.min(trips)).set(b, op);
+    }
     let yes = b.const_bool(true);
     let may_run = invariant.iter().fold(yes, |all, &term| b.andi(all, term));
     let start = b.select(may_run, lower, upper);

@@ -32,7 +32,7 @@ const STACK_BUDGET: u64 = 64 << 10;
 /// The alignment of a leaf's stack buffers: a cache line.
 const STACK_ALIGNMENT: i64 = 64;
 /// A longer vector spends its life on the stack, whatever the registers' width.
-const MAX_LANES: i64 = 1024;
+const MAX_LANES: i64 = 4096;
 
 /// Makes the leaves inside `root`, which must be expanded to the core for the same target.
 pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {

@@ -2,22 +2,33 @@
 
 use smallvec::smallvec;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::rt;
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_dialects::vector::{CombiningKind, VectorBuild};
+use spirula_dialects::{memref, rt};
 use spirula_ir::prelude::*;
 
 use super::Widener;
-use super::guesses::all_of;
+use super::speculation::all_of;
 use super::values::any;
-use crate::analysis::uniformity::Control;
+use crate::analysis::uniformity::{Control, is_repeatable};
+use crate::cpu::CpuTarget;
 
 /// An arm of no more ops than this costs less to run than to skip.
 const MAX_FLATTENED_OPS: usize = 12;
 
 /// Whether an arm of an `scf.if` should run even if no lane takes it.
-pub(in crate::cpu) fn can_flatten(m: &Module, arm: Block) -> bool {
+pub(super) fn can_flatten(m: &Module, arm: Block) -> bool {
     m.ops(arm).enumerate().all(|(count, op)| count <= MAX_FLATTENED_OPS && m.has(op, Traits::PURE))
+}
+
+/// Whether an `scf.while` gets a copy with no mask, for the trips that all lanes take. That pays if it
+/// accesses memory, and needs a test that can run twice.
+pub(super) fn has_unmasked_copy(m: &Module, target: &CpuTarget, op: Op) -> bool {
+    let is_harmless = |op| !m.regions(op).is_empty() || is_repeatable(m, op) || m.has(op, Traits::TERMINATOR);
+    let mut test = m.ops(m.body(op)).flat_map(|op| std::iter::once(op).chain(m.descendants(op)));
+    target.has_gathers
+        && test.all(|op| is_harmless(op) || m.is::<rt::Check>(op))
+        && m.descendants(op).any(|op| m.is::<memref::Load>(op) || m.is::<memref::Store>(op))
 }
 
 impl Widener<'_> {
@@ -30,20 +41,26 @@ impl Widener<'_> {
             (Control::Agreeing, _) => self.agreeing_for(b, scf::For(op)),
             (Control::Masked, scf::If::KIND) => self.masked_if(b, op),
             (Control::Masked, scf::For::KIND) => self.masked_for(b, scf::For(op)),
-            (Control::Masked, _) => self.masked_while(b, op),
+            (Control::Masked, _) => {
+                let mut inits = self.carry(b, &Values::from(b.operands(op)), &Values::from(b.arguments(b.body(op))));
+                if self.mask.is_none() && has_unmasked_copy(b, &self.tools.target, op) {
+                    inits = self.agreeing_while(b, op, &inits);
+                }
+                self.masked_while(b, op, &inits)
+            }
         }
     }
 
-    /// Builds an `scf.if` that gives the results of `op` as vectors.
+    /// Builds an `scf.if` that gives vectors with lanes of these types.
     pub(super) fn branch(
         &mut self,
         b: &mut Builder,
         condition: Value,
-        op: Op,
+        lanes: &[Type],
         then: impl FnOnce(&mut Self, &mut Builder) -> Values,
         otherwise: impl FnOnce(&mut Self, &mut Builder) -> Values,
     ) -> Op {
-        let types: Types = b.result_types(op).into_iter().map(|ty| self.vector_type(b, ty)).collect();
+        let types: Types = lanes.iter().map(|&ty| self.vector_type(b, ty)).collect();
         let branch = b.create(scf::If::DEF, &[condition], &types);
         self.fill(b, b.region(branch, 0), &[], then);
         self.fill(b, b.region(branch, 1), &[], otherwise);
@@ -105,7 +122,12 @@ impl Widener<'_> {
     }
 
     fn agreeing_if(&mut self, b: &mut Builder, op: Op) -> Values {
-        let condition = b.operand(op, 0);
+        let (condition, types) = (b.operand(op, 0), b.result_types(op));
+        let has_masks = self.tools.target.has_gathers && !rt::is_likely(b, op);
+        let mut arms = b.regions(op).iter().filter_map(|&arm| b.entry_block(arm));
+        if has_masks && (self.mask.is_some() || arms.all(|arm| can_flatten(b, arm))) {
+            return self.masked_if(b, op);
+        }
         let (all_take, test) = (self.surely_all(b, condition), self.pending_test(condition));
         let taken = |this: &mut Self, b: &mut Builder| {
             this.assume(b, all_take);
@@ -115,9 +137,10 @@ impl Widener<'_> {
         if rt::is_likely(b, op) {
             return self.unless_surprised(b, Some(all_take), op, taken);
         }
+        let disagreeing = |this: &mut Self, b: &mut Builder| if has_masks { this.masked_if(b, op) } else { this.serially(b, op) };
         let not_all =
-            |this: &mut Self, b: &mut Builder| this.unless_surprised(b, test, op, |this, b| this.arm(b, op, 1));
-        let branch = self.branch(b, all_take, op, taken, not_all);
+            |this: &mut Self, b: &mut Builder| this.if_likely(b, test, &types, |this, b| this.arm(b, op, 1), disagreeing);
+        let branch = self.branch(b, all_take, &types, taken, not_all);
         b.results(branch).to_values()
     }
 
@@ -126,14 +149,19 @@ impl Widener<'_> {
         let negated = b.not(condition);
         let [taken, not_taken] = [(0, condition), (1, negated)].map(|(index, enters)| {
             let mask = self.masked(b, enters);
-            let masked_arm = |this: &mut Self, b: &mut Builder| this.scoped(Some(mask), |this| this.arm(b, op, index));
+            let masked_arm = |this: &mut Self, b: &mut Builder| this.scoped(Some(mask), |this| {
+                if index == 0 {
+                    this.learn(b, b.operand(op, 0));
+                }
+                this.arm(b, op, index)
+            });
             if b.entry_block(b.region(op, index)).is_none_or(|arm| can_flatten(b, arm)) {
                 return masked_arm(self, b);
             }
             let skip =
                 |this: &mut Self, b: &mut Builder| b.result_types(op).iter().map(|&ty| this.zeros(b, ty)).collect();
             let any_enters = any(b, mask);
-            let branch = self.branch(b, any_enters, op, masked_arm, skip);
+            let branch = self.branch(b, any_enters, &b.result_types(op), masked_arm, skip);
             b.results(branch).to_values()
         });
         taken.iter().zip(not_taken).map(|(&taken, not_taken)| b.select(condition, taken, not_taken)).collect()
@@ -192,7 +220,7 @@ impl Widener<'_> {
                 copy
             })
         };
-        self.if_likely(b, Some(is_done), op.0, |_, _| so_far.clone(), finish_lanes)
+        self.if_likely(b, Some(is_done), &b.result_types(op), |_, _| so_far.clone(), finish_lanes)
     }
 
     /// Runs as long as the lane with the highest upper bound.
@@ -216,9 +244,36 @@ impl Widener<'_> {
         })
     }
 
+    /// Runs the trips that all lanes take, and returns what the next trip would start with.
+    fn agreeing_while(&mut self, b: &mut Builder, op: Op, inits: &[Value]) -> Values {
+        let (before, after) = (b.body(op), scf::While(op).after_block(b));
+        let [before_arguments, after_arguments] = [before, after].map(|block| Values::from(b.arguments(block)));
+        let own_types = b.types_of(inits);
+        let after_types: Types = own_types.iter().copied().chain(self.carried_types(b, &after_arguments)).collect();
+        let copy = b.create(scf::While::DEF, inits, &after_types);
+        let region = b.region(copy, 0);
+        let wide_before = b.append_block(region, &own_types);
+        let mut forwarded = Values::from(b.arguments(wide_before));
+        b.at(Point::End(wide_before), |b| {
+            self.scoped(None, |this| {
+                this.bind(&before_arguments, &forwarded);
+                let handed = this.block(b, before);
+                let all_go_on = this.surely_all(b, handed[0]);
+                forwarded.extend(this.carry(b, &handed[1..], &after_arguments));
+                scf::Condition::build(b, all_go_on, &forwarded);
+            });
+        });
+        self.fill(b, b.region(copy, 1), &after_types, |this, b| {
+            this.bind(&after_arguments, &b.arguments(b.block())[inits.len()..]);
+            let handed = this.block(b, after);
+            this.carry(b, &handed, &before_arguments)
+        });
+        b.results(copy).take(inits.len()).collect()
+    }
+
     /// Runs until the last lane stops. A lane that has stopped computes on, and only the results
     /// that it stopped with are kept from change.
-    fn masked_while(&mut self, b: &mut Builder, op: Op) -> Values {
+    fn masked_while(&mut self, b: &mut Builder, op: Op, own_inits: &[Value]) -> Values {
         let (before, after) = (b.body(op), scf::While(op).after_block(b));
         let [before_arguments, after_arguments] = [before, after].map(|block| Values::from(b.arguments(block)));
         let mut results: Values = b.result_types(op).iter().map(|&ty| self.zeros(b, ty)).collect();
@@ -231,7 +286,7 @@ impl Widener<'_> {
         let own = inits.len();
         let mut after_types = b.types_of(&inits);
         after_types.extend(self.carried_types(b, &after_arguments));
-        inits.extend(self.carry(b, &Values::from(b.operands(op)), &before_arguments));
+        inits.extend_from_slice(own_inits);
 
         let copy = b.create(scf::While::DEF, &inits, &after_types);
         let (region, types) = (b.region(copy, 0), b.types_of(&inits));

@@ -1,13 +1,14 @@
 //! Loads, stores and atomics across lanes.
 
 use smallvec::smallvec;
-use spirula_dialects::arith::{self, ArithBuild, AtomicRmwKind};
+use spirula_dialects::arith::{ArithBuild, AtomicRmwKind};
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::vector::{CombiningKind, VectorBuild};
 use spirula_ir::prelude::*;
 
 use super::mirror::reversed;
-use super::{Widener, copy_with};
+use super::{Group, Widener, copy_with};
+use crate::analysis::ranges::Interval;
 use crate::analysis::reductions::combining_kind;
 use crate::analysis::uniformity::{Variation, Variations};
 use crate::cpu::kernels::is_on_own_stack;
@@ -37,7 +38,7 @@ impl Access {
 
 /// How to combine the lanes' operands of an atomic, if they aim at one element and one update can
 /// do for all. Float sums keep their order, which takes memory that no other thread sees.
-pub(in crate::cpu) fn combines_lanes(m: &Module, variations: &Variations, op: Op) -> Option<CombiningKind> {
+pub(super) fn combines_lanes(m: &Module, variations: &Variations, op: Op) -> Option<CombiningKind> {
     let (kind, access) = (m.cast::<memref::AtomicRmw>(op)?.kind(m), Access::of(m, variations, op)?);
     let is_ordered = matches!(kind, AtomicRmwKind::AddF | AtomicRmwKind::MulF);
     let has_instruction = !matches!(kind, AtomicRmwKind::MinNumF | AtomicRmwKind::MaxNumF);
@@ -54,78 +55,102 @@ impl Widener<'_> {
         let access =
             Access::of(b, self.variations, op).filter(|_| combining.is_some() || !b.is::<memref::AtomicRmw>(op));
         let Some(access) = access else { return self.serially(b, op) };
-        self.unless_surprised(b, self.pending_test(access.index), op, |this, b| match (access.value, combining) {
-            (None, _) => smallvec![this.load(b, access)],
+        let expected = |this: &mut Self, b: &mut Builder| match (access.value, combining) {
             (Some(value), Some(kind)) => smallvec![this.combined_atomic(b, memref::AtomicRmw(op), access, value, kind)],
-            (Some(value), None) => {
-                this.store(b, op, access, value);
-                Values::new()
-            }
-        })
+            _ => this.contiguous(b, op, access).into_iter().collect(),
+        };
+        let otherwise = |this: &mut Self, b: &mut Builder| match this.tools.target.has_gathers && combining.is_none() {
+            true => this.scattered(b, op).into_iter().collect(),
+            false => this.serially(b, op),
+        };
+        self.if_likely(b, self.pending_test(access.index), &b.result_types(op), expected, otherwise)
     }
 
-    fn load(&mut self, b: &mut Builder, Access { buffer, index, .. }: Access) -> Value {
-        let (element, first) = (b.element_type(b.ty(buffer)), self.first(index));
+    /// Widens a group of loads or stores, and binds their results.
+    pub(super) fn grouped_access(&mut self, b: &mut Builder, group: &Group) {
+        let (index, members) = (group.first.index, group.members.iter());
+        let results: Values = members.flat_map(|member| b.results(member.0)).collect();
+        let stride = self.variations.of(index).stride();
+        let (expected, otherwise) = (
+            |this: &mut Self, b: &mut Builder| this.group(b, group, stride),
+            |this: &mut Self, b: &mut Builder| this.group(b, group, None),
+        );
+        let loaded = self.if_likely(b, self.pending_test(index), &b.types_of(&results), expected, otherwise);
+        self.bind(&results, &loaded);
+    }
+
+    /// An access whose speculation holds. It is one instruction if its lanes are neighbours, or all the same.
+    fn contiguous(&mut self, b: &mut Builder, op: Op, Access { buffer, index, value }: Access) -> Option<Value> {
+        let stride = self.variations.of(index).stride();
+        let Some(stride) = stride.filter(|&it| it == 0 || it == 1 || it == -1 && self.mask.is_none()) else {
+            return self.scattered(b, op);
+        };
+        let element = b.element_type(b.ty(buffer));
         let (ty, buffer) = (self.vector_type(b, element), self.first(buffer));
-        let variation = self.variations.of(index);
-        match (variation.stride(), self.mask) {
-            (Some(0), _) => {
-                let scalar = b.load(buffer, &[first]);
-                self.splat(b, scalar)
-            }
-            (Some(1), None) => b.vector_load(ty, buffer, &[first]),
-            (Some(1), Some(mask)) => {
-                let zeros = self.zeros(b, element);
-                b.masked_load(buffer, &[first], mask, zeros)
-            }
-            (Some(-1), None) => {
-                let last = self.last(b, index);
-                let backwards = b.vector_load(ty, buffer, &[last]);
-                reversed(b, backwards)
-            }
-            (_, None) if variation != Variation::Varying => {
-                let load_lane = |lane| {
-                    let at = self.lane(b, index, lane);
-                    b.load(buffer, &[at])
-                };
-                let elements: Values = (0..self.lanes()).map(load_lane).collect();
-                b.from_elements(&elements, ty)
-            }
-            _ => {
-                let ((base, offsets, mask), zeros) = (self.addresses(b, index), self.zeros(b, element));
-                b.gather(buffer, &[base], offsets, mask, zeros)
-            }
-        }
-    }
-
-    fn store(&mut self, b: &mut Builder, op: Op, Access { buffer, index, .. }: Access, value: Value) {
-        let (buffer, first, variation) = (self.first(buffer), self.first(index), self.variations.of(index));
-        if variation.stride() == Some(0) {
-            match self.variations.is_uniform(value) {
-                true => b.store(self.first(value), buffer, &[first]),
-                false => _ = self.serially(b, op),
-            }
-            return;
-        }
-        let vector = self.vector(b, value);
-        match (variation.stride(), self.mask) {
-            (Some(1), None) => b.vector_store(vector, buffer, &[first]),
-            (Some(1), Some(mask)) => b.masked_store(vector, buffer, &[first], mask),
-            (Some(-1), None) => {
-                let (backwards, last) = (reversed(b, vector), self.last(b, index));
-                b.vector_store(backwards, buffer, &[last]);
-            }
-            (_, None) if variation != Variation::Varying => {
-                for lane in 0..self.lanes() {
-                    let (element, at) = (b.extract(vector, &[lane]), self.lane(b, index, lane));
-                    b.store(element, buffer, &[at]);
+        let start = [if stride < 0 { self.last(b, index) } else { self.first(index) }];
+        let in_order = |b: &mut Builder, vector| if stride < 0 { reversed(b, vector) } else { vector };
+        let Some(value) = value else {
+            return Some(match (stride, self.mask) {
+                (0, _) => {
+                    let scalar = b.load(buffer, &start);
+                    self.splat(b, scalar)
+                }
+                (_, Some(mask)) => {
+                    let zeros = self.zeros(b, element);
+                    b.masked_load(buffer, &start, mask, zeros)
+                }
+                (_, None) => {
+                    let loaded = b.vector_load(ty, buffer, &start);
+                    in_order(b, loaded)
+                }
+            });
+        };
+        match (stride, self.mask) {
+            (0, _) if self.variations.is_uniform(value) => b.store(self.first(value), buffer, &start),
+            (0, _) => _ = self.serially(b, op),
+            (_, mask) => {
+                let vector = self.vector(b, value);
+                let vector = in_order(b, vector);
+                match mask {
+                    Some(mask) => b.masked_store(vector, buffer, &start, mask),
+                    None => b.vector_store(vector, buffer, &start),
                 }
             }
-            _ => {
-                let (base, offsets, mask) = self.addresses(b, index);
-                b.scatter(vector, buffer, &[base], offsets, mask);
-            }
         }
+        None
+    }
+
+    /// An access of each lane's element by itself: with scalar addresses if the lanes step evenly, and
+    /// otherwise as a gather or a scatter.
+    pub(super) fn scattered(&mut self, b: &mut Builder, op: Op) -> Option<Value> {
+        let Access { buffer, index, value } = Access::of(b, self.variations, op).expect("it has a vector form");
+        let element = b.element_type(b.ty(buffer));
+        let (ty, buffer, stored) = (self.vector_type(b, element), self.first(buffer), value.map(|it| self.vector(b, it)));
+        if self.mask.is_none() && self.variations.of(index) != Variation::Varying && self.pending_test(index).is_none() {
+            let mut elements = Values::new();
+            for lane in 0..self.lanes() {
+                let at = [self.lane(b, index, lane)];
+                match stored.map(|vector| b.extract(vector, &[lane])) {
+                    Some(element) => b.store(element, buffer, &at),
+                    None => elements.push(b.load(buffer, &at)),
+                }
+            }
+            return stored.is_none().then(|| b.from_elements(&elements, ty));
+        }
+        let (base, offsets) = match self.scaled_offsets(b, index) {
+            (base, offsets, 1) => (base, offsets),
+            _ => (b.const_index(0), self.whole_index(b, index)),
+        };
+        let mask = self.mask.unwrap_or_else(|| {
+            let yes = b.const_bool(true);
+            self.splat(b, yes)
+        });
+        let Some(stored) = stored else {
+            let zeros = self.zeros(b, element);
+            return Some(b.gather(buffer, &[base], offsets, mask, zeros));
+        };
+        b.scatter(stored, buffer, &[base], offsets, mask);
+        None
     }
 
     /// Updates the element once. The result is unused, so any vector can stand for it.
@@ -154,37 +179,9 @@ impl Widener<'_> {
         terms
     }
 
-    /// An index as a gather or scatter takes it: a scalar base, each lane's offset, and the mask.
-    fn addresses(&mut self, b: &mut Builder, mut index: Value) -> (Value, Value, Value) {
-        let mask = self.mask.unwrap_or_else(|| {
-            let yes = b.const_bool(true);
-            self.splat(b, yes)
-        });
-        if self.variations.of(index) != Variation::Varying {
-            return (self.first(index), self.distances(b, index), mask);
-        }
-        let mut base = b.const_index(0);
-        while let Some(sum) = b.defined_by::<arith::AddI>(index) {
-            let terms = [sum.lhs(b), sum.rhs(b)];
-            let Some(uniform) = terms.iter().position(|&term| self.variations.is_uniform(term)) else { break };
-            (base, index) = (b.addi(base, self.first(terms[uniform])), terms[1 - uniform]);
-        }
-        let offsets = self.narrow_lanes(b, index).unwrap_or_else(|| self.vector(b, index));
-        (base, offsets, mask)
-    }
-
-    /// The lanes of an `index` as signed 32-bit integers, if it was extended from what fits those.
-    pub(super) fn narrow_lanes(&mut self, b: &mut Builder, index: Value) -> Option<Value> {
-        let cast = b.defining_op(index).filter(|_| b.ty(index) == Type::INDEX)?;
-        let source = *b.operands(cast).first()?;
-        let ty = self.vector_type(b, Type::I32);
-        match (b.kind(cast), b.ty(source)) {
-            (arith::IndexCast::KIND, Type::I32) => Some(self.vector(b, source)),
-            (arith::IndexCastUI::KIND, Type::I8 | Type::I16) => {
-                let narrower = self.vector(b, source);
-                Some(b.extui(narrower, ty))
-            }
-            _ => None,
-        }
+    /// The lanes of an `index`, as signed 32-bit integers if those hold them.
+    pub(super) fn whole_index(&mut self, b: &mut Builder, index: Value) -> Value {
+        let fits = self.interval(b, index).is_within(Interval::of_width(32));
+        self.truncated(b, index, if fits { 32 } else { 64 })
     }
 }

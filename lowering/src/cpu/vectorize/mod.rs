@@ -1,15 +1,20 @@
 //! Runs consecutive iterations of a loop side by side, on the lanes of vectors.
 //!
-//! The body is built again, op by op. A value that [steps](crate::analysis::uniformity) evenly stays one
-//! scalar, and only the others become vectors. Whatever has no vector form, and whatever follows a
-//! failed guess, runs [lane by lane](serial) as a copy of the scalar code; checks are exact for
-//! that reason.
+//! The body is built again, op by op. A value that [steps](crate::analysis::uniformity) evenly stays
+//! one scalar, and only the others become vectors. Where a [speculation] on that fails, a processor with
+//! masks and gathers uses those. Whatever has no vector form runs [lane by lane](serial) as a copy of
+//! the scalar code, and so does a check that fails, which is therefore exact.
 
+mod carried;
 mod control;
-mod guesses;
+mod estimate;
+mod groups;
+mod interleave;
 mod memory;
 mod mirror;
+mod narrow;
 mod serial;
+mod speculation;
 mod strips;
 mod values;
 
@@ -17,12 +22,23 @@ use rustc_hash::FxHashMap;
 use spirula_dialects::{cf, memref, rt, scf};
 use spirula_ir::prelude::*;
 
-pub(super) use self::control::can_flatten;
-pub(super) use self::memory::{Access, combines_lanes};
+pub(super) use self::estimate::wide_time;
+use self::groups::Group;
+pub use self::groups::group_accesses;
+use self::memory::Access;
 use self::serial::Scratch;
 pub use self::strips::widen_loops;
 use self::values::Stepped;
+use super::CpuTarget;
+use crate::analysis::ranges::{Interval, Ranges};
 use crate::analysis::uniformity::{Variation, Variations, is_repeatable};
+
+/// What all widened loops of a module share.
+struct Tools {
+    target: CpuTarget,
+    scratch: Scratch,
+    ranges: Ranges,
+}
 
 /// The ops of a block, but for its terminator.
 fn body_ops(m: &Module, block: Block) -> Vec<Op> {
@@ -32,12 +48,17 @@ fn body_ops(m: &Module, block: Block) -> Vec<Op> {
 /// Builds the wide form of scalar code. Its tables are keyed by the scalar code's values.
 struct Widener<'a> {
     variations: &'a Variations,
-    scratch: &'a mut Scratch,
+    tools: &'a mut Tools,
     stepped: FxHashMap<Value, Stepped>,
     /// Every varying value, and the stepping ones that were needed as vectors in an open region.
     vectors: FxHashMap<Value, Value>,
     /// The keys of `vectors`, in order, so that leaving a region can forget its own.
     vector_log: Vec<Value>,
+    /// The low bits of integers, by their number, with a log of the same kind.
+    narrow: FxHashMap<(Value, u32), Value>,
+    narrow_log: Vec<(Value, u32)>,
+    /// What checks have shown of integers in the active lanes.
+    checked: Vec<(Value, Interval)>,
     /// Tests of guesses that are known to have passed where code is being built.
     passed: Vec<Value>,
     /// The lanes that count, if not all do. At least one does wherever effects can happen.
@@ -45,9 +66,9 @@ struct Widener<'a> {
 }
 
 impl<'a> Widener<'a> {
-    fn new(variations: &'a Variations, scratch: &'a mut Scratch) -> Widener<'a> {
-        let (stepped, vectors) = Default::default();
-        Widener { variations, scratch, stepped, vectors, vector_log: Vec::new(), passed: Vec::new(), mask: None }
+    fn new(variations: &'a Variations, tools: &'a mut Tools) -> Widener<'a> {
+        let (stepped, vectors, vector_log, narrow, narrow_log, checked, passed) = Default::default();
+        Widener { variations, tools, stepped, vectors, vector_log, narrow, narrow_log, checked, passed, mask: None }
     }
 
     fn lanes(&self) -> i64 {
@@ -56,20 +77,34 @@ impl<'a> Widener<'a> {
 
     /// Builds the contents of a region under a mask, and then forgets what holds only inside it.
     fn scoped<T>(&mut self, mask: Option<Value>, build: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = (std::mem::replace(&mut self.mask, mask), self.vector_log.len(), self.passed.len());
+        let outer_mask = std::mem::replace(&mut self.mask, mask);
+        let [vectors, narrow, checked, passed] =
+            [self.vector_log.len(), self.narrow_log.len(), self.checked.len(), self.passed.len()];
         let built = build(self);
-        for value in self.vector_log.drain(outer.1..) {
-            self.vectors.remove(&value);
-        }
-        self.passed.truncate(outer.2);
-        self.mask = outer.0;
+        self.vector_log.drain(vectors..).for_each(|value| _ = self.vectors.remove(&value));
+        self.narrow_log.drain(narrow..).for_each(|key| _ = self.narrow.remove(&key));
+        self.checked.truncate(checked);
+        self.passed.truncate(passed);
+        self.mask = outer_mask;
         built
     }
 
     /// Widens a block's ops, and returns what its terminator hands on, still as the scalar code's values.
     fn block(&mut self, b: &mut Builder, block: Block) -> Values {
-        body_ops(b, block).into_iter().for_each(|op| self.op(b, op));
+        self.ops(b, &body_ops(b, block));
         scf::yielded(b, block).into()
+    }
+
+    fn ops(&mut self, b: &mut Builder, mut ops: &[Op]) {
+        while let Some(&op) = ops.first() {
+            b.loc = b.loc(op);
+            let group = Group::starting_at(b, self.variations, op).filter(|_| self.tools.target.has_shuffles);
+            match &group {
+                Some(group) => self.grouped_access(b, group),
+                None => self.op(b, op),
+            }
+            ops = &ops[group.map_or(1, |group| group.members.len())..];
+        }
     }
 
     fn op(&mut self, b: &mut Builder, op: Op) {
@@ -94,12 +129,22 @@ impl<'a> Widener<'a> {
             return self.stepping_op(b, check);
         }
         let all_pass = self.surely_all(b, ok);
-        self.unless_surprised(b, Some(all_pass), check, |_, _| Values::new());
+        // A scalar test also fails for lanes that are not active, and for an index that wraps around on purpose.
+        let has_second_test = self.tools.target.has_gathers && self.variations.of(ok) != Variation::Varying;
+        let nothing = |_: &mut Self, _: &mut Builder| Values::new();
+        self.if_likely(b, Some(all_pass), &[], nothing, |this, b| {
+            let all_pass = has_second_test.then(|| this.all_active(b, ok));
+            match all_pass {
+                Some(_) => this.unless_surprised(b, all_pass, check, nothing),
+                None => this.serially(b, check),
+            }
+        });
+        self.learn(b, ok);
     }
 }
 
 /// Whether an op does to vectors what it does to scalars.
-pub(super) fn is_lanewise(m: &Module, op: Op) -> bool {
+fn is_lanewise(m: &Module, op: Op) -> bool {
     m.has(op, Traits::NO_EFFECTS | Traits::ELEMENTWISE)
 }
 

@@ -12,17 +12,25 @@ use crate::analysis::uniformity::Variation;
 
 /// Stack buffers through which vectors become scalars and back. Serial loops never nest, so all
 /// those of a function share them.
+#[derive(Default)]
 pub(super) struct Scratch {
-    /// The length of each buffer.
-    max_lanes: i64,
     function_body: Option<Block>,
     buffers: Vec<Value>,
     in_use: Vec<Value>,
 }
 
 impl Scratch {
-    pub fn new(max_lanes: i64) -> Scratch {
-        Scratch { max_lanes, function_body: None, buffers: Vec::new(), in_use: Vec::new() }
+    /// Stores a vector of numbers where its lanes can be loaded, until the next use of any buffer.
+    pub fn spill(&mut self, b: &mut Builder, vector: Value) -> Value {
+        self.start_loop(b);
+        self.store(b, vector)
+    }
+
+    fn store(&mut self, b: &mut Builder, vector: Value) -> Value {
+        let buffer = self.take(b, b.ty(vector));
+        let (stored, zero) = (to_stored(b, vector), b.const_index(0));
+        b.vector_store(stored, buffer, &[zero]);
+        buffer
     }
 
     fn start_loop(&mut self, b: &Builder) {
@@ -36,8 +44,9 @@ impl Scratch {
     }
 
     /// Booleans are kept as wide as a compare leaves them.
-    fn take(&mut self, b: &mut Builder, lane: Type) -> Value {
-        let ty = b.memref_type(&[self.max_lanes], if lane == Type::I1 { Type::I32 } else { lane }, None, None);
+    fn take(&mut self, b: &mut Builder, vector: Type) -> Value {
+        let (lane, length) = (b.element_type(vector), b.element_count(vector).unwrap_or(0));
+        let ty = b.memref_type(&[length], if lane == Type::I1 { Type::I32 } else { lane }, None, None);
         let free = self.buffers.iter().copied().find(|buffer| b.ty(*buffer) == ty && !self.in_use.contains(buffer));
         let buffer = free.unwrap_or_else(|| {
             let start = b.start_of(self.function_body.expect("wide code lies in a function"));
@@ -89,9 +98,10 @@ impl Widener<'_> {
         op: Op,
         build: impl FnOnce(&mut Self, &mut Builder, &mut Lane) -> Op,
     ) -> Values {
-        self.scratch.start_loop(b);
+        self.tools.scratch.start_loop(b);
         let types = b.result_types(op);
-        let outputs: Values = types.iter().map(|&ty| self.scratch.take(b, ty)).collect();
+        let vectors: Types = types.iter().map(|&ty| self.vector_type(b, ty)).collect();
+        let outputs: Values = vectors.iter().map(|&ty| self.tools.scratch.take(b, ty)).collect();
         let [zero, one, lanes] = [0, 1, self.lanes()].map(|value| b.const_index(value));
         b.for_loop(zero, lanes, one, &[], |b, index, _| {
             let before = Point::Before(b.block_op(b.block()).expect("the body has its loop"));
@@ -149,11 +159,7 @@ impl Widener<'_> {
     /// This lane of a vector that was computed before the loop.
     pub(super) fn extract(&mut self, b: &mut Builder, lane: &Lane, vector: Value) -> Value {
         let ty = b.element_type(b.ty(vector));
-        let buffer = self.scratch.take(b, ty);
-        b.at(lane.before, |b| {
-            let (stored, zero) = (to_stored(b, vector), b.const_index(0));
-            b.vector_store(stored, buffer, &[zero]);
-        });
+        let buffer = b.at(lane.before, |b| self.tools.scratch.store(b, vector));
         let stored = b.load(buffer, &[lane.index]);
         from_stored(b, stored, ty)
     }

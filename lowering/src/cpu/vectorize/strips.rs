@@ -1,87 +1,116 @@
-//! The loops that take the place of a scalar one: strips of iterations, as wide as they can be.
+//! `cpu-widen-loops`: strip-mines a loop into strips of iterations, each of which is one trip of wide code.
+//!
+//! ```text
+//! for i in 0..n { b[i] = a[i] }    =>    for i in 0..n & -32 step 32 { b[i..i + 32] = a[i..i + 32] }
+//!                                        for i in n & -32..n step 8 { the same for 8 lanes, under a mask }
+//! ```
+//!
+//! Where the body's accesses have no masked form, the tail is unmasked strips of one register and then the scalar loop.
 
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
-use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::eval::Operation;
+use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::IntOp;
 use spirula_dialects::interfaces::is_speculatable;
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::vector::VectorBuild;
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
-use super::guesses::all_of;
-use super::serial::Scratch;
-use super::{Access, Widener, body_ops};
+use super::carried::empty_partial;
+use super::estimate::{has_masked_tail, tail_lanes};
+use super::speculation::all_of;
+use super::{Access, Tools, Widener, body_ops, wide_time};
 use crate::analysis::reductions::{Reduction, reductions};
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Variation, Variations, is_repeatable};
 use crate::cpu::CpuTarget;
-use crate::cpu::cost::can_widen;
 
-/// Widens each loop that has an `rt.lanes` attribute. The scalar loop stays for what fits no strip.
+/// Widens each loop that has an `rt.lanes` attribute.
 pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    // What does not fill the widest strip runs in one register per value.
-    let (mut scratch, narrow) = (Scratch::new(target.max_lanes()), target.lanes(32));
+    let tools = &mut Tools { target: *target, scratch: Default::default(), ranges: Default::default() };
     for source in m.find_all::<scf::For>(root) {
-        let Some(widest) = rt::lanes(m, source.0).filter(|lanes| (2..=target.max_lanes()).contains(lanes)) else {
-            continue;
-        };
+        let is_possible = |&lanes: &i64| (2..=target.max_byte_lanes()).contains(&lanes) && lanes.count_ones() == 1;
+        let Some(widest) = rt::lanes(m, source.0).filter(is_possible) else { continue };
         rt::clear_loop_marks(m, source.0);
-        let Some(reductions) = reductions(m, source) else { continue };
-        let widths = [widest].into_iter().chain((widest > narrow).then_some(narrow));
-        let strips: SmallVec<[Strip; 2]> = widths
-            .filter(|&lanes| can_widen(m, target, source, lanes))
-            .map(|lanes| Strip::plan(m, target, source, lanes, &reductions))
-            .collect();
+        let Some(reductions) = reductions(m, source).filter(|_| trips::is_regular(m, source)) else { continue };
+        let mut plan = |lanes, kind| {
+            wide_time(m, target, &mut tools.ranges, source, lanes).map(|_| Strip::plan(m, source, lanes, kind, &reductions))
+        };
+        let (wide, narrow) = (plan(widest, Kind::Speculative), tail_lanes(m, target, source, widest));
+        let may_fail = wide.as_ref().is_some_and(|strip| !strip.foreseen.is_empty());
+        // The second strip also runs where the first one's speculation fails, which may be often. A mask must be free then.
+        let kind = match has_masked_tail(m, target, source) && (target.has_masks || !may_fail) {
+            true => Some(Kind::Masked),
+            false if may_fail && target.has_gathers => Some(Kind::General),
+            false => (narrow < widest).then_some(Kind::Speculative),
+        };
+        let strips: SmallVec<[Strip; 2]> = wide.into_iter().chain(kind.and_then(|kind| plan(narrow, kind))).collect();
         let b = &mut Builder::before(m, source);
         if strips.iter().all(|strip| strip.foreseen.is_empty()) {
-            one_after_another(b, source, &strips, &mut scratch);
+            one_after_another(b, source, &strips, tools);
         } else {
-            widest_that_passes(b, source, &strips, &mut scratch);
+            widest_that_passes(b, source, &strips, tools);
         }
     }
     Ok(())
 }
 
 /// A loop for each width, which runs as many strips as fit and leaves the rest to the next.
-fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], scratch: &mut Scratch) {
-    let (upper, step) = (source.upper_bound(b), source.step(b));
-    let mut left = trips::constant_trip_count(b, source);
+fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], tools: &mut Tools) {
+    let (mut lower, upper, step) = (source.lower_bound(b), source.upper_bound(b), source.step(b));
+    let (mut left, mut carried) = (trips::constant_trip_count(b, source), source.init_args(b));
+    let all_trips = trips::trip_count(b, lower, upper, step);
     for strip in strips {
-        let (lanes, lower) = (strip.variations.lanes(), source.lower_bound(b));
-        if left.is_some_and(|left| left < lanes) {
+        let lanes = strip.variations.lanes();
+        if left.is_some_and(|left| left < if strip.is_masked() { 1 } else { lanes }) {
             continue;
         }
-        let is_long = left.is_none_or(|left| left >= 2 * lanes);
-        left = left.map(|left| left % lanes);
-        let trips = trips::trip_count(b, lower, upper, step);
-        let whole = b.const_like(trips, -lanes);
-        let wide_trips = b.andi(trips, whole);
-        let (end, wide_step) = (trips::counter_after(b, source, wide_trips, trips), b.mul_const(step, lanes));
-        let inits = source.init_args(b);
-        let partials = is_long.then(|| strip.empty_partials(b, scratch)).flatten();
-        let mut results =
-            b.for_loop(lower, end, wide_step, partials.as_ref().unwrap_or(&inits), |b, counter, carried| {
-                let mut widener = Widener::new(&strip.variations, scratch);
-                strip.start(b, &mut widener, counter);
-                strip.finish(b, &mut widener, carried)
-            });
-        if partials.is_some() {
-            for ((result, reduction), init) in results.iter_mut().zip(strip.reductions).zip(inits) {
-                *result = b.reduction(reduction.kind, *result, Some(init));
+        let is_long = left.is_none_or(|left| left >= 2 * lanes) && !strip.is_masked();
+        left = if strip.is_masked() { Some(0) } else { left.map(|left| left % lanes) };
+        let done = b.with_const(IntOp::And, all_trips, -lanes);
+        let end = if strip.is_masked() { upper } else { trips::counter_after(b, source, done, all_trips) };
+        let partial = |(&reduction, &init): (&Reduction, &Value)| {
+            is_long.then(|| empty_partial(b, &tools.target, reduction, lanes)).flatten().unwrap_or(init)
+        };
+        let partials: Values = strip.reductions.iter().zip(&carried).map(partial).collect();
+        let wide_step = b.mul_const(step, lanes);
+        let results = b.for_loop(lower, end, wide_step, &partials, |b, counter, so_far| {
+            let mut widener = Widener::new(&strip.variations, tools);
+            if strip.is_masked() {
+                let left = trips::trip_count(b, counter, upper, step);
+                widener.mask = Some(leading_lanes(b, &widener, left));
             }
+            strip.start(b, &mut widener, counter);
+            strip.finish(b, &mut widener, so_far)
+        });
+        for ((carried, result), reduction) in carried.iter_mut().zip(results).zip(strip.reductions) {
+            let is_partial = b.ty(result) != b.ty(*carried);
+            *carried = if is_partial { b.reduction(reduction.kind, result, Some(*carried)) } else { result };
         }
-        b.set_operands(source, &[&[end, upper, step], &results[..]].concat());
+        lower = end;
     }
-    if left == Some(0) {
-        b.replace(source, &source.init_args(b));
+    match left {
+        Some(0) => b.replace(source, &carried),
+        _ => b.set_operands(source, &[&[lower, upper, step], &carried[..]].concat()),
     }
 }
 
-/// One loop that counts iterations, and each time runs the widest strip whose guesses pass, or else
-/// a few scalar iterations. So the edge of a row costs little more than the iterations at the edge.
-fn widest_that_passes(b: &mut Builder, source: scf::For, strips: &[Strip], scratch: &mut Scratch) {
+/// The mask of a strip when so many iterations are left, which is at least one.
+fn leading_lanes(b: &mut Builder, widener: &Widener, left: Value) -> Value {
+    let count = b.with_const(IntOp::MinU, left, widener.lanes());
+    let count = b.resize(count, Type::I32, false);
+    let (counts, ty) = (widener.splat(b, count), widener.vector_type(b, Type::I32));
+    let numbers = b.dense_attr(ty, 0..widener.lanes() as u128);
+    let numbers = arith::Constant::build(b, numbers).result(b);
+    b.cmpi(CmpIPredicate::Slt, numbers, counts)
+}
+
+/// One loop that counts iterations, and each time runs the widest strip whose speculation holds. If none does
+/// it runs a masked strip, or else a few scalar iterations.
+/// So the edge of a row costs little more than the iterations at the edge.
+fn widest_that_passes(b: &mut Builder, source: scf::For, strips: &[Strip], tools: &mut Tools) {
+    let few = tools.target.lanes(32);
     let (lower, step) = (source.lower_bound(b), source.step(b));
     let trips = trips::trip_count(b, lower, source.upper_bound(b), step);
     let mut inits: Values = smallvec![b.const_like(trips, 0)];
@@ -95,9 +124,16 @@ fn widest_that_passes(b: &mut Builder, source: scf::For, strips: &[Strip], scrat
         // Each attempt gives the next state, which is the old one if it did not run.
         let mut attempt = |b: &mut Builder, strip: &Strip| {
             let lanes = strip.variations.lanes();
+            if strip.is_masked() {
+                let mut widener = Widener::new(&strip.variations, tools);
+                widener.mask = Some(leading_lanes(b, &widener, left));
+                strip.start(b, &mut widener, counter);
+                let count = b.with_const(IntOp::MinU, left, lanes);
+                return [b.addi(done, count)].into_iter().chain(strip.finish(b, &mut widener, &state[1..])).collect();
+            }
             let fits = b.with_const(CmpIPredicate::Uge, left, lanes);
             if_likely(b, fits, &types, unchanged, |b| {
-                let mut widener = Widener::new(&strip.variations, scratch);
+                let mut widener = Widener::new(&strip.variations, tools);
                 let passes = strip.start(b, &mut widener, counter).unwrap_or_else(|| b.const_bool(true));
                 if_likely(b, passes, &types, unchanged, |b| {
                     let carried = strip.finish(b, &mut widener, &state[1..]);
@@ -106,11 +142,12 @@ fn widest_that_passes(b: &mut Builder, source: scf::For, strips: &[Strip], scrat
             })
         };
         let mut next = attempt(b, &strips[0]);
-        for narrower in strips[1..].iter().map(Some).chain([None]) {
+        let scalar = strips.iter().all(|strip| !strip.is_masked()).then_some(None);
+        for narrower in strips[1..].iter().map(Some).chain(scalar) {
             let has_run = b.cmpi(CmpIPredicate::Ne, next[0], done);
             let fall_back = |b: &mut Builder| match narrower {
                 Some(strip) => attempt(b, strip),
-                None => run_a_few(b, source, strips[0].target.lanes(32), [trips, left, counter], state),
+                None => run_a_few(b, source, few, [trips, left, counter], state),
             };
             next = b.if_else(has_run, &types, |_| next.clone(), fall_back);
         }
@@ -149,11 +186,21 @@ fn run_a_few(
     [done].into_iter().chain(b.results(copy)).collect()
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// It runs only if one test ahead of it shows that its indices step evenly.
+    Speculative,
+    /// Each access has its own test, and a gather or scatter to fall back on.
+    General,
+    /// As `General`, and it can run for fewer iterations than it has lanes.
+    Masked,
+}
+
 /// A loop's body for a number of lanes.
 struct Strip<'a> {
-    target: &'a CpuTarget,
     source: scf::For,
     variations: Variations,
+    kind: Kind,
     reductions: &'a [Reduction],
     /// The scalar ops that can run before all others, and so decide whether the strip runs.
     ahead: Vec<Op>,
@@ -162,12 +209,12 @@ struct Strip<'a> {
 }
 
 impl<'a> Strip<'a> {
-    fn plan(m: &Module, target: &'a CpuTarget, source: scf::For, lanes: i64, reductions: &'a [Reduction]) -> Strip<'a> {
+    fn plan(m: &Module, source: scf::For, lanes: i64, kind: Kind, reductions: &'a [Reduction]) -> Strip<'a> {
         let variations = Variations::across_iterations(m, source, lanes);
         let (body, mut ahead, mut foreseen) = (m.body(source), Vec::new(), Values::new());
         let mut later: FxHashSet<Value> = m.arguments(body)[1..].iter().copied().collect();
         let (mut has_written, mut has_checked) = (false, false);
-        for op in body_ops(m, body) {
+        for op in body_ops(m, body).into_iter().filter(|_| kind == Kind::Speculative) {
             let is_scalar = |value: &Value| !later.contains(value) && variations.of(*value) != Variation::Varying;
             let has_operands = m.operands(op).iter().all(is_scalar) && m.results(op).all(|result| is_scalar(&result));
             if let Some(ok) = m.cast::<rt::Check>(op).map(|check| check.ok(m)) {
@@ -193,22 +240,11 @@ impl<'a> Strip<'a> {
         if foreseen.is_empty() {
             ahead.clear();
         }
-        Strip { target, source, variations, reductions, ahead, foreseen }
+        Strip { source, variations, kind, reductions, ahead, foreseen }
     }
 
-    /// For each reduction a vector in which each lane gathers its own terms, so that the lanes meet
-    /// only after the loop. `None` for floats, and if the vectors would crowd the registers.
-    fn empty_partials(&self, b: &mut Builder, scratch: &mut Scratch) -> Option<Values> {
-        let widths = self.reductions.iter().map(|it| b.int_width(b.ty(it.term)).map(i64::from));
-        let bits = widths.sum::<Option<i64>>()? * self.variations.lanes();
-        // Partial results may take up half of the vector registers.
-        (bits <= self.target.vector_registers / 2 * self.target.vector_bits).then_some(())?;
-        let empty = |reduction: &Reduction| {
-            let (operation, ty) = (Operation::of(b, reduction.op, 0)?, b.ty(reduction.term));
-            let neutral = b.neutral(operation, ty)?;
-            Some(Widener::new(&self.variations, scratch).splat(b, neutral))
-        };
-        self.reductions.iter().map(empty).collect()
+    fn is_masked(&self) -> bool {
+        self.kind == Kind::Masked
     }
 
     /// Builds the ops that run ahead, and the test that the rest of the strip counts on.
@@ -228,19 +264,10 @@ impl<'a> Strip<'a> {
     /// Builds the other ops, and returns what the loop carries on.
     fn finish(&self, b: &mut Builder, widener: &mut Widener, carried: &[Value]) -> Values {
         let built: FxHashSet<Op> = self.ahead.iter().copied().chain(self.reductions.iter().map(|it| it.op)).collect();
-        for op in body_ops(b, b.body(self.source)) {
-            let has_passed = b.cast::<rt::Check>(op).is_some_and(|check| self.foreseen.contains(&check.ok(b)));
-            if !has_passed && !built.contains(&op) {
-                widener.op(b, op);
-            }
-        }
-        let reduce = |(reduction, &so_far): (&Reduction, &Value)| {
-            let terms = widener.vector(b, reduction.term);
-            match Operation::of(b, reduction.op, 0).filter(|_| b.ty(so_far) == b.ty(terms)) {
-                Some(operation) => b.apply(operation, &[so_far, terms]),
-                None => b.reduction(reduction.kind, terms, Some(so_far)),
-            }
-        };
-        self.reductions.iter().zip(carried).map(reduce).collect()
+        let has_passed = |op| b.cast::<rt::Check>(op).is_some_and(|check| self.foreseen.contains(&check.ok(b)));
+        let mut ops = body_ops(b, b.body(self.source));
+        ops.retain(|&op| !has_passed(op) && !built.contains(&op));
+        widener.ops(b, &ops);
+        self.reductions.iter().zip(carried).map(|(&reduction, &so_far)| widener.reduce(b, reduction, so_far)).collect()
     }
 }

@@ -65,7 +65,7 @@ impl Widener<'_> {
         m.vector_type(&[self.lanes()], lane)
     }
 
-    fn vector_type_of(&self, m: &mut Module, scalar: Value) -> Type {
+    pub(super) fn vector_type_of(&self, m: &mut Module, scalar: Value) -> Type {
         self.vector_type(m, m.ty(scalar))
     }
 
@@ -88,13 +88,16 @@ impl Widener<'_> {
         if let Some(&vector) = self.vectors.get(&value) {
             return vector;
         }
-        let expand = |this: &mut Self, b: &mut Builder| smallvec![this.expand_steps(b, value)];
+        let ty = b.ty(value);
+        let expand = |this: &mut Self, b: &mut Builder| smallvec![this.expand_steps(b, value, ty)];
         let vector = match self.pending_test(value).zip(b.defining_op(value)) {
-            None => self.expand_steps(b, value),
-            // Vectors have no division, and 64-bit lanes are slow, so there the guess is worth a branch.
-            Some((test, op)) if is_division(b, op) => self.unless_surprised(b, Some(test), op, expand)[0],
-            Some((test, op)) if b.int_width(b.ty(b.operand(op, 0))) > b.int_width(b.ty(value)).max(Some(32)) => {
-                self.if_likely(b, Some(test), op, expand, |this, b| this.lanewise(b, op))[0]
+            None => self.expand_steps(b, value, ty),
+            // Vectors divide slowly or not at all, so there the guess is worth a branch.
+            Some((test, op)) if is_division(b, op) && !self.tools.target.has_shuffles => {
+                self.unless_surprised(b, Some(test), op, expand)[0]
+            }
+            Some((test, op)) if self.is_slow(b, op) => {
+                self.if_likely(b, Some(test), &[ty], expand, |this, b| this.lanewise(b, op))[0]
             }
             Some((_, op)) => self.lanewise(b, op)[0],
         };
@@ -107,34 +110,49 @@ impl Widener<'_> {
         self.vector_log.push(value);
     }
 
-    fn expand_steps(&self, b: &mut Builder, value: Value) -> Value {
-        let first = self.splat(b, self.first(value));
-        if self.variations.of(value).stride() == Some(0) {
+    /// Whether an op on vectors costs more than a branch and a broadcast.
+    fn is_slow(&mut self, m: &Module, op: Op) -> bool {
+        let (operand, result) = (m.operand(op, 0), m.result(op, 0));
+        let narrows = m.int_width(m.ty(operand)) > m.int_width(m.ty(result)).max(Some(32));
+        is_division(m, op) && !has_safe_divisor(m, op) || narrows && !self.is_cheap(m, operand, 32)
+    }
+
+    /// A stepping value as a vector, in lanes that may be narrower than it is.
+    pub(super) fn expand_steps(&self, b: &mut Builder, value: Value, lane: Type) -> Value {
+        let resized = |b: &mut Builder, scalar| if b.ty(scalar) == lane { scalar } else { b.resize(scalar, lane, false) };
+        let first = resized(b, self.first(value));
+        let (first, known) = (self.splat(b, first), self.variations.of(value).stride());
+        if known == Some(0) {
             return first;
         }
-        let distances = self.distances(b, value);
+        let ty = b.ty(first);
+        let attr = b.dense_attr(ty, (0..self.lanes()).map(|lane| (lane * known.unwrap_or(1)) as u128));
+        let mut distances = arith::Constant::build(b, attr).result(b);
+        if known.is_none() {
+            let stride = self.stride(b, value);
+            let stride = resized(b, stride);
+            let strides = self.splat(b, stride);
+            distances = b.muli(distances, strides);
+        }
         b.addi(first, distances)
     }
 
-    /// How far each lane of a stepping value is from the first.
-    pub(super) fn distances(&self, b: &mut Builder, value: Value) -> Value {
-        let (ty, known) = (self.vector_type_of(b, value), self.variations.of(value).stride());
-        let attr = b.dense_attr(ty, (0..self.lanes()).map(|lane| (lane * known.unwrap_or(1)) as u128));
-        let multiples = arith::Constant::build(b, attr).result(b);
-        if known.is_some() {
-            return multiples;
-        }
-        let stride = self.stride(b, value);
-        let strides = self.splat(b, stride);
-        b.muli(multiples, strides)
+    /// The condition of a select: a scalar if it is uniform.
+    pub(super) fn condition(&mut self, b: &mut Builder, value: Value) -> Value {
+        if self.variations.is_uniform(value) { self.first(value) } else { self.vector(b, value) }
     }
 
     /// Builds an op on vectors, and returns its results.
     pub(super) fn lanewise(&mut self, b: &mut Builder, op: Op) -> Values {
+        self.narrowed(b, op).map_or_else(|| self.wide(b, op), |result| smallvec![result])
+    }
+
+    /// As [`Widener::lanewise`], in the op's own types.
+    pub(super) fn wide(&mut self, b: &mut Builder, op: Op) -> Values {
         let mut operands = Values::from(b.operands(op));
-        let keeps_condition = b.is::<arith::Select>(op) && self.variations.is_uniform(operands[0]);
         for (index, operand) in operands.iter_mut().enumerate() {
-            *operand = if keeps_condition && index == 0 { self.first(*operand) } else { self.vector(b, *operand) };
+            let is_condition = index == 0 && b.is::<arith::Select>(op);
+            *operand = if is_condition { self.condition(b, *operand) } else { self.vector(b, *operand) };
         }
         if let Some(mask) = self.mask.filter(|_| is_division(b, op) && !has_safe_divisor(b, op)) {
             let one = b.const_int(b.ty(operands[1]), 1);

@@ -5,24 +5,15 @@
 //! `a[i * n + j + 2]` in a loop over `j` is `[row + j*4 + 8]`, with `row` computed before that loop.
 
 use smallvec::SmallVec;
-use spirula_dialects::eval::{self, IntOp, Operation};
 use spirula_ir::Value;
+use spirula_lowering::cpu::WrappingSum;
 
 use super::super::machine::*;
 use super::Selector;
 use crate::codegen::types::scalar_bytes;
 
-/// How many ops of an index are looked through.
-const MAX_OPS: usize = 12;
 /// Leaves room in a 32-bit displacement for the frame, and for the registers of any vector.
 const MAX_DISPLACEMENT: i64 = 1 << 30;
-
-/// A sum in bytes, modulo 2^64.
-#[derive(Default)]
-struct Sum {
-    terms: SmallVec<[(Reg, i64); 4]>,
-    constant: i64,
-}
 
 impl Selector<'_> {
     pub(super) fn element_bytes(&self, buffer: Value) -> usize {
@@ -30,24 +21,26 @@ impl Selector<'_> {
     }
 
     pub(super) fn address(&mut self, buffer: Value, index: Value) -> Address {
-        let mut sum = Sum::default();
-        self.add_terms(&mut sum, index, self.element_bytes(buffer) as i64, &mut { MAX_OPS });
-        if !(-MAX_DISPLACEMENT..MAX_DISPLACEMENT).contains(&sum.constant) {
-            sum.terms.push((self.b.integer(std::mem::take(&mut sum.constant) as u64, 8), 1));
+        let (sum, bytes) = (WrappingSum::of(self.m, index), self.element_bytes(buffer) as i64);
+        let mut terms: SmallVec<[(Reg, i64); 4]> =
+            sum.terms.iter().map(|&(value, factor)| (self.reg(value), factor.wrapping_mul(bytes))).collect();
+        let mut constant = sum.constant.wrapping_mul(bytes);
+        if !(-MAX_DISPLACEMENT..MAX_DISPLACEMENT).contains(&constant) {
+            terms.push((self.b.integer(std::mem::take(&mut constant) as u64, 8), 1));
         }
         let mut address = self.stack_buffers.get(&buffer).copied().unwrap_or_else(|| Address::of(self.reg(buffer)));
         let depth = |selector: &Self, reg| selector.b.loop_depth(reg);
-        sum.terms.sort_by_key(|&(reg, _)| (depth(self, reg), reg.vreg));
+        terms.sort_by_key(|&(reg, _)| (depth(self, reg), reg.vreg));
         let base_depth = if let Base::Reg(base) = address.base { depth(self, base) } else { 0 };
         // Terms of the same loop go together, and none that is older than the base goes before it.
         let same_loop =
             |x: &(Reg, i64), y: &(Reg, i64)| depth(self, x.0).max(base_depth) == depth(self, y.0).max(base_depth);
-        let groups: SmallVec<[&[(Reg, i64)]; 4]> = sum.terms.chunk_by(same_loop).collect();
+        let groups: SmallVec<[&[(Reg, i64)]; 4]> = terms.chunk_by(same_loop).collect();
         for group in groups {
             let (index, scale) = self.scaled_sum(group);
             address = self.with_index(address, index, scale);
         }
-        Address { displacement: address.displacement + sum.constant as i32, ..address }
+        Address { displacement: address.displacement + constant as i32, ..address }
     }
 
     /// Adds an index to an address. One that it had moves into the base.
@@ -60,36 +53,6 @@ impl Selector<'_> {
         match address {
             Address { base: Base::Reg(base), index: None, displacement: 0 } => base,
             _ => self.effective(address, 8),
-        }
-    }
-
-    fn add_terms(&mut self, sum: &mut Sum, value: Value, factor: i64, budget: &mut usize) {
-        let m = self.m;
-        if let Some(constant) = m.constant_int(value) {
-            sum.constant = sum.constant.wrapping_add(constant.wrapping_mul(factor));
-            return;
-        }
-        let parts = eval::producer(m, value).filter(|_| *budget > 0).and_then(|(operation, operands)| {
-            let (&[x, y], Operation::Int(int)) = (operands, operation) else { return None };
-            Some(match (int, m.constant_int(y)) {
-                (IntOp::Add, _) => [Some((x, 1)), Some((y, 1))],
-                (IntOp::Sub, _) => [Some((x, 1)), Some((y, -1))],
-                (IntOp::Mul, Some(constant)) => [Some((x, constant)), None],
-                (IntOp::Shl, Some(amount @ 0..64)) => [Some((x, 1 << amount)), None],
-                _ => return None,
-            })
-        });
-        if let Some(parts) = parts {
-            *budget -= 1;
-            for (part, times) in parts.into_iter().flatten() {
-                self.add_terms(sum, part, factor.wrapping_mul(times), budget);
-            }
-            return;
-        }
-        let reg = self.reg(value);
-        match sum.terms.iter_mut().find(|term| term.0 == reg) {
-            Some(term) => term.1 = term.1.wrapping_add(factor),
-            None => sum.terms.push((reg, factor)),
         }
     }
 

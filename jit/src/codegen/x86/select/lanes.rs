@@ -18,7 +18,7 @@ impl Selector<'_> {
         }
         let Some(map) = LaneMap::of(m, result) else { return self.at_position(op, result) };
         let shape = self.shape(result);
-        let origins: Vec<Option<Lane>> = (0..shape.length).map(|lane| map.origin(lane)).collect();
+        let origins: Vec<Option<Lane>> = (0..shape.length).map(|lane| map.origin(lane).map(|it| self.before_joining(it))).collect();
         let mut defined = origins.iter().flatten();
         let only = defined.next().copied().filter(|&first| defined.all(|&other| other == first));
         Some(match only {
@@ -30,6 +30,19 @@ impl Selector<'_> {
             Some(only) if shape.length > 1 => self.broadcast(only, shape),
             _ => self.assemble(&origins, shape),
         })
+    }
+
+    /// Where a lane was before whole chunks were joined. AVX2 then moves those only once, to where they are needed.
+    fn before_joining(&self, mut lane: Lane) -> Lane {
+        while let Some(join) = self.m.defined_by::<vector::Shuffle>(lane.value).filter(|_| !self.isa.has_masks()) {
+            let (first, picks) = (self.shape(join.v1(self.m)), join.mask(self.m));
+            if first.bytes() < 16 || picks.len() <= first.length || picks[lane.index] != lane.index as i64 {
+                break;
+            }
+            let second = lane.index.checked_sub(first.length).map(|index| Lane::new(join.v2(self.m), index));
+            lane = second.unwrap_or(Lane::new(join.v1(self.m), lane.index));
+        }
+        lane
     }
 
     fn broadcast(&mut self, Lane { value, index }: Lane, shape: Shape) -> Lanes {

@@ -2,11 +2,14 @@
 
 use smallvec::SmallVec;
 use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::IntOp;
 use spirula_dialects::rt;
 use spirula_ir::prelude::*;
 
 use super::values::{Stepped, any};
 use super::{Widener, copy_with};
+use crate::analysis::addresses::WrappingSum;
+use crate::analysis::ranges::Interval;
 use crate::analysis::uniformity::{Proviso, Variation, has_safe_divisor, is_division, reads_signed};
 
 /// How many `andi`s deep a condition is taken apart.
@@ -46,15 +49,15 @@ impl Widener<'_> {
         op: Op,
         expected: impl FnOnce(&mut Self, &mut Builder) -> Values,
     ) -> Values {
-        self.if_likely(b, test, op, expected, |this, b| this.serially(b, op))
+        self.if_likely(b, test, &b.result_types(op), expected, |this, b| this.serially(b, op))
     }
 
-    /// Builds two ways to the results of `op` as vectors, for when `test` passes and when it does not.
+    /// Builds two ways to vectors with lanes of these types, for when `test` passes and when it does not.
     pub(super) fn if_likely(
         &mut self,
         b: &mut Builder,
         test: Option<Value>,
-        op: Op,
+        lanes: &[Type],
         expected: impl FnOnce(&mut Self, &mut Builder) -> Values,
         otherwise: impl FnOnce(&mut Self, &mut Builder) -> Values,
     ) -> Values {
@@ -63,7 +66,7 @@ impl Widener<'_> {
             this.assume(b, test);
             expected(this, b)
         };
-        let branch = self.branch(b, test, op, assuming, otherwise);
+        let branch = self.branch(b, test, lanes, assuming, otherwise);
         rt::mark_likely(b, branch);
         b.results(branch).to_values()
     }
@@ -174,12 +177,10 @@ impl Widener<'_> {
                 && self.variations.is_uniform(compare.rhs(b))
         });
         if is_varying {
-            let passes = bounded.and_then(|compare| self.compare_narrow(b, compare));
-            let passes = passes.unwrap_or_else(|| self.vector(b, condition));
-            let fails = b.not(passes);
-            let fails = self.masked(b, fails);
-            let any_fails = any(b, fails);
-            return b.not(any_fails);
+            return match bounded.and_then(|compare| self.compare_narrow(b, compare)) {
+                Some(passes) => self.holds_where_active(b, passes),
+                None => self.all_active(b, condition),
+            };
         }
         let tests = match bounded.filter(|compare| self.variations.of(compare.lhs(b)).stride() > Some(0)) {
             Some(compare) => {
@@ -193,11 +194,39 @@ impl Widener<'_> {
         all_of(b, tests).expect("the last test is always there")
     }
 
-    /// Tests an index that was extended from 32 bits before it is extended, in half the registers.
+    /// Whether a condition holds in all active lanes, from its vector.
+    pub(super) fn all_active(&mut self, b: &mut Builder, condition: Value) -> Value {
+        let passes = self.vector(b, condition);
+        self.holds_where_active(b, passes)
+    }
+
+    fn holds_where_active(&mut self, b: &mut Builder, passes: Value) -> Value {
+        let fails = b.not(passes);
+        let fails = self.masked(b, fails);
+        let any_fails = any(b, fails);
+        b.not(any_fails)
+    }
+
+    /// Lanes in which an index is surely below its bound, found in 32 bits and so in half the registers.
     fn compare_narrow(&mut self, b: &mut Builder, compare: arith::CmpI) -> Option<Value> {
-        let narrow = self.narrow_lanes(b, compare.lhs(b)).filter(|_| compare.predicate(b) == CmpIPredicate::Ult)?;
-        let limit = b.const_index(1 << 31);
-        let bound = b.minui(self.first(compare.rhs(b)), limit);
+        /// Numbers from here up to the limit keep their value in 32 bits, or else are past the limit there.
+        const LIMIT: i64 = 1 << 30;
+        let survives = Interval::new(-3 * LIMIT, 4 * LIMIT - 1);
+        let (mut index, mut bound) = (compare.lhs(b), self.first(compare.rhs(b)));
+        (compare.predicate(b) == CmpIPredicate::Ult && b.ty(index) == Type::INDEX).then_some(())?;
+        if !self.interval(b, index).is_within(survives) {
+            // `scale * x + offset < bound` if `x < (bound - offset) / scale`, rounded up.
+            let WrappingSum { terms, constant: offset @ 0..LIMIT } = WrappingSum::of(b, index) else { return None };
+            let &[(x, scale @ 1..LIMIT)] = &terms[..] else { return None };
+            self.interval(b, x).is_within(survives).then_some(())?;
+            let past_offset = b.with_const(IntOp::MaxU, bound, offset);
+            let room = b.add_const(past_offset, -offset);
+            (index, bound) = (x, b.with_const(IntOp::MinU, room, LIMIT * scale));
+            bound = b.add_const(bound, scale - 1);
+            bound = b.with_const(IntOp::DivU, bound, scale);
+        }
+        let narrow = self.is_cheap(b, index, 32).then(|| self.truncated(b, index, 32))?;
+        let bound = b.with_const(IntOp::MinU, bound, LIMIT);
         let bound = b.index_cast(bound, Type::I32);
         let bounds = self.splat(b, bound);
         Some(b.cmpi(CmpIPredicate::Ult, narrow, bounds))

@@ -1,0 +1,98 @@
+//! What a widened loop carries from one trip to the next.
+//!
+//! A reduction whose order is free keeps a partial result in each lane of one register, and the
+//! lanes meet only after the loop. A sum or product of floats takes each lane in turn.
+
+use spirula_dialects::arith::{self, ArithBuild};
+use spirula_dialects::eval::{self, Cast, IntOp, Operation};
+use spirula_dialects::vector::{CombiningKind, VectorBuild};
+use spirula_ir::prelude::*;
+
+use super::Widener;
+use super::narrow::{Reading, narrowest};
+use crate::analysis::reductions::{Reduction, lane_bits};
+use crate::cpu::CpuTarget;
+
+/// The condition of a sum that counts the iterations in which it holds.
+fn counted_condition(m: &Module, reduction: Reduction) -> Option<Value> {
+    let is = |value, bits| arith::constant_bits(m, value) == Some(bits);
+    let condition = match eval::producer(m, reduction.term).filter(|_| m.is::<arith::AddI>(reduction.op))? {
+        (Operation::Cast(Cast::ExtU | Cast::IndexU), &[condition]) => condition,
+        (Operation::Select, &[condition, yes, no]) if is(yes, 1) && is(no, 0) => condition,
+        _ => return None,
+    };
+    Some(condition).filter(|&it| m.ty(it) == Type::I1)
+}
+
+/// Whether a term is a 32-bit product of narrower numbers, of which one instruction adds up two.
+pub(super) fn is_dot_product(m: &Module, reduction: Reduction) -> bool {
+    let is_narrow = |&factor: &Value| match eval::producer(m, factor) {
+        Some((Operation::Cast(Cast::ExtS), &[source])) => matches!(m.ty(source), Type::I8 | Type::I16),
+        Some((Operation::Cast(Cast::ExtU), &[source])) => m.ty(source) == Type::I8,
+        _ => false,
+    };
+    let factors = eval::operands_if::<2>(m, reduction.term, IntOp::Mul).filter(|_| m.ty(reduction.term) == Type::I32);
+    reduction.kind == CombiningKind::Add && factors.is_some_and(|factors| factors.iter().all(is_narrow))
+}
+
+/// A vector of partial results that holds no term yet; `None` if the reduction stays a scalar.
+pub(super) fn empty_partial(b: &mut Builder, target: &CpuTarget, reduction: Reduction, lanes: i64) -> Option<Value> {
+    let counts_bits = target.has_shuffles && counted_condition(b, reduction).is_some();
+    let ty = Some(b.ty(reduction.term)).filter(|_| !reduction.is_ordered(b) && !counts_bits)?;
+    let lanes = if is_dot_product(b, reduction) { lanes / 2 } else { lanes };
+    let (operation, ty) = (Operation::of(b, reduction.op, 0)?, b.vector_type(&[lanes.min(target.lanes(lane_bits(ty)?.into()))], ty));
+    b.neutral(operation, ty)
+}
+
+/// Every other lane of a vector, from `first`, or one of its halves.
+fn half(b: &mut Builder, vector: Value, which: i64, alternates: bool) -> Value {
+    let length = b.element_count(b.ty(vector)).unwrap_or(0) / 2;
+    let picks: Ints = (0..length).map(|lane| if alternates { 2 * lane + which } else { which * length + lane }).collect();
+    b.shuffle(vector, vector, &picks)
+}
+
+impl Widener<'_> {
+    /// Combines the terms of the active lanes with a partial result or a scalar.
+    pub(super) fn reduce(&mut self, b: &mut Builder, reduction: Reduction, so_far: Value) -> Value {
+        let (operation, ty) = (Operation::of(b, reduction.op, 0).expect("it is elementwise"), b.ty(so_far));
+        let kept = b.as_vector(ty).map(|vector| vector.lanes());
+        if let Some(condition) = counted_condition(b, reduction).filter(|_| kept.is_none()) {
+            let holds = self.vector(b, condition);
+            let (counted, ones) = (self.masked(b, holds), self.vector_type(b, Type::I32));
+            let ones = b.extui(counted, ones);
+            let count = b.reduction(CombiningKind::Add, ones, None);
+            let count = b.resize(count, ty, false);
+            return b.addi(so_far, count);
+        }
+        let mut alternates = is_dot_product(b, reduction) && self.mask.is_none();
+        let narrow = kept.filter(|_| !alternates).and_then(|kept| self.narrow_sums(b, reduction, self.lanes() / kept));
+        let mut terms = match narrow {
+            Some((bits, _)) => self.truncated(b, reduction.term, bits),
+            None if alternates => self.wide(b, b.defining_op(reduction.term).expect("it is a product"))[0],
+            None => self.vector(b, reduction.term),
+        };
+        if let Some(mask) = self.mask {
+            let neutral = b.neutral(operation, b.ty(terms)).expect("reductions have identities");
+            terms = b.select(mask, terms, neutral);
+        }
+        if kept.is_none() {
+            return b.reduction(reduction.kind, terms, Some(so_far));
+        }
+        while b.element_count(b.ty(terms)) > kept {
+            let halves = [0, 1].map(|which| half(b, terms, which, alternates));
+            (terms, alternates) = (b.apply(operation, &halves), false);
+        }
+        if let Some((_, reading)) = narrow {
+            terms = b.resize(terms, ty, reading == Reading::Signed);
+        }
+        b.apply(operation, &[so_far, terms])
+    }
+
+    /// The narrower lanes in which `count` terms of a sum can be added up.
+    fn narrow_sums(&mut self, m: &Module, reduction: Reduction, count: i64) -> Option<(u32, Reading)> {
+        let width = m.int_width(m.ty(reduction.term)).filter(|_| m.is::<arith::AddI>(reduction.op))?;
+        let term = self.interval(m, reduction.term);
+        let (bits, reading) = narrowest(term.times(0).hull(term.times(count.into())), width)?;
+        (self.tools.target.has_shuffles && self.is_cheap(m, reduction.term, bits)).then_some((bits, reading))
+    }
+}
