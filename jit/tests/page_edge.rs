@@ -3,7 +3,7 @@
 #![cfg(all(unix, feature = "codegen"))]
 #![allow(unsafe_code, reason = "it maps pages")]
 
-use spirula_ir::Module;
+use spirula_ir::{Module, ParseOptions};
 use spirula_jit::{CpuLevel, Engine, Options, cpu_level};
 
 const BYTES: usize = 1 << 16;
@@ -12,7 +12,8 @@ const BYTES: usize = 1 << 16;
 fn fenced() -> &'static mut [u8] {
     // SAFETY: the slice covers the part of a new mapping that was made accessible.
     unsafe {
-        let all = libc::mmap(std::ptr::null_mut(), 3 * BYTES, libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
+        let all =
+            libc::mmap(std::ptr::null_mut(), 3 * BYTES, libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
         let middle = all.byte_add(BYTES);
         assert_eq!(libc::mprotect(middle, BYTES, libc::PROT_READ | libc::PROT_WRITE), 0);
         std::slice::from_raw_parts_mut(middle.cast(), BYTES)
@@ -66,7 +67,8 @@ macro_rules! stays_inside {
                 }
                 for (stride, width) in [(1, 1), (2, 1), (3, 2), (4, 3), (40, 4)] {
                     let text = program(stringify!($element), stride, width);
-                    let module = Module::parse(text.as_str(), spirula_dialects::registry()).unwrap();
+                    let module =
+                        Module::parse(text.as_str(), spirula_dialects::registry(), ParseOptions::default()).unwrap();
                     let engine = Engine::new(module, &Options::new().cpu(level).threads(1)).unwrap();
                     let run = engine.function::<(&[$element], &mut [$element]), ()>("run").unwrap();
                     for (count, at_end) in (1..140).flat_map(|count| [(count, false), (count, true)]) {

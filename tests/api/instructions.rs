@@ -38,12 +38,16 @@ fn listing(from: &str, to: &str, body: &str, level: CpuLevel) -> String {
 fn each_op_gets_its_instruction() {
     let rows = include_str!("instructions.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     for (row, level) in rows.flat_map(|row| wide_levels().map(move |level| (row, level))) {
-        let [types, body, avx2, avx512] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{row}") };
+        let [types, body, avx2, avx512] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
+            panic!("{row}")
+        };
         let (from, to) = types.split_once(' ').unwrap_or((types, types));
         let body = body.replace("$T", from).replace("$R", to).replace(';', "\n");
-        let (listing, register) = (listing(from, to, &body, level), if level == CpuLevel::Avx2 { "ymm" } else { "zmm" });
+        let (listing, register) =
+            (listing(from, to, &body, level), if level == CpuLevel::Avx2 { "ymm" } else { "zmm" });
         let wanted = if level == CpuLevel::Avx2 || avx512.is_empty() { avx2 } else { avx512 };
-        let is_wanted = |line: &str| line.contains(register) && wanted.split('/').any(|it| line.contains(&format!(" {it}")));
+        let is_wanted =
+            |line: &str| line.contains(register) && wanted.split('/').any(|it| line.contains(&format!(" {it}")));
         assert!(listing.lines().any(is_wanted), "{level} has no {wanted} on {register} for {row}:\n{listing}");
     }
 }
@@ -126,7 +130,8 @@ fn every_f16_converts_to_the_same_bits_at_each_level() {
         let engine = Engine::new(spirula::parse(text).unwrap(), &Options::new().cpu(level)).unwrap();
         let (mut halves, mut singles): (Vec<u16>, _) = ((0..=u16::MAX).collect(), vec![0u32; 1 << 16]);
         // Every sign, exponent and leading bits, with ties and their neighbours below.
-        let words: Vec<u32> = (0..1 << 16).map(|high| high << 16 | [0, 0x1000, 0x1001, 0x2fff, 0x3000][high as usize % 5]).collect();
+        let words: Vec<u32> =
+            (0..1 << 16).map(|high| high << 16 | [0, 0x1000, 0x1001, 0x2fff, 0x3000][high as usize % 5]).collect();
         let convert = engine.function::<(&mut [u16], &mut [u32], &[u32]), ()>("convert").unwrap();
         convert.call((&mut halves, &mut singles, &words)).unwrap();
         (halves, singles)

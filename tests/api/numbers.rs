@@ -266,7 +266,9 @@ fn check_at_full_width(numbers: impl IntoIterator<Item = Number>) {
         let operations = operations().into_iter().filter(|operation| !matches!(operation, Operation::Function(_)));
         for evaluator in operations.flat_map(|operation| evaluators(operation, number)) {
             let constants = match evaluator.operation {
-                Operation::Int(int) if int.divides() => vec![1, 2, 3, 7, 10, 64, number.mask() - 4, number.mask() / 2 + 1],
+                Operation::Int(int) if int.divides() => {
+                    vec![1, 2, 3, 7, 10, 64, number.mask() - 4, number.mask() / 2 + 1]
+                }
                 Operation::Int(_) | Operation::Float(_) if operand_numbers(&evaluator).len() == 2 => {
                     vec![0, 5, random.bits(evaluator.last_input)]
                 }

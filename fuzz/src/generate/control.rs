@@ -26,7 +26,7 @@ pub(super) fn declared(values: &[Val]) -> String {
     list(values.iter().map(|value| format!("{value}: {}", value.ty)))
 }
 
-fn assigned(arguments: &[Val], values: &[Val]) -> String {
+pub(super) fn assigned(arguments: &[Val], values: &[Val]) -> String {
     list(arguments.iter().zip(values).map(|(argument, value)| format!("{argument} = {value}")))
 }
 

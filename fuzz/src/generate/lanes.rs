@@ -2,7 +2,7 @@
 //! stride, integers that could be narrower, nested masks, more live values than registers, and values
 //! that go from one trip to the next.
 
-use super::control::{declared, typed};
+use super::control::{assigned, declared, typed};
 use super::types::{I1, I32, INDEX, Scalar, Ty, list};
 use super::writer::{Val, Writer};
 
@@ -46,7 +46,8 @@ impl Writer {
         let results = self.each_trip(trips, &inits, |w, counter, carried| {
             let fields: Vec<Val> = (0..w.dice.within(1..6)).map(|_| w.field(&sources, counter)).collect();
             let mut values = w.web(fields);
-            let next: Vec<Val> = kinds.iter().zip(carried).map(|(&kind, &old)| w.carry(kind, old, &mut values)).collect();
+            let next: Vec<Val> =
+                kinds.iter().zip(carried).map(|(&kind, &old)| w.carry(kind, old, &mut values)).collect();
             w.store_fields(&target, &sources, counter, &values);
             next
         });
@@ -62,12 +63,17 @@ impl Writer {
     }
 
     /// Writes a loop, whose body returns what it carries on.
-    fn each_trip(&mut self, trips: usize, inits: &[Val], body: impl FnOnce(&mut Writer, Val, &[Val]) -> Vec<Val>) -> Vec<Val> {
+    fn each_trip(
+        &mut self,
+        trips: usize,
+        inits: &[Val],
+        body: impl FnOnce(&mut Writer, Val, &[Val]) -> Vec<Val>,
+    ) -> Vec<Val> {
         let types: Vec<Ty> = inits.iter().map(|init| init.ty).collect();
         let [zero, one, upper] = [0, 1, trips].map(|bound| self.constant(INDEX, bound as u128));
         let (counter, carried, results) = (self.fresh(INDEX), self.fresh_all(&types), self.fresh_all(&types));
         let head = format!("scf.for {counter} = {zero} to {upper} step {one}");
-        let starts = list(carried.iter().zip(inits).map(|(carried, init)| format!("{carried} = {init}")));
+        let starts = assigned(&carried, inits);
         self.open(match inits {
             [] => format!("{head} {{"),
             _ => format!("{} = {head} iter_args({starts}) -> ({}) {{", list(&results), list(&types)),
@@ -76,7 +82,9 @@ impl Writer {
             w.repeat(trips);
             w.scope.is_plain = true;
             let next = body(w, counter, &carried);
-            w.line(format!("scf.yield {}", typed(&next)));
+            if !next.is_empty() {
+                w.line(format!("scf.yield {}", typed(&next)));
+            }
         });
         self.close("}");
         results
@@ -140,7 +148,8 @@ impl Writer {
         for field in fields {
             let index = self.field_index(&records, record, field);
             let loaded = self.load_record(&records, index);
-            let value = if loaded.ty.is_float() || loaded.ty.width() >= 32 { loaded } else { self.convert(loaded, I32) };
+            let value =
+                if loaded.ty.is_float() || loaded.ty.width() >= 32 { loaded } else { self.convert(loaded, I32) };
             total = Some(total.map_or(value, |so_far| self.combine(so_far, value)));
         }
         total.expect("there is a field")
@@ -241,7 +250,11 @@ impl Writer {
         let (skips, all) = (self.dice.one_in(3), values.clone());
         for _ in 0..depth {
             let limit = self.dice.below(target.trips) as u128;
-            let condition = if self.dice.one_in(3) { self.compare_with("ult", counter, limit) } else { self.some_condition(&values) };
+            let condition = if self.dice.one_in(3) {
+                self.compare_with("ult", counter, limit)
+            } else {
+                self.some_condition(&values)
+            };
             self.open(format!("scf.if {condition} {{"));
             values.push(self.field(sources, counter));
         }
@@ -261,7 +274,8 @@ impl Writer {
     /// Finds the first element that differs from, or is the same as, one near the end.
     fn search(&mut self, records: &Records) {
         let length = records.stride * records.trips;
-        let [start, at, end] = [self.dice.below(5), length - 1 - self.dice.below(5), length].map(|it| self.constant(INDEX, it as u128));
+        let [start, at, end] =
+            [self.dice.below(5), length - 1 - self.dice.below(5), length].map(|it| self.constant(INDEX, it as u128));
         let (wanted, [counter, same, found]) = (self.load_record(records, at), [(); 3].map(|()| self.fresh(INDEX)));
         self.open(format!("{found} = scf.while ({counter} = {start}) : (index) -> index {{"));
         self.nested(|w| {

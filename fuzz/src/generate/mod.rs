@@ -10,6 +10,7 @@ mod edges;
 mod extension;
 mod graphs;
 mod kernels;
+mod lanes;
 mod matrices;
 mod memory;
 mod nests;

@@ -245,6 +245,7 @@ impl Writer {
             (6 * loops * usize::from(!on_device && repeats < 8), Writer::sweep),
             (5 * loops * usize::from(!on_device && repeats == 0), Writer::nest),
             (loops * usize::from(!on_device), Writer::parallel_sum),
+            (4 * loops * usize::from(!on_device && repeats == 0), Writer::stream),
             (rich * usize::from(!on_device), Writer::copy),
             (10 * usize::from(self.scope.workgroup.is_some()), Writer::cooperate),
             (self.extensions.iter().map(|it| it.0).sum(), Writer::users_statement),

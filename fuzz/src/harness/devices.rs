@@ -3,7 +3,7 @@
 use spirula::lowering::cpu::CpuTarget;
 use spirula::lowering::pipeline::cpu;
 use spirula::lowering::pipeline::host::{self, HostOptions};
-use spirula::{Options, Target, device};
+use spirula::{CpuLevel, Options, Target, device};
 
 use super::execute::Run;
 use super::kernels::with_host_code;
@@ -22,6 +22,12 @@ impl Harness {
         for &(level, threads) in CPU_SETTINGS {
             self = self
                 .with_property(&format!("cpu/O{level}-threads{threads}"), move |case| cpu_agrees(case, level, threads));
+        }
+        // The properties above have the processor's own level.
+        for (name, level) in CpuLevel::NAMED.into_iter().filter(|&(_, level)| level < spirula::jit::cpu_level()) {
+            self = self.with_property(&format!("cpu/{name}"), move |case| {
+                Run::of(case.module.clone(), Options::new().cpu(level).threads(2)).agrees_with(&case.reference)
+            });
         }
         for name in ["spirv-cpu", "vulkan"] {
             let Ok(device) = device::open(name) else { continue };

@@ -61,7 +61,11 @@ impl IndexedAccess {
                 let store = vector::Store(op);
                 of_vector(store.base(m), store.indices(m), store.value_to_store(m))
             }
-            vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND => {
+            vector::MaskedLoad::KIND
+            | vector::MaskedStore::KIND
+            | vector::CompressStore::KIND
+            | vector::Gather::KIND
+            | vector::Scatter::KIND => {
                 IndexedAccess { memref: MaskedAccess::of(m, op).base, indices: None, lanes: None }
             }
             _ => return None,

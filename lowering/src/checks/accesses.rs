@@ -73,7 +73,14 @@ pub(super) fn check_masked(b: &mut Builder, op: Op) {
     let each_lane = |b: &mut Builder| {
         let lanes = b.element_count(ty).unwrap_or(1);
         let distances = b.step(lanes);
-        let (is_safe, _) = run.safe_lanes(b, distances, access.mask);
+        let mut touched = access.mask;
+        if b.is::<vector::CompressStore>(op) {
+            let ones = b.resize(touched, ty, false);
+            let count = b.reduction(CombiningKind::Add, ones, None);
+            let counts = b.broadcast(count, ty);
+            touched = b.cmpi(CmpIPredicate::Ult, distances, counts);
+        }
+        let (is_safe, _) = run.safe_lanes(b, distances, touched);
         Values::from_elem(b.reduction(CombiningKind::And, is_safe, None), 1)
     };
     let fits = b.if_else(whole_fits, &[Type::I1], |b| Values::from_elem(b.const_bool(true), 1), each_lane);

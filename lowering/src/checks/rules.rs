@@ -32,9 +32,11 @@ fn checks_of(m: &Module, op: Op) -> Option<fn(&mut Builder, Op)> {
         }
         rt::CompareExchange::KIND => accesses::check_exchange,
         vector::Load::KIND | vector::Store::KIND => accesses::check_vector,
-        vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND => {
-            accesses::check_masked
-        }
+        vector::MaskedLoad::KIND
+        | vector::MaskedStore::KIND
+        | vector::CompressStore::KIND
+        | vector::Gather::KIND
+        | vector::Scatter::KIND => accesses::check_masked,
         memref::Copy::KIND | gpu::Memcpy::KIND => accesses::check_copy,
         memref::Alloc::KIND | memref::Alloca::KIND | memref::Realloc::KIND | gpu::Alloc::KIND => {
             layouts::check_allocation

@@ -98,7 +98,7 @@ fn plan(m: &Module, target: &CpuTarget, ranges: &mut Ranges, op: Op, chosen: &mu
 
 fn best_width(m: &Module, target: &CpuTarget, ranges: &mut Ranges, op: scf::For, ops: usize) -> Option<(i64, f64)> {
     let halvings = BODY_LIMITS.iter().position(|&limit| ops <= limit).filter(|_| trips::is_regular(m, op))?;
-    let most = trips::most_trips(m, ranges, op).clamp(1, i64::MAX.into()) as i64;
+    let most = trips::max_trips(m, ranges, op).clamp(1, i64::MAX.into()) as i64;
     let widest = (widest_lanes(m, target, op) >> halvings).min(most).min(rt::Parallelism::of(m, op).lanes);
     let doubled = std::iter::successors(Some(CpuTarget::BASELINE.lanes(32)), |lanes| Some(lanes * 2));
     let mut timed = Vec::new();

@@ -1,6 +1,6 @@
 //! Expansion to the core that the CPU's code generator reads.
 
-use spirula_dialects::{arith, func, memref, rt};
+use spirula_dialects::{arith, func, memref, rt, vector};
 use spirula_ir::prelude::*;
 
 use super::kernels::make_local_atomics_plain;
@@ -50,15 +50,22 @@ pub(super) fn converts_f16(m: &Module, op: Op) -> bool {
         && [m.operand(op, 0), m.result(op, 0)].iter().any(|&value| m.element_type(m.ty(value)) == Type::F16)
 }
 
-/// Gives the conversions of `f16` that are in no leaf their formulas.
-pub(super) fn expand_f16_conversions(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    if !m.all_types().any(|ty| m.element_type(ty) == Type::F16 && m.may_have_values_of(ty)) {
+/// Expands the ops that only a leaf has instructions for, where they are in no leaf.
+pub(super) fn expand_outside_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
+    let has_f16 = target.has_f16 && m.all_types().any(|ty| m.element_type(ty) == Type::F16 && m.may_have_values_of(ty));
+    if !has_f16 && !m.may_contain(vector::CompressStore::KIND) {
         return Ok(());
     }
     let (expanded, others) =
         (m.ops_created(), m.find_all::<func::Func>(root).into_iter().filter(|&it| !rt::is_leaf(m, it.0)));
-    for op in others.flat_map(|it| m.descendants(it)).filter(|&op| converts_f16(m, op)).collect::<Vec<_>>() {
-        expand::expand_op(&mut Builder::before(m, op), op, &Support::cpu())?;
+    for op in others.flat_map(|it| m.descendants(it)).collect::<Vec<_>>() {
+        let b = &mut Builder::before(m, op);
+        if b.is::<vector::CompressStore>(op) {
+            expand::vector::scalarize(b, op);
+            b.erase(op);
+        } else if converts_f16(b, op) {
+            expand::expand_op(b, op, &Support::cpu())?;
+        }
     }
     expand::numbers::emulate(m, root, &support(target), expanded)
 }

@@ -92,7 +92,14 @@ impl CpuTarget {
 
     /// The processors of a level.
     pub const fn new(level: CpuLevel) -> CpuTarget {
-        let avx2 = CpuTarget { level, vector_bits: 256, has_gathers: true, has_shuffles: true, has_f16: true, ..Self::BASELINE };
+        let avx2 = CpuTarget {
+            level,
+            vector_bits: 256,
+            has_gathers: true,
+            has_shuffles: true,
+            has_f16: true,
+            ..Self::BASELINE
+        };
         match level {
             CpuLevel::Baseline => Self::BASELINE,
             CpuLevel::Avx2 => avx2,

@@ -93,7 +93,8 @@ impl Placer<'_> {
     /// Places a step, or lets it wait for its first user. Scalars wait so that a vector's lanes go
     /// through the few general registers one by one.
     fn offer(&mut self, mut step: Step) {
-        let chain = step.inputs().filter_map(|input| self.waiting.get(&input.vreg)).map(|it| it.1 + 1).max().unwrap_or(0);
+        let chain =
+            step.inputs().filter_map(|input| self.waiting.get(&input.vreg)).map(|it| it.1 + 1).max().unwrap_or(0);
         let may_wait = |result: &VReg| match step.effect {
             Effect::Load(_) => true,
             Effect::None => result.class() == INTEGERS && self.uses[result.vreg()] == 1,

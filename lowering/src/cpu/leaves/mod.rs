@@ -23,7 +23,7 @@ use spirula_dialects::eval::Operation;
 use spirula_dialects::{arith, cf, func, memref, rt, scf, shapes, ub, vector};
 use spirula_ir::prelude::*;
 
-use super::expand::{converts_f16, expand_f16_conversions};
+use super::expand::{converts_f16, expand_outside_leaves};
 use super::outline::outline;
 use super::target::{CpuLevel, CpuTarget};
 
@@ -37,11 +37,11 @@ const MAX_LANES: i64 = 4096;
 /// Makes the leaves inside `root`, which must be expanded to the core for the same target.
 pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     let is_in_use = |ty| m.may_have_values_of(ty) && (m.as_vector(ty).is_some() || ty == Type::F16);
-    if target.level == CpuLevel::Baseline || !m.all_types().any(is_in_use) {
+    if !m.all_types().any(is_in_use) {
         return Ok(());
     }
     let (mut leaves, mut symbols) = (Vec::new(), SymbolTables::new());
-    for function in m.find_all::<func::Func>(root) {
+    for function in m.find_all::<func::Func>(root).into_iter().filter(|_| target.level != CpuLevel::Baseline) {
         let Some(body) = m.entry_block(m.region(function, 0)) else { continue };
         let mut finder = Finder { function: function.0, symbols: &mut symbols, leaves: &mut leaves };
         let whole = Summary::of_block(m, body);
@@ -53,7 +53,7 @@ pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()
         }
     }
     leaves.iter().for_each(|&leaf| rt::mark_leaf(m, leaf));
-    expand_f16_conversions(m, root, target)?;
+    expand_outside_leaves(m, root, target)?;
     leaves.into_iter().try_for_each(|leaf| legalize::legalize(m, leaf, target))
 }
 

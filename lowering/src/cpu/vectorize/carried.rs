@@ -40,14 +40,16 @@ pub(super) fn empty_partial(b: &mut Builder, target: &CpuTarget, reduction: Redu
     let counts_bits = target.has_shuffles && counted_condition(b, reduction).is_some();
     let ty = Some(b.ty(reduction.term)).filter(|_| !reduction.is_ordered(b) && !counts_bits)?;
     let lanes = if is_dot_product(b, reduction) { lanes / 2 } else { lanes };
-    let (operation, ty) = (Operation::of(b, reduction.op, 0)?, b.vector_type(&[lanes.min(target.lanes(lane_bits(ty)?.into()))], ty));
+    let (operation, ty) =
+        (Operation::of(b, reduction.op, 0)?, b.vector_type(&[lanes.min(target.lanes(lane_bits(ty)?.into()))], ty));
     b.neutral(operation, ty)
 }
 
 /// Every other lane of a vector, from `first`, or one of its halves.
 fn half(b: &mut Builder, vector: Value, which: i64, alternates: bool) -> Value {
     let length = b.element_count(b.ty(vector)).unwrap_or(0) / 2;
-    let picks: Ints = (0..length).map(|lane| if alternates { 2 * lane + which } else { which * length + lane }).collect();
+    let picks: Ints =
+        (0..length).map(|lane| if alternates { 2 * lane + which } else { which * length + lane }).collect();
     b.shuffle(vector, vector, &picks)
 }
 

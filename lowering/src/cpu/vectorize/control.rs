@@ -137,9 +137,11 @@ impl Widener<'_> {
         if rt::is_likely(b, op) {
             return self.unless_surprised(b, Some(all_take), op, taken);
         }
-        let disagreeing = |this: &mut Self, b: &mut Builder| if has_masks { this.masked_if(b, op) } else { this.serially(b, op) };
-        let not_all =
-            |this: &mut Self, b: &mut Builder| this.if_likely(b, test, &types, |this, b| this.arm(b, op, 1), disagreeing);
+        let disagreeing =
+            |this: &mut Self, b: &mut Builder| if has_masks { this.masked_if(b, op) } else { this.serially(b, op) };
+        let not_all = |this: &mut Self, b: &mut Builder| {
+            this.if_likely(b, test, &types, |this, b| this.arm(b, op, 1), disagreeing)
+        };
         let branch = self.branch(b, all_take, &types, taken, not_all);
         b.results(branch).to_values()
     }
@@ -149,12 +151,14 @@ impl Widener<'_> {
         let negated = b.not(condition);
         let [taken, not_taken] = [(0, condition), (1, negated)].map(|(index, enters)| {
             let mask = self.masked(b, enters);
-            let masked_arm = |this: &mut Self, b: &mut Builder| this.scoped(Some(mask), |this| {
-                if index == 0 {
-                    this.learn(b, b.operand(op, 0));
-                }
-                this.arm(b, op, index)
-            });
+            let masked_arm = |this: &mut Self, b: &mut Builder| {
+                this.scoped(Some(mask), |this| {
+                    if index == 0 {
+                        this.learn(b, b.operand(op, 0));
+                    }
+                    this.arm(b, op, index)
+                })
+            };
             if b.entry_block(b.region(op, index)).is_none_or(|arm| can_flatten(b, arm)) {
                 return masked_arm(self, b);
             }

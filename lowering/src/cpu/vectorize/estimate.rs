@@ -27,7 +27,13 @@ const WAITING: f64 = 0.5;
 const FORMULA: f64 = 4.0;
 
 /// One trip of a loop on so many lanes. `None` if some value that would differ between lanes fits no vector.
-pub(in crate::cpu) fn wide_time(m: &Module, target: &CpuTarget, ranges: &mut Ranges, op: scf::For, lanes: i64) -> Option<f64> {
+pub(in crate::cpu) fn wide_time(
+    m: &Module,
+    target: &CpuTarget,
+    ranges: &mut Ranges,
+    op: scf::For,
+    lanes: i64,
+) -> Option<f64> {
     let ordered = reductions(m, op)?.iter().filter(|reduction| reduction.is_ordered(m)).count();
     let variations = Variations::across_iterations(m, op, lanes);
     let body = Estimate { m, target, ranges, variations: &variations }.block(m.body(op), false)?;
@@ -38,7 +44,8 @@ pub(in crate::cpu) fn wide_time(m: &Module, target: &CpuTarget, ranges: &mut Ran
 /// The widths of the elements that a loop accesses at other places in each iteration.
 fn accessed_bits(m: &Module, op: scf::For) -> impl Iterator<Item = u32> {
     let moves = move |indices: &[Value]| indices.iter().any(|&index| m.is_defined_inside(index, op));
-    let accesses = m.descendants(op).filter_map(|inner| memref::accessed_element(m, inner)).filter(move |it| moves(it.1));
+    let accesses =
+        m.descendants(op).filter_map(|inner| memref::accessed_element(m, inner)).filter(move |it| moves(it.1));
     accesses.map(|(buffer, _)| lane_bits(m.element_type(m.ty(buffer))).unwrap_or(0))
 }
 
@@ -79,7 +86,9 @@ impl Estimate<'_> {
         let bits = match lane_bits(m.ty(value))? {
             1 => {
                 let compared = m.defining_op(value).and_then(|op| m.operands(op).first().copied());
-                return compared.filter(|&it| m.ty(it) != Type::I1).map_or(Some(self.registers_of_bits(32)), |it| self.registers(it));
+                return compared
+                    .filter(|&it| m.ty(it) != Type::I1)
+                    .map_or(Some(self.registers_of_bits(32)), |it| self.registers(it));
             }
             bits @ 64 if self.target.has_shuffles && !m.is_float(m.ty(value)) => {
                 narrowest(self.ranges.interval(m, value), bits).map_or(bits, |narrow| narrow.0.max(32))
@@ -154,10 +163,13 @@ impl Estimate<'_> {
         let (form, time) = (Form { is_vector: true, ..Form::of(m, op)? }, scalar_time(m, op));
         let has_long_lanes = [form.input, form.output].iter().any(|it| it.format().is_none() && it.width() == 64)
             && registers > self.registers_of_bits(32);
-        let converts = matches!(form.operation, Operation::Cast(_)) && form.input.format().xor(form.output.format()).is_some();
+        let converts =
+            matches!(form.operation, Operation::Cast(_)) && form.input.format().xor(form.output.format()).is_some();
         let goes_by_lanes = match form.operation {
             _ if form.is_native(self.target) && self.target.has_shuffles => false,
-            _ if self.target.has_shuffles => has_long_lanes && (converts || is_division(m, op) && form.constant.is_none()),
+            _ if self.target.has_shuffles => {
+                has_long_lanes && (converts || is_division(m, op) && form.constant.is_none())
+            }
             Operation::Int(IntOp::Shl | IntOp::ShrU | IntOp::ShrS) => !self.variations.is_uniform(m.operand(op, 1)),
             Operation::Int(IntOp::LeadingZeros | IntOp::TrailingZeros | IntOp::CountOnes) => true,
             _ => converts && has_long_lanes || is_division(m, op) || m.results(op).len() > 1,
@@ -172,7 +184,8 @@ impl Estimate<'_> {
 
     /// `None` if the members go one by one.
     fn group(&mut self, group: &Group, masked: bool) -> Option<f64> {
-        let (stride, registers) = (self.variations.of(group.first.index).stride(), self.registers_of_bits(8 * group.element_bytes as u32));
+        let (stride, registers) =
+            (self.variations.of(group.first.index).stride(), self.registers_of_bits(8 * group.element_bytes as u32));
         let shuffles = |sources: i64| registers * (sources * (2 + group.members.len() as i64 / 2)) as f64;
         Some(match group.arrangement(stride, masked)? {
             Arrangement::Span(stride) => shuffles(stride.abs()),
@@ -198,7 +211,8 @@ impl Estimate<'_> {
             _ if indexed.is_native(self.target, bits) => SCATTERED_LANE * self.lanes(),
             // Each lane's index, and its bit of the mask, must come out of a vector too.
             _ => {
-                let extractions = u8::from(self.is_varying(access.index) && self.target.has_shuffles) + u8::from(masked);
+                let extractions =
+                    u8::from(self.is_varying(access.index) && self.target.has_shuffles) + u8::from(masked);
                 (SCATTERED_LANE + 2.0 * f64::from(extractions)) * self.lanes()
             }
         })

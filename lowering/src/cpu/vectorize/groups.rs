@@ -30,7 +30,8 @@ const WINDOW: usize = 256;
 /// Groups the accesses of each loop that may run on lanes.
 pub fn group_accesses(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     for each in m.find_all::<scf::For>(root).into_iter().filter(|_| target.has_shuffles) {
-        if !rt::may_run_in_lockstep(m, each) || m.find_all::<scf::For>(each.0).iter().any(|&it| rt::is_lockstep(m, it)) {
+        if !rt::may_run_in_lockstep(m, each) || m.find_all::<scf::For>(each.0).iter().any(|&it| rt::is_lockstep(m, it))
+        {
             continue;
         }
         let (variations, mut grouped) = (Variations::across_iterations(m, each, 2), SideTable::<Op, bool>::new());
@@ -58,7 +59,8 @@ impl Group {
         let first = Access::of(m, variations, op).filter(|_| !m.is::<memref::AtomicRmw>(op))?;
         let element_bytes = shapes::element_bytes(m, m.element_type(m.ty(first.buffer)))? as i64;
         let is_contiguous = variations.of(first.index).stride().is_some_and(|stride| stride.abs() <= 1);
-        let group = || Group { members: smallvec![(op, 0)], first, sum: WrappingSum::of(m, first.index), element_bytes };
+        let group =
+            || Group { members: smallvec![(op, 0)], first, sum: WrappingSum::of(m, first.index), element_bytes };
         (!is_contiguous).then(group)
     }
 

@@ -108,7 +108,11 @@ impl Widener<'_> {
         let rows = starts.into_iter().map(load).collect();
         let all = concatenate(b, rows);
         let member = |&(_, distance): &(Op, i64)| {
-            b.shuffle(all, all, &(0..self.lanes()).map(|lane| lane * pitch + distance - group.lowest()).collect::<Ints>())
+            b.shuffle(
+                all,
+                all,
+                &(0..self.lanes()).map(|lane| lane * pitch + distance - group.lowest()).collect::<Ints>(),
+            )
         };
         group.members.iter().map(member).collect()
     }
@@ -129,7 +133,8 @@ impl Widener<'_> {
         };
         let (transposed, length) = (b.shuffle(all, all, &picks), (picks.len() / starts.len()) as i64);
         for (position, start) in (0..).zip(starts) {
-            let piece = b.shuffle(transposed, transposed, &(position * length..(position + 1) * length).collect::<Ints>());
+            let piece =
+                b.shuffle(transposed, transposed, &(position * length..(position + 1) * length).collect::<Ints>());
             b.vector_store(piece, buffer, &[start]);
         }
     }
@@ -138,7 +143,8 @@ impl Widener<'_> {
     /// lane lies in the buffer, so one at its start does too.
     fn row_starts(&mut self, b: &mut Builder, group: &Group) -> Values {
         let (index, lowest) = (group.first.index, group.lowest());
-        if self.mask.is_none() && self.variations.of(index) != Variation::Varying && self.pending_test(index).is_none() {
+        if self.mask.is_none() && self.variations.of(index) != Variation::Varying && self.pending_test(index).is_none()
+        {
             let start = |lane| {
                 let at = self.lane(b, index, lane);
                 b.add_const(at, lowest)
@@ -167,7 +173,8 @@ impl Widener<'_> {
     /// An index as `base + scale * offsets`, with as much as possible in the scalars.
     pub(super) fn scaled_offsets(&mut self, b: &mut Builder, index: Value) -> (Value, Value, i64) {
         let sum = WrappingSum::of(b, index);
-        let (uniform, varying): (Vec<_>, Vec<_>) = sum.terms.iter().partition(|term| self.variations.is_uniform(term.0));
+        let (uniform, varying): (Vec<_>, Vec<_>) =
+            sum.terms.iter().partition(|term| self.variations.is_uniform(term.0));
         let &[&(offsets, scale)] = &varying[..] else { return (b.const_index(0), self.whole_index(b, index), 1) };
         let mut base = b.const_index(sum.constant);
         for &(term, factor) in uniform {

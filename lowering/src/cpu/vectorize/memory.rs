@@ -125,8 +125,10 @@ impl Widener<'_> {
     pub(super) fn scattered(&mut self, b: &mut Builder, op: Op) -> Option<Value> {
         let Access { buffer, index, value } = Access::of(b, self.variations, op).expect("it has a vector form");
         let element = b.element_type(b.ty(buffer));
-        let (ty, buffer, stored) = (self.vector_type(b, element), self.first(buffer), value.map(|it| self.vector(b, it)));
-        if self.mask.is_none() && self.variations.of(index) != Variation::Varying && self.pending_test(index).is_none() {
+        let (ty, buffer, stored) =
+            (self.vector_type(b, element), self.first(buffer), value.map(|it| self.vector(b, it)));
+        if self.mask.is_none() && self.variations.of(index) != Variation::Varying && self.pending_test(index).is_none()
+        {
             let mut elements = Values::new();
             for lane in 0..self.lanes() {
                 let at = [self.lane(b, index, lane)];

@@ -100,7 +100,8 @@ impl Widener<'_> {
             }
             // Extending again costs more than narrower lanes save, but for 64 bits, which have few instructions.
             Operation::Int(_) if width == 64 => {
-                let reading = Reading::fitting(self.interval(b, result), 32).filter(|_| self.is_cheap(b, result, 32))?;
+                let reading =
+                    Reading::fitting(self.interval(b, result), 32).filter(|_| self.is_cheap(b, result, 32))?;
                 let narrow = self.truncated(b, result, 32);
                 Some(b.resize(narrow, ty, reading == Reading::Signed))
             }
@@ -121,7 +122,10 @@ impl Widener<'_> {
         let mut pending = vec![value];
         for _ in 0..MAX_VISITS {
             let Some(value) = pending.pop() else { return true };
-            if m.int_width(m.ty(value)) <= Some(bits) || self.is_scalar(value) || self.narrow.contains_key(&(value, bits)) {
+            if m.int_width(m.ty(value)) <= Some(bits)
+                || self.is_scalar(value)
+                || self.narrow.contains_key(&(value, bits))
+            {
                 continue;
             }
             match self.narrow_form(m, value, bits) {
@@ -145,15 +149,21 @@ impl Widener<'_> {
         let is_shift = bits > 8 && constant.is_some_and(|amount| (0..i64::from(bits)).contains(&amount));
         let [signed, unsigned] = match operation {
             Operation::Cast(cast) if is_resize(cast) => return Some((operation, operands.into())),
-            Operation::Select | Operation::Int(Add | Sub | And | Or | Xor) => return Some((operation, operands.into())),
+            Operation::Select | Operation::Int(Add | Sub | And | Or | Xor) => {
+                return Some((operation, operands.into()));
+            }
             Operation::Int(Mul) if bits > 8 => return Some((operation, operands.into())),
             Operation::Int(Shl) if is_shift => return Some((operation, operands.into())),
             Operation::Int(int @ (MinS | MinU)) => [Some(int), Some(MinU)],
             Operation::Int(int @ (MaxS | MaxU)) => [Some(int), Some(MaxU)],
             Operation::Int(Abs) => [Some(Abs), None],
             Operation::Int(int @ (ShrS | ShrU)) if is_shift => [(int == ShrS).then_some(int), Some(ShrU)],
-            Operation::Int(int @ (DivS | DivU)) if bits > 8 && constant > Some(0) => [(int == DivS).then_some(int), Some(DivU)],
-            Operation::Int(int @ (RemS | RemU)) if bits > 8 && constant > Some(0) => [(int == RemS).then_some(int), Some(RemU)],
+            Operation::Int(int @ (DivS | DivU)) if bits > 8 && constant > Some(0) => {
+                [(int == DivS).then_some(int), Some(DivU)]
+            }
+            Operation::Int(int @ (RemS | RemU)) if bits > 8 && constant > Some(0) => {
+                [(int == RemS).then_some(int), Some(RemU)]
+            }
             _ => return None,
         };
         let all = operands.iter().map(|&operand| self.interval(m, operand)).reduce(Interval::hull)?;
@@ -189,7 +199,8 @@ impl Widener<'_> {
                 b.operation(operation, &operands, ty)
             }
             None => {
-                let between = NARROW_BITS.into_iter().find(|&it| it > bits && it < width && self.is_cheap(b, value, it));
+                let between =
+                    NARROW_BITS.into_iter().find(|&it| it > bits && it < width && self.is_cheap(b, value, it));
                 let wider = self.truncated(b, value, between.unwrap_or(width));
                 b.resize(wider, ty, false)
             }

@@ -35,7 +35,8 @@ pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
         rt::clear_loop_marks(m, source.0);
         let Some(reductions) = reductions(m, source).filter(|_| trips::is_regular(m, source)) else { continue };
         let mut plan = |lanes, kind| {
-            wide_time(m, target, &mut tools.ranges, source, lanes).map(|_| Strip::plan(m, source, lanes, kind, &reductions))
+            wide_time(m, target, &mut tools.ranges, source, lanes)
+                .map(|_| Strip::plan(m, source, lanes, kind, &reductions))
         };
         let (wide, narrow) = (plan(widest, Kind::Speculative), tail_lanes(m, target, source, widest));
         let may_fail = wide.as_ref().is_some_and(|strip| !strip.foreseen.is_empty());

@@ -119,7 +119,8 @@ impl Widener<'_> {
 
     /// A stepping value as a vector, in lanes that may be narrower than it is.
     pub(super) fn expand_steps(&self, b: &mut Builder, value: Value, lane: Type) -> Value {
-        let resized = |b: &mut Builder, scalar| if b.ty(scalar) == lane { scalar } else { b.resize(scalar, lane, false) };
+        let resized =
+            |b: &mut Builder, scalar| if b.ty(scalar) == lane { scalar } else { b.resize(scalar, lane, false) };
         let first = resized(b, self.first(value));
         let (first, known) = (self.splat(b, first), self.variations.of(value).stride());
         if known == Some(0) {

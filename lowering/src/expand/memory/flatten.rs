@@ -52,6 +52,7 @@ impl Retyping for Flatten {
             | vector::Store::KIND
             | vector::MaskedLoad::KIND
             | vector::MaskedStore::KIND
+            | vector::CompressStore::KIND
             | vector::Gather::KIND
             | vector::Scatter::KIND => return accesses::flatten_access(cx, op),
             memref::Dealloc::KIND

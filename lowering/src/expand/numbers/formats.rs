@@ -38,10 +38,12 @@ pub(super) fn decode(bits: Term, format: FloatKind) -> Term {
     let subnormal = magnitude.cast(Cast::SignedToFloat, Number::F32) * two_to(1 - format.bias() - fraction_bits as i32);
     let mut size = normal.unless(magnitude.below(1 << fraction_bits), subnormal);
     if format.has_infinity() {
-        size = size.unless(
-            magnitude.above(largest(format)),
-            ((magnitude << shift) | SINGLE.round(f64::INFINITY)).float(SINGLE),
-        );
+        let mut special = (magnitude << shift) | SINGLE.round(f64::INFINITY);
+        if format == FloatKind::F16 {
+            // The processors' instruction makes a NaN quiet.
+            special = special.unless(magnitude.above(largest(format) + 1), special | SINGLE.round(f64::NAN));
+        }
+        size = size.unless(magnitude.above(largest(format)), special.float(SINGLE));
     } else if largest(format) != format.round(f64::NAN) {
         size = size
             .unless(if has_negative_zero(format) { magnitude } else { bits }.equals(format.round(f64::NAN)), f64::NAN);
@@ -89,7 +91,13 @@ pub(super) fn encode(x: Term, format: FloatKind, mode: RoundingMode) -> Term {
 
     let overflow = magnitude.like(format.round(f64::INFINITY));
     let limit = away.map_or(overflow, |away| overflow.unless(!away & size.below(f64::INFINITY), largest(format)));
-    let magnitude = magnitude.binary(IntOp::MinU, limit).resize(32, false).unless(x.is_nan(), format.round(f64::NAN));
+    // The processors' instruction for `f16` keeps the leading bits of a NaN's payload.
+    let payload = match format {
+        FloatKind::F16 => (size.bits() >> dropped) & mask(format.fraction_bits()),
+        _ => magnitude.like(0),
+    };
+    let magnitude = magnitude.binary(IntOp::MinU, limit).unless(x.is_nan(), payload | format.round(f64::NAN));
+    let magnitude = magnitude.resize(32, false);
     let signed = if !has_negative_zero(format) {
         negative & magnitude.differs(0)
     } else if largest(format) == format.round(f64::NAN) {

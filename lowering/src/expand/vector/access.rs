@@ -11,7 +11,7 @@ use super::rows::{lanes_of, shaped_like, stack, with_lanes, with_type};
 use super::{combination, find_kinds, limits, transfer};
 
 /// Expands `vector.mask`, and leaves no vector access but 1-D `load`, `store`, `maskedload`,
-/// `maskedstore`, `gather` and `scatter`, whose lanes count elements of the allocation.
+/// `maskedstore`, `gather`, `scatter` and `compressstore`, whose lanes count elements of the allocation.
 ///
 /// # Errors
 /// If a vector is scalable or too large, or is read from a tensor.
@@ -107,6 +107,15 @@ fn masked_access(b: &mut Builder, op: Op, masking: Option<Masking>) -> Result<Op
     distances.map_or(Ok(()), |distances| limits::check_arithmetic(b, op, distances))?;
     if matches!(b.kind(op), vector::ExpandLoad::KIND | vector::CompressStore::KIND) {
         ensure!(b, op, shape == shape_of(b, mask), "can be compiled only with a mask in the shape of its vector");
+        let is_word = matches!(b.element_type(b.ty(lanes)), Type::I32 | Type::I64 | Type::F32 | Type::F64);
+        if b.is::<vector::CompressStore>(op)
+            && is_word
+            && shape.len() == 1
+            && masking.is_none()
+            && is_contiguous(b, base)
+        {
+            return Ok(None);
+        }
         distances = Some(set_before(b, mask));
     } else if shape.len() == 1 && masking.is_none() && (shape[0] == 1 && distances.is_none() || is_contiguous(b, base))
     {
@@ -120,7 +129,7 @@ fn masked_access(b: &mut Builder, op: Op, masking: Option<Masking>) -> Result<Op
 }
 
 /// For each lane, how many lanes before it the mask sets.
-fn set_before(b: &mut Builder, mask: Value) -> Value {
+pub(super) fn set_before(b: &mut Builder, mask: Value) -> Value {
     let (mut count, mut counts) = (b.const_int(Type::I32, 0), Values::new());
     for lane in lanes_of(b, mask) {
         counts.push(count);

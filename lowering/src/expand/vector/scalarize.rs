@@ -6,7 +6,7 @@ use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::vector::{self, MaskedAccess, VectorBuild};
 use spirula_ir::prelude::*;
 
-use super::access::ACCESSES;
+use super::access::{ACCESSES, set_before};
 use super::find_kinds;
 use super::rows::lanes_of;
 
@@ -26,6 +26,7 @@ pub(crate) fn scalarize(b: &mut Builder, op: Op) -> Option<Value> {
         (vector::Store::KIND, &[value, base, start]) => (base, start, None, None, Some(value)),
         _ => {
             let MaskedAccess { base, start, distances, mask, lanes } = MaskedAccess::of(b, op);
+            let distances = if b.is::<vector::CompressStore>(op) { Some(set_before(b, mask)) } else { distances };
             (base, start[0], distances, Some(mask).filter(|&mask| constant_bits(b, mask) != Some(1)), Some(lanes))
         }
     };

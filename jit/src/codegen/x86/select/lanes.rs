@@ -18,7 +18,8 @@ impl Selector<'_> {
         }
         let Some(map) = LaneMap::of(m, result) else { return self.at_position(op, result) };
         let shape = self.shape(result);
-        let origins: Vec<Option<Lane>> = (0..shape.length).map(|lane| map.origin(lane).map(|it| self.before_joining(it))).collect();
+        let origins: Vec<Option<Lane>> =
+            (0..shape.length).map(|lane| map.origin(lane).map(|it| self.before_joining(it))).collect();
         let mut defined = origins.iter().flatten();
         let only = defined.next().copied().filter(|&first| defined.all(|&other| other == first));
         Some(match only {
