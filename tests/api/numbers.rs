@@ -267,7 +267,7 @@ fn check_at_full_width(numbers: impl IntoIterator<Item = Number>) {
         for evaluator in operations.flat_map(|operation| evaluators(operation, number)) {
             let constants = match evaluator.operation {
                 Operation::Int(int) if int.divides() => {
-                    vec![1, 2, 3, 7, 10, 64, number.mask() - 4, number.mask() / 2 + 1]
+                    vec![1, 2, 3, 7, 10, 64, number.mask() ^ 4, number.mask() / 2 + 1]
                 }
                 Operation::Int(_) | Operation::Float(_) if operand_numbers(&evaluator).len() == 2 => {
                     vec![0, 5, random.bits(evaluator.last_input)]
