@@ -40,6 +40,7 @@ pub fn passes() -> PassRegistry {
         cpu::PASSES,
         residency::PASSES,
         to_spirv::PASSES,
+        to_spirv::PREPARATION_PASSES,
         from_spirv::PASSES,
         to_emitc::PASSES,
     ])

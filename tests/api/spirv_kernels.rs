@@ -1,7 +1,11 @@
 //! What a kernel's SPIR-V pays for: 64-bit indices, zeroed workgroup memory and fences, each only where needed.
 
-use spirula::backend::spirv::disassemble;
+use std::path::Path;
+
+use spirula::backend::spirv::{disassemble, serialize};
 use spirula::dialects::spirv::{Capability, TargetEnv, Version};
+use spirula::ir::Trace;
+use spirula::lowering::pipeline;
 use spirula::{CompileOptions, Target};
 
 /// The assembly of a kernel with workgroups of 8 by 8 threads. `SHARED` stands for the workgroup's memory space.
@@ -180,5 +184,25 @@ fn a_device_without_int64_computes_with_pairs_of_words() {
         let buffers = (bytemuck::cast_slice_mut::<_, u32>(&mut results), bytemuck::cast_slice::<_, u32>(&ys));
         kernels.get("run").unwrap().launch(1, buffers).unwrap();
         assert_eq!(results, xs.iter().zip(&ys).map(|(&x, &y)| expected(x, y)).collect::<Vec<_>>(), "{body}");
+    }
+}
+
+#[test]
+fn the_pipeline_replays_from_its_text_and_each_pass_leaves_valid_ir() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let device = for_device(&[Capability::Shader, Capability::Int64]);
+    let settings = [CompileOptions { checks: true, ..device }, for_target(Target::WebGpu), for_target(Target::OpenCl)];
+    for path in ["benches/programs/gpu/histogram.mlir", "benches/programs/gpu/softmax.mlir", "examples/saxpy.mlir"] {
+        let source = spirula::parse(std::fs::read_to_string(folder.join(path)).unwrap()).unwrap();
+        for options in &settings {
+            let mut replayed = source.clone();
+            let text = pipeline::spirv::pipeline(&mut replayed, options).unwrap().to_string();
+            let (passes, root) = (spirula::passes().parse(&text).unwrap(), replayed.root());
+            let outcome = Trace::new().verify_each(true).run(&passes, &mut replayed, root);
+            outcome.unwrap_or_else(|error| panic!("{}", replayed.report(error)));
+            let module = replayed.last_op(replayed.body(root)).unwrap();
+            let words = serialize(&replayed, module, &Default::default()).unwrap();
+            assert!(words == spirula::compile_module(source.clone(), options).unwrap().words, "{path}: {text}");
+        }
     }
 }

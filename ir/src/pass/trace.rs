@@ -124,6 +124,11 @@ impl Trace {
         Ok(Trace { earlier, ..self.clone() })
     }
 
+    /// Whether pipelines are dumped.
+    pub fn dumps_pipeline(&self) -> bool {
+        self.dumps_pipeline
+    }
+
     /// Dumps a pipeline that is about to run on an op of this name, if that is wanted.
     pub fn announce(&self, pipeline: &Pipeline, op_name: &str) {
         if self.dumps_pipeline {

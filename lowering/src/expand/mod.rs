@@ -68,12 +68,23 @@ fn rules(kind: OpKind) -> Rules {
 
 /// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.
 pub fn expand(m: &mut Module, root: Op, support: &Support) -> Result<()> {
+    expand_with(m, root, support, |_| Ok(()))
+}
+
+/// As [`expand`], with a step of the target's own once buffers are flat, and before numbers are emulated.
+pub(crate) fn expand_with(
+    m: &mut Module,
+    root: Op,
+    support: &Support,
+    on_flat_buffers: impl FnOnce(&mut Module) -> Result<()>,
+) -> Result<()> {
     vector::lower_accesses(m, root)?;
     expand_ops(m, root, support)?;
     let expanded = m.ops_created();
     memory::flatten(m, root, support)?;
     complex::to_vectors(m, root)?;
     vector::split(m, root, &support.vectors)?;
+    on_flat_buffers(m)?;
     numbers::emulate(m, root, support, expanded)
 }
 

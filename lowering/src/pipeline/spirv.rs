@@ -1,61 +1,15 @@
 //! From a program to one `spirv.module` that holds its kernels.
 
-use std::str::FromStr;
-
-use spirula_dialects::abi::{self, Convention, Reflection};
-use spirula_dialects::gpu;
-use spirula_dialects::spirv::{TargetEnv, Vce, Version};
+use spirula_dialects::abi::Reflection;
+use spirula_dialects::spirv::{TargetEnv, Vce};
 use spirula_ir::prelude::*;
 
-use crate::kernels::{self, Learn};
-use crate::to_spirv::{self, AbiOptions, Environment, KernelOptions};
+use crate::kernels;
+pub use crate::to_spirv::Target;
+use crate::to_spirv::{self, KernelOptions, KernelPasses};
 
 /// The bytes of push constants that every Vulkan device has.
 const PUSH_CONSTANT_BYTES: u32 = 128;
-
-/// What kernels are compiled for.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Target {
-    /// The target that the program declares, or else Vulkan 1.1.
-    #[default]
-    Declared,
-    /// Vulkan 1.1, with SPIR-V 1.3.
-    Vulkan11,
-    /// Vulkan 1.2, with SPIR-V 1.5.
-    Vulkan12,
-    /// Vulkan 1.3, with SPIR-V 1.6.
-    Vulkan13,
-    /// WebGPU: only 32-bit types, no push constants, and a fixed workgroup size.
-    WebGpu,
-    /// OpenCL's flavour of SPIR-V, with 64-bit addresses: version 1.0, or 1.3 for subgroup ops.
-    OpenCl,
-    /// A Vulkan device that has exactly these features. Narrow types are emulated unless the target
-    /// that the program declares, if any, has them too.
-    Device(Box<TargetEnv>),
-}
-
-impl Target {
-    /// Each target that has a name, with that name.
-    pub const NAMED: [(&str, Target); 5] = [
-        ("vulkan1.1", Target::Vulkan11),
-        ("vulkan1.2", Target::Vulkan12),
-        ("vulkan1.3", Target::Vulkan13),
-        ("webgpu", Target::WebGpu),
-        ("opencl", Target::OpenCl),
-    ];
-}
-
-impl FromStr for Target {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let unknown = || {
-            Error::new(format!("unknown target '{name}'"))
-                .help(format!("use one of {}", Self::NAMED.map(|it| it.0).join(", ")))
-        };
-        Self::NAMED.into_iter().find(|(known, _)| *known == name).map(|(_, target)| target).ok_or_else(unknown)
-    }
-}
 
 /// How to compile kernels to SPIR-V.
 #[derive(Clone, Debug, Default)]
@@ -102,95 +56,70 @@ pub fn lower(mut module: Module, options: &Options) -> Result<Lowered, Error> {
 }
 
 fn lower_in_place(m: &mut Module, options: &Options) -> Result<Reflection> {
-    let root = m.root();
-    kernels::outline(m, root)?;
-    let kernels = match &options.kernel {
-        Some(name) => vec![kernels::find(m, root, name)?],
-        None => kernels::list(m, root),
-    };
-    if kernels.is_empty() {
-        return Err(Diagnostic::error(m.loc(root), "there is no kernel to compile")
-            .help("add a gpu.launch, or a gpu.func marked 'kernel'"));
+    let (root, trace) = (m.root(), &options.trace);
+    let (opening, kernel_passes, closing) = (opening(m, options)?, kernel_passes(options), closing(options));
+    if trace.dumps_pipeline() {
+        trace.announce(&opening.clone().then(kernel_passes.pipeline()).then(closing.clone()), m.op_name(root));
     }
-    if let Some(size) = options.workgroup_size {
-        kernels.iter().try_for_each(|&kernel| fix_workgroup_size(m, kernel, size))?;
+    _ = trace.run_shared(opening, m, root)?;
+    let (module, entry_points) = kernel_passes.run(m, root, trace)?;
+    _ = trace.run_shared(closing, m, root)?;
+    m.detach(module);
+    m.set_root(module);
+    if cfg!(debug_assertions) {
+        m.verify()?;
     }
-    kernels::learn_from_launches(m, root, Learn::WorkgroupSizes)?;
-    kernels::keep(m, root, &kernels);
-    let is_unsized =
-        |kernel: &&gpu::Func| options.target == Target::WebGpu && abi::workgroup_size(m, kernel.0).is_none();
-    if let Some(&kernel) = kernels.iter().find(is_unsized) {
-        return Err(m
-            .op_error(kernel, "has no workgroup size, which WebGPU needs")
-            .help("set 'known_block_size', or give one with --block"));
-    }
+    let needs = m.attr(module, key!("vce_triple")).and_then(|needs| m.attr_as::<Vce>(needs));
+    let Vce { version, capabilities, extensions } = needs.expect("the last pass states them").clone();
+    Ok(Reflection { version, capabilities, extensions, entry_points })
+}
 
-    let environment = environment(m, &kernels, options)?;
-    // OpenCL drivers may stop at any version of SPIR-V, so they too get the least that will do.
-    let has_own_version = !matches!(options.target, Target::Declared | Target::Device(_) | Target::OpenCl);
-    let least_version = if has_own_version { environment.target().version() } else { Version::V1_0 };
-    let convention = Convention::PushConstants(if options.target == Target::WebGpu { 0 } else { PUSH_CONSTANT_BYTES });
-    let &Options { checks, fast_math, dynamic_shared_bytes, aliased, .. } = options;
-    // WebGPU does that itself.
-    let zeroes_workgroup_memory = !environment.is_webgpu();
-    let kernel_options = KernelOptions {
-        environment,
-        convention,
+/// The passes that [`lower`] runs on a module. They leave the `spirv.module` inside its root.
+pub fn pipeline(m: &mut Module, options: &Options) -> Result<Pipeline> {
+    Ok(opening(m, options)?.then(kernel_passes(options).pipeline()).then(closing(options)))
+}
+
+/// Leaves the kernels to compile, and their target on the root.
+fn opening(m: &mut Module, options: &Options) -> Result<Pipeline> {
+    let kernel = options.kernel.iter().map(|name| {
+        let quote = if name.contains('"') { '\'' } else { '"' };
+        format!("kernel={quote}{name}{quote}")
+    });
+    let size = options.workgroup_size.map(|[x, y, z]| format!("workgroup-size={x},{y},{z}"));
+    let target = match &options.target {
+        Target::Device(device) => {
+            let device = m.dialect_attr(TargetEnv::clone(device));
+            Some(format!("device='{}'", m.show(device)))
+        }
+        target => Target::NAMED.iter().find(|named| named.1 == *target).map(|named| format!("target={}", named.0)),
+    };
+    let index = options.wide_index.then(|| "use-64bit-index".to_owned());
+    let registry = PassRegistry::new(&[kernels::PASSES, to_spirv::PASSES]);
+    Ok(registry
+        .single("gpu-kernel-outlining", "")?
+        .then(registry.single("spirv-select-kernels", &Vec::from_iter(kernel.chain(size)).join(" "))?)
+        .then(registry.single("spirv-set-target", &Vec::from_iter(target.into_iter().chain(index)).join(" "))?))
+}
+
+fn kernel_passes(&Options { checks, fast_math, dynamic_shared_bytes, aliased, .. }: &Options) -> KernelPasses {
+    KernelPasses::new(&KernelOptions {
+        push_constant_bytes: Some(PUSH_CONSTANT_BYTES),
         checks,
         fast_math,
         dynamic_shared_bytes,
         aliased,
-        zeroes_workgroup_memory,
-    };
-
-    let (module, entry_points) = to_spirv::convert_kernels(m, root, &kernel_options)?;
-    m.set_root(module);
-    to_spirv::lower_abi_attrs(m, module, AbiOptions { aliased, fast_math })?;
-    // WebGPU's translators do this themselves.
-    if !kernel_options.environment.is_opencl() && !kernel_options.environment.is_webgpu() {
-        to_spirv::make_racing_loads_atomic(m, module);
-    }
-    let Vce { version, capabilities, extensions } = to_spirv::update_vce(m, module, least_version)?;
-    if cfg!(debug_assertions) {
-        m.verify()?;
-    }
-    Ok(Reflection { version, capabilities, extensions, entry_points })
-}
-
-fn fix_workgroup_size(m: &mut Module, kernel: gpu::Func, size: [u32; 3]) -> Result<()> {
-    let own = abi::workgroup_size(m, kernel.0).unwrap_or(size);
-    ensure!(m, kernel, own == size, "has workgroups of {own:?} threads, and not of {size:?}");
-    let is_possible = size.iter().all(|&threads| threads > 0 && i32::try_from(threads).is_ok());
-    ensure!(m, kernel, is_possible, "cannot have workgroups of {size:?} threads");
-    kernels::promise_size(m, kernel, gpu::KNOWN_BLOCK_SIZE, size.map(i64::from));
-    Ok(())
-}
-
-fn environment(m: &Module, kernels: &[gpu::Func], options: &Options) -> Result<Environment> {
-    let environment = match &options.target {
-        Target::Declared => declared_environment(m, kernels)?,
-        Target::Vulkan11 => Environment::vulkan(Version::V1_3),
-        Target::Vulkan12 => Environment::vulkan(Version::V1_5),
-        Target::Vulkan13 => Environment::vulkan(Version::V1_6),
-        Target::WebGpu => Environment::webgpu(),
-        Target::OpenCl => Environment::opencl(),
-        Target::Device(target) => {
-            let declared = kernels.iter().filter_map(|kernel| Environment::declared(m, kernel.0));
-            let device = Environment::new(TargetEnv::clone(target)).with_exact_index();
-            declared.fold(device, |device, declared| device.narrowed_to(&declared))
-        }
-    };
-    Ok(if options.wide_index { environment.with_wide_index() } else { environment })
-}
-
-/// One environment that allows what each kernel's does.
-fn declared_environment(m: &Module, kernels: &[gpu::Func]) -> Result<Environment> {
-    let mut modules = kernels.chunk_by(|&a, &b| m.parent_op(a) == m.parent_op(b)).map(|siblings| siblings[0]);
-    let first = Environment::of(m, modules.next().map_or(m.root(), Op::from));
-    modules.try_fold(first, |joined, kernel| {
-        joined.joined_with(&Environment::of(m, kernel.0)).ok_or_else(|| {
-            m.op_error(kernel, "is for another flavour of SPIR-V than the kernels before it")
-                .help("choose with --kernel or --target")
-        })
+        zeroes_workgroup_memory: true,
     })
+}
+
+/// Gives the `spirv.module` its entry points, and states what it needs.
+fn closing(options: &Options) -> Pipeline {
+    // OpenCL drivers may stop at any version of SPIR-V, so they too get the least that will do.
+    let has_own_version = !matches!(options.target, Target::Declared | Target::Device(_) | Target::OpenCl);
+    PassRegistry::new(&[to_spirv::PASSES])
+        .list()
+        .pass(format!("spirv-lower-abi-attrs{{aliased={} fast-math={}}}", options.aliased, options.fast_math))
+        .pass("spirv-make-racing-loads-atomic")
+        .pass(if has_own_version { "spirv-update-vce{target-version}" } else { "spirv-update-vce" })
+        .finish()
 }

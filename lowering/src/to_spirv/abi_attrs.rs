@@ -114,7 +114,7 @@ pub fn update_vce(m: &mut Module, module: spirv::SpirvModule, least_version: Ver
     Ok(vce)
 }
 
-fn environment_of(m: &Module, module: spirv::SpirvModule) -> Result<Environment> {
+pub(super) fn environment_of(m: &Module, module: spirv::SpirvModule) -> Result<Environment> {
     let own = m.attr(module, spirv::TARGET_ENV).and_then(|target| m.attr_as(target)).cloned().map(Environment::new);
     let missing = || {
         m.op_error(module, "has no target")

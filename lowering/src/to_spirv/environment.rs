@@ -18,6 +18,9 @@ pub struct Environment {
     is_opencl: bool,
 }
 
+const WIDE_INDEX: Key = Key::new("rt.wide_index");
+const EXACT_INDEX: Key = Key::new("rt.exact_index");
+
 /// The optional arithmetic that Vulkan and OpenCL have in common.
 const ARITHMETIC: &[Capability] = &[
     Capability::Int8,
@@ -86,7 +89,18 @@ impl Environment {
 
     /// As [`declared`](Self::declared), or else Vulkan 1.1.
     pub fn of(m: &Module, op: Op) -> Self {
-        Self::declared(m, op).unwrap_or_else(|| Self::vulkan(Version::V1_3))
+        let environment = Self::declared(m, op).unwrap_or_else(|| Self::vulkan(Version::V1_3));
+        let index_type = if m.attr(op, WIDE_INDEX).is_some() { Type::I64 } else { environment.index_type };
+        Self { index_type, has_exact_index: m.attr(op, EXACT_INDEX).is_some(), ..environment }
+    }
+
+    /// Makes this what [`of`](Self::of) gives for `root`.
+    pub fn attach(self, m: &mut Module, root: Op) {
+        for (key, holds) in [(WIDE_INDEX, self.index_type == Type::I64), (EXACT_INDEX, self.has_exact_index)] {
+            if holds { m.set_attr(root, key, Attr::UNIT) } else { m.remove_attr(root, key) }
+        }
+        m.remove_attr(root, key!("targets"));
+        spirv::set_target_env(m, root, self.target);
     }
 
     /// This environment with a 64-bit `index`.

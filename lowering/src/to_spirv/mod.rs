@@ -2,7 +2,7 @@
 //!
 //! It has three stages, each of which leaves IR that prints and parses:
 //!
-//! 1. [`convert_kernels`] expands kernels into the core and maps that by [`patterns`]. Entry
+//! 1. [`KernelPasses`] expand kernels into the core and map that by [`patterns`]. Entry
 //!    functions keep their arguments, and get ABI attributes.
 //! 2. [`lower_abi_attrs`] turns those into global variables and entry points.
 //! 3. [`update_vce`] states the least version, capabilities and extensions.
@@ -21,6 +21,7 @@ mod passes;
 mod patterns;
 mod prepare;
 mod racing_loads;
+mod selection;
 mod signature;
 mod types;
 mod wgsl;
@@ -29,10 +30,13 @@ pub use self::abi_attrs::{AbiOptions, lower_abi_attrs, update_vce};
 pub use self::attach::attach_target;
 pub use self::builtins::{builtin_component, builtin_value};
 pub use self::environment::Environment;
-pub use self::kernels::{build_module, convert_kernels};
+pub use self::kernels::{KernelOptions, KernelPasses, build_module};
 pub use self::passes::{PASSES, convert_gpu_to_spirv};
 pub use self::patterns::{Lowering, SpirvPatterns, patterns};
-pub use self::prepare::KernelOptions;
-pub(crate) use self::racing_loads::make_racing_loads_atomic;
+pub use self::prepare::PASSES as PREPARATION_PASSES;
+pub use self::selection::Target;
 pub use self::signature::{EntryArgument, SignatureConverter, lower_as_entry_function, lower_function};
 pub use self::types::{BasicTypeConverter, storage_class};
+
+/// The option of the passes that must know whether buffers may overlap.
+const ALIASED: (&str, &str) = ("aliased", "Two buffers of a launch may overlap");

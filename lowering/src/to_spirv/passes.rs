@@ -1,15 +1,17 @@
 //! The passes under MLIR's names. Each `convert-*-to-spirv` is a selection from the one set of patterns.
 
-use spirula_dialects::abi::{self, Convention};
 use spirula_dialects::spirv::{self, Enumerant, Version};
-use spirula_dialects::{memref, rt};
+use spirula_dialects::{abi, memref, rt};
 use spirula_ir::convert::{Converter, Target};
 use spirula_ir::prelude::*;
 
+use super::abi_attrs::environment_of;
 use super::environment::attached_target;
+use super::kernels::convert_kernels;
+use super::racing_loads::make_racing_loads_atomic;
 use super::{
-    AbiOptions, BasicTypeConverter, Environment, KernelOptions, convert_kernels, lower_abi_attrs, patterns,
-    storage_class, update_vce,
+    ALIASED, AbiOptions, BasicTypeConverter, Environment, KernelOptions, KernelPasses, lower_abi_attrs, patterns,
+    selection, storage_class, update_vce, wgsl,
 };
 use crate::expand::{self, Retyper, Retyping, Rewritten};
 use crate::kernels::{self, Learn};
@@ -46,16 +48,61 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("map-memref-spirv-storage-class", "Replaces memory spaces with storage classes", map_storage_classes)
         .with_options(&[("client-api", "vulkan (the default) or opencl")]),
     super::attach::PASS,
-    PassDef::new("spirv-lower-abi-attrs", "Turns ABI attributes into variables and entry points", |m, root, _| {
-        spirv_modules(m, root).into_iter().try_for_each(|module| lower_abi_attrs(m, module, AbiOptions::default()))
+    selection::SELECT_KERNELS,
+    selection::SET_TARGET,
+    PassDef::new("spirv-convert-kernels", "Converts prepared kernels into one spirv.module", |m, root, _| {
+        convert_kernels(m, root)
     }),
-    PassDef::new("spirv-update-vce", "States the least version, capabilities and extensions", |m, root, _| {
-        spirv_modules(m, root).into_iter().try_for_each(|module| update_vce(m, module, Version::V1_0).map(drop))
+    PassDef::new("spirv-legalize-for-wgsl", "Leaves a module for WebGPU as naga reads it rightly", |m, root, _| {
+        each_module(m, root, |m, module| {
+            let environment = environment_of(m, module)?;
+            if environment.is_webgpu() { wgsl::legalize(m, module, &environment) } else { Ok(()) }
+        })
     }),
+    PassDef::new(
+        "spirv-lower-abi-attrs",
+        "Turns ABI attributes into variables and entry points",
+        |m, root, options| {
+            let options =
+                AbiOptions { aliased: options.flag(ALIASED.0, false)?, fast_math: options.flag("fast-math", false)? };
+            each_module(m, root, |m, module| lower_abi_attrs(m, module, options))
+        },
+    )
+    .with_options(&[ALIASED, ("fast-math", "The driver may treat NaN, subnormals and rounding as it likes")]),
+    PassDef::new("spirv-make-racing-loads-atomic", "Makes the loads atomic that may meet an atomic", |m, root, _| {
+        each_module(m, root, |m, module| {
+            let environment = environment_of(m, module)?;
+            // WebGPU's translators do this themselves.
+            if !environment.is_opencl() && !environment.is_webgpu() {
+                make_racing_loads_atomic(m, module);
+            }
+            Ok(())
+        })
+    }),
+    PassDef::new("spirv-update-vce", "States the least version, capabilities and extensions", |m, root, options| {
+        let keeps_version = options.flag("target-version", false)?;
+        each_module(m, root, |m, module| {
+            let least = if keeps_version { environment_of(m, module)?.target().version() } else { Version::V1_0 };
+            update_vce(m, module, least).map(drop)
+        })
+    })
+    .with_options(&[("target-version", "States the target's version, even if a lower one would do")]),
 ];
 
-fn spirv_modules(m: &Module, root: Op) -> Vec<spirv::SpirvModule> {
-    m.cast(root).map_or_else(|| m.find_all(root), |module| vec![module])
+/// Runs `pass` on each `spirv.module` inside `root`, or on `root` if it is one.
+fn each_module(
+    m: &mut Module,
+    root: Op,
+    mut pass: impl FnMut(&mut Module, spirv::SpirvModule) -> Result<()>,
+) -> Result<()> {
+    let (mut modules, mut walk) = (Vec::from_iter(m.cast(root)), m.descendants(root));
+    while let Some(op) = walk.next() {
+        modules.extend(m.cast::<spirv::SpirvModule>(op));
+        if m.is::<spirv::SpirvModule>(op) || m.has(op, Traits::FUNCTION) {
+            walk.skip_regions();
+        }
+    }
+    modules.into_iter().try_for_each(|module| pass(m, module))
 }
 
 /// Adds a `spirv.module` for each `gpu.module` that has kernels, which stays as it is.
@@ -71,10 +118,11 @@ pub fn convert_gpu_to_spirv(m: &mut Module, root: Op, has_wide_index: bool) -> R
         }
         let environment = environment(m, source.0, has_wide_index);
         let is_nested = attached_target(m, source).is_some() || environment.is_opencl() || source.0 == root;
-        let options = KernelOptions::new(environment, Convention::BindingEach);
         let copy = m.clone_op(source, &mut Mapping::new());
         kernels::keep_kernels(m, copy);
-        let (module, entries) = convert_kernels(m, copy, &options)?;
+        environment.attach(m, copy);
+        let (module, entries) = KernelPasses::new(&KernelOptions::default()).run(m, copy, &Trace::new())?;
+        m.detach(module);
         if let Some(reports) = abi::reports_attr(m, &entries) {
             m.set_attr(module, abi::REPORTS, reports);
         }

@@ -11,7 +11,7 @@ use spirula_ir::prelude::*;
 const UPDATES: [OpKind; 2] = [spirv::AtomicAnd::KIND, spirv::AtomicCompareExchange::KIND];
 
 /// Rewrites each load from a variable that is updated so. MLIR 22 cannot read the result.
-pub(crate) fn make_racing_loads_atomic(m: &mut Module, module: spirv::SpirvModule) {
+pub(super) fn make_racing_loads_atomic(m: &mut Module, module: spirv::SpirvModule) {
     if !UPDATES.iter().any(|&kind| m.may_contain(kind)) {
         return;
     }

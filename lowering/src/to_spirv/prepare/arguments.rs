@@ -1,6 +1,6 @@
 //! Makes a kernel take its arguments as its [`EntryPoint`] says.
 
-use spirula_dialects::abi::{Binding, EntryPoint, Parameter, Place, ValueType};
+use spirula_dialects::abi::{self, Binding, Convention, EntryPoint, KernelAbi, Parameter, Place, Status, ValueType};
 use spirula_dialects::complex::{self, ComplexBuild, Parts};
 use spirula_dialects::gpu;
 use spirula_dialects::spirv::{self, EntryPointAbi, InterfaceVarAbi, StorageClass};
@@ -8,19 +8,48 @@ use spirula_dialects::vector::VectorBuild;
 use spirula_ir::prelude::*;
 
 use super::accesses::from_bits;
+use super::{indices, status};
 use crate::to_spirv::Environment;
 use crate::to_spirv::signature::set_interface;
 
 /// SPIR-V's limits on the members of a struct, and on the parameters of a function.
-const MOST_MEMBERS: u64 = 16_383;
-const MOST_PARAMETERS: u64 = 255;
+const MAX_MEMBERS: u64 = 16_383;
+const MAX_PARAMETERS: u64 = 255;
+
+/// On a kernel, from [`place`] to [`state_abi`]: the `spirv.interface_var_abi` of each flat argument.
+const PLACES: Key = Key::new("rt.places");
+
+/// How a kernel will be launched, but for its workgroup memory. Its arguments are still as they were written.
+pub(in crate::to_spirv) fn entry_point(
+    m: &Module,
+    kernel: gpu::Func,
+    environment: &Environment,
+    push_constant_bytes: Option<u32>,
+) -> Result<EntryPoint> {
+    let convention = match push_constant_bytes {
+        _ if environment.is_opencl() => Convention::Arguments,
+        Some(_) if environment.is_webgpu() => Convention::PushConstants(0),
+        bytes => bytes.map_or(Convention::BindingEach, Convention::PushConstants),
+    };
+    let mut entry = EntryPoint::new(KernelAbi::of(m, kernel)?, convention, environment.index_type_bits());
+    verify(m, kernel, &entry, environment)?;
+    if environment.widens_indices() {
+        entry.launch_bits = indices::LAUNCH_BITS;
+    }
+    let sites = status::sites(m, kernel)?;
+    if !sites.is_empty() {
+        let (binding, workgroup_size) = (entry.free_binding(), entry.abi.workgroup_size);
+        entry.status = Some(Status { binding, sites, workgroup_size, has_wide_details: environment.has_exact_index() });
+    }
+    Ok(entry)
+}
 
 /// Refuses more arguments than SPIR-V can pass, and attributes that put a buffer where something else is.
-pub(super) fn verify(m: &Module, kernel: gpu::Func, entry: &EntryPoint, environment: &Environment) -> Result<()> {
+fn verify(m: &Module, kernel: gpu::Func, entry: &EntryPoint, environment: &Environment) -> Result<()> {
     let slots =
         entry.abi.scalars().map(|(_, scalar)| u64::from(scalar.ty.lanes)).sum::<u64>() + entry.buffers.len() as u64;
     // One may yet be the status buffer.
-    let most = if environment.is_opencl() { MOST_PARAMETERS } else { MOST_MEMBERS } - 1;
+    let most = if environment.is_opencl() { MAX_PARAMETERS } else { MAX_MEMBERS } - 1;
     if slots > most {
         return Err(m
             .op_error(kernel, format!("takes {slots} numbers and buffers, but can take at most {most}"))
@@ -37,7 +66,7 @@ pub(super) fn verify(m: &Module, kernel: gpu::Func, entry: &EntryPoint, environm
 }
 
 /// Replaces each vector argument with its lanes, and each narrow number with the word that holds it.
-pub(super) fn pass_as_words(m: &mut Module, kernel: gpu::Func) -> Result<()> {
+fn pass_as_words(m: &mut Module, kernel: gpu::Func) -> Result<()> {
     let (entry, parameters) = (m.body(kernel), kernel.parameters(m));
     let is_passed_as_it_is = |m: &Module, ty| m.is_memref(ty) || slot_type(m, ty) == Some(ty);
     if parameters.iter().all(|&parameter| is_passed_as_it_is(m, m.ty(parameter))) {
@@ -93,8 +122,9 @@ fn slot_type(m: &Module, ty: Type) -> Option<Type> {
     }
 }
 
-/// States the workgroup size, and the place of each flat argument, through ABI attributes.
-pub(super) fn state_abi(m: &mut Module, kernel: gpu::Func, entry: &EntryPoint) {
+/// Has a kernel take its arguments in slots, and notes where each will be once memrefs are flat.
+pub(super) fn place(m: &mut Module, kernel: gpu::Func, entry: &EntryPoint) -> Result<()> {
+    pass_as_words(m, kernel)?;
     let at = |Binding { set, binding }, storage_class| InterfaceVarAbi { descriptor_set: set, binding, storage_class };
     let mut places = vec![None; entry.abi.parameters.len()];
     for buffer in &entry.buffers {
@@ -112,10 +142,21 @@ pub(super) fn state_abi(m: &mut Module, kernel: gpu::Func, entry: &EntryPoint) {
         Parameter::Buffer(_) => std::iter::repeat_n(place, 1),
         Parameter::Scalar(scalar) => std::iter::repeat_n(place, scalar.ty.lanes as usize),
     });
-    set_interface(m, kernel.0, each_slot.chain(entry.status.iter().map(|status| Some(at(status.binding, None)))));
+    let each_slot = each_slot.chain(entry.status.iter().map(|status| Some(at(status.binding, None))));
+    let places: Vec<Attr> = each_slot.map(|place| place.map_or(Attr::UNIT, |place| m.dialect_attr(place))).collect();
+    let places = m.array_attr(&places);
+    m.set_attr(kernel, PLACES, places);
+    Ok(())
+}
+
+/// States the workgroup size, and the place of each flat argument, through ABI attributes.
+pub(in crate::to_spirv) fn state_abi(m: &mut Module, kernel: gpu::Func) {
+    let places = m.attr(kernel, PLACES).and_then(|places| m.as_array(places)).unwrap_or_default();
+    let places: Vec<Option<InterfaceVarAbi>> = places.iter().map(|&place| m.attr_as(place).copied()).collect();
+    set_interface(m, kernel.0, places.into_iter());
 
     let workgroup_size =
-        entry.abi.workgroup_size.and_then(|size| EntryPointAbi::with_workgroup_size(size).workgroup_size);
+        abi::workgroup_size(m, kernel.0).and_then(|size| EntryPointAbi::with_workgroup_size(size).workgroup_size);
     let declared = spirv::entry_point_abi(m, kernel.0).cloned().unwrap_or_default();
     spirv::set_entry_point_abi(m, kernel.0, EntryPointAbi { workgroup_size, ..declared });
 }

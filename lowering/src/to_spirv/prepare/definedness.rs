@@ -16,7 +16,7 @@ use crate::to_spirv::patterns::INITIAL_VALUE;
 
 /// A variable up to this long gets an initial value, which lets a driver keep it in registers. A longer
 /// one gets a loop, as drivers make a store of each element of that value.
-const MOST_INITIAL_ELEMENTS: i64 = 256;
+const MAX_INITIAL_ELEMENTS: i64 = 256;
 
 /// Rewrites the ops inside `root`, all of whose types the target has.
 pub(super) fn define_all_values(m: &mut Module, root: Op, index_bits: u32) {
@@ -84,7 +84,7 @@ fn zero_variable(b: &mut Builder, op: Op, index_bits: u32) {
     if AddressSpace::of(b, ty) == AddressSpace::Workgroup || b.attr(op, INITIAL_VALUE).is_some() || count == 0 {
         return;
     }
-    if count <= MOST_INITIAL_ELEMENTS {
+    if count <= MAX_INITIAL_ELEMENTS {
         let stored = if element == Type::INDEX { b.int_type(index_bits) } else { element };
         let tensor = b.tensor_type(&[count], stored);
         let zeros = b.splat_attr(tensor, 0);

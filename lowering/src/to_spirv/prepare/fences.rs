@@ -20,9 +20,9 @@ use spirula_dialects::spirv::{self, MemorySemantics, Scope};
 use spirula_dialects::{memref, rt};
 use spirula_ir::prelude::*;
 
-use super::KernelOptions;
 use super::guards::is_inert;
 use crate::analysis::aliasing::may_share;
+use crate::to_spirv::Environment;
 
 const ATOMICS: [OpKind; 3] = [memref::AtomicRmw::KIND, memref::GenericAtomicRmw::KIND, rt::CompareExchange::KIND];
 
@@ -43,14 +43,14 @@ impl SharedAccess {
 }
 
 /// Adds the fences that a kernel needs. Its memrefs are not flat yet.
-pub(super) fn order_atomics(m: &mut Module, kernel: gpu::Func, options: &KernelOptions) {
+pub(super) fn order_atomics(m: &mut Module, kernel: gpu::Func, environment: &Environment, is_aliased: bool) {
     if !ATOMICS.iter().any(|&kind| m.may_contain(kind)) {
         return;
     }
     let mut accesses = Vec::new();
     collect(m, kernel.0, false, &mut 0, &mut accesses);
     let is_argument = |root| m.defining_block(root) == Some(m.body(kernel)) && m.defining_op(root).is_none();
-    let overlap = |a, b| a == b || (options.aliased || !(is_argument(a) && is_argument(b))) && may_share(m, a, b);
+    let overlap = |a, b| a == b || (is_aliased || !(is_argument(a) && is_argument(b))) && may_share(m, a, b);
     let atomics: Vec<&SharedAccess> = accesses.iter().filter(|it| ATOMICS.contains(&m.kind(it.op))).collect();
     let (mut seen, mut ordered) = (FxHashSet::default(), FxHashSet::default());
     for first_acquire in atomics.iter().filter(|it| m.has_used_results(it.op) && seen.insert(it.root)) {
@@ -66,7 +66,7 @@ pub(super) fn order_atomics(m: &mut Module, kernel: gpu::Func, options: &KernelO
         }
     }
     for atomic in atomics.into_iter().filter(|it| ordered.contains(&it.op)) {
-        add_fences(m, atomic, options.environment.shared_memory());
+        add_fences(m, atomic, environment.shared_memory());
     }
 }
 

@@ -7,16 +7,17 @@ use rustc_hash::FxHashMap;
 use spirula_dialects::arith::FastMath;
 use spirula_dialects::eval::Operation;
 use spirula_dialects::func::FuncBuild;
+use spirula_dialects::gpu;
 use spirula_ir::prelude::*;
 
 use crate::expand::MathSupport;
 
-/// Replaces each math op that is like another with a call, and returns the functions that it made.
-/// They get names that are not among `names`.
-pub(super) fn share_formulas(m: &mut Module, root: Op, support: &MathSupport, mut names: SymbolTable) -> Vec<Op> {
+/// Replaces each math op that is like another with a call of a new function.
+pub(super) fn share_formulas(m: &mut Module, module: gpu::GpuModule, support: &MathSupport) {
     if !m.may_contain_dialect("math") {
-        return Vec::new();
+        return;
     }
+    let (root, mut names) = (module.0, SymbolTable::new(m, module));
     let (mut positions, mut groups) = (FxHashMap::default(), Vec::<Vec<Op>>::new());
     for op in m.descendants(root).filter(|&op| m.def(op).dialect() == "math" && needs_formula(m, op, support)) {
         let likeness = (m.kind(op), m.ty(m.result(op, 0)), FastMath::of(m, op).bits());
@@ -24,10 +25,11 @@ pub(super) fn share_formulas(m: &mut Module, root: Op, support: &MathSupport, mu
         groups.resize_with(groups.len().max(position + 1), Vec::new);
         groups[position].push(op);
     }
+    let start = m.start_of(m.body(root));
     let share = |ops: Vec<Op>| {
         let (first, inputs, results) = (ops[0], m.operand_types(ops[0]), m.result_types(ops[0]));
         let name = format!("{}.{}", m.op_name(first), m.show(results[0]));
-        let b = &mut Builder::new(m, m.start_of(m.body(root)), m.loc(first));
+        let b = &mut Builder::new(m, start, m.loc(first));
         let routine = b.function(&name, &inputs, &results, |b, arguments| {
             let copy = b.clone_op(first, &mut Mapping::new());
             b.set_operands(copy, arguments);
@@ -39,9 +41,8 @@ pub(super) fn share_formulas(m: &mut Module, root: Op, support: &MathSupport, mu
             let results = b.call(routine, &Values::from_slice(b.operands(op))).to_values();
             b.replace(op, &results);
         }
-        routine.0
     };
-    groups.into_iter().filter(|ops| ops.len() > 1).map(share).collect()
+    groups.into_iter().filter(|ops| ops.len() > 1).for_each(share);
 }
 
 /// Whether an op is a function of floats that the target lacks. One with a constant operand is left

@@ -1,6 +1,7 @@
 //! Turns checks, assertions and `gpu.printf` into writes to a kernel's [`Status`] buffer.
 
-use spirula_dialects::abi::{EntryPoint, Event, ScalarType, Site, Status};
+use rustc_hash::FxHashMap;
+use spirula_dialects::abi::{Event, ScalarType, Site, Status};
 use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::gpu::{self, Dimension, GpuBuild};
@@ -11,30 +12,36 @@ use spirula_ir::prelude::*;
 
 use super::accesses::{high_word, split_words, to_bits};
 use super::guards::{Quarantine, defuse_division, group, skip_unless};
-use crate::to_spirv::Environment;
 
-/// Rewrites what a kernel has to report. If there is any, the buffer becomes its last argument.
-pub(super) fn report_through_buffer(
-    m: &mut Module,
-    kernel: gpu::Func,
-    entry: &mut EntryPoint,
-    environment: &Environment,
-) -> Result<()> {
+fn reporting_ops(m: &Module, kernel: gpu::Func) -> Vec<Op> {
     const REPORTING: [OpKind; 3] = [rt::Check::KIND, cf::Assert::KIND, gpu::Printf::KIND];
     if !REPORTING.iter().any(|&kind| m.may_contain(kind)) {
-        return Ok(());
+        return Vec::new();
     }
-    let ops: Vec<Op> = m.descendants(kernel).filter(|&op| REPORTING.contains(&m.kind(op))).collect();
-    if ops.is_empty() {
-        return Ok(());
-    }
-    let status = Status {
-        binding: entry.free_binding(),
-        sites: Vec::new(),
-        workgroup_size: entry.abi.workgroup_size,
-        has_wide_details: environment.has_exact_index(),
+    m.descendants(kernel).filter(|&op| REPORTING.contains(&m.kind(op))).collect()
+}
+
+/// A site for each op of a kernel that has something to report, in order.
+pub(super) fn sites(m: &Module, kernel: gpu::Func) -> Result<Vec<Site>> {
+    let event = |op| match m.kind(op) {
+        gpu::Printf::KIND => {
+            let printable = |ty| {
+                let known = ScalarType::of(m, ty).filter(|ty| ty.bits(64) <= 64);
+                known.ok_or_else(|| m.op_error(op, format!("cannot print {}", m.show(ty))))
+            };
+            let arguments = m.operand_types(op).into_iter().map(printable).collect::<Result<_>>()?;
+            Ok(Event::Print { format: m.str(gpu::Printf(op).format(m)).to_owned(), arguments })
+        }
+        cf::Assert::KIND => Ok(Event::Assertion(m.str(cf::Assert(op).msg(m)).to_owned())),
+        _ => Ok(Event::Fault(rt::Check(op).fault(m))),
     };
-    let mut reporter = Reporter { buffer: add_buffer(m, kernel), status };
+    reporting_ops(m, kernel).into_iter().map(|op| event(op).map(|event| Site { event, loc: m.loc(op) })).collect()
+}
+
+/// Rewrites the ops of a kernel's [`sites`]. The buffer becomes its last argument.
+pub(super) fn report_through_buffer(m: &mut Module, kernel: gpu::Func, status: &Status) {
+    let ops = reporting_ops(m, kernel);
+    let reporter = Reporter { buffer: add_buffer(m, kernel), status, numbers: ops.iter().copied().zip(1..).collect() };
     let quarantine = Quarantine::plan(m, kernel, &ops);
     for op in ops {
         if m.is_erased(op) {
@@ -42,14 +49,12 @@ pub(super) fn report_through_buffer(
         }
         let b = &mut Builder::before(m, op);
         match b.kind(op) {
-            gpu::Printf::KIND => reporter.print(b, gpu::Printf(op))?,
+            gpu::Printf::KIND => reporter.print(b, gpu::Printf(op)),
             cf::Assert::KIND => reporter.assert(b, cf::Assert(op)),
             _ => reporter.check(b, rt::Check(op)),
         }
     }
     quarantine.into_iter().for_each(|quarantine| quarantine.apply(m));
-    entry.status = Some(reporter.status);
-    Ok(())
 }
 
 fn add_buffer(m: &mut Module, kernel: gpu::Func) -> Value {
@@ -63,27 +68,26 @@ fn add_buffer(m: &mut Module, kernel: gpu::Func) -> Value {
     buffer
 }
 
-struct Reporter {
+struct Reporter<'a> {
     buffer: Value,
-    status: Status,
+    status: &'a Status,
+    /// The number of each op's site.
+    numbers: FxHashMap<Op, i64>,
 }
 
-impl Reporter {
-    /// The number of a new site at the builder's location.
-    fn site(&mut self, b: &mut Builder, event: Event) -> Value {
-        self.status.sites.push(Site { event, loc: b.loc });
-        b.const_int(Type::I32, self.status.sites.len() as i64)
+impl Reporter<'_> {
+    fn site(&self, b: &mut Builder, op: Op) -> Value {
+        b.const_int(Type::I32, self.numbers[&op])
     }
 
-    fn assert(&mut self, b: &mut Builder, op: cf::Assert) {
-        let (ok, message) = (op.arg(b), b.str(op.msg(b)).to_owned());
-        let (failed, site) = (b.not(ok), self.site(b, Event::Assertion(message)));
+    fn assert(&self, b: &mut Builder, op: cf::Assert) {
+        let (failed, site) = (b.not(op.arg(b)), self.site(b, op.0));
         b.if_then(failed, |b| self.record_fault(b, site, &[]));
         b.erase(op);
     }
 
     /// Rewrites a check, with the others of its [`group`].
-    fn check(&mut self, b: &mut Builder, first: rt::Check) {
+    fn check(&self, b: &mut Builder, first: rt::Check) {
         let (checks, guarded) = group(b, first);
         checks.iter().for_each(|&check| defuse_division(b, check));
         b.go_before(guarded.unwrap_or(checks[checks.len() - 1].0));
@@ -99,11 +103,11 @@ impl Reporter {
         checks.into_iter().for_each(|check| b.erase(check));
     }
 
-    fn record_first_failure(&mut self, b: &mut Builder, checks: &[rt::Check]) {
+    fn record_first_failure(&self, b: &mut Builder, checks: &[rt::Check]) {
         let mut record = Values::new();
         for check in checks.iter().rev() {
             b.loc = b.loc(*check);
-            let (site, ok) = (self.site(b, Event::Fault(check.fault(b))), check.ok(b));
+            let (site, ok) = (self.site(b, check.0), check.ok(b));
             let mut own = check.details(b);
             own.insert(0, site);
             for (word, &later) in own.iter_mut().zip(&record) {
@@ -138,19 +142,14 @@ impl Reporter {
         });
     }
 
-    fn print(&mut self, b: &mut Builder, op: gpu::Printf) -> Result<()> {
-        let (mut words, mut arguments) = (Values::new(), Vec::new());
+    fn print(&self, b: &mut Builder, op: gpu::Printf) {
+        let mut words = Values::from_elem(self.site(b, op.0), 1);
         for argument in op.args(b) {
-            let ty = ScalarType::of(b, b.ty(argument)).filter(|ty| ty.bits(64) <= 64);
-            let ty = ty.ok_or_else(|| b.op_error(op, format!("cannot print {}", b.show(b.ty(argument)))))?;
-            match ty.bits(64) {
-                ..=32 => words.push(to_bits(b, argument, Type::I32)),
+            match ScalarType::of(b, b.ty(argument)).map(|ty| ty.bits(64)) {
+                Some(..=32) => words.push(to_bits(b, argument, Type::I32)),
                 _ => words.extend(split_words(b, argument)),
             }
-            arguments.push(ty);
         }
-        let format = b.str(op.format(b)).to_owned();
-        words.insert(0, self.site(b, Event::Print { format, arguments }));
         let (cursor, length) = (b.const_index(Status::CURSOR as i64), b.const_int(Type::I32, words.len() as i64));
         // Claims stop once the buffer is past full, so that the cursor never wraps around. A plain load
         // would race with them.
@@ -167,7 +166,6 @@ impl Reporter {
             });
         });
         b.erase(op);
-        Ok(())
     }
 
     fn store_words(&self, b: &mut Builder, start: Value, words: &[Value]) {

@@ -7,19 +7,24 @@ use spirula_dialects::vector::{self, VectorBuild};
 use spirula_ir::prelude::*;
 
 use super::accesses::{from_bits, to_bits};
+use crate::expand::{self, Support};
 
-/// Rewrites the subgroup ops that are not one instruction, and says whether there were any.
-pub(super) fn exchange_words(m: &mut Module, root: Op) -> bool {
+/// Rewrites the subgroup ops that are not one instruction.
+pub(super) fn exchange_words(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     const EXCHANGES: [OpKind; 3] = [gpu::Shuffle::KIND, gpu::SubgroupBroadcast::KIND, gpu::SubgroupReduce::KIND];
-    if !EXCHANGES.iter().any(|&kind| m.may_contain(kind)) {
-        return false;
+    if !EXCHANGES.iter().any(|&kind| m.may_contain(kind)) && !m.may_contain(gpu::Rotate::KIND) {
+        return Ok(());
     }
+    // Rotations and clusters become shuffles.
+    Builder::before(m, root).rewrite_all(root, &mut |b, op| {
+        Ok(matches!(b.kind(op), gpu::Rotate::KIND | gpu::SubgroupReduce::KIND) && expand::expand_op(b, op, support)?)
+    })?;
     let is_native = |op| {
         let is_word = matches!(m.ty(m.operand(op, 0)), Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::INDEX);
         is_word && m.cast::<gpu::SubgroupReduce>(op).is_none_or(|reduce| float_extreme(reduce.op(m)).is_none())
     };
     let ops: Vec<Op> = m.descendants(root).filter(|&op| EXCHANGES.contains(&m.kind(op)) && !is_native(op)).collect();
-    for &op in &ops {
+    for op in ops {
         let b = &mut Builder::before(m, op);
         let (value, ty) = (b.operand(op, 0), b.ty(b.operand(op, 0)));
         let mut results = Values::new();
@@ -38,7 +43,7 @@ pub(super) fn exchange_words(m: &mut Module, root: Op) -> bool {
         results[0] = whole;
         b.replace(op, &results);
     }
-    !ops.is_empty()
+    Ok(())
 }
 
 /// Does to one scalar what `op` does. Returns the outcome, and all results of the op that did it.

@@ -9,7 +9,6 @@ use spirula_dialects::spirv::{Enumerant, StorageClass};
 use spirula_dialects::{scf, shapes};
 use spirula_ir::prelude::*;
 
-use super::KernelOptions;
 use crate::kernels;
 use crate::to_spirv::Environment;
 use crate::to_spirv::patterns::INITIAL_VALUE;
@@ -20,7 +19,8 @@ pub(super) fn hoist(
     m: &mut Module,
     kernel: gpu::Func,
     symbols: &mut SymbolTables,
-    options: &KernelOptions,
+    environment: &Environment,
+    dynamic_shared_bytes: Option<u32>,
 ) -> Result<Vec<Value>> {
     let first_new = m.ops_created();
     let mut hoister = Hoister { kernel, variables: Vec::new() };
@@ -62,7 +62,7 @@ pub(super) fn hoist(
         Ok(())
     })?;
     if !dynamic.is_empty() {
-        hoister.dynamic_shared_memory(m, &dynamic, options)?;
+        hoister.dynamic_shared_memory(m, &dynamic, environment, dynamic_shared_bytes)?;
     }
     Ok(hoister.variables)
 }
@@ -75,9 +75,10 @@ pub(super) fn of(m: &Module, kernel: gpu::Func) -> Vec<Value> {
     m.ops(m.body(kernel)).filter(|&op| m.is::<memref::Alloca>(op)).map(|op| m.result(op, 0)).collect()
 }
 
-/// The most bytes of workgroup memory that some variables take. A driver may place them in any order,
+/// The most bytes of workgroup memory that a kernel's variables take. A driver may place them in any order,
 /// so each is padded to the widest element.
-pub(super) fn workgroup_bytes(m: &Module, variables: &[Value], environment: &Environment) -> u32 {
+pub(in crate::to_spirv) fn workgroup_bytes(m: &Module, kernel: gpu::Func, environment: &Environment) -> u32 {
+    let variables = of(m, kernel);
     let shared = variables
         .iter()
         .map(|&variable| m.ty(variable))
@@ -155,11 +156,16 @@ impl Hoister {
         Ok(variable)
     }
 
-    fn dynamic_shared_memory(&mut self, m: &mut Module, ops: &[Op], options: &KernelOptions) -> Result<()> {
-        let offered = options.environment.target().limits.max_compute_shared_memory_size as u32;
-        let left = || offered.saturating_sub(workgroup_bytes(m, &self.variables, &options.environment)) / 4 * 4;
-        let bytes =
-            options.dynamic_shared_bytes.or(kernels::known_shared_bytes(m, self.kernel)).unwrap_or_else(left).into();
+    fn dynamic_shared_memory(
+        &mut self,
+        m: &mut Module,
+        ops: &[Op],
+        environment: &Environment,
+        bytes: Option<u32>,
+    ) -> Result<()> {
+        let offered = environment.target().limits.max_compute_shared_memory_size as u32;
+        let left = || offered.saturating_sub(workgroup_bytes(m, self.kernel, environment)) / 4 * 4;
+        let bytes = bytes.or(kernels::known_shared_bytes(m, self.kernel)).unwrap_or_else(left).into();
         let ty = m.memref_type(&[bytes], Type::I8, None, None);
         let variable = self.declare(m, ty, StorageClass::Workgroup, m.loc(ops[0]))?;
         ops.iter().for_each(|&op| m.replace(op, &[variable]));
