@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use spirula_dialects::abi::EntryPoint;
+use spirula_dialects::abi::{Access, EntryPoint};
 use spirula_dialects::{memref, spirv};
 use spirula_ir::convert::{Converter, Target};
 use spirula_ir::prelude::*;
@@ -86,6 +86,13 @@ impl KernelPasses {
         _ = trace.run_shared(self.to_core, m, root)?;
         for (entry, kernel) in entries.iter_mut().zip(kernels) {
             entry.workgroup_bytes = prepare::workgroup_bytes(m, kernel, &environment);
+            // A buffer that turns out to be only read is declared so, and WebGPU's bindings must say the same.
+            let flat = kernel.parameters(m).into_iter().filter(|&parameter| m.is_memref(m.ty(parameter)));
+            entry
+                .buffers
+                .iter_mut()
+                .zip(flat)
+                .for_each(|(bound, flat)| bound.access.write &= Access::of(m, flat).write);
         }
         _ = trace.run_shared(self.to_spirv, m, root)?;
         let module = m.last_op(m.body(root)).and_then(|last| m.cast(last));

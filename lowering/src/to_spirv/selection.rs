@@ -88,6 +88,8 @@ fn select_kernels(m: &mut Module, root: Op, options: &PassOptions) -> Result<()>
     }
     kernels::learn_from_launches(m, root, Learn::WorkgroupSizes)?;
     kernels::keep(m, root, &kernels);
+    // With its launches gone, a private kernel would count as dead.
+    kernels.into_iter().for_each(|kernel| m.remove_attr(kernel, SYM_VISIBILITY));
     Ok(())
 }
 

@@ -53,7 +53,8 @@ pub(super) fn decode(bits: Term, format: FloatKind) -> Term {
 
 /// The bits of `x`, an `f32` or `f64`, rounded to a narrower `format`; as an `i32`.
 pub(super) fn encode(x: Term, format: FloatKind, mode: RoundingMode) -> Term {
-    let (wide, size) = (x.format(), x.abs());
+    // A driver that ignores the sign of zero may drop an `abs`, and leave that bit set.
+    let (wide, size) = (x.format(), (x.bits() & mask(x.width() - 1)).float(x.format()));
     let rebias = (wide.bias() - format.bias()) as u128;
     if format == FloatKind::F8E8M0FNU {
         let field = ((size.bits() >> wide.fraction_bits()) - rebias).resize(32, false);
