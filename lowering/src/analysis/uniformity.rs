@@ -361,7 +361,9 @@ fn guess_bits(m: &Module, op: Op, stepping: usize, stride: i64, span: i64) -> Op
     let other = m.operand(op, 1 - stepping);
     let (ones, block) = match m.constant_int(other) {
         Some(bits) => (bits & 1 == 1, 1 << bits.trailing_ones().max(bits.trailing_zeros()).min(30)),
-        None => (is_decrement(m, other), (span as u64 + 1).next_power_of_two() as i64),
+        None => {
+            (m.defining_op(other).is_some_and(|op| is_decrement(m, op)), (span as u64 + 1).next_power_of_two() as i64)
+        }
     };
     let stride = match (m.kind(op), ones) {
         (arith::AndI::KIND, false) | (arith::OrI::KIND, true) => 0,
@@ -372,12 +374,12 @@ fn guess_bits(m: &Module, op: Op, stepping: usize, stride: i64, span: i64) -> Op
 }
 
 /// `n - 1` in a bitwise op is most often a run of low ones.
-fn is_decrement(m: &Module, value: Value) -> bool {
-    m.defining_op(value).is_some_and(|op| match m.kind(op) {
+pub(crate) fn is_decrement(m: &Module, op: Op) -> bool {
+    match m.kind(op) {
         arith::AddI::KIND => m.constant_int(m.operand(op, 1)) == Some(-1),
         arith::SubI::KIND => m.constant_int(m.operand(op, 1)) == Some(1),
         _ => false,
-    })
+    }
 }
 
 /// Whether an integer op reads its operands as signed.

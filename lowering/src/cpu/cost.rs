@@ -3,12 +3,12 @@
 //! The unit is one simple instruction. The estimates only have to rank a few alternatives.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use spirula_dialects::{arith, math, memref, rt, scf};
 use spirula_ir::prelude::*;
 
 use super::CpuTarget;
 use super::vectorize::wide_time;
+use crate::analysis::branches::tests_data;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::reductions::lane_bits;
 use crate::analysis::trips;
@@ -179,20 +179,4 @@ fn carried_latency(m: &Module, op: Op) -> f64 {
         }
     }
     longest
-}
-
-/// Whether a condition is made from elements of buffers. One that is made from counters follows a
-/// pattern that the processor learns.
-pub(super) fn tests_data(m: &Module, condition: Value) -> bool {
-    const OPS_LOOKED_AT: usize = 12;
-    let mut sources: SmallVec<[Op; OPS_LOOKED_AT]> = m.defining_op(condition).into_iter().collect();
-    for next in 0..OPS_LOOKED_AT {
-        let Some(&op) = sources.get(next) else { break };
-        if m.is::<memref::Load>(op) || m.results(op).any(|result| m.is_float(m.ty(result))) {
-            return true;
-        }
-        sources
-            .extend(m.operands(op).iter().filter(|&&it| m.ty(it) != Type::INDEX).filter_map(|&it| m.defining_op(it)));
-    }
-    false
 }

@@ -38,9 +38,16 @@ pub(crate) fn pass_captured_except(
 ) -> Values {
     let (body, mut inside, mut arguments) = (b.body(function), Mapping::new(), Values::new());
     b.at(b.start_of(body), |b| {
-        for value in b.captured_values(function) {
+        // An op that is copied waits here until its operands are inside.
+        let mut waiting: Vec<Value> = b.captured_values(function).into_iter().rev().collect();
+        while let Some(value) = waiting.pop() {
+            let is_outside = |&value: &Value| inside.value(value) == value;
             match b.defining_op(value).filter(|&op| is_copied(b, op)) {
-                Some(constant) => _ = b.clone_op(constant, &mut inside),
+                _ if !is_outside(&value) => {}
+                Some(op) => match b.operands(op).iter().copied().find(is_outside) {
+                    Some(operand) => waiting.extend([value, operand]),
+                    None => _ = b.clone_op(op, &mut inside),
+                },
                 None => {
                     let (ty, loc) = (b.ty(value), b.loc);
                     inside.insert(value, b.add_argument(body, ty, loc));

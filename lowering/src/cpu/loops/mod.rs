@@ -19,6 +19,7 @@ pub use self::branchless::remove_data_branches;
 pub use self::inductions::replace_inductions;
 pub use self::partition::partition_loops;
 pub use self::reductions::isolate_reductions;
+pub(super) use self::unroll::unroll_by;
 pub use self::unroll::unroll_short_loops;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::trips::is_hot;

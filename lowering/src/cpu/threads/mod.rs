@@ -11,9 +11,10 @@ use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 use super::cost::scalar_time;
-use super::outline::{function_after, pass_captured_values};
+use super::outline::{function_after, is_copied, pass_captured_except};
 use crate::analysis::reductions::{Reduction, reductions};
 use crate::analysis::trips;
+use crate::analysis::uniformity::is_decrement;
 
 /// The least work, in instructions, that is worth handing to another thread.
 const GRAIN_TIME: i64 = 20_000;
@@ -144,7 +145,8 @@ fn spread(b: &mut Builder, outer: scf::For, symbols: &mut SymbolTables) {
     let body = b.body(worker);
     clip_nest(b, &levels, [b.arguments(body)[0], b.arguments(body)[1]]);
     hoist_stack_buffers(b, nest[nest.len() - 1], body);
-    let arguments = pass_captured_values(b, worker);
+    // The vectorizer must still see which masks are runs of low ones.
+    let arguments = pass_captured_except(b, worker, |m, op| is_copied(m, op) || is_decrement(m, op));
     b.point = call_site;
     rt::Spread::build(b, count, grain, &arguments, worker.sym_name(b));
 }

@@ -99,6 +99,7 @@ impl Hoisting {
                 return self.pick(b, facts, cases, end);
             }
             Form::Quotient(dividend, divisor) => self.quotient(b, facts, dividend, divisor, atom_end)?,
+            Form::Reduced(..) if self.cancels_its_source(b, facts, sum, atom) => return None,
             Form::Reduced(most, provided) => {
                 self.require_all(b, facts, [most.clone(), provided])?;
                 if atom_end == End::Low { 0.into() } else { most }
@@ -111,6 +112,14 @@ impl Hoisting {
             Form::Opaque => return None,
         };
         self.bound(b, facts, sum.replaced(atom, bound), end)
+    }
+
+    /// Whether a sum is like `x - x % n`. Bounding its terms apart gives a test that correct programs fail.
+    fn cancels_its_source(&self, m: &Module, facts: &mut Facts, sum: &Linear, reduced: Atom) -> bool {
+        let sources = m.defining_op(reduced.value()).map_or(&[][..], |op| m.operands(op));
+        let terms = sources.iter().flat_map(|&source| facts.ranges.sum(m, source).terms);
+        let mut varying = terms.filter(|&(atom, _)| !self.is_invariant(m, atom));
+        varying.any(|(atom, factor)| factor.signum() * sum.factor(atom).signum() == -sum.factor(reduced).signum())
     }
 
     fn require_all(&mut self, b: &mut Builder, facts: &mut Facts, goals: [Linear; 2]) -> Option<()> {
