@@ -1,5 +1,6 @@
 //! Where an op came from.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use crate::table::Handle;
@@ -67,7 +68,7 @@ pub enum Location {
 #[derive(Debug, Default)]
 pub struct Source {
     name: String,
-    text: String,
+    text: Cow<'static, str>,
     lines_before: u32,
     line_starts: OnceLock<Vec<u32>>,
 }
@@ -75,6 +76,11 @@ pub struct Source {
 impl Source {
     /// A whole file.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
+        Source { name: name.into(), text: Cow::Owned(text.into()), ..Source::default() }
+    }
+
+    /// As [`Source::new`], with no copy of the text.
+    pub fn from_static(name: impl Into<String>, text: &'static str) -> Source {
         Source { name: name.into(), text: text.into(), ..Source::default() }
     }
 
@@ -95,7 +101,7 @@ impl Source {
 
     fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
-            let later = self.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+            let later = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
             std::iter::once(0).chain(later).collect()
         })
     }

@@ -71,6 +71,16 @@ impl<H: Handle, T> Table<H, T> {
         self.entries.len()
     }
 
+    /// Adds entries, whose handles follow those so far.
+    pub fn extend(&mut self, entries: impl IntoIterator<Item = T>) {
+        self.entries.extend(entries);
+    }
+
+    /// Empties the table, and gives what it held.
+    pub fn take(&mut self) -> Vec<T> {
+        std::mem::take(&mut self.entries)
+    }
+
     pub fn reserve(&mut self, additional: usize) {
         self.entries.reserve(additional);
     }

@@ -32,7 +32,22 @@ pub fn decode(path: &Path, bytes: Vec<u8>) -> Source {
 
 /// Reads a text file, or standard input for `-`.
 pub fn read_source(path: &Path) -> Result<Source> {
-    read_bytes(path).map(|bytes| decode(path, bytes))
+    match map_if_large(path).and_then(|bytes| str::from_utf8(bytes).ok()) {
+        Some(text) => Ok(Source::from_static(display_name(path), text)),
+        None => read_bytes(path).map(|bytes| decode(path, bytes)),
+    }
+}
+
+/// Maps a large file until the process ends. Copying a model's text would take longer than parsing it.
+#[allow(unsafe_code, reason = "mapping a file has no safe form")]
+fn map_if_large(path: &Path) -> Option<&'static [u8]> {
+    const MIN_BYTES: u64 = 16 << 20;
+    // Asking first keeps a named pipe from being opened twice.
+    path.metadata().ok().filter(|file| file.len() >= MIN_BYTES && !is_standard_stream(path))?;
+    // SAFETY: as with other compilers, the input must not be rewritten in place while the command runs. Our own
+    // outputs replace a file by renaming.
+    let map = unsafe { memmap2::Mmap::map(&std::fs::File::open(path).ok()?) }.ok()?;
+    Some(Box::leak(Box::new(map)))
 }
 
 /// Writes a file whole or not at all, or standard output for `-`.

@@ -147,3 +147,20 @@ fn a_pipe_gets_what_a_program_printed_before_it_hung() {
     assert_eq!(String::from_utf8(printed).unwrap(), expected);
     assert!(cfg!(windows) || child.wait().unwrap().code().is_none(), "it was still running");
 }
+
+#[test]
+fn a_large_file_of_weights_is_read_whole_and_may_be_its_own_output() {
+    let digits = "0123456789ABCDEF".repeat(1 << 20);
+    let text = |digits: &str| {
+        let module = "module attributes {x.a = dense_resource<w> : tensor<8388608xi8>} {\n}";
+        format!(
+            "{module}\n\n{{-#\n  dialect_resources: {{\n    builtin: {{\n      w: \"0x01000000{digits}\"\n    }}\n  }}\n#-}}\n\n"
+        )
+    };
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in.mlir"), text(&digits.to_lowercase())).unwrap();
+    assert!(spirula(folder.path(), &["opt", "in.mlir", "-o", "in.mlir"]).status.success());
+    assert!(std::fs::read_to_string(folder.path().join("in.mlir")).unwrap() == text(&digits));
+    let (status, _, message) = with_input(text(&(digits + "0G")), &["opt"]);
+    assert!(status == Some(1) && message.starts_with("in.mlir:7:10: error: expected string containing hex"));
+}

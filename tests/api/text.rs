@@ -128,3 +128,39 @@ fn a_float_attribute_is_rounded_to_its_type() {
     let tenth = m.float_attr(spirula::ir::Type::F32, 0.1);
     assert_eq!(m.as_float(tenth), Some(f64::from(0.1f32)));
 }
+
+#[test]
+fn the_second_half_of_a_large_text_means_what_it_would_in_a_small_one() {
+    let function = r#"
+      func.func private @f(%x: memref<4xf32, #map, 3> loc("a":1:2), %p: !spirv.ptr<vector<2xf16>, Function>)
+          attributes {x.a = [@f, "b", dense<1> : tensor<2xi8>, #spirv.vce<v1.0, [Shader], []>, {c = 1.5 : bf16}]} {
+        cf.br ^next(%x : memref<4xf32, #map, 3>) loc(#place)
+      ^next(%y: memref<4xf32, #map, 3>):
+        return
+      }"#;
+    let (head, tail) = ("#map = affine_map<(d) -> (d * 2)>\n", "\n#place = loc(\"b\":3:4)");
+    let read = |text: String| {
+        let options = PrintOptions { debug_info: true, ..PrintOptions::default() };
+        spirula::parse(text).map(|m| m.print(options)).map_err(|error| error.to_string())
+    };
+    for (before, inside, after, is_valid) in [
+        ("module {", function, "\n} module @next {}", true),
+        ("%x = arith.constant 1 : i32", function, "", false),
+        ("%z = arith.constant 1 : i32", &function.replace("return", "arith.addi %z, %z : i32 return"), "", false),
+        ("gpu.module @m {", function, "\nmodule {} }", false),
+        ("", function, "\nfunc.func @g() { nonsense }", false),
+        ("", function, "\nmodule attributes {x.a = distinct[0]<>, x.b = loc(\"c\":1:1)} {}", true),
+        ("", function, "\n!late = i8\nfunc.func private @g(!late)", true),
+        (&"module {".repeat(299), function, &"}".repeat(299), false),
+    ] {
+        // The long comment puts the middle of the text just before the function.
+        let text = |comment: usize| format!("{head}{before} //{}{inside}{after}{tail}", " ".repeat(comment));
+        let expected = read(text(0));
+        assert_eq!(expected.is_ok(), is_valid, "{expected:?}");
+        assert_eq!(read(text(1 << 20)).map_err(first_line), expected.map_err(first_line));
+    }
+}
+
+fn first_line(text: String) -> String {
+    text.lines().next().unwrap().into()
+}

@@ -9,6 +9,7 @@ mod attributes;
 mod blocks;
 mod clone;
 mod edit;
+mod merge;
 mod ops;
 mod outline;
 mod values;
@@ -221,8 +222,8 @@ impl Module {
         self.slots.reserve(ops);
         self.uses.reserve(2 * ops);
         self.operands.reserve(2 * ops);
-        self.blocks.reserve(ops / 16);
-        self.nestings.reserve(ops / 16);
+        self.blocks.reserve(ops / 8);
+        self.nestings.reserve(ops / 8);
     }
 }
 

@@ -73,7 +73,7 @@ impl DoubleEndedIterator for ValueRange {
 impl ExactSizeIterator for ValueRange {}
 
 #[inline]
-fn type_bit(ty: Type) -> u64 {
+pub(super) fn type_bit(ty: Type) -> u64 {
     1 << ty.index().min(63)
 }
 

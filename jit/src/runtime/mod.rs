@@ -18,6 +18,8 @@ mod globals;
 mod heap;
 pub(crate) mod host;
 mod host_memory;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod launcher;
 mod mirrors;
 mod options;

@@ -8,7 +8,7 @@ use crate::builtin::ModuleOp;
 use crate::{Attr, AttrData, Block, Diagnostic, Dialect, Loc, Name, Op, Result, Type, TypeData};
 
 /// How much text the aliases used in one alias may stand for. Without a limit, each could double it.
-const MAX_ALIAS_EXPANSION: usize = 1 << 26;
+pub(super) const MAX_ALIAS_EXPANSION: usize = 1 << 26;
 
 #[derive(Clone, Copy)]
 struct Alias {
@@ -36,11 +36,19 @@ pub(super) struct Aliases<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn file(&mut self) -> Result<()> {
+    /// Makes room for the ops in this many bytes of text.
+    pub(super) fn reserve_for(&mut self, bytes: usize) {
         /// An op takes about this many bytes of text, at the least.
         const BYTES_PER_OP: usize = 40;
+        self.module.reserve((bytes / BYTES_PER_OP).min(1 << 20));
+    }
+
+    pub(super) fn file(&mut self) -> Result<()> {
         self.refuse_other_formats()?;
-        self.module.reserve((self.text.len() / BYTES_PER_OP).min(1 << 20));
+        // The resources at the end of a model are most of its text, and have no ops.
+        let has_resources = self.text.trim_end().ends_with("#-}");
+        let resources = has_resources.then(|| memchr::memmem::find(self.text.as_bytes(), b"{-#")).flatten();
+        self.reserve_for(resources.unwrap_or(self.text.len()));
         let (implicit, body) = (self.root(), self.body(self.root()));
         self.scopes.enter();
         while !self.at_end() {
@@ -113,7 +121,7 @@ impl<'a> Parser<'a> {
         self.trailing_location().map(drop)
     }
 
-    fn alias_definition(&mut self) -> Result<()> {
+    pub(super) fn alias_definition(&mut self) -> Result<()> {
         let (loc, name) = (self.loc(), self.take(self.sigil_name_length()?));
         if name.contains('.') {
             return Err(Diagnostic::error(loc, "names with a '.' are reserved for dialect-defined names"));

@@ -15,7 +15,7 @@ impl<'a> Parser<'a> {
         let (loc, text) = (self.loc(), self.digit_string()?);
         let pairs = pairs_of(&text).ok_or_else(|| not_hex(loc))?;
         let mut bytes = vec![0; pairs.len()];
-        if decode(pairs, &mut bytes) { Ok(bytes) } else { Err(not_hex(loc)) }
+        if decode_in_halves(pairs, &mut bytes) { Ok(bytes) } else { Err(not_hex(loc)) }
     }
 
     /// Reads the `"0x..."` of a resource, whose first four bytes are its alignment.
@@ -29,7 +29,7 @@ impl<'a> Parser<'a> {
         let (head, pairs) = pairs.split_at_checked(size_of::<u32>()).ok_or_else(no_alignment)?;
         let mut alignment = [0; size_of::<u32>()];
         let mut is_hex = decode(head, &mut alignment);
-        let data = Blob::aligned(pairs.len(), |bytes| is_hex &= decode(pairs, bytes));
+        let data = Blob::aligned(pairs.len(), |bytes| is_hex &= decode_in_halves(pairs, bytes));
         match u32::from_le_bytes(alignment) {
             _ if !is_hex => Err(not_hex(loc)),
             alignment if alignment.count_ones() > 1 => Err(no_alignment()),
@@ -63,6 +63,22 @@ fn pairs_of(text: &[u8]) -> Option<&[Pair]> {
 pub(super) fn hex_byte(pair: Pair) -> Option<u8> {
     let mut byte = [0];
     decode(&[pair], &mut byte).then_some(byte[0])
+}
+
+/// As [`decode`], on two threads if there is much to do.
+fn decode_in_halves(pairs: &[Pair], bytes: &mut [u8]) -> bool {
+    const MIN_SHARED_PAIRS: usize = 256 << 10;
+    if pairs.len() < MIN_SHARED_PAIRS {
+        return decode(pairs, bytes);
+    }
+    let middle = pairs.len() / 2;
+    let ((first_pairs, second_pairs), (first, second)) = (pairs.split_at(middle), bytes.split_at_mut(middle));
+    let mut second_is_hex = None;
+    let first_is_hex = std::thread::scope(|scope| {
+        _ = std::thread::Builder::new().spawn_scoped(scope, || second_is_hex = Some(decode(second_pairs, second)));
+        decode(first_pairs, first)
+    });
+    first_is_hex && second_is_hex.unwrap_or_else(|| decode(second_pairs, second))
 }
 
 /// Fills `bytes`, and says whether all digits were hex. The loops have no branches, so that they work on many

@@ -2,6 +2,7 @@
 //! first byte of the next token.
 
 mod affine;
+mod ahead;
 mod attrs;
 mod dense;
 mod file;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use self::ahead::Ahead;
 use self::file::Aliases;
 pub use self::operands::{Argument, Operand};
 use self::repeats::Repeats;
@@ -69,6 +71,7 @@ pub struct Parser<'a> {
     /// Whether an error would only be dropped, so that it needs no message.
     is_attempting: bool,
     distinct: FxHashMap<u64, Attr>,
+    ahead: Ahead,
 }
 
 impl Deref for Parser<'_> {
@@ -95,7 +98,15 @@ impl Module {
         }
         let mut m = Module::new(registry);
         m.source = source.clone();
-        let parsed = Parser::new(&mut m, source.text(), options).file();
+        let mut p = Parser::new(&mut m, source.text(), options);
+        let parsed = match Ahead::find_start(p.text, p.registry()) {
+            Some(start) => std::thread::scope(|scope| {
+                p.ahead = Ahead::spawn(scope, source.text(), start, p.registry().clone(), options);
+                p.file()
+            }),
+            None => p.file(),
+        };
+        drop(p);
         match parsed.and_then(|()| if options.skip_verification { Ok(()) } else { m.verify() }) {
             Ok(()) => Ok(m),
             Err(diagnostic) => Err(m.report(diagnostic.or_kind(crate::ErrorKind::InvalidIr))),
@@ -139,6 +150,7 @@ impl<'a> Parser<'a> {
             is_unrepeatable: Cell::new(false),
             is_attempting: false,
             distinct: FxHashMap::default(),
+            ahead: Ahead::NONE,
         };
         p.advance(0);
         p

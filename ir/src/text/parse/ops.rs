@@ -20,6 +20,9 @@ type ResultNames = SmallVec<[(Operand, u32); 2]>;
 impl<'a> Parser<'a> {
     /// Reads an op, and adds it to the end of a block.
     pub fn op_into(&mut self, block: Block) -> Result<()> {
+        if self.position >= self.ahead.start && self.take_over_op(block) {
+            return Ok(());
+        }
         let mut names = ResultNames::new();
         if self.at("%") {
             self.result_names(&mut names)?;

@@ -118,6 +118,11 @@ impl<'a> Scopes<'a> {
         Ok(())
     }
 
+    /// Whether no value is in scope or awaited.
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.awaited.is_empty()
+    }
+
     pub fn enter(&mut self) {
         self.regions.push(RegionScope { outer_names: self.names.len(), ..RegionScope::default() });
     }
