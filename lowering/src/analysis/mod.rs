@@ -18,6 +18,7 @@ pub(crate) mod aliasing;
 pub(crate) mod branches;
 pub(crate) mod dependence;
 pub(crate) mod ranges;
+pub(crate) mod recurrences;
 pub(crate) mod reductions;
 pub(crate) mod strides;
 pub(crate) mod trips;

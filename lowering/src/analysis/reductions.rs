@@ -24,23 +24,21 @@ impl Reduction {
 
 /// What a loop carries, if all of it is reductions.
 pub(crate) fn reductions(m: &Module, op: scf::For) -> Option<Vec<Reduction>> {
-    let body = m.body(op);
-    let reduction = |(&so_far, &next): (&Value, &Value)| {
-        let op = m.defining_op(next).filter(|&op| m.parent_block(op) == Some(body))?;
-        let (kind, &[left, right]) = (combining_kind(m, Operation::of(m, op, 0)?, m.ty(next))?, m.operands(op)) else {
-            return None;
-        };
-        let is_chain = m.results(op).len() == 1
-            && m.has_one_use(so_far)
-            && m.has_one_use(next)
-            && (left == so_far || right == so_far);
-        (is_chain && lane_bits(m.ty(next)) > Some(1)).then_some(Reduction {
-            op,
-            kind,
-            term: if left == so_far { right } else { left },
-        })
+    op.iter_args(m).iter().zip(scf::yielded(m, m.body(op))).map(|(&so_far, &next)| reduction(m, so_far, next)).collect()
+}
+
+pub(super) fn reduction(m: &Module, so_far: Value, next: Value) -> Option<Reduction> {
+    combination(m, so_far, next).filter(|_| m.has_one_use(so_far) && m.has_one_use(next))
+}
+
+/// How the next value is the carried one combined with a term, whoever else uses the two.
+pub(super) fn combination(m: &Module, so_far: Value, next: Value) -> Option<Reduction> {
+    let op = m.defining_op(next).filter(|&op| m.parent_block(op) == m.defining_block(so_far))?;
+    let (kind, &[left, right]) = (combining_kind(m, Operation::of(m, op, 0)?, m.ty(next))?, m.operands(op)) else {
+        return None;
     };
-    m.arguments(body)[1..].iter().zip(scf::yielded(m, body)).map(reduction).collect()
+    let is_chain = m.results(op).len() == 1 && (left == so_far || right == so_far) && lane_bits(m.ty(next)) > Some(1);
+    is_chain.then_some(Reduction { op, kind, term: if left == so_far { right } else { left } })
 }
 
 /// The kind of a vector reduction that does what an operation does.

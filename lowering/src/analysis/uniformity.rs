@@ -102,11 +102,12 @@ pub(crate) struct Variations {
 }
 
 impl Variations {
-    /// Across `lanes` consecutive iterations of a loop. What the loop itself carries counts as uniform.
+    /// Across `lanes` consecutive iterations of a loop.
     pub fn across_iterations(m: &Module, root: scf::For, lanes: i64) -> Variations {
         let mut found = Variations { lanes, values: FxHashMap::default() };
         let step = m.constant_int(root.step(m)).filter(|step| (1..=MAX_STRIDE).contains(step));
         found.set(root.induction_var(m), step.map_or(Variation::Varying, Variation::exact));
+        root.iter_args(m).iter().for_each(|&carried| found.set_varying(carried));
         found.visit_block(m, m.body(root));
         found
     }
@@ -160,7 +161,7 @@ impl Variations {
         }
     }
 
-    /// For a value that was made after the analysis.
+    /// Also for a value that was made after the analysis.
     pub fn set_varying(&mut self, value: Value) {
         self.set(value, Variation::Varying);
     }

@@ -10,8 +10,11 @@ use spirula_ir::prelude::*;
 
 use crate::analysis::accesses::first_opaque_op;
 use crate::analysis::ranges::Ranges;
+use crate::analysis::recurrences::recurrences;
 use crate::analysis::reductions::reductions;
 use crate::analysis::trips::{is_hot, is_rare, is_regular};
+
+const RECURRENT: &str = "each iteration needs a value from the one before";
 
 /// On a loop: why the loop optimizer did not let it have threads or lanes, in words.
 const OBSTACLE: Key = Key::new("rt.obstacle");
@@ -89,7 +92,8 @@ impl Loop {
                 Some(all) if all.iter().any(|it| m.is_float(m.ty(it.term))) => {
                     "it reduces floats, whose order is kept".to_owned()
                 }
-                _ => "it has too little work".to_owned(),
+                Some(_) => "it has too little work".to_owned(),
+                None => RECURRENT.to_owned(),
             }
         })
     }
@@ -117,6 +121,6 @@ impl Loop {
                 || first_opaque_op(m, each).map(|op| format!("'{}' at {} has effects", m.op_name(op), line_of(m, op)));
             return noted.or_else(opaque).or_else(|| Some("its accesses could not be analysed".to_owned()));
         }
-        reductions(m, each).is_none().then(|| "each iteration needs a value from the one before".to_owned())
+        recurrences(m, each).is_none().then(|| RECURRENT.to_owned())
     }
 }

@@ -116,4 +116,5 @@ fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a
         .pass("simplify")
         .pass("convert-cheap-branches")
         .pass("isolate-reductions")
+        .pass("skip-quiet-iterations")
 }

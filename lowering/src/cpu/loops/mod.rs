@@ -10,6 +10,7 @@ mod inductions;
 mod nests;
 mod partition;
 mod reductions;
+mod skip;
 mod unroll;
 
 use spirula_dialects::{func, rt, scf};
@@ -19,6 +20,7 @@ pub use self::branchless::remove_data_branches;
 pub use self::inductions::replace_inductions;
 pub use self::partition::partition_loops;
 pub use self::reductions::isolate_reductions;
+pub use self::skip::skip_quiet_iterations;
 pub(super) use self::unroll::unroll_by;
 pub use self::unroll::unroll_short_loops;
 use crate::analysis::ranges::Ranges;
@@ -40,6 +42,9 @@ pub static PASSES: &[PassDef] = &[
     }),
     PassDef::new("isolate-reductions", "Lets each iteration add one term to an integer reduction", |m, root, _| {
         isolate_reductions(m, root)
+    }),
+    PassDef::new("skip-quiet-iterations", "Lets lanes test chunks of a search for anything of note", |m, root, _| {
+        skip_quiet_iterations(m, root)
     }),
     PassDef::new("partition-loops", "Splits the edges off loops that test their counter", |m, root, _| {
         partition_loops(m, root)

@@ -2,6 +2,7 @@
 //!
 //! A reduction whose order is free keeps a partial result in each lane of one register, and the
 //! lanes meet only after the loop. A sum or product of floats takes each lane in turn.
+//! Any other value is carried as a scalar, from which each strip makes the vector of what its iterations get.
 
 use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
@@ -10,6 +11,7 @@ use spirula_ir::prelude::*;
 
 use super::Widener;
 use super::narrow::{Reading, narrowest};
+use crate::analysis::recurrences::Recurrence;
 use crate::analysis::reductions::{Reduction, lane_bits};
 use crate::cpu::CpuTarget;
 
@@ -73,10 +75,7 @@ impl Widener<'_> {
             None if alternates => self.wide(b, b.defining_op(reduction.term).expect("it is a product"))[0],
             None => self.vector(b, reduction.term),
         };
-        if let Some(mask) = self.mask {
-            let neutral = b.neutral(operation, b.ty(terms)).expect("reductions have identities");
-            terms = b.select(mask, terms, neutral);
-        }
+        terms = self.active_terms(b, operation, terms).0;
         if kept.is_none() {
             return b.reduction(reduction.kind, terms, Some(so_far));
         }
@@ -88,6 +87,36 @@ impl Widener<'_> {
             terms = b.resize(terms, ty, reading == Reading::Signed);
         }
         b.apply(operation, &[so_far, terms])
+    }
+
+    /// The terms with the operation's identity in the lanes that are not active, and that identity.
+    fn active_terms(&self, b: &mut Builder, operation: Operation, terms: Value) -> (Value, Value) {
+        let neutral = b.neutral(operation, b.ty(terms)).expect("reductions have identities");
+        (self.mask.map_or(terms, |mask| b.select(mask, terms, neutral)), neutral)
+    }
+
+    /// What each iteration of a strip gets if the first gets `first`, and what the last hands on.
+    pub(super) fn running_values(&mut self, b: &mut Builder, recurrence: Recurrence, first: Value) -> (Value, Value) {
+        let (lanes, source) = (self.lanes(), recurrence.source().expect("it is no reduction"));
+        let shifted =
+            |b: &mut Builder, low, high, by: i64| b.shuffle(low, high, &(lanes - by..2 * lanes - by).collect::<Ints>());
+        let (firsts, sources) = (self.splat(b, first), self.vector(b, source));
+        let Recurrence::Scan(scan) = recurrence else {
+            return (shifted(b, firsts, sources, 1), b.extract(sources, &[lanes - 1]));
+        };
+        let operation = Operation::of(b, scan.op, 0).expect("it is elementwise");
+        let (terms, neutral) = self.active_terms(b, operation, sources);
+        // Each round doubles the blocks within which the prefixes are complete.
+        let prefixes = (0..lanes.ilog2()).map(|round| 1 << round).fold(terms, |prefixes, block: i64| {
+            let picks: Ints =
+                (0..lanes).map(|lane| if lane & block == 0 { lanes + lane } else { (lane & -block) - 1 }).collect();
+            let earlier = b.shuffle(prefixes, neutral, &picks);
+            b.apply(operation, &[earlier, prefixes])
+        });
+        let total = b.extract(prefixes, &[lanes - 1]);
+        let before =
+            if b.is::<arith::AddI>(scan.op) { b.subi(prefixes, terms) } else { shifted(b, neutral, prefixes, 1) };
+        (b.apply(operation, &[firsts, before]), b.apply(operation, &[first, total]))
     }
 
     /// The narrower lanes in which `count` terms of a sum can be added up.

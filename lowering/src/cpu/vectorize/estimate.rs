@@ -12,7 +12,8 @@ use super::memory::combines_lanes;
 use super::narrow::narrowest;
 use super::{Access, Group, is_lanewise};
 use crate::analysis::ranges::Ranges;
-use crate::analysis::reductions::{lane_bits, reductions};
+use crate::analysis::recurrences::{Recurrence, recurrences};
+use crate::analysis::reductions::lane_bits;
 use crate::analysis::uniformity::{Control, Variation, Variations, is_division, is_repeatable};
 use crate::cpu::CpuTarget;
 use crate::cpu::cost::{FLOAT_LATENCY, loop_time, scalar_time, usual_blocks};
@@ -34,11 +35,21 @@ pub(in crate::cpu) fn wide_time(
     op: scf::For,
     lanes: i64,
 ) -> Option<f64> {
-    let ordered = reductions(m, op)?.iter().filter(|reduction| reduction.is_ordered(m)).count();
     let variations = Variations::across_iterations(m, op, lanes);
-    let body = Estimate { m, target, ranges, variations: &variations }.block(m.body(op), false)?;
-    let chain = if ordered > 0 { FLOAT_LATENCY * lanes as f64 } else { 0.0 };
-    Some(chain.max(body + 2.0 * (ordered as i64 * lanes) as f64) + 2.0)
+    let (carried, mut estimate) = (recurrences(m, op)?, Estimate { m, target, ranges, variations: &variations });
+    let (mut time, mut chain) = (estimate.block(m.body(op), false)?, 0.0);
+    for recurrence in carried {
+        time += match recurrence {
+            Recurrence::Reduction(it) if it.is_ordered(m) => {
+                chain = FLOAT_LATENCY * lanes as f64;
+                2.0 * lanes as f64
+            }
+            Recurrence::Reduction(_) => 0.0,
+            Recurrence::Scan(it) => estimate.registers(it.term)? * 2.0 * f64::from(lanes.ilog2() + 1) + 3.0,
+            Recurrence::Previous(next) => estimate.registers(next)? * 2.0 + 3.0,
+        };
+    }
+    Some(time.max(chain) + 2.0)
 }
 
 /// The widths of the elements that a loop accesses at other places in each iteration.
@@ -51,7 +62,9 @@ fn accessed_bits(m: &Module, op: scf::For) -> impl Iterator<Item = u32> {
 
 /// Whether the iterations that fill no strip are best run under a mask.
 pub(super) fn has_masked_tail(m: &Module, target: &CpuTarget, op: scf::For) -> bool {
-    target.has_gathers && accessed_bits(m, op).all(|bits| Transfer::Masked.is_native(target, bits))
+    let needs_last_lane =
+        recurrences(m, op).is_some_and(|all| all.iter().any(|it| matches!(it, Recurrence::Previous(_))));
+    target.has_gathers && !needs_last_lane && accessed_bits(m, op).all(|bits| Transfer::Masked.is_native(target, bits))
 }
 
 /// The lanes for what does not fill the widest strip: one register for each value, and four strips at most.

@@ -20,6 +20,7 @@ use spirula_ir::prelude::*;
 
 use super::{Access, body_ops};
 use crate::analysis::addresses::WrappingSum;
+use crate::analysis::recurrences::order_recurrences;
 use crate::analysis::reductions::reductions;
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Control, Variations, is_repeatable};
@@ -35,11 +36,15 @@ const MAX_UNROLLED_OPS: usize = 32;
 /// How many ops are searched for the other members of a group.
 const WINDOW: usize = 256;
 
-/// Groups the accesses of each loop that may run on lanes.
+/// Groups the accesses of each loop that may run on lanes, once its recurrences are in order.
 pub fn group_accesses(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    for each in m.find_all::<scf::For>(root).into_iter().filter(|_| target.has_shuffles) {
+    for each in m.find_all::<scf::For>(root) {
         if !rt::may_run_in_lockstep(m, each) || m.find_all::<scf::For>(each.0).iter().any(|&it| rt::is_lockstep(m, it))
         {
+            continue;
+        }
+        order_recurrences(m, each);
+        if !target.has_shuffles {
             continue;
         }
         let variations = Variations::across_iterations(m, each, 2);

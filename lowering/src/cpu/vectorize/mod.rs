@@ -96,15 +96,24 @@ impl<'a> Widener<'a> {
     }
 
     fn ops(&mut self, b: &mut Builder, mut ops: &[Op]) {
-        while let Some(&op) = ops.first() {
-            b.loc = b.loc(op);
-            let group = Group::starting_at(b, self.variations, op).filter(|_| self.tools.target.has_shuffles);
-            match &group {
-                Some(group) => self.grouped_access(b, group),
-                None => self.op(b, op),
-            }
-            ops = &ops[group.map_or(1, |group| group.members.len())..];
+        while !ops.is_empty() {
+            ops = self.leading_ops(b, ops);
         }
+    }
+
+    /// Widens the first op, or the group that it starts, and returns the others.
+    fn leading_ops<'o>(&mut self, b: &mut Builder, ops: &'o [Op]) -> &'o [Op] {
+        b.loc = b.loc(ops[0]);
+        let group = Group::starting_at(b, self.variations, ops[0]).filter(|_| self.tools.target.has_shuffles);
+        match &group {
+            Some(group) => self.grouped_access(b, group),
+            None => self.op(b, ops[0]),
+        }
+        &ops[group.map_or(1, |group| group.members.len())..]
+    }
+
+    fn has_built(&self, value: Value) -> bool {
+        self.vectors.contains_key(&value) || self.stepped.contains_key(&value)
     }
 
     fn op(&mut self, b: &mut Builder, op: Op) {

@@ -21,7 +21,7 @@ use super::carried::empty_partial;
 use super::estimate::{has_masked_tail, tail_lanes};
 use super::speculation::all_of;
 use super::{Access, Tools, Widener, body_ops, wide_time};
-use crate::analysis::reductions::{Reduction, reductions};
+use crate::analysis::recurrences::{Recurrence, recurrences};
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Variation, Variations, is_repeatable};
 use crate::cpu::CpuTarget;
@@ -33,10 +33,10 @@ pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
         let is_possible = |&lanes: &i64| (2..=target.max_byte_lanes()).contains(&lanes) && lanes.count_ones() == 1;
         let Some(widest) = rt::lanes(m, source.0).filter(is_possible) else { continue };
         rt::clear_loop_marks(m, source.0);
-        let Some(reductions) = reductions(m, source).filter(|_| trips::is_regular(m, source)) else { continue };
+        let Some(carried) = recurrences(m, source).filter(|_| trips::is_regular(m, source)) else { continue };
         let mut plan = |lanes, kind| {
             wide_time(m, target, &mut tools.ranges, source, lanes)
-                .map(|_| Strip::plan(m, source, lanes, kind, &reductions))
+                .map(|_| Strip::plan(m, source, lanes, kind, &carried))
         };
         let (wide, narrow) = (plan(widest, Kind::Speculative), tail_lanes(m, target, source, widest));
         let may_fail = wide.as_ref().is_some_and(|strip| !strip.foreseen.is_empty());
@@ -71,10 +71,11 @@ fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], tools:
         left = if strip.is_masked() { Some(0) } else { left.map(|left| left % lanes) };
         let done = b.with_const(IntOp::And, all_trips, -lanes);
         let end = if strip.is_masked() { upper } else { trips::counter_after(b, source, done, all_trips) };
-        let partial = |(&reduction, &init): (&Reduction, &Value)| {
-            is_long.then(|| empty_partial(b, &tools.target, reduction, lanes)).flatten().unwrap_or(init)
+        let partial = |(&recurrence, &init): (&Recurrence, &Value)| match recurrence {
+            Recurrence::Reduction(it) if is_long => empty_partial(b, &tools.target, it, lanes).unwrap_or(init),
+            _ => init,
         };
-        let partials: Values = strip.reductions.iter().zip(&carried).map(partial).collect();
+        let partials: Values = strip.recurrences.iter().zip(&carried).map(partial).collect();
         let wide_step = b.mul_const(step, lanes);
         let results = b.for_loop(lower, end, wide_step, &partials, |b, counter, so_far| {
             let mut widener = Widener::new(&strip.variations, tools);
@@ -85,9 +86,13 @@ fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], tools:
             strip.start(b, &mut widener, counter);
             strip.finish(b, &mut widener, so_far)
         });
-        for ((carried, result), reduction) in carried.iter_mut().zip(results).zip(strip.reductions) {
-            let is_partial = b.ty(result) != b.ty(*carried);
-            *carried = if is_partial { b.reduction(reduction.kind, result, Some(*carried)) } else { result };
+        for ((carried, result), recurrence) in carried.iter_mut().zip(results).zip(strip.recurrences) {
+            *carried = match recurrence {
+                Recurrence::Reduction(it) if b.ty(result) != b.ty(*carried) => {
+                    b.reduction(it.kind, result, Some(*carried))
+                }
+                _ => result,
+            };
         }
         lower = end;
     }
@@ -202,7 +207,7 @@ struct Strip<'a> {
     source: scf::For,
     variations: Variations,
     kind: Kind,
-    reductions: &'a [Reduction],
+    recurrences: &'a [Recurrence],
     /// The scalar ops that can run before all others, and so decide whether the strip runs.
     ahead: Vec<Op>,
     /// Their guessed results that are an access's index, or a check's condition.
@@ -210,7 +215,7 @@ struct Strip<'a> {
 }
 
 impl<'a> Strip<'a> {
-    fn plan(m: &Module, source: scf::For, lanes: i64, kind: Kind, reductions: &'a [Reduction]) -> Strip<'a> {
+    fn plan(m: &Module, source: scf::For, lanes: i64, kind: Kind, recurrences: &'a [Recurrence]) -> Strip<'a> {
         let variations = Variations::across_iterations(m, source, lanes);
         let (body, mut ahead, mut foreseen) = (m.body(source), Vec::new(), Values::new());
         let mut later: FxHashSet<Value> = m.arguments(body)[1..].iter().copied().collect();
@@ -241,7 +246,7 @@ impl<'a> Strip<'a> {
         if foreseen.is_empty() {
             ahead.clear();
         }
-        Strip { source, variations, kind, reductions, ahead, foreseen }
+        Strip { source, variations, kind, recurrences, ahead, foreseen }
     }
 
     fn is_masked(&self) -> bool {
@@ -264,11 +269,38 @@ impl<'a> Strip<'a> {
 
     /// Builds the other ops, and returns what the loop carries on.
     fn finish(&self, b: &mut Builder, widener: &mut Widener, carried: &[Value]) -> Values {
-        let built: FxHashSet<Op> = self.ahead.iter().copied().chain(self.reductions.iter().map(|it| it.op)).collect();
+        let reductions = self
+            .recurrences
+            .iter()
+            .filter_map(|it| if let Recurrence::Reduction(it) = it { Some(it.op) } else { None });
+        let built: FxHashSet<Op> = self.ahead.iter().copied().chain(reductions).collect();
         let has_passed = |op| b.cast::<rt::Check>(op).is_some_and(|check| self.foreseen.contains(&check.ok(b)));
         let mut ops = body_ops(b, b.body(self.source));
         ops.retain(|&op| !has_passed(op) && !built.contains(&op));
-        widener.ops(b, &ops);
-        self.reductions.iter().zip(carried).map(|(&reduction, &so_far)| widener.reduce(b, reduction, so_far)).collect()
+        let (mut ops, mut next) = (&ops[..], Values::from(carried));
+        let mut waiting: Vec<usize> = (0..next.len()).filter(|&at| self.recurrences[at].source().is_some()).collect();
+        loop {
+            let is_known = |b: &Builder, widener: &Widener, at: usize| {
+                self.recurrences[at]
+                    .source()
+                    .is_some_and(|it| widener.has_built(it) || !b.is_defined_inside(it, self.source))
+            };
+            while let Some(found) = waiting.iter().position(|&at| is_known(b, widener, at)) {
+                let at = waiting.swap_remove(found);
+                let lanes;
+                (lanes, next[at]) = widener.running_values(b, self.recurrences[at], carried[at]);
+                widener.bind(&[self.source.iter_args(b)[at]], &[lanes]);
+            }
+            if ops.is_empty() {
+                break;
+            }
+            ops = widener.leading_ops(b, ops);
+        }
+        for (next, recurrence) in next.iter_mut().zip(self.recurrences) {
+            if let &Recurrence::Reduction(reduction) = recurrence {
+                *next = widener.reduce(b, reduction, *next);
+            }
+        }
+        next
     }
 }

@@ -1,0 +1,257 @@
+//! `skip-quiet-iterations`: searches and record keepers run on lanes between their rare events.
+//!
+//! An iteration is quiet if it only reads, goes on, and changes nothing but counters. A probe with no
+//! dependences tests a chunk of iterations for that. Any other chunk runs as it was written, so
+//! results and faults are exact.
+//!
+//! ```text
+//! for i { if a[i] < best { best = a[i]; at = i } }    =>    for chunk { if any(a[chunk] < best) { the loop, on chunk } }
+//! while a[i] != key { i += 1 }    =>    while a[i] != key { i += 1; if i % 64 == 0 { while all(a[i..i + 64] != key) { i += 64 } } }
+//! ```
+
+use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::{self, FloatOp, IntOp, Operation};
+use spirula_dialects::interfaces::is_speculatable;
+use spirula_dialects::memref;
+use spirula_dialects::rt::{self, Parallelism};
+use spirula_dialects::scf::{self, ScfBuild};
+use spirula_ir::prelude::*;
+
+use super::edits::{copy_iteration, is_in_bounds};
+use crate::analysis::ranges::{Descend, Facts, Hoisting, Ranges, walk_with_facts};
+use crate::analysis::reductions::{lane_bits, reductions};
+use crate::analysis::trips;
+use crate::analysis::uniformity::Variations;
+use crate::transform::versioning::clear_marks;
+
+/// The iterations of one probe: as many as the widest register has bytes.
+const CHUNK: i64 = 64;
+/// A record is broken in about `ln n` of `n` chunks, so a loop with few of them gains nothing.
+const MIN_CHUNKS: i128 = 4;
+/// The body is copied twice.
+const MAX_OPS: usize = 96;
+
+/// Gives a probe to each loop inside `root` whose iterations are likely to be quiet.
+pub fn skip_quiet_iterations(m: &mut Module, root: Op) -> Result<()> {
+    let loops = m.descendants(root).filter(|&op| matches!(m.kind(op), scf::For::KIND | scf::While::KIND));
+    for op in
+        loops.filter(|&op| only_reads(m, op) && !trips::is_rare(m, op) && !is_best_across(m, op)).collect::<Vec<_>>()
+    {
+        let b = &mut Builder::before(m, op);
+        _ = match b.cast::<scf::For>(op) {
+            Some(each) => skip_between_records(b, each),
+            None => skip_in_search(b, scf::While(op)),
+        };
+    }
+    Ok(())
+}
+
+fn only_reads(m: &Module, op: Op) -> bool {
+    let is_harmless = |inner| {
+        matches!(m.kind(inner), memref::Load::KIND | rt::Check::KIND | scf::If::KIND)
+            || m.has(inner, Traits::TERMINATOR)
+            || m.regions(inner).is_empty() && is_speculatable(m, inner)
+    };
+    m.descendants(op).nth(MAX_OPS).is_none()
+        && m.descendants(op).all(is_harmless)
+        && m.descendants(op).any(|inner| m.is::<memref::Load>(inner))
+}
+
+/// Whether the loop around has lanes that would share all loads, as the queries of one table do.
+fn is_best_across(m: &Module, op: Op) -> bool {
+    m.enclosing::<scf::For>(op).filter(|&outer| rt::may_run_in_lockstep(m, outer)).is_some_and(|outer| {
+        let variations = Variations::across_iterations(m, outer, 2);
+        m.find_all::<memref::Load>(op).into_iter().all(|load| variations.is_uniform(load.result(m)))
+    })
+}
+
+/// The new value that may replace a carried one, if an iteration can also hand that on as it is.
+fn candidate(m: &Module, carried: Value, next: Value) -> Option<Value> {
+    use {FloatOp::*, IntOp::*};
+    let choices = match (m.definition(next), eval::producer(m, next)) {
+        (_, Some((Operation::Select, &[_, x, y]))) => [x, y],
+        (_, Some((Operation::Int(MinS | MinU | MaxS | MaxU | And | Or), &[x, y]))) => [x, y],
+        (_, Some((Operation::Float(Minimum | Maximum | MinNum | MaxNum), &[x, y]))) => [x, y],
+        (Definition::Result(op, position), _) => {
+            let branch = m.cast::<scf::If>(op)?;
+            [branch.then_block(m), branch.else_block(m)?].map(|arm| scf::yielded(m, arm)[position])
+        }
+        _ => return None,
+    };
+    let other = choices[1 - choices.iter().position(|&choice| choice == carried)?];
+    lane_bits(m.ty(carried)).map(|_| other)
+}
+
+/// Whether a value changes only for one that beats it, or is a flag that is raised once.
+fn is_record(m: &Module, carried: Value, next: Value) -> bool {
+    let Some(new) = candidate(m, carried, next) else { return false };
+    let ranks = |user| matches!(m.kind(user), arith::CmpI::KIND | arith::CmpF::KIND) && m.operands(user).contains(&new);
+    let is_latch = matches!(eval::producer(m, next), Some((Operation::Int(IntOp::And | IntOp::Or), _)));
+    m.users(carried).any(ranks) || m.ty(carried) == Type::I1 && (is_latch || m.constant(new).is_some())
+}
+
+fn skip_between_records(b: &mut Builder, each: scf::For) -> Option<()> {
+    let mut pairs = each.iter_args(b).iter().copied().zip(scf::yielded(b, b.body(each)).iter().copied());
+    let keeps_records = pairs.clone().all(|(carried, next)| candidate(b, carried, next).is_some())
+        && pairs.any(|(carried, next)| is_record(b, carried, next));
+    let is_long = || trips::max_trips(b, &mut Ranges::default(), each) >= MIN_CHUNKS * i128::from(CHUNK);
+    (keeps_records && trips::is_regular(b, each) && reductions(b, each).is_none() && is_long()).then_some(())?;
+
+    let (scf::Steps { lower, upper, step }, inits) = (each.steps(b), each.init_args(b));
+    let (all, types, mut is_safe) = (trips::trip_count(b, lower, upper, step), b.types_of(&inits), true);
+    let ([zero, one], chunks) = ([0, 1].map(|it| b.const_like(all, it)), b.with_const(IntOp::DivU, all, CHUNK));
+    let counter_after = |b: &mut Builder, chunks| {
+        let done = b.mul_const(chunks, CHUNK);
+        trips::counter_after(b, each, done, all)
+    };
+    let results = b.for_loop(zero, chunks, one, &inits, |b, chunk, carried| {
+        let start = counter_after(b, chunk);
+        let is_quiet = probe(b, |b, offset| {
+            let counter = advanced(b, start, offset, b.constant_int(step).expect("the loop is regular"));
+            let next = copy_iteration(b, each, &mut Mapping::new(), counter, carried);
+            changes(b, carried.iter().copied().zip(next))
+        });
+        is_safe = is_quiet.is_some();
+        let Some(is_quiet) = is_quiet else { return carried.into() };
+        b.if_else(
+            is_quiet,
+            &types,
+            |_| Values::from(carried),
+            |b| {
+                let following = b.add_const(chunk, 1);
+                let (end, copy) = (counter_after(b, following), b.clone_op(each, &mut Mapping::new()));
+                b.set_operands(copy, &[&[start, end, step], carried].concat());
+                clear_marks(b, copy);
+                b.results(copy).to_values()
+            },
+        )
+    });
+    if !is_safe {
+        b.erase(b.defining_op(results[0])?);
+        return None;
+    }
+    let rest = counter_after(b, chunks);
+    b.set_operands(each, &[&[rest, upper, step], &results[..]].concat());
+    Some(())
+}
+
+fn skip_in_search(b: &mut Builder, search: scf::While) -> Option<()> {
+    let (before, after) = (b.body(search), search.after_block(b));
+    let (end, next) = (b.terminator(after)?, Values::from(scf::yielded(b, after)));
+    let carried = Values::from(b.arguments(before));
+    let steps: Vec<Option<i64>> = carried.iter().zip(&next).map(|(&it, &next)| distance(b, search, it, next)).collect();
+    let leader = steps.iter().position(|step| matches!(step, Some(1 | -1)))?;
+    let is_steady = |at: usize| {
+        let handed = b.arguments(after).iter().zip(&scf::yielded(b, before)[1..]).filter(|it| *it.1 == carried[at]);
+        let mut same = handed.map(|it| *it.0);
+        steps[at].is_some() || b.ty(next[at]) == Type::I1 || same.any(|it| candidate(b, it, next[at]).is_some())
+    };
+    (0..next.len()).all(is_steady).then_some(())?;
+
+    let advance = |b: &mut Builder, state: &[Value], offset: Value| -> Values {
+        state.iter().zip(&steps).map(|(&it, step)| step.map_or(it, |step| advanced(b, it, offset, step))).collect()
+    };
+    b.go_before(end);
+    let (low_bits, types, mut is_safe) = (b.with_const(IntOp::And, next[leader], CHUNK - 1), b.types_of(&next), true);
+    let is_inside = b.with_const(CmpIPredicate::Ne, low_bits, 0);
+    // The after block is copied without the branch that is being added to it.
+    let [before_ops, after_ops] = [before, after].map(|block| b.ops_before_terminator(block).collect::<Vec<_>>());
+    let is_quiet = |b: &mut Builder, state: &[Value]| {
+        let is_quiet = probe(b, |b, offset| {
+            let mut copy = Mapping::new();
+            copy.insert_all(carried.iter().copied(), advance(b, state, offset));
+            before_ops.iter().for_each(|&op| _ = b.clone_op(op, &mut copy));
+            let handed = copy.values(scf::yielded(b, before));
+            copy.insert_all(b.arguments(after).iter().copied(), handed[1..].iter().copied());
+            after_ops.iter().for_each(|&op| _ = b.clone_op(op, &mut copy));
+            let others = (0..next.len()).filter(|&at| steps[at].is_none()).map(|at| (state[at], copy.value(next[at])));
+            let (stops, changed) = (b.not(handed[0]), changes(b, others));
+            b.ori(stops, changed)
+        });
+        is_safe = is_quiet.is_some();
+        (is_quiet.unwrap_or(is_inside), Values::from(state))
+    };
+    let skip = |b: &mut Builder| {
+        b.while_loop(&next, is_quiet, |b, state| {
+            let chunk = b.const_index(CHUNK);
+            advance(b, state, chunk)
+        })
+    };
+    let skipped = b.if_else(is_inside, &types, |_| next.clone(), skip);
+    let branch = b.defining_op(skipped[0])?;
+    if is_safe {
+        b.set_operands(end, &skipped)
+    } else {
+        b.erase(branch)
+    }
+    Some(())
+}
+
+/// The constant that a trip of a `scf.while` has added to `carried` when it has computed `value`.
+fn distance(m: &Module, search: scf::While, carried: Value, mut value: Value) -> Option<i64> {
+    let (after, mut sum) = (m.arguments(search.after_block(m)), 0_i64);
+    while value != carried {
+        value = match (after.iter().position(|&it| it == value), eval::producer(m, value)) {
+            (Some(position), _) => scf::yielded(m, m.body(search))[1 + position],
+            (_, Some((Operation::Int(op @ (IntOp::Add | IntOp::Sub)), &[source, amount]))) => {
+                let amount = i32::try_from(m.constant_int(amount)?).ok()?;
+                sum += if op == IntOp::Add { i64::from(amount) } else { -i64::from(amount) };
+                source
+            }
+            _ => return None,
+        };
+    }
+    matches!(m.ty(carried), Type::INDEX | Type::I64 | Type::I32).then_some(sum)
+}
+
+fn advanced(b: &mut Builder, start: Value, trips: Value, step: i64) -> Value {
+    let trips = b.resize(trips, b.ty(start), true);
+    let distance = b.mul_const(trips, step);
+    b.addi(start, distance)
+}
+
+/// A condition that holds if some carried value differs from its next one.
+fn changes(b: &mut Builder, pairs: impl Iterator<Item = (Value, Value)>) -> Value {
+    pairs.fold(b.const_bool(false), |so_far, (carried, next)| {
+        let differs = match eval::operands_if(b, next, Operation::Select) {
+            Some([condition, _, kept]) if kept == carried => condition,
+            Some([condition, kept, _]) if kept == carried => b.not(condition),
+            _ => {
+                let bits = lane_bits(b.ty(next)).filter(|_| b.is_float(b.ty(next))).map(|width| b.int_type(width));
+                let [old, new] = [carried, next].map(|it| bits.map_or(it, |ty| b.bitcast(it, ty)));
+                b.cmpi(CmpIPredicate::Ne, old, new)
+            }
+        };
+        b.ori(so_far, differs)
+    })
+}
+
+/// Builds a test that `has_event` is false for each offset in a chunk. The program may never come to some of
+/// them, so the test also fails unless all loads are in bounds and all checks pass. `None` if that cannot be told ahead.
+fn probe(b: &mut Builder, has_event: impl FnOnce(&mut Builder, Value) -> Value) -> Option<Value> {
+    let ([zero, chunk, one], none) = ([0, CHUNK, 1].map(|it| b.const_index(it)), b.const_int(Type::I32, 0));
+    let events = b.for_loop(zero, chunk, one, &[none], |b, offset, so_far| {
+        let event = has_event(b, offset);
+        let count = b.extui(event, Type::I32);
+        Values::from_elem(b.addi(so_far[0], count), 1)
+    })[0];
+    let each = b.defined_by::<scf::For>(events)?;
+    Parallelism::lockstep(Parallelism::ANY_LANES).set(b, each);
+    let (mut test, mut is_safe) = (Hoisting::new(each), true);
+    walk_with_facts(b, each.0, &mut Facts::default(), &mut |m, facts, op| {
+        let needed = match memref::accessed_element(m, op).map(|(memref, indices)| (memref, Values::from(indices))) {
+            Some((memref, indices)) => Some(is_in_bounds(&mut Builder::before(m, op), memref, &indices)),
+            None => m.cast::<rt::Check>(op).map(|check| check.ok(m)),
+        };
+        is_safe &= needed.is_none_or(|condition| test.imply(m, facts, condition));
+        Descend::Yes
+    });
+    is_safe.then_some(())?;
+    b.find_all::<rt::Check>(each.0).into_iter().for_each(|check| b.erase(check));
+    let is_safe = test.finish(b).unwrap_or_else(|| b.const_bool(true));
+    let run = |b: &mut Builder| {
+        b.insert(each);
+        Values::from_elem(b.with_const(CmpIPredicate::Eq, events, 0), 1)
+    };
+    Some(b.if_else(is_safe, &[Type::I1], run, |b| Values::from_elem(b.const_bool(false), 1))[0])
+}
