@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use spirula::backend::spirv::{SerializeOptions, serialize};
 use spirula::dialects::spirv::{self, BuiltIn, EntryPointAbi};
-use spirula::dialects::{arith::ArithBuild, memref};
+use spirula::dialects::{arith::ArithBuild, memref::MemRefBuild};
 use spirula::ir::convert::{Converter, Target};
 use spirula::ir::prelude::*;
 use spirula::ir::rewrite::{Greedy, Pattern, Patterns};
@@ -51,8 +51,8 @@ mod wave {
     }
 
     const SAMPLE: TypeConstraint = TypeConstraint::dialect::<Sample>().only(|m| m.dialect_type(Sample));
-    const SIGNAL: TypeConstraint = TypeConstraint::new("a memref of f32 with one dimension", |m, ty| {
-        m.as_memref(ty).is_some_and(|signal| signal.element == Type::F32 && signal.shape.len() == 1)
+    const SIGNAL: TypeConstraint = TypeConstraint::new("a memref of samples with one dimension", |m, ty| {
+        m.as_memref(ty).is_some_and(|signal| m.type_as::<Sample>(signal.element).is_some() && signal.shape.len() == 1)
     });
 
     ops! {
@@ -129,7 +129,7 @@ fn position(cx: &mut Lowering) -> Result<Value> {
 
 fn lower_read(cx: &mut Lowering, read: wave::Read) -> Result<()> {
     let (signal, position) = (read.signal(cx), position(cx)?);
-    let level = cx.create_value(memref::Load::DEF, &[signal, position], Type::F32);
+    let level = cx.load(signal, &[position]);
     cx.replace(read, &[level]);
     Ok(())
 }
@@ -144,18 +144,18 @@ fn lower_amplify(cx: &mut Lowering, amplify: wave::Amplify) -> Result<()> {
 
 fn lower_emit(cx: &mut Lowering, emit: wave::Emit) -> Result<()> {
     let (sample, signal, position) = (emit.sample(cx), emit.signal(cx), position(cx)?);
-    cx.create(memref::Store::DEF, &[sample, signal, position], &[]);
+    cx.store(sample, signal, &[position]);
     spirv::Return::build(cx);
     cx.erase(emit);
     Ok(())
 }
 
 const FILTER: &str = "
-wave.filter @louder(%input: memref<?xf32>, %output: memref<?xf32>) {
-  %sample = wave.read %input : memref<?xf32>
+wave.filter @louder(%input: memref<?x!wave.sample>, %output: memref<?x!wave.sample>) {
+  %sample = wave.read %input : memref<?x!wave.sample>
   %boosted = wave.amplify %sample by #wave.decibels<26>
   %trimmed = wave.amplify %boosted by #wave.decibels<-6>
-  wave.emit %trimmed to %output : memref<?xf32>
+  wave.emit %trimmed to %output : memref<?x!wave.sample>
 }";
 
 fn main() -> Result<ExitCode, Error> {

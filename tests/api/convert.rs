@@ -163,3 +163,50 @@ fn parts_pass_through_the_ops_that_carry_them_and_are_converted_in_turn() {
     let refusal = convert("func.func @f(%x: i64) { %0 = arith.muli %x, %x : i64  return }");
     assert_eq!(refusal, Err("'arith.muli' op is not supported on this target".into()));
 }
+
+#[test]
+fn the_direct_route_to_spirv_expands_what_has_no_pattern() {
+    use spirula::dialects::{func, spirv};
+    use spirula::lowering::to_spirv::{self, BasicTypeConverter, Environment, Lowering, SignatureConverter};
+
+    fn as_entry(cx: &mut Lowering, function: func::Func) -> Result<()> {
+        let (signature, abi) =
+            (SignatureConverter { basic: cx.types }, spirv::EntryPointAbi::with_workgroup_size([1; 3]));
+        to_spirv::lower_as_entry_function(cx, function, &signature, abi).map(drop)
+    }
+    let text = "func.func @corner(%grid: memref<?x?xf32>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %rows = memref.dim %grid, %c0 : memref<?x?xf32>
+      %last = arith.subi %rows, %c1 : index
+      %value = memref.load %grid[%last, %c1] : memref<?x?xf32>
+      %erf = math.erf %value : f32
+      memref.store %erf, %grid[%c0, %c0] : memref<?x?xf32>
+      return
+    }";
+    let m = &mut spirula::parse(text).unwrap();
+    let (root, environment) = (m.root(), Environment::of(m, m.root()));
+    to_spirv::expand_to_core(m, root, &environment).unwrap();
+    let function = m.find_all::<func::Func>(root)[0];
+    let module = to_spirv::build_module(&mut Builder::before(m, function), &environment);
+    m.move_op(function, Point::End(m.body(module)));
+    let mut patterns = to_spirv::patterns(|_| true);
+    patterns.add(as_entry);
+    let types = BasicTypeConverter::new(m, environment);
+    Converter { target: &Target::new().legal_dialect("spirv"), patterns: &patterns, types: &types }
+        .full(m, module.0)
+        .unwrap();
+    spirula::passes().parse("spirv-lower-abi-attrs,spirv-update-vce").unwrap().run(m).unwrap();
+    m.verify().unwrap();
+
+    let module = m.find_all::<spirv::SpirvModule>(root)[0];
+    let words = spirula::backend::spirv::serialize(m, module.0, &Default::default()).unwrap();
+    assert_eq!(words[0], 0x0723_0203);
+    #[cfg(feature = "jit")]
+    {
+        let kernels = spirula::Kernels::from_spirv("corner", &words, &spirula::Options::new()).unwrap();
+        let mut grid = [0.0, 0.0, 0.0, 0.0, 0.0, 1.0f32];
+        kernels.get("corner").unwrap().launch(1, (&mut grid, &mut [3], &mut [2])).unwrap();
+        assert!((grid[0] - 0.842_700_8).abs() < 1e-6, "{grid:?}");
+    }
+}

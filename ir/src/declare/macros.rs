@@ -37,6 +37,20 @@
 /// | `successors(a, b[*])` | successors | `Block`, `Vec<Block>` | after the attributes |
 /// | `{ traits: A \| B, verify: f }` | further fields of the `OpDef` | | |
 ///
+/// An inferred type comes from `SAME_TYPE`, a relation, an `infer` hook or a constraint that allows only one type.
+/// Without any of these, the declaration does not compile:
+///
+/// ```compile_fail,E0080
+/// # mod toy { use spirula_ir::prelude::*;
+/// ops! {
+///     OPS;
+///     /// Gives anything.
+///     Guess = "toy.guess" (input: ANY) => (result: ANY) {}
+/// }
+/// # }
+/// # fn main() {}
+/// ```
+///
 /// An attribute whose name in text differs from its accessor's is written `name = "inText"`.
 /// A hook may take the typed view or a plain `Op`, and `&Module` in place of `&mut Module`.
 /// Accessors expect an op that meets its declaration.
@@ -103,6 +117,10 @@ macro_rules! ops {
                             }),*)?],
                         );
                         $crate::op_fields!(def $op; $($fields)*);
+                        $(assert!(
+                            def.infers_results(),
+                            concat!("nothing gives `", $name, "` the types of (", $(stringify!($inferred), " ",)* "): write `->` for `=>`, or add a relation")
+                        );)?
                         def
                     };
                     &DEF

@@ -1,7 +1,7 @@
 //! How the types of an op's parts depend on each other.
 
 use super::{Arity, OpDef, Part, Traits};
-use crate::{Module, Op, Result, Type, Types};
+use crate::{Key, Module, Op, Result, Type, Types};
 
 /// A rule between the types of an op's parts, which are named as in the declaration. An attribute
 /// takes part with the type of its value. A rule says nothing about a part that is absent.
@@ -82,7 +82,44 @@ impl Rule {
     }
 }
 
+impl Relation {
+    /// Whether it gives the part with this name a type.
+    const fn determines(&self, part: &str) -> bool {
+        let mut names = match self {
+            Self::Same(names) => *names,
+            Self::Derived(_, to, _) | Self::DerivedList(_, to, _) => std::slice::from_ref(to),
+        };
+        while let [name, rest @ ..] = names {
+            if Key::hash_of(name.as_bytes()) == Key::hash_of(part.as_bytes()) {
+                return true;
+            }
+            names = rest;
+        }
+        false
+    }
+}
+
 impl OpDef {
+    /// Whether something in the declaration gives each result a type. `ops!` asks while it is compiled.
+    #[doc(hidden)]
+    pub const fn infers_results(&self) -> bool {
+        if self.infer.is_some() || (self.traits.contains(Traits::SAME_TYPE) && !self.operands.is_empty()) {
+            return true;
+        }
+        let mut results = self.results;
+        while let [result, later @ ..] = results {
+            let (mut is_determined, mut relations) = (result.constraint.only.is_some(), self.relations);
+            while let [relation, rest @ ..] = relations {
+                (is_determined, relations) = (is_determined || relation.determines(result.name), rest);
+            }
+            if !is_determined {
+                return false;
+            }
+            results = later;
+        }
+        true
+    }
+
     /// The name that the declaration gives a part.
     pub fn part_name(&self, part: Part) -> &'static str {
         match part {

@@ -48,6 +48,7 @@ impl BasicTypeConverter {
     /// The pointer that stands for a memref in `storage`.
     pub fn convert_memref(&self, m: &mut Module, ty: Type, storage: StorageClass) -> Result<Type, Unconvertible> {
         let element = m.element_type(ty);
+        let element = (self.stand_in)(m, element).unwrap_or(element);
         let stride = shapes::element_bytes(m, element).ok_or_else(|| Unconvertible::new("does not hold numbers"))?;
         let is_shared_with_host = !is_internal(storage);
         if is_shared_with_host && m.element_type(element) == Type::I1 {

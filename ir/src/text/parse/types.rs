@@ -231,7 +231,7 @@ impl Parser<'_> {
         let element = self.element("memref", |data| {
             use TypeData::*;
             let is_plain = matches!(data, Integer { .. } | Index | Float(_) | Complex(_) | Vector(_));
-            is_plain || matches!(data, MemRef(_) | UnrankedMemRef { .. } | Opaque { .. })
+            is_plain || matches!(data, MemRef(_) | UnrankedMemRef { .. } | Dialect(_) | Opaque { .. })
         })?;
         let (mut layout, mut space) = (None, None);
         while self.eat(",") {
