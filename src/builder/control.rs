@@ -1,25 +1,32 @@
 //! Branches and loops, whose bodies are closures.
 
 use spirula_dialects::scf;
-use spirula_ir::{Block, OpDef, Point, Types, Value, Values};
+use spirula_ir::{Block, Module, OpDef, Point, Type, Types, Value, Values};
 
 use super::numbers::Element;
-use super::{IntoVal, Kernel, Val};
+use super::{Body, IntoVal, Val};
 
-/// What a loop carries, or a branch gives: `()`, a [`Val`], or a tuple or array of such.
+/// What a loop carries, a branch gives or a call passes: `()`, a [`Val`], a [`Buf`](super::Buf), a
+/// [`Tensor`](super::Tensor), or a tuple or array of such.
 pub trait Carried<'k>: Sized {
     #[doc(hidden)]
     fn append_to(self, values: &mut Values);
+    /// Adds the type of each value, where the Rust type tells it.
     #[doc(hidden)]
-    fn take_from(kernel: &'k Kernel, values: &mut dyn Iterator<Item = Value>) -> Self;
+    fn append_types(m: &mut Module, types: &mut Vec<Option<Type>>);
+    #[doc(hidden)]
+    fn take_from(body: &'k Body, values: &mut dyn Iterator<Item = Value>) -> Self;
 }
 
 impl<'k, T: Element> Carried<'k> for Val<'k, T> {
     fn append_to(self, values: &mut Values) {
         values.push(self.value);
     }
-    fn take_from(kernel: &'k Kernel, values: &mut dyn Iterator<Item = Value>) -> Self {
-        Val::new(kernel, values.next().expect("one Rust type describes both sides"))
+    fn append_types(_: &mut Module, types: &mut Vec<Option<Type>>) {
+        types.push(Some(T::TYPE));
+    }
+    fn take_from(body: &'k Body, values: &mut dyn Iterator<Item = Value>) -> Self {
+        Val::new(body, values.next().expect("one Rust type describes both sides"))
     }
 }
 
@@ -27,8 +34,11 @@ impl<'k, C: Carried<'k>, const N: usize> Carried<'k> for [C; N] {
     fn append_to(self, values: &mut Values) {
         self.into_iter().for_each(|part| part.append_to(values));
     }
-    fn take_from(kernel: &'k Kernel, values: &mut dyn Iterator<Item = Value>) -> Self {
-        std::array::from_fn(|_| C::take_from(kernel, values))
+    fn append_types(m: &mut Module, types: &mut Vec<Option<Type>>) {
+        (0..N).for_each(|_| C::append_types(m, types));
+    }
+    fn take_from(body: &'k Body, values: &mut dyn Iterator<Item = Value>) -> Self {
+        std::array::from_fn(|_| C::take_from(body, values))
     }
 }
 
@@ -39,14 +49,17 @@ macro_rules! tuples {
             fn append_to(self, values: &mut Values) {
                 $(self.$index.append_to(values);)*
             }
-            fn take_from(kernel: &'k Kernel, values: &mut dyn Iterator<Item = Value>) -> Self {
-                ($($part::take_from(kernel, values),)*)
+            fn append_types(m: &mut Module, types: &mut Vec<Option<Type>>) {
+                $($part::append_types(m, types);)*
+            }
+            fn take_from(body: &'k Body, values: &mut dyn Iterator<Item = Value>) -> Self {
+                ($($part::take_from(body, values),)*)
             }
         }
     )*};
 }
 
-tuples!(() (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5));
+tuples!(() (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5));
 
 pub(super) fn values_of<'k>(carried: impl Carried<'k>) -> Values {
     let mut values = Values::new();
@@ -54,19 +67,18 @@ pub(super) fn values_of<'k>(carried: impl Carried<'k>) -> Values {
     values
 }
 
-impl Kernel {
-    /// A block with an argument like each of `like`. `body` fills it, and gives the operands of its
+impl Body {
+    /// A block with arguments of these types. `body` fills it, and gives the operands of its
     /// `terminator`, whose types are returned.
     #[track_caller]
-    fn block<'k, C: Carried<'k>>(
+    pub(super) fn block<'k, C: Carried<'k>>(
         &'k self,
-        like: &[Value],
+        types: &[Type],
         terminator: &'static OpDef,
         body: impl FnOnce(C) -> Values,
     ) -> (Block, Types) {
         let (block, arguments) = self.build(|b| {
-            let types = b.types_of(like);
-            let block = b.create_block(&types);
+            let block = b.create_block(types);
             (block, Values::from(b.arguments(block)))
         });
         let outer = std::mem::replace(&mut self.state.borrow_mut().point, Point::End(block));
@@ -77,6 +89,10 @@ impl Kernel {
         });
         self.state.borrow_mut().point = outer;
         (block, types)
+    }
+
+    fn types_of(&self, values: &[Value]) -> Types {
+        self.state.borrow().module.types_of(values)
     }
 
     /// An op with one block in each of its regions.
@@ -99,7 +115,7 @@ impl Kernel {
         C::take_from(self, &mut results)
     }
 
-    /// Runs `then` in the threads where `condition` holds.
+    /// Runs `then` where `condition` holds.
     #[track_caller]
     pub fn when<'k>(&'k self, condition: Val<'k, bool>, then: impl FnOnce()) {
         self.if_else(condition, then, || ());
@@ -141,7 +157,7 @@ impl Kernel {
         self.fold_by(start, end, 1, initial, body)
     }
 
-    /// As [`Kernel::fold`], for every `step`-th index.
+    /// As [`Body::fold`], for every `step`-th index.
     #[track_caller]
     pub fn fold_by<'k, C: Carried<'k>>(
         &'k self,
@@ -153,8 +169,8 @@ impl Kernel {
     ) -> C {
         let operands = values_of(([start.into_val(self), end.into_val(self), step.into_val(self)], initial));
         // The step is an index, as the counter is, so the block's arguments are like the operands from there on.
-        let (block, types) =
-            self.block(&operands[2..], scf::Yield::DEF, |(index, carried)| values_of(body(index, carried)));
+        let (block, types) = self
+            .block(&self.types_of(&operands[2..]), scf::Yield::DEF, |(index, carried)| values_of(body(index, carried)));
         self.around(scf::For::DEF, &operands, &types, &[block])
     }
 
@@ -167,9 +183,9 @@ impl Kernel {
         body: impl FnOnce(C) -> C,
     ) -> C {
         let operands = values_of(initial);
-        let (before, _) =
-            self.block(&operands, scf::Condition::DEF, |carried| values_of((condition(carried), carried)));
-        let (after, types) = self.block(&operands, scf::Yield::DEF, |carried| values_of(body(carried)));
+        let (before, _) = self
+            .block(&self.types_of(&operands), scf::Condition::DEF, |carried| values_of((condition(carried), carried)));
+        let (after, types) = self.block(&self.types_of(&operands), scf::Yield::DEF, |carried| values_of(body(carried)));
         self.around(scf::While::DEF, &operands, &types, &[before, after])
     }
 }

@@ -31,7 +31,7 @@ impl<T: Signed> Val<'_, T> {
     /// The magnitude.
     #[track_caller]
     pub fn abs(self) -> Self {
-        self.kernel.value(|b| by_class!(b: absi absi absf (self.value)))
+        self.body.value(|b| by_class!(b: absi absi absf (self.value)))
     }
 }
 
@@ -39,19 +39,19 @@ impl<T: Integer> Val<'_, T> {
     /// The number of set bits.
     #[track_caller]
     pub fn count_ones(self) -> Self {
-        self.kernel.value(|b| b.ctpop(self.value))
+        self.body.value(|b| b.ctpop(self.value))
     }
 
     /// The number of zeros above the highest set bit.
     #[track_caller]
     pub fn leading_zeros(self) -> Self {
-        self.kernel.value(|b| b.ctlz(self.value))
+        self.body.value(|b| b.ctlz(self.value))
     }
 
     /// The number of zeros below the lowest set bit.
     #[track_caller]
     pub fn trailing_zeros(self) -> Self {
-        self.kernel.value(|b| b.cttz(self.value))
+        self.body.value(|b| b.cttz(self.value))
     }
 }
 
@@ -60,8 +60,8 @@ macro_rules! functions {
         #[doc = concat!("As [`f32::", stringify!($method), "`], within the accuracy of `math.", stringify!($op), "`.")]
         #[track_caller]
         pub fn $method(self $(, $other: impl IntoVal<'k, T>)*) -> Self {
-            $(let $other = $other.into_val(self.kernel).value;)*
-            self.kernel.value(|b| b.$op(self.value $(, $other)*))
+            $(let $other = $other.into_val(self.body).value;)*
+            self.body.value(|b| b.$op(self.value $(, $other)*))
         }
     )*};
 }
@@ -78,24 +78,24 @@ impl<'k, T: Float> Val<'k, T> {
     /// The error function.
     #[track_caller]
     pub fn erf(self) -> Self {
-        self.kernel.value(|b| b.erf(self.value))
+        self.body.value(|b| b.erf(self.value))
     }
 
     /// Whether it is not a number.
     #[track_caller]
     pub fn is_nan(self) -> Val<'k, bool> {
-        self.kernel.value(|b| b.isnan(self.value))
+        self.body.value(|b| b.isnan(self.value))
     }
 
     /// Its bits, as an integer.
     #[track_caller]
     pub fn to_bits(self) -> Val<'k, T::Bits> {
-        self.kernel.value(|b| b.bitcast(self.value, T::Bits::TYPE))
+        self.body.value(|b| b.bitcast(self.value, T::Bits::TYPE))
     }
 
     /// The float with these bits.
     #[track_caller]
     pub fn from_bits(bits: Val<'k, T::Bits>) -> Self {
-        bits.kernel.value(|b| b.bitcast(bits.value, T::TYPE))
+        bits.body.value(|b| b.bitcast(bits.value, T::TYPE))
     }
 }

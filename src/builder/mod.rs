@@ -1,6 +1,6 @@
-//! Kernels written in Rust, with no MLIR text.
+//! Kernels and host functions written in Rust, with no MLIR text.
 //!
-//! A [`Val`] stands for a number in the kernel, and its operators add ops. Rust checks their types,
+//! A [`Val`] stands for a number in the program, and its operators add ops. Rust checks their types,
 //! and a fault at run time names the Rust line that built the op.
 //!
 //! ```
@@ -27,44 +27,53 @@
 //! });
 //! ```
 
+mod collectives;
 mod control;
 mod functions;
+mod host;
+mod kernel;
 mod memory;
 mod numbers;
+mod tensors;
 mod value;
-mod workgroup;
+mod views;
 
 use std::cell::RefCell;
 use std::panic::Location;
 
-use spirula_dialects::cf;
 pub use spirula_dialects::gpu::Dimension::{self as Axis, X, Y, Z};
 use spirula_dialects::gpu::{self, GpuBuild};
-use spirula_ir::{Builder, Loc, Module, Point, Type, Value};
+use spirula_dialects::{cf, func};
+use spirula_ir::{Builder, Loc, Module, Op, Point, SymbolTable, Type, Value};
 
 pub use self::control::Carried;
+pub use self::host::Host;
+pub use self::kernel::Kernel;
 pub use self::memory::{Buf, Indices};
-pub use self::numbers::{Bits, Element, Float, Integer, Number, Signed};
+pub use self::numbers::{Bf16, Bits, Element, F16, Float, Integer, Number, Signed};
+pub use self::tensors::{Size, Tensor};
 pub use self::value::{IntoVal, Val};
+pub use self::views::{AnyStrides, Layout, RowMajor, Strided};
 
-/// Collects kernels into a module.
+/// The name of the `gpu.module`.
+const KERNELS: &str = "kernels";
+
+/// Collects kernels and host functions into a module.
 #[must_use]
 pub struct ModuleBuilder {
     module: Module,
-    kernels: gpu::GpuModule,
+    /// Made for the first kernel.
+    kernels: Option<gpu::GpuModule>,
 }
 
 impl Default for ModuleBuilder {
     fn default() -> Self {
-        let mut module = Module::new(spirula_dialects::registry());
-        let (name, end) = (module.name("kernels"), Point::End(module.body(module.root())));
-        let kernels = Builder::new(&mut module, end, Loc::UNKNOWN).gpu_module(name);
-        ModuleBuilder { module, kernels }
+        ModuleBuilder { module: Module::new(spirula_dialects::registry()), kernels: None }
     }
 }
 
 impl ModuleBuilder {
-    /// A module with no kernels.
+    /// An empty module.
     pub fn new() -> Self {
         Self::default()
     }
@@ -74,18 +83,46 @@ impl ModuleBuilder {
     #[track_caller]
     pub fn kernel(mut self, name: &str, block: [u32; 3], body: impl FnOnce(&Kernel)) -> Self {
         let m = &mut self.module;
-        let (name, end, loc) = (m.name(name), Point::End(m.body(self.kernels)), caller(m));
+        let kernels = *self.kernels.get_or_insert_with(|| {
+            let (name, end) = (m.name(KERNELS), Point::End(m.body(m.root())));
+            Builder::new(m, end, Loc::UNKNOWN).gpu_module(name)
+        });
+        let (name, end, loc) = (m.name(name), Point::End(m.body(kernels)), caller(m));
         let function = Builder::new(m, end, loc).kernel(name, &[]);
         let sizes = m.dense_array(Type::I32, &block.map(|threads| threads.cast_signed().into()));
         m.set_attr(function, gpu::KNOWN_BLOCK_SIZE, sizes);
-        let point = Point::End(m.body(function));
-        let kernel = Kernel { state: RefCell::new(State { module: self.module, point }), function };
+        let kernel = Kernel(Body::of(self.module, function.0));
         body(&kernel);
         kernel.build(|b| gpu::Return::build(b, &[]));
-        ModuleBuilder { module: kernel.state.into_inner().module, ..self }
+        ModuleBuilder { module: kernel.0.state.into_inner().module, ..self }
     }
 
-    /// The module, for [`compile_module`](crate::compile_module) or `Kernels::new`. They verify it,
+    /// Adds a public host function. It takes the arguments that `body` asks for, and gives the results that it names,
+    /// each in that order.
+    #[track_caller]
+    pub fn function(mut self, name: &str, body: impl FnOnce(&Host)) -> Self {
+        let m = &mut self.module;
+        let (name, ty, end, loc) = (m.name(name), m.function_type(&[], &[]), Point::End(m.body(m.root())), caller(m));
+        // An earlier call has declared it. The verifier compares that call with the definition.
+        if let Some(declared) =
+            SymbolTable::new(m, m.root()).get(name).filter(|&op| m.is::<func::Func>(op) && !m.has_body(op))
+        {
+            m.erase(declared);
+        }
+        let function = func::Func::build(&mut Builder::new(m, end, loc), name, ty);
+        m.append_block(function.body(m), &[]);
+        let host = Host { body: Body::of(self.module, function.0), results: RefCell::default() };
+        body(&host);
+        host.build(|b| {
+            let results = host.results.take();
+            let (inputs, types) = (b.signature(function).inputs.clone(), b.types_of(&results));
+            b.set_signature(function, &inputs, &types);
+            func::Return::build(b, &results);
+        });
+        ModuleBuilder { module: host.body.state.into_inner().module, ..self }
+    }
+
+    /// The module, for [`compile_module`](crate::compile_module), `Kernels::new` or `Engine::new`. They verify it,
     /// and refuse a value that was carried out of its loop or branch through a captured variable.
     pub fn finish(self) -> Module {
         self.module
@@ -104,14 +141,19 @@ struct State {
     point: Point,
 }
 
-/// The kernel that is being built. Each thread of a launch runs it once.
-pub struct Kernel {
+/// What a [`Kernel`] and a [`Host`] function have in common: arguments, numbers, branches and loops.
+pub struct Body {
     /// Borrowed only while one op is built, and so never while the body of a loop or branch is.
     state: RefCell<State>,
-    function: gpu::Func,
+    function: Op,
 }
 
-impl Kernel {
+impl Body {
+    fn of(module: Module, function: Op) -> Body {
+        let point = Point::End(module.body(function));
+        Body { state: RefCell::new(State { module, point }), function }
+    }
+
     #[track_caller]
     fn build<T>(&self, build: impl FnOnce(&mut Builder) -> T) -> T {
         let State { module, point } = &mut *self.state.borrow_mut();
@@ -144,36 +186,6 @@ impl Kernel {
         value.into_val(self)
     }
 
-    /// The thread's position in the whole launch.
-    #[track_caller]
-    pub fn global_id(&self, axis: Axis) -> Val<'_, usize> {
-        self.value(|b| b.global_id(axis))
-    }
-
-    /// The thread's position in its workgroup.
-    #[track_caller]
-    pub fn thread_id(&self, axis: Axis) -> Val<'_, usize> {
-        self.value(|b| b.thread_id(axis))
-    }
-
-    /// The workgroup's position in the launch.
-    #[track_caller]
-    pub fn block_id(&self, axis: Axis) -> Val<'_, usize> {
-        self.value(|b| b.block_id(axis))
-    }
-
-    /// The number of threads in a workgroup.
-    #[track_caller]
-    pub fn block_dim(&self, axis: Axis) -> Val<'_, usize> {
-        self.value(|b| b.block_dim(axis))
-    }
-
-    /// The number of workgroups in the launch.
-    #[track_caller]
-    pub fn grid_dim(&self, axis: Axis) -> Val<'_, usize> {
-        self.value(|b| b.grid_dim(axis))
-    }
-
     /// Prints values by a format of C's `printf`, such as `"x[%d] = %f\n"`.
     #[track_caller]
     pub fn print<'k>(&'k self, format: &str, values: impl Carried<'k>) {
@@ -183,7 +195,7 @@ impl Kernel {
         });
     }
 
-    /// Fails the launch with `message` unless `condition` holds.
+    /// Fails the launch or the call with `message` unless `condition` holds.
     #[track_caller]
     pub fn assert<'k>(&'k self, condition: Val<'k, bool>, message: &str) {
         let condition = condition.into_val(self).value;
@@ -196,7 +208,7 @@ impl Kernel {
     /// A value from ops of any dialect, which `build` makes from [raw](Val::raw) values.
     ///
     /// # Panics
-    /// If the value is no `T`, or if `build` calls this kernel or computes with a [`Val`].
+    /// If the value is no `T`, or if `build` calls this body or computes with a [`Val`].
     #[track_caller]
     pub fn raw<T: Element>(&self, build: impl FnOnce(&mut Builder) -> Value) -> Val<'_, T> {
         let value = self.build(build);

@@ -1,4 +1,4 @@
-//! A kernel's numbers, with their operators, comparisons and casts.
+//! A program's numbers, with their operators, comparisons and casts.
 
 use std::marker::PhantomData;
 use std::ops;
@@ -6,34 +6,34 @@ use std::ops;
 use spirula_dialects::arith::{ArithBuild, CmpFPredicate, CmpIPredicate};
 use spirula_ir::{Builder, Type, Value};
 
-use super::Kernel;
-use super::numbers::{Bits, Class, Element, Integer, Number, Signed};
+use super::Body;
+use super::numbers::{Bf16, Bits, Class, Element, F16, Integer, Number, Signed};
 
-/// A `T` that the kernel computes.
+/// A `T` that the kernel or function computes.
 #[derive(Clone, Copy)]
 pub struct Val<'k, T> {
-    pub(super) kernel: &'k Kernel,
+    pub(super) body: &'k Body,
     pub(super) value: Value,
     element: PhantomData<T>,
 }
 
 /// A [`Val`], or a Rust number, which becomes a constant.
 pub trait IntoVal<'k, T>: Copy {
-    /// The value in `kernel`.
+    /// The value in `body`.
     #[track_caller]
-    fn into_val(self, kernel: &'k Kernel) -> Val<'k, T>;
+    fn into_val(self, body: &'k Body) -> Val<'k, T>;
 }
 
 impl<'k, T: Element> IntoVal<'k, T> for Val<'k, T> {
-    fn into_val(self, kernel: &'k Kernel) -> Self {
-        assert!(std::ptr::eq(self.kernel, kernel), "this value belongs to another kernel");
+    fn into_val(self, body: &'k Body) -> Self {
+        assert!(std::ptr::eq(self.body, body), "this value belongs to another kernel or function");
         self
     }
 }
 
 impl<'k, T: Element> IntoVal<'k, T> for T {
-    fn into_val(self, kernel: &'k Kernel) -> Val<'k, T> {
-        kernel.value(|b| b.const_bits(T::TYPE, self.bits()))
+    fn into_val(self, body: &'k Body) -> Val<'k, T> {
+        body.value(|b| b.const_bits(T::TYPE, self.bits()))
     }
 }
 
@@ -50,8 +50,8 @@ macro_rules! by_class {
 pub(super) use by_class;
 
 impl<'k, T> Val<'k, T> {
-    pub(super) fn new(kernel: &'k Kernel, value: Value) -> Self {
-        Val { kernel, value, element: PhantomData }
+    pub(super) fn new(body: &'k Body, value: Value) -> Self {
+        Val { body, value, element: PhantomData }
     }
 }
 
@@ -62,11 +62,11 @@ impl<'k, T: Element> Val<'k, T> {
         other: impl IntoVal<'k, T>,
         build: impl FnOnce(&mut Builder, Value, Value) -> Value,
     ) -> Val<'k, U> {
-        let other = other.into_val(self.kernel);
-        self.kernel.value(|b| build(b, self.value, other.value))
+        let other = other.into_val(self.body);
+        self.body.value(|b| build(b, self.value, other.value))
     }
 
-    /// The value in the IR, for [`Kernel::raw`].
+    /// The value in the IR, for [`Body::raw`].
     pub fn raw(self) -> Value {
         self.value
     }
@@ -74,15 +74,20 @@ impl<'k, T: Element> Val<'k, T> {
     /// Converts as Rust's `as` does, but a float that does not fit an integer gives any value.
     #[track_caller]
     pub fn cast<U: Number>(self) -> Val<'k, U> {
-        self.kernel.value(|b| convert(b, self.value, T::CLASS, U::TYPE, U::CLASS))
+        self.body.value(|b| convert(b, self.value, T::CLASS, U::TYPE, U::CLASS))
     }
 }
 
 fn convert(b: &mut Builder, value: Value, from: Class, ty: Type, to: Class) -> Value {
     match (from, to) {
         _ if b.ty(value) == ty => value,
-        (Class::Float, Class::Float) if ty == Type::F64 => b.extf(value, ty),
-        (Class::Float, Class::Float) => b.truncf(value, ty),
+        (Class::Float, Class::Float) if b.bit_width(ty) > b.bit_width(b.ty(value)) => b.extf(value, ty),
+        (Class::Float, Class::Float) => {
+            // Neither float of 16 bits holds all of the other.
+            let is_as_wide = b.bit_width(ty) == b.bit_width(b.ty(value));
+            let wider = if is_as_wide { b.extf(value, Type::F32) } else { value };
+            b.truncf(wider, ty)
+        }
         (Class::Float, _) if ty == Type::INDEX => {
             let integer = b.fptoui(value, Type::I64);
             b.resize(integer, ty, false)
@@ -139,19 +144,19 @@ macro_rules! constant_on_the_left {
             type Output = Val<'k, $ty>;
             #[track_caller]
             fn $method(self, rhs: Val<'k, $ty>) -> Val<'k, $ty> {
-                ops::$operator::$method(self.into_val(rhs.kernel), rhs)
+                ops::$operator::$method(self.into_val(rhs.body), rhs)
             }
         }
     )*};
 }
 
-constant_on_the_left!(u8 u16 u32 u64 usize i8 i16 i32 i64 f32 f64);
+constant_on_the_left!(u8 u16 u32 u64 usize i8 i16 i32 i64 F16 Bf16 f32 f64);
 
 impl<T: Bits> ops::Not for Val<'_, T> {
     type Output = Self;
     #[track_caller]
     fn not(self) -> Self {
-        self.kernel.value(|b| b.not(self.value))
+        self.body.value(|b| b.not(self.value))
     }
 }
 
@@ -159,7 +164,7 @@ impl<T: Signed> ops::Neg for Val<'_, T> {
     type Output = Self;
     #[track_caller]
     fn neg(self) -> Self {
-        self.kernel.value(|b| if T::CLASS == Class::Float { b.negf(self.value) } else { b.mul_const(self.value, -1) })
+        self.body.value(|b| if T::CLASS == Class::Float { b.negf(self.value) } else { b.mul_const(self.value, -1) })
     }
 }
 
@@ -192,6 +197,6 @@ impl<'k> Val<'k, bool> {
     /// One of two values, which are both computed.
     #[track_caller]
     pub fn select<T: Element>(self, if_true: impl IntoVal<'k, T>, if_false: impl IntoVal<'k, T>) -> Val<'k, T> {
-        if_true.into_val(self.kernel).with(if_false, |b, x, y| b.select(self.value, x, y))
+        if_true.into_val(self.body).with(if_false, |b, x, y| b.select(self.value, x, y))
     }
 }

@@ -1,6 +1,6 @@
 //! Kernels from the typed builder, on each device.
 
-use spirula::builder::{Kernel, ModuleBuilder, Val, X};
+use spirula::builder::{Bf16, F16, Kernel, ModuleBuilder, Val, X};
 use spirula::dialects::math::MathBuild;
 use spirula::{Captured, Kernels, Options, ViewMut, device};
 
@@ -158,5 +158,39 @@ fn a_slice_for_an_array_is_told_to_get_a_shape() {
     on_each_device(1, body, |kernel| {
         let error = kernel.launch(1, (&mut [0.0f32; 4],)).unwrap_err();
         assert!(error.to_string().contains("help: give it a shape"), "{error}");
+    });
+}
+
+#[test]
+fn floats_of_16_bits_round_each_result() {
+    let body = |k: &Kernel| {
+        let (halves, out) = (k.buffer::<F16>(), k.buffer::<f32>());
+        let sum = halves.get(0) + F16::from_f32(1.0);
+        halves.set(1, sum);
+        out.set(0, sum.cast());
+        out.set(1, (halves.get(0).cast::<Bf16>() * Bf16::from_f32(3.0)).cast());
+    };
+    on_each_device(1, body, |kernel| {
+        let (mut halves, mut out) = ([F16::from_f32(2050.0).0, 0], [0.0f32; 2]);
+        kernel.launch(1, (&mut halves, &mut out)).unwrap();
+        assert_eq!((F16(halves[1]).to_f32(), out), (2052.0, [2052.0, 6144.0]));
+    });
+}
+
+#[test]
+fn lanes_of_a_subgroup_exchange_values() {
+    let body = |k: &Kernel| {
+        let (out, lane) = (k.array::<u32, 2>(), k.lane_id());
+        let own = lane.cast::<u32>() + 10;
+        let votes = own.eq(12).subgroup_any().cast::<u32>() + own.eq(12).subgroup_all().cast::<u32>() * 2;
+        let results =
+            [own.subgroup_sum(), own.subgroup_max(), own.shuffle_xor(1), own.shuffle(2), own.subgroup_first(), votes];
+        results.into_iter().enumerate().for_each(|(column, result)| out.set((lane, column), result));
+    };
+    // Every device's subgroups have at least four lanes.
+    on_each_device(4, body, |kernel| {
+        let mut out = [0u32; 24];
+        kernel.launch(1, (ViewMut::new(&mut out[..], &[4, 6]).unwrap(),)).unwrap();
+        assert_eq!(out[18..], [46, 13, 12, 12, 10, 1]);
     });
 }
