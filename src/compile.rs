@@ -37,6 +37,12 @@ impl Spirv {
         reflection::to_json(&self.module, &self.reflection)
     }
 
+    /// Loads the binary on a device, where its kernels take the arguments that they had in their source.
+    #[cfg(feature = "interpreter")]
+    pub fn kernels(&self, options: &crate::Options) -> Result<crate::Kernels> {
+        crate::Kernels::from_reflection("binary", &self.words, &self.reflection_json(), options)
+    }
+
     /// Reads the status buffer of a kernel after a launch: what it printed, and its first fault.
     pub fn read_status(&self, entry: &EntryPoint, words: &[u32]) -> (String, Result<()>) {
         let report = entry.status.as_ref().map(|status| Report::read(status, words)).unwrap_or_default();

@@ -3,7 +3,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | read MLIR text | [`parse`] |
-//! | write a kernel in Rust | [`builder`] |
+//! | write a kernel or a function in Rust | [`builder`] |
 //! | get SPIR-V and its reflection data | [`compile`], [`compile_module`] |
 //! | launch kernels on a CPU or GPU | `Kernels`, with the feature `jit` |
 //! | call a module's functions, or run a whole program | `Engine` and `Runner`, with the feature `jit` |

@@ -1,4 +1,6 @@
-//! Reflection data as JSON, for programs that launch a binary without this library.
+//! Reflection data as JSON, for programs that launch a binary without this library, or in a later process.
+
+mod read;
 
 use serde_json::{Value, json};
 use spirula_dialects::abi::{
@@ -8,6 +10,8 @@ use spirula_dialects::abi::{
 use spirula_dialects::eval::signed;
 use spirula_dialects::spirv::Enumerant;
 use spirula_ir::{FloatKind, Module};
+
+pub use self::read::entry_points_from_json;
 
 /// The version of the format. It changes when a reader of the old one could go wrong.
 pub const FORMAT_VERSION: u32 = 1;

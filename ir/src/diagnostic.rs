@@ -35,7 +35,9 @@ pub enum ErrorKind {
     HostFunction,
     /// The device and all its buffers are lost. It must be opened again.
     DeviceLost,
-    /// None of these, such as a failure to write.
+    /// What the program printed could not be written.
+    Output,
+    /// None of these.
     #[default]
     Other,
 }

@@ -27,7 +27,7 @@ mod specialization;
 mod tracing;
 mod translate;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
@@ -69,7 +69,11 @@ A FILE of `-` is standard input. The exit status is 1 for an error, and 2 for wr
 
 /// Runs the `spirula` command on the process's arguments.
 pub fn main() -> ExitCode {
-    let mut words: Vec<_> = std::env::args_os().collect();
+    main_with(std::env::args_os().collect())
+}
+
+/// Runs the `spirula` command on these words, of which the first is its own name. It may do so once in a process.
+pub fn main_with(mut words: Vec<OsString>) -> ExitCode {
     let tool_named = |name: &OsStr| TOOLS.iter().find(|tool| name == tool.0);
     // Declaring the arguments of every tool would take as long as compiling a small kernel.
     let chosen = words.get(1).and_then(|name| tool_named(name));

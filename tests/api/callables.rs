@@ -173,3 +173,24 @@ fn a_deadline_that_the_code_would_ignore_is_refused() {
     let wait = engine(WAITS, &Options::new()).get("wait").unwrap();
     assert!(wait.deadline(Instant::now()).call(()).unwrap_err().to_string().contains("Options::interruptible"));
 }
+
+#[test]
+fn an_untyped_closure_fits_its_declaration() {
+    let text = "
+    func.func private @scale(memref<2xi32, strided<[2]>>, i32) -> i64
+    func.func @even(%data: memref<4xi32>, %factor: i32) -> i64 {
+      %even = memref.subview %data[0] [2] [2] : memref<4xi32> to memref<2xi32, strided<[2]>>
+      %count = call @scale(%even, %factor) : (memref<2xi32, strided<[2]>>, i32) -> i64
+      return %count : i64
+    }";
+    let mut symbols = Symbols::new();
+    symbols.define_untyped("scale", true, |signature, arguments| {
+        let factor: i32 = arguments[1].scalar()?;
+        bytemuck::cast_slice_mut::<_, i32>(arguments[0].bytes_mut()).iter_mut().for_each(|element| *element *= factor);
+        Ok(vec![if factor == 0 { 0.5f32.into() } else { signature.inputs.len().into() }])
+    });
+    let even = engine(text, &Options::new().symbols(symbols)).function::<(&mut [i32], i32), i64>("even").unwrap();
+    let mut data = [1, 2, 3, 4];
+    assert_eq!((even.call((&mut data, 10)).unwrap(), data), (2, [10, 2, 30, 4]));
+    assert_eq!(even.call((&mut data, 0)).unwrap_err().kind(), ErrorKind::HostFunction);
+}

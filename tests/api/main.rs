@@ -8,6 +8,8 @@ mod buffers;
 #[cfg(feature = "jit")]
 mod builder;
 #[cfg(feature = "jit")]
+mod built_functions;
+#[cfg(feature = "jit")]
 mod c_memory;
 #[cfg(feature = "jit")]
 mod callables;
@@ -37,6 +39,8 @@ mod numbers;
 mod op_support;
 #[cfg(all(unix, feature = "cli"))]
 mod reduce;
+#[cfg(feature = "jit")]
+mod reflected;
 mod rewrite;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod run;

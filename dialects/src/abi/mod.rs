@@ -18,5 +18,5 @@ pub use kernel::{KernelAbi, workgroup_size};
 pub use parameter::{
     Access, Binding, Buffer, Parameter, Quantity, Role, Scalar, ScalarType, ValueType, buffer_address,
 };
-pub use reports::{REPORTS, reported_status, reports_attr};
+pub use reports::{REFLECTION, REPORTS, reported_status, reports_attr};
 pub use status::{Event, Site, Status};

@@ -8,6 +8,9 @@ use crate::rt::Fault;
 /// On a `spirv.module`, and among the properties of its `gpu.object`: what [`reports_attr`] makes.
 pub const REPORTS: Key = Key::new("rt.reports");
 
+/// Among the properties of a `gpu.object`: the text of its reflection file.
+pub const REFLECTION: Key = Key::new("spirula.reflection");
+
 /// For each entry point that has a status buffer, by name, the event of each site. `None` if there is none.
 pub fn reports_attr(m: &mut Module, entries: &[EntryPoint]) -> Option<Attr> {
     let mut kernels = Vec::new();

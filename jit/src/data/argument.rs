@@ -64,6 +64,25 @@ impl Argument<'_> {
         Self::new::<T>(Content::Memory(region))
     }
 
+    /// An array that is not Rust's, such as NumPy's. `first` is its element with all indices 0, and the strides count
+    /// elements. Unlike slices, such arrays may overlap although one is writable.
+    ///
+    /// # Safety
+    ///
+    /// For the argument's lifetime, the memory from its lowest to its highest element must be valid, and writable if
+    /// `writable` says so. Nothing but the program may write it meanwhile.
+    pub unsafe fn from_raw_parts<T: Element>(
+        first: *const T,
+        shape: &[usize],
+        strides: &[isize],
+        writable: bool,
+    ) -> Result<Self> {
+        let (layout, length) = Layout::around(shape, strides)?;
+        let address = first.wrapping_sub(layout.offset as usize).expose_provenance();
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Self::of_region::<T>(Region { address, length, writable, layout: Some(layout), resident: None }) })
+    }
+
     /// A vector of any length, or `None` unless `lanes` are one or more scalars of one type.
     pub fn from_lanes(lanes: impl IntoIterator<Item = Self>) -> Option<Self> {
         let mut lanes = lanes.into_iter().peekable();

@@ -182,6 +182,13 @@ impl Frame {
     }
 }
 
+impl Kind {
+    /// Whether `argument` has this type, shape and layout.
+    pub fn accepts(&self, argument: Argument) -> bool {
+        Frame::default().push(0, self, false, argument).is_ok()
+    }
+}
+
 /// The sizes of the memref that `length` scalars fill, where an element takes `scalars` of them.
 /// For vector elements, a given shape has their dimensions last.
 fn implied_sizes(kind: &MemRefKind, given: Option<&Layout>, length: usize, scalars: usize) -> Option<Ints> {

@@ -83,6 +83,18 @@ impl Layout {
         Ok(layout)
     }
 
+    /// The layout with these strides whose lowest element is the first of its buffer, and that buffer's length.
+    pub(crate) fn around(shape: &[usize], strides: &[isize]) -> Result<(Self, usize)> {
+        let reaches = shape.iter().zip(strides).map(|(&size, &stride)| (size as isize - 1).saturating_mul(stride));
+        let widen = |[below, above]: [usize; 2], reach: isize| match reach {
+            ..0 => [below.saturating_add(reach.unsigned_abs()), above],
+            _ => [below, above.saturating_add(reach.unsigned_abs())],
+        };
+        let [below, rest] = if shape.contains(&0) { [0, 0] } else { reaches.fold([0, 1], widen) };
+        let length = below.saturating_add(rest);
+        Ok((Self::strided(length, below, shape, strides)?, length))
+    }
+
     pub(crate) fn shape(&self) -> Vec<usize> {
         self.sizes.iter().map(|&size| size as usize).collect()
     }

@@ -41,8 +41,11 @@ impl Form {
 
     /// Shows a Rust signature.
     pub(crate) fn signature(inputs: &[Self], results: &[Self]) -> String {
-        let list = |forms: &[Self]| forms.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
-        format!("({}) -> ({})", list(inputs), list(results))
+        format!("{} -> {}", Self::list(inputs), Self::list(results))
+    }
+
+    pub(crate) fn list(forms: &[Self]) -> String {
+        format!("({})", forms.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
     }
 }
 

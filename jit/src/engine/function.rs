@@ -80,6 +80,18 @@ impl Callable {
         unsafe { self.run(&mut frame, take) }
     }
 
+    /// As [`Self::call`], with results of Rust types. A [`Buffer`](crate::Buffer) among them stays on its device.
+    pub fn call_returning<'a, R: Results>(&self, arguments: impl Arguments<'a>) -> Result<R> {
+        let (signature, name) = (self.signature(), self.name());
+        if !Form::all_stand_for(R::FORMS, &signature.results) {
+            let message = format!("'{name}' has the type {signature}, and does not give {}", Form::list(R::FORMS));
+            return Err(ErrorKind::InvalidArgument.error(message));
+        }
+        let mut frame = Frame::of(arguments, signature, name, |position| self.writes(position))?;
+        // SAFETY: the frame has matched the arguments, and the results were matched above.
+        unsafe { self.run(&mut frame, |words, call| R::take_all(&signature.results, words, call)) }
+    }
+
     /// A handle whose calls also end, with an error, once `token` is cancelled. Other calls go on.
     ///
     /// The engine must be [`interruptible`](crate::Options::interruptible).

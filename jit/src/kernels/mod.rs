@@ -46,7 +46,13 @@ impl Kernels {
     /// A shader takes its buffers as flat arrays, by set and binding, and then each scalar of its
     /// push constants. [`reflect_spirv`](crate::reflect_spirv) lists them.
     pub fn from_spirv(name: &str, words: &[u32], options: &Options) -> Result<Self> {
-        Self::new(foreign::module_of(name, words), options)
+        Self::new(foreign::module_of(name, words, None), options)
+    }
+
+    /// Compiles a binary from `spirula compile`, given the text of its reflection file. Its kernels take the arguments
+    /// that they had in their source, and report faults at its lines.
+    pub fn from_reflection(name: &str, words: &[u32], reflection: &str, options: &Options) -> Result<Self> {
+        Self::new(foreign::module_of(name, words, Some(reflection)), options)
     }
 
     /// The name of each kernel.

@@ -10,9 +10,9 @@ use spirula_ir::Error;
 use super::exchange::{Finished, StandIn};
 use super::fault::{Fault, Stop};
 use super::state::State;
-use super::{CancelToken, Code, Entry, lock, pool, stack};
+use super::{CancelToken, Code, Entry, Launcher, lock, pool, stack};
 use crate::Result;
-use crate::data::Frame;
+use crate::data::{Frame, join_overlapping};
 
 /// Takes the context, the words of the arguments, and the bounds of a part; gives a status.
 type Wrapper = unsafe extern "C" fn(*mut Context, *mut u64, u64, u64) -> u64;
@@ -46,6 +46,10 @@ impl<'a> Call<'a> {
         cancel: Option<&CancelToken>,
         take: impl FnOnce(&[u64], &Finished) -> Result<T>,
     ) -> Result<T> {
+        if code.launcher.as_ref().is_some_and(Launcher::mirrors_memory) {
+            // Arguments that overlap must share a mirror.
+            frame.borrowed = join_overlapping(frame.borrowed.drain(..)).into();
+        }
         let slices = frame.borrowed.len();
         let stand_ins =
             if frame.resident.is_empty() { Vec::new() } else { StandIn::for_frame(frame, &code.options.device)? };

@@ -105,7 +105,6 @@ impl Session {
         addresses: Range<usize>,
         writes: bool,
     ) -> Result<Binding> {
-        // Only read-only arguments overlap without being equal, so a replaced mirror holds no news.
         let mut mirror =
             match self.mirrors.get(&allocation.start).filter(|mirror| mirror.addresses.end >= addresses.end) {
                 Some(mirror) => mirror.clone(),

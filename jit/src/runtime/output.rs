@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use spirula_ir::Error;
+use spirula_ir::{Error, ErrorKind};
 
 use super::lock;
 use crate::Result;
@@ -115,7 +115,7 @@ impl<W: Write + Send + 'static> Write for Buffered<W> {
 }
 
 fn unwritable(error: io::Error) -> Error {
-    Error::new(format!("cannot write the program's output: {error}")).caused_by(Arc::new(error) as Arc<_>)
+    ErrorKind::Output.error(format!("cannot write the program's output: {error}")).caused_by(Arc::new(error) as Arc<_>)
 }
 
 /// Collects what programs print; see [`Options::output`](crate::Options::output). Clones share the

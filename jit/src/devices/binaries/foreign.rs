@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use spirula_backend::reflection::entry_points_from_json;
 use spirula_backend::spirv::{self, DeserializeOptions, SerializeOptions};
 use spirula_dialects::abi::{self, Convention, EntryPoint, KernelAbi, Place, Reflection};
 use spirula_dialects::gpu::{self, CompilationTarget, ObjectAttr};
 use spirula_dialects::spirv::{Capability, SpirvModule, TargetEnv};
-use spirula_ir::{Attr, Builder, Error, Loc, Module, Op, Point};
+use spirula_ir::{Attr, Builder, Error, ErrorKind, Loc, Module, Op, Point};
 use spirula_lowering::from_spirv::{self, BufferCounts};
 use spirula_lowering::kernels;
 
@@ -30,10 +31,15 @@ impl Foreign {
 
     pub fn shader(&self, block: [u32; 3]) -> Result<Shader<'_>> {
         let mut entry = self.entry.clone();
+        let mut words = self.words.to_vec();
+        if entry.abi.workgroup_size.is_none() {
+            let ids = spirv::workgroup_size_ids(&words).into_iter().zip(block);
+            let sizes: Vec<_> = ids.filter_map(|(id, threads)| Some((id?, threads.to_string()))).collect();
+            spirv::specialize(&mut words, &sizes)?;
+            entry.status.iter_mut().for_each(|status| status.workgroup_size = Some(block));
+        }
         match *entry.abi.workgroup_size.get_or_insert(block) {
-            own if own == block => {
-                Ok(Shader { words: self.words.to_vec(), entry, grid: None, uses_subgroups: false, foreign: Some(self) })
-            }
+            own if own == block => Ok(Shader { words, entry, grid: None, uses_subgroups: false, foreign: Some(self) }),
             own => Err(Error::new(format!(
                 "the shader '{}' has workgroups of {own:?} threads, and not of {block:?}",
                 entry.name
@@ -60,11 +66,15 @@ pub fn reflect_with(name: &str, words: &[u32], counts: BufferCounts) -> Result<R
     from_spirv::reflect(&mut m, module, counts).map_err(|error| m.report(error))
 }
 
-/// A module that holds nothing but a binary.
-pub(crate) fn module_of(name: &str, words: &[u32]) -> Module {
+/// A module that holds nothing but a binary, and perhaps the text of its reflection file.
+pub(crate) fn module_of(name: &str, words: &[u32], reflection: Option<&str>) -> Module {
     let mut m = Module::new(spirula_dialects::registry());
     let (name, object, target) = (m.name(name), m.name(spirv::to_bytes(words)), m.dialect_attr(TargetEnv::default()));
-    let object = ObjectAttr { target, format: CompilationTarget::Binary, object, properties: None, kernels: None };
+    let properties = reflection.map(|json| {
+        let property = (m.name(abi::REFLECTION.name), m.string_attr(json));
+        m.dictionary(vec![property])
+    });
+    let object = ObjectAttr { target, format: CompilationTarget::Binary, object, properties, kernels: None };
     let point = Point::End(m.body(m.root()));
     gpu::Binary::build(&mut Builder::new(&mut m, point, Loc::UNKNOWN), name, vec![object]);
     m
@@ -84,11 +94,11 @@ pub(crate) fn is_in(m: &Module) -> bool {
     !holders(m).is_empty()
 }
 
-/// The binary, and the table of what its kernels report if it comes with one.
+/// The binary, and the attributes that come with it.
 fn binary_of(m: &Module, holder: Op) -> Result<(Vec<u32>, Option<Attr>)> {
     let Some(binary) = m.cast::<gpu::Binary>(holder) else {
         let words = spirv::serialize(m, holder, &SerializeOptions { names: false, debug_lines: true });
-        return Ok((words.map_err(|error| m.report(error))?, m.attr(holder, abi::REPORTS)));
+        return Ok((words.map_err(|error| m.report(error))?, m.discardable_attrs(holder)));
     };
     let is_opencl =
         |object: &ObjectAttr| m.attr_as::<TargetEnv>(object.target).map(|target| target.allows(Capability::Kernel));
@@ -98,16 +108,18 @@ fn binary_of(m: &Module, holder: Op) -> Result<(Vec<u32>, Option<Attr>)> {
         m.report(m.op_error(binary, "has no SPIR-V in binary form").help("use gpu-module-to-binary with format=binary"))
     };
     let object = objects.min_by_key(is_opencl).ok_or_else(lacking)?;
-    let reports = object.properties.and_then(|properties| m.lookup(properties, abi::REPORTS));
-    Ok((spirv::to_words(m.bytes(object.object))?, reports))
+    Ok((spirv::to_words(m.bytes(object.object))?, object.properties))
 }
 
 /// The kernels in a module's SPIR-V: those that it launches, or all of a binary that it does not.
-pub(crate) fn kernels(m: &Module, counts: BufferCounts) -> Result<Vec<Foreign>> {
+pub(crate) fn kernels(m: &mut Module, counts: BufferCounts) -> Result<Vec<Foreign>> {
     let (mut found, holders) = (Vec::<Foreign>::new(), holders(m));
     let launches = if holders.is_empty() { Vec::new() } else { m.find_all::<gpu::LaunchFunc>(m.root()) };
     for holder in holders {
-        let (words, reports) = binary_of(m, holder)?;
+        let (words, properties) = binary_of(m, holder)?;
+        let [reports, json] = [abi::REPORTS, abi::REFLECTION].map(|key| m.lookup(properties?, key));
+        let json = json.and_then(|json| m.as_string(json)).map(|json| m.str(json).to_owned());
+        let described = json.map(|json| entry_points_from_json(m, &json)).transpose()?;
         let (symbol, words) = (m.symbol_name(holder), Arc::from(words));
         let name = symbol.map_or("spirv.module", |name| m.str(name));
         let reflection = Arc::new(reflect_with(name, &words, counts)?);
@@ -124,12 +136,41 @@ pub(crate) fn kernels(m: &Module, counts: BufferCounts) -> Result<Vec<Foreign>> 
                 }
             }
         }
-        let entries = if entries.is_empty() { reflection.entry_points.clone() } else { entries };
+        let entries = match described {
+            _ if !entries.is_empty() => entries,
+            Some(described) => {
+                described.into_iter().map(|entry| confirmed(entry, &reflection, &words)).collect::<Result<_>>()?
+            }
+            None => reflection.entry_points.clone(),
+        };
         let foreign =
             |entry| Foreign { name: name.into(), reflection: reflection.clone(), words: Arc::clone(&words), entry };
         found.extend(entries.into_iter().map(foreign));
     }
     Ok(found)
+}
+
+/// An entry point from a reflection file, if that is true to the binary wherever safety depends on it.
+fn confirmed(described: EntryPoint, binary: &Reflection, words: &[u32]) -> Result<EntryPoint> {
+    let mismatch = |what: &str| {
+        let message = format!("the reflection data of '{}' is not that of this binary: {what}", described.name);
+        ErrorKind::InvalidArgument.error(message)
+    };
+    let own = binary.entry_points.iter().find(|own| own.name == described.name);
+    let own = own.ok_or_else(|| mismatch("there is no such entry point"))?;
+    let size_is_open = spirv::workgroup_size_ids(words).iter().all(Option::is_some) || own.abi.workgroup_size.is_none();
+    if described.abi.workgroup_size.map_or(!size_is_open, |size| Some(size) != own.abi.workgroup_size) {
+        return Err(mismatch("the workgroup size differs"));
+    }
+    for buffer in &own.buffers {
+        let mut arguments = described.buffers.iter().filter(|argument| argument.binding == buffer.binding);
+        if !described.bindings().any(|binding| binding == buffer.binding) {
+            return Err(mismatch("a binding is missing"));
+        } else if buffer.access.write && arguments.any(|argument| !argument.access.write) {
+            return Err(mismatch("it writes a buffer that is described as read-only"));
+        }
+    }
+    Ok(described)
 }
 
 /// Where a launch's arguments go: as `convert-gpu-to-spirv` has it, each to a binding of its own.

@@ -83,7 +83,7 @@ pub(crate) struct Shaders<L: Loader> {
 
 impl<L: Loader> Shaders<L> {
     pub fn load(loader: L, mut module: Module, options: &Options) -> Result<Self> {
-        let (root, foreign) = (module.root(), foreign::kernels(&module, options.shaders.counts)?);
+        let (root, foreign) = (module.root(), foreign::kernels(&mut module, options.shaders.counts)?);
         kernels::keep_kernels(&mut module, root);
         let (mut infos, mut sources): (Vec<_>, Vec<_>) =
             foreign.into_iter().map(|it| (it.info(), Source::Foreign(it.into()))).unzip();

@@ -16,6 +16,7 @@ use super::{Bits, Environment, libm, memrefs};
 use crate::Result;
 use crate::data::{Block, HostValue, Kind, Lent, Signature};
 
+#[derive(Clone)]
 pub(super) struct Builtin {
     inputs: &'static [Slot],
     result: Option<Slot>,

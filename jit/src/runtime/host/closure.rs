@@ -48,11 +48,11 @@ impl<R: ClosureResult, E: Into<Box<Source>>> ClosureResult for Result<R, E> {
     }
 }
 
-type Source = dyn std::error::Error + Send + Sync;
+pub(super) type Source = dyn std::error::Error + Send + Sync;
 
 /// The error of a call whose closure failed. One from a nested call is passed on, and grows no longer on its way out.
 #[cold]
-fn failure(source: Box<Source>) -> Error {
+pub(super) fn failure(source: Box<Source>) -> Error {
     match source.downcast::<Error>() {
         Ok(nested) if nested.source().is_some() => nested.at(spirula_ir::Loc::UNKNOWN).into(),
         Ok(nested) => nested

@@ -7,6 +7,7 @@ mod libm;
 mod memrefs;
 mod random;
 mod symbols;
+mod untyped;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub use self::closure::{Closure, ClosureResult};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::memrefs::print_memref;
 pub use self::symbols::Symbols;
+use self::untyped::Untyped;
 use crate::Result;
 use crate::data::{HostValue, Signature};
 use crate::runtime::Options;
@@ -32,16 +34,18 @@ pub(crate) struct HostFunction {
     body: Body,
 }
 
+#[derive(Clone)]
 enum Body {
     Builtin(Builtin),
     Closure(Arc<Erased>),
+    Untyped(Arc<Untyped>),
 }
 
 /// Finds the definition of a declared function, lowered or not.
 pub(crate) fn resolve(m: &Module, declaration: Op, options: &Options) -> Result<HostFunction, Diagnostic> {
     let name = m.symbol_text(declaration);
     let error = |message: String| Diagnostic::error(m.loc(declaration), message);
-    let body = options.symbols.closure(name).map(Body::Closure).or_else(|| builtins::find(name).map(Body::Builtin));
+    let body = options.symbols.closure(name).or_else(|| builtins::find(name).map(Body::Builtin));
     let body = body.ok_or_else(|| {
         error(format!("the function '{name}' has no body, and no symbol defines it"))
             .help("name its library with --shared-libs, or add it to the options' `Symbols`")
@@ -51,6 +55,7 @@ pub(crate) fn resolve(m: &Module, declaration: Op, options: &Options) -> Result<
     let mismatch = match &body {
         Body::Builtin(builtin) => builtin.mismatch(&signature),
         Body::Closure(closure) => closure.mismatch(&signature),
+        Body::Untyped(_) => Untyped::mismatch(&signature),
     };
     match mismatch {
         Some(defined) => Err(error(format!("'{name}' is declared as {signature}, but defined as {defined}"))),
@@ -65,7 +70,7 @@ impl HostFunction {
 
     /// Whether it is a closure that is given memrefs.
     pub(crate) fn takes_slices(&self) -> bool {
-        matches!(self.body, Body::Closure(_)) && self.signature.inputs.iter().any(|kind| kind.scalar().is_none())
+        !matches!(self.body, Body::Builtin(_)) && self.signature.inputs.iter().any(|kind| kind.scalar().is_none())
     }
 
     /// Whether it may write to a memref that it is given.
@@ -73,6 +78,7 @@ impl HostFunction {
         match &self.body {
             Body::Builtin(builtin) => builtin.writes(),
             Body::Closure(closure) => closure.writes(),
+            Body::Untyped(untyped) => untyped.writes,
         }
     }
 
@@ -86,6 +92,8 @@ impl HostFunction {
             Body::Builtin(builtin) => unsafe { builtin.call(&self.signature, arguments, environment) },
             // SAFETY: the caller's promise.
             Body::Closure(closure) => unsafe { closure.call(arguments, environment) },
+            // SAFETY: the caller's promise.
+            Body::Untyped(untyped) => unsafe { untyped.call(&self.signature, arguments, environment) },
         }
     }
 }

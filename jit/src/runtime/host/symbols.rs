@@ -8,8 +8,11 @@ use libloading::Library;
 use rustc_hash::FxHashMap;
 use spirula_ir::{Error, Module, Op, key};
 
-use super::closure::{Closure, Erased};
+use super::Body;
+use super::closure::{Closure, Source};
+use super::untyped::Untyped;
 use crate::Result;
+use crate::data::{Argument, Signature, Value};
 
 /// The libraries of `mlir-runner` whose functions are built in.
 const BUILT_IN_LIBRARIES: [&str; 6] = [
@@ -29,7 +32,7 @@ pub struct Symbols(Option<Arc<Definitions>>);
 
 #[derive(Clone, Default)]
 struct Definitions {
-    closures: FxHashMap<String, Arc<Erased>>,
+    closures: FxHashMap<String, Body>,
     c_functions: FxHashMap<String, usize>,
     libraries: Vec<Arc<Library>>,
 }
@@ -48,7 +51,20 @@ impl Symbols {
     ///
     /// If it panics or returns an `Err`, the running call ends with an error.
     pub fn define<Inputs, Output>(&mut self, name: &str, closure: impl Closure<Inputs, Output>) -> &mut Self {
-        self.definitions().closures.insert(name.to_owned(), Arc::new(closure.erase()));
+        self.definitions().closures.insert(name.to_owned(), Body::Closure(Arc::new(closure.erase())));
+        self
+    }
+
+    /// Defines `name` as a closure that fits any declaration of numbers and memrefs. It gets that signature and a copy
+    /// of each argument, and gives a number for each result. If it `writes`, the copies are written back.
+    pub fn define_untyped(
+        &mut self,
+        name: &str,
+        writes: bool,
+        closure: impl Fn(&Signature, &mut [Value]) -> Result<Vec<Argument<'static>>, Box<Source>> + Send + Sync + 'static,
+    ) -> &mut Self {
+        let untyped = Untyped { body: Box::new(closure), writes };
+        self.definitions().closures.insert(name.to_owned(), Body::Untyped(Arc::new(untyped)));
         self
     }
 
@@ -87,7 +103,7 @@ impl Symbols {
         Ok(self)
     }
 
-    pub(super) fn closure(&self, name: &str) -> Option<Arc<Erased>> {
+    pub(super) fn closure(&self, name: &str) -> Option<Body> {
         self.0.as_ref()?.closures.get(name).cloned()
     }
 
