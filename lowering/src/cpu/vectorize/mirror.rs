@@ -6,12 +6,12 @@ use spirula_ir::prelude::*;
 use super::{copy_with, is_lanewise};
 
 /// How many values are looked at for one reversal.
-const MOST_VALUES: usize = 32;
+const MAX_VALUES: usize = 32;
 
 /// A vector with its lanes in the opposite order. One that is computed from reversed vectors is
 /// computed again from their sources, which leaves no shuffle between a load and a store.
 pub(super) fn reversed(b: &mut Builder, vector: Value) -> Value {
-    if reverses_for_free(b, vector, &mut { MOST_VALUES }) {
+    if reverses_for_free(b, vector, &mut { MAX_VALUES }) {
         return from_sources(b, vector);
     }
     b.shuffle(vector, vector, &backwards(b, vector))

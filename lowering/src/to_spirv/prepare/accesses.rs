@@ -19,14 +19,14 @@ pub(super) enum Layout {
 }
 
 /// One load, store or atomic.
-pub(super) struct Access {
+pub(super) struct BufferAccess {
     op: Op,
     buffer: Value,
     index: Value,
     element: Type,
 }
 
-impl Access {
+impl BufferAccess {
     pub fn of(m: &Module, op: Op) -> Self {
         let &[.., buffer, index] = m.operands(op) else { unreachable!("a flat buffer takes one index") };
         Self { op, buffer, index, element: m.element_type(m.ty(buffer)) }
@@ -83,7 +83,7 @@ enum Span {
 }
 
 impl Stored {
-    pub fn rewrite(&self, m: &mut Module, access: &Access) -> Result<()> {
+    pub fn rewrite(&self, m: &mut Module, access: &BufferAccess) -> Result<()> {
         let (op, b) = (access.op, &mut Builder::before(m, access.op));
         let place = self.place(b, access)?;
         let result = match b.kind(op) {
@@ -105,7 +105,7 @@ impl Stored {
         Ok(())
     }
 
-    fn place(&self, b: &mut Builder, access: &Access) -> Result<ElementSlot> {
+    fn place(&self, b: &mut Builder, access: &BufferAccess) -> Result<ElementSlot> {
         let (variable, start) = locate(b, access.buffer);
         if self.layout != Layout::Words {
             return Ok(ElementSlot { variable, index: access.index, span: Span::Whole });
@@ -178,7 +178,7 @@ impl Stored {
     }
 }
 
-fn atomic(b: &mut Builder, place: ElementSlot, access: &Access, atomics: Atomics) -> Result<Value> {
+fn atomic(b: &mut Builder, place: ElementSlot, access: &BufferAccess, atomics: Atomics) -> Result<Value> {
     let (op, element, ElementSlot { variable, index, span }) = (access.op, access.element, place);
     ensure!(b, op, !matches!(span, Span::TwoWords), "cannot update 64 bits of a byte buffer atomically on a GPU");
     let stored = b.element_type(b.ty(variable));
@@ -213,7 +213,7 @@ fn atomic(b: &mut Builder, place: ElementSlot, access: &Access, atomics: Atomics
 
 /// Takes the element out, leaving the neutral number, and puts it back combined. If another thread has
 /// put something there meanwhile, that is combined in the next round. Returns the neutral number's bits.
-fn reduce_by_exchanges(b: &mut Builder, place: ElementSlot, access: &Access, kind: AtomicRmwKind) -> Value {
+fn reduce_by_exchanges(b: &mut Builder, place: ElementSlot, access: &BufferAccess, kind: AtomicRmwKind) -> Value {
     let (stored, element) = (b.element_type(b.ty(place.variable)), access.element);
     let neutral = kind.operation().and_then(|operation| b.neutral(operation, element));
     let neutral = to_bits(b, neutral.expect("only an assignment has none, and that is one instruction"), stored);

@@ -104,7 +104,7 @@ fn lay_out_buffer(m: &mut Module, buffer: Value, storage: StorageClass, environm
     };
     rewritten.extend(usage.atomics.into_iter().filter(|op| !is_native(op)));
     // Accesses are read as they were, before the buffer changes its type.
-    let accesses: Vec<_> = rewritten.into_iter().map(|op| super::accesses::Access::of(m, op)).collect();
+    let accesses: Vec<_> = rewritten.into_iter().map(|op| super::accesses::BufferAccess::of(m, op)).collect();
 
     let space = storage.to_attr(m);
     let ty = m.memref_type(&[count.unwrap_or(DYNAMIC)], stored, None, Some(space));
