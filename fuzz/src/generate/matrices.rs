@@ -75,15 +75,18 @@ impl Writer {
         let is_large = matrices[0].shape[0] > 40;
         let site = &mut Site { matrices, bounds: [self.constant(INDEX, MARGIN as u128), end], counters: Vec::new() };
         for _ in 0..self.dice.within(1..4) {
-            let shapes: [fn(&mut Writer, &mut Site); 6] = [
+            let shapes: [fn(&mut Writer, &mut Site); 9] = [
                 Self::map,
                 Self::map,
                 Self::row_recurrence,
+                Self::sweeps,
                 Self::substitution,
+                Self::scratch_row,
+                Self::sum_of_rows,
                 Self::matrix_product,
                 Self::matrix_product,
             ];
-            self.dice.pick(&shapes[..if is_large { 4 } else { 6 }])(self, site);
+            self.dice.pick(&shapes[..if is_large { 7 } else { 9 }])(self, site);
         }
     }
 
@@ -180,6 +183,23 @@ impl Writer {
         });
     }
 
+    /// Stencils, each of which reads the rows near its own from what the one before wrote.
+    fn sweeps(&mut self, site: &mut Site) {
+        for turn in 0..self.dice.within(2..4) {
+            let [from, to] = [turn, turn + 1].map(|matrix| site.matrices[matrix % site.matrices.len()].clone());
+            self.plain_loop(site, 1, |w, site| {
+                w.plain_loop(site, 12, |w, site| {
+                    let [x, y] = [(); 2].map(|()| {
+                        let near = [w.shifted(site.counters[0]), w.shifted(site.counters[1])];
+                        w.load_at(&from, &near)
+                    });
+                    let result = w.multiply_add(x, y, y);
+                    w.store_at(result, &to, &site.counters);
+                });
+            });
+        }
+    }
+
     /// Each element follows from its left neighbour, and maybe from the row above.
     fn row_recurrence(&mut self, site: &mut Site) {
         self.plain_loop(site, 1, |w, site| {
@@ -211,6 +231,48 @@ impl Writer {
             let (matrix, indices) = w.element(site, 0, [3, 0]);
             total.into_iter().for_each(|total| w.store_at(total, &matrix, &indices));
         });
+    }
+
+    /// A small buffer that each iteration fills, or nearly fills, before it reads it.
+    fn scratch_row(&mut self, site: &mut Site) {
+        let scratch = self.define_buffer("alloca()", site.matrices[0].element, vec![3]);
+        self.for_each_element(&[3], |w, indices| {
+            let first = w.load_element(site, 0, [3, 3]);
+            w.store_at(first, &scratch, indices);
+        });
+        self.plain_loop(site, 1, |w, site| {
+            w.plain_loop(site, 12, |w, site| {
+                let filled = w.dice.pick(&[3, 3, 2]);
+                w.for_each_element(&[filled], |w, indices| {
+                    let column = w.binary("arith.addi", site.counters[1], indices[0]);
+                    let neighbour = w.load_at(&site.matrices[1], &[site.counters[0], column]);
+                    w.store_at(neighbour, &scratch, indices);
+                });
+                let [turn, last] = [w.with_constant("arith.remui", site.counters[1], 3), w.constant(INDEX, 2)];
+                let [x, y] = [turn, last].map(|index| w.load_at(&scratch, &[index]));
+                let result = w.multiply_add(x, y, x);
+                w.store_at(result, &scratch, &[last]);
+                let (matrix, indices) = w.element(site, 0, [0, 1]);
+                w.store_at(result, &matrix, &indices);
+            });
+        });
+    }
+
+    /// A recurrence over rows, each of which has a sum of its own.
+    fn sum_of_rows(&mut self, site: &mut Site) {
+        let start = self.load_element(site, 0, [3, 3]);
+        let total = self.matrix_loop(site, Some(start), 1, |w, site, so_far| {
+            let row = w.matrix_loop(site, Some(start), 6, |w, site, sum| {
+                let (y, z) = (w.load_element(site, 1, [0, 1]), w.load_element(site, 1, [3, 1]));
+                Some(w.multiply_add(sum?, y, z))
+            })?;
+            let next = w.multiply_add(so_far?, row, start);
+            let (matrix, indices) = w.element(site, 0, [3, 0]);
+            w.store_at(next, &matrix, &indices);
+            Some(next)
+        });
+        let (matrix, indices) = self.element(site, 0, [3, 3]);
+        total.into_iter().for_each(|total| self.store_at(total, &matrix, &indices));
     }
 
     fn matrix_product(&mut self, site: &mut Site) {

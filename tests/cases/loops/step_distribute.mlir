@@ -15,3 +15,17 @@ func.func @filter(%decay: f32) {
   }
   return
 }
+
+// The rows' sums run on threads, and are then added up in order.
+func.func @sum_of_rows(%rows: memref<64x64xf32>, %zero: f32) -> f32 {
+  %total = affine.for %i = 0 to 64 iter_args(%so_far = %zero) -> f32 {
+    %row = affine.for %j = 0 to 64 iter_args(%sum = %zero) -> f32 {
+      %x = affine.load %rows[%i, %j] : memref<64x64xf32>
+      %more = arith.addf %sum, %x : f32
+      affine.yield %more : f32
+    }
+    %next = arith.addf %so_far, %row : f32
+    affine.yield %next : f32
+  }
+  return %total : f32
+}

@@ -9,6 +9,7 @@ mod edits;
 mod inductions;
 mod nests;
 mod partition;
+mod privatize;
 mod reductions;
 mod skip;
 mod unroll;
@@ -19,6 +20,7 @@ use spirula_ir::prelude::*;
 pub use self::branchless::remove_data_branches;
 pub use self::inductions::replace_inductions;
 pub use self::partition::partition_loops;
+pub use self::privatize::privatize_buffers;
 pub use self::reductions::isolate_reductions;
 pub use self::skip::skip_quiet_iterations;
 pub(super) use self::unroll::unroll_by;
@@ -30,6 +32,9 @@ use crate::analysis::trips::is_hot;
 pub static PASSES: &[PassDef] = &[
     PassDef::new("mark-hot-functions", "Gives rt.hot to the functions with a loop that may run long", |m, root, _| {
         mark_hot_functions(m, root)
+    }),
+    PassDef::new("privatize-buffers", "Moves a scratch buffer into the loop that fills it anew", |m, root, _| {
+        privatize_buffers(m, root)
     }),
     nests::PASS,
     PassDef::new(

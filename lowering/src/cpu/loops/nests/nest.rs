@@ -114,11 +114,19 @@ impl<'a> Nest<'a> {
     /// Whether a loop's work may be done in another order as far as its dependences allow: all its accesses
     /// are known, and nothing in it can fail.
     pub fn is_reorderable(&self, each: scf::For) -> bool {
+        self.knows_all_accesses(each) && !self.may_fail(each.0)
+    }
+
+    pub fn knows_all_accesses(&self, each: scf::For) -> bool {
+        self.m.descendants(each).all(|op| self.access(op).is_some() || IndexedAccess::of(self.m, op).is_none())
+    }
+
+    /// Whether an op or one inside it may end the program with an error.
+    pub fn may_fail(&self, op: Op) -> bool {
         let m = &*self.m;
-        std::iter::once(each.0).chain(m.descendants(each)).all(|op| match m.kind(op) {
-            scf::For::KIND => constant_step(m, scf::For(op)).is_some(),
-            rt::Check::KIND | memref::Alloc::KIND => false,
-            _ => self.access(op).is_some() || IndexedAccess::of(m, op).is_none(),
+        std::iter::once(op).chain(m.descendants(op)).any(|op| match m.kind(op) {
+            scf::For::KIND => constant_step(m, scf::For(op)).is_none(),
+            kind => matches!(kind, rt::Check::KIND | memref::Alloc::KIND),
         })
     }
 

@@ -13,6 +13,12 @@ use crate::analysis::reductions::reductions;
 const SIMPLE_OP: f64 = 0.25;
 /// How long a float addition or multiplication takes.
 const FLOAT_LATENCY: f64 = 4.0;
+/// Moving one element between memory and a lane.
+pub(super) const STRIDED_LANE: f64 = 1.0;
+/// How much faster lanes are taken to make code. Wider vectors divide no faster.
+pub(super) const LANE_SPEEDUP: f64 = 4.0;
+/// The trips of a loop whose bounds are not constants.
+const ASSUMED_TRIPS: f64 = 32.0;
 /// A loop that carries more values is not looked at.
 const MAX_CARRIED: usize = 16;
 
@@ -34,7 +40,16 @@ fn timing(m: &Module, op: Op) -> (f64, f64) {
 
 /// How long some ops take if none has to wait for another.
 pub(super) fn busy_time(m: &Module, ops: impl IntoIterator<Item = Op>) -> f64 {
-    ops.into_iter().map(|op| timing(m, op).0).sum()
+    ops.into_iter().map(|op| time_with_regions(m, op)).sum()
+}
+
+fn time_with_regions(m: &Module, op: Op) -> f64 {
+    let runs = match m.kind(op) {
+        scf::For::KIND => scf::For(op).trip_count(m).map_or(ASSUMED_TRIPS, |trips| trips as f64),
+        scf::While::KIND => ASSUMED_TRIPS,
+        _ => 1.0,
+    };
+    timing(m, op).0 + runs * m.children(op).map(|inner| time_with_regions(m, inner)).sum::<f64>()
 }
 
 /// The longest chain from a value that a loop carries to its next value. No iteration is faster than that.
