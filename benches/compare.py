@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints spirula beside its peers, as Markdown tables. A ratio above 1 means that spirula is ahead.
 
-Run `benches/peers/install --pocl` once, and use a quiet machine. The commands of a row take turns,
+Run `benches/peers/install --pocl --models` once, and use a quiet machine. The commands of a row take turns,
 and each counts with its best round. A program that prints the wrong thing stops the comparison.
 """
 
@@ -101,7 +101,7 @@ class Table:
     def row(self, name: str, seconds: Sequence[float], ratios: Sequence[float | None]) -> None:
         for column, ratio in zip(self.ratios, ratios, strict=True):
             column.extend([ratio] if ratio else [])
-        cells = [f"{it * 1e3:.1f} ms" for it in seconds] + [f"{it:.2f}" if it else "" for it in ratios]
+        cells = [f"{it * 1e3:.{1 if it > 1e-2 else 2}f} ms" for it in seconds] + [f"{it:.2f}" if it else "" for it in ratios]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
     def close(self) -> None:
@@ -119,6 +119,7 @@ class Comparison:
     scratch: Path
     only: str
     rounds: int
+    threads: int
 
     def programs(self, folder: str) -> list[Path]:
         return [path for path in sorted((BENCHES / "programs" / folder).glob("*.mlir")) if self.only in path.stem]
@@ -198,9 +199,27 @@ class Comparison:
             table.row(program.stem, [ours.seconds["compile"], ours.seconds["run"]], ratios)
         table.close()
 
+    def models(self) -> None:
+        threads = str(self.threads)
+        ratios = ["IREE", "onnxruntime", "IREE's compile time"]
+        table = Table(f"models on {threads} of the cores", ["compile", "call"], ratios)
+        for model in sorted((INSTALLED / "models").glob(f"*{self.only}*.mlir")):
+            command: list[str | Path] = [self.spirula, "run", model, "--time", "--repeat", "30", "--threads", threads]
+            for flag, role in ("--arg", "in"), ("--expect", "out"):
+                arrays = sorted(model.parent.glob(f"{model.stem}.{role}?.npy"))
+                command += [word for array in arrays for word in (flag, array)]
+            python = [INSTALLED / "torch/bin/python", "-B"]
+            peers = ([*python, PEERS / f"models/{peer}_peer.py", model, threads] for peer in ("iree", "onnx"))
+            result, iree, onnx = best_of(self.rounds, [*command, "--tolerance", "1e-3"], *peers)
+            ours = working(result, model)
+            speeds = [ratio(iree, ours, "run"), ratio(onnx, ours, "run"), ratio(iree, ours, "compile")]
+            table.row(model.stem, [ours.seconds["compile"], ours.seconds["run"]], speeds)
+        table.close()
+
 
 TABLES: dict[str, Callable[[Comparison], None]] = {
-    table.__name__: table for table in (Comparison.compile, Comparison.kernels, Comparison.vulkan, Comparison.host)
+    table.__name__: table
+    for table in (Comparison.compile, Comparison.kernels, Comparison.vulkan, Comparison.host, Comparison.models)
 }
 
 
@@ -209,6 +228,7 @@ def main() -> None:
     parser.add_argument("--table", action="append", choices=TABLES, help="by default, all")
     parser.add_argument("--only", default="", help="keep the programs whose name contains this")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="for the models; by default, all")
     parser.add_argument("--bin", type=Path, help="by default, a fresh release build")
     arguments = parser.parse_args()
     if not arguments.bin:
@@ -218,7 +238,7 @@ def main() -> None:
     os.environ.setdefault("VK_DRIVER_FILES", str(lavapipe))
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.table or TABLES:
-            TABLES[name](Comparison(spirula, Path(scratch), arguments.only, arguments.rounds))
+            TABLES[name](Comparison(spirula, Path(scratch), arguments.only, arguments.rounds, arguments.threads))
 
 
 if __name__ == "__main__":
