@@ -205,8 +205,13 @@ fn check_structured(b: &mut Builder, form: &Structured) -> Result<()> {
     let ranges = ranges(b, form);
     let indexed =
         || form.operands().zip(&form.maps).flat_map(|(it, map)| (0..).zip(&*map.results).map(move |at| (it, at)));
+    let (known, sources) = (form.static_ranges(b), form.range_sources());
     for (operand, (dim, index)) in indexed() {
-        if let Some(counter) = index.as_dim() {
+        let gives_range = |&counter: &u32| {
+            let (source, source_dim) = sources[counter as usize];
+            known[counter as usize] == DYNAMIC && (b.operand(form.op, source), source_dim) == (operand, dim)
+        };
+        if let Some(counter) = index.as_dim().filter(|counter| !gives_range(counter)) {
             let size = b.size(operand, dim);
             check_equal(b, Fault::Shape, size, ranges[counter as usize], dim);
         }

@@ -59,13 +59,21 @@ fn lift_branches(m: &mut Module, root: Op) -> Result<()> {
 fn make_empties_where_used(m: &mut Module, root: Op) {
     let is_empty = |op: Op| matches!(m.kind(op), tensor::Empty::KIND | ub::Poison::KIND) && has_tensors(m, op);
     for op in m.descendants(root).filter(|&op| is_empty(op)).collect::<Vec<_>>() {
-        for at in m.uses(m.result(op, 0)).collect::<Vec<_>>() {
+        // A slice is computed in place only if it is taken from the very tensor that it is then inserted into.
+        let is_slicing = |at: Use| m.is::<tensor::ExtractSlice>(m.user(at));
+        let is_insertion = |at: Use| m.is::<tensor::InsertSlice>(m.user(at)) && m.operand_index(at) == 1;
+        let uses: Vec<Use> = m.uses(m.result(op, 0)).collect();
+        let is_tiled = uses.iter().copied().any(is_slicing) && uses.iter().copied().any(is_insertion);
+        let is_apart = |&at: &Use| !(is_tiled && (is_slicing(at) || is_insertion(at)));
+        for at in uses.into_iter().filter(is_apart).collect::<Vec<_>>() {
             let is_closed = |&parent: &Op| m.is::<scf::InParallel>(parent) || m.is::<vector::Mask>(parent);
             let user = m.parent_op(m.user(at)).filter(is_closed).unwrap_or(m.user(at));
             let own = Builder::before(m, user).clone_op(op, &mut Mapping::new());
             m.set_use(at, m.result(own, 0));
         }
-        m.erase(op);
+        if !is_tiled {
+            m.erase(op);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 //! | The kernel | Becomes |
 //! |---|---|
 //! | Sums along the rows of its largest operand: a norm, a dot product, a matrix times a vector | [Partial sums](partial_sums) on the lanes |
-//! | Any other reduction that pays: a product, a convolution, a pooling | A [register tile](tiles) over [packed](packing) panels |
+//! | Any other reduction that pays: a product, a convolution, a pooling | A [register tile](tiles) over packed panels |
 //! | The rest | [Loops](nests) that are marked for threads and lanes |
 //!
 //! Only the first regroups a sum, and the op alone decides whether and how. The other two add each
@@ -11,60 +11,93 @@
 
 mod functions;
 mod nests;
-mod packing;
 mod partial_sums;
-mod tile_plan;
 mod tiles;
+mod transpose;
 mod widen;
 
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::memref::MemRefBuild;
+use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
 use self::functions::Outliner;
-use self::packing::{Constants, Panels};
 use self::partial_sums::PartialSums;
-use self::tile_plan::TilePlan;
+use self::tiles::{Constants, Panels, TilePlan};
 use super::kernel::{Kernel, for_each_kernel};
 use crate::cpu::CpuTarget;
 
+/// A product with at most so many rows reads its other operand only once.
+const FEW_ROWS: i64 = 4;
+
 pub(super) fn generate_code(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    let (mut outliner, mut constants) = (Outliner::default(), Constants::default());
+    let mut generator = Generator { target, outliner: Outliner::default(), constants: Constants::default() };
     for_each_kernel(m, root, |b, kernel| {
-        generate(b, kernel, target, &mut outliner, &mut constants);
+        generator.kernel(b, kernel);
         Ok(())
     })?;
-    constants.erase_originals(m, root);
+    generator.constants.erase_originals(m, root);
     Ok(())
 }
 
-fn generate(
-    b: &mut Builder,
-    mut kernel: Kernel,
-    target: &CpuTarget,
-    outliner: &mut Outliner,
-    constants: &mut Constants,
-) {
-    let is_constant: Vec<bool> = kernel.loads().map(|(_, access)| constants.can_pack(b, &kernel, access)).collect();
-    if let Some(sums) = PartialSums::plan(b, &kernel, &is_constant) {
-        return outliner.call(b, "reduce", |b| {
-            kernel.flatten(b);
-            sums.build(b, &kernel, target);
+struct Generator<'a> {
+    target: &'a CpuTarget,
+    outliner: Outliner,
+    constants: Constants,
+}
+
+impl Generator<'_> {
+    fn kernel(&mut self, b: &mut Builder, mut kernel: Kernel) {
+        let is_constant: Vec<bool> =
+            kernel.loads().map(|(_, access)| self.constants.can_pack(b, &kernel, access)).collect();
+        if let Some(sums) = PartialSums::plan(b, &kernel, &is_constant) {
+            return self.outliner.call(b, "reduce", |b| {
+                kernel.flatten(b);
+                sums.build(b, &kernel, self.target);
+            });
+        }
+        let plan = TilePlan::choose(b, &kernel, &is_constant, self.target);
+        let packs = |plan: &&TilePlan| {
+            plan.is_packed.iter().zip(&is_constant).any(|(&is_packed, &is_constant)| is_packed && !is_constant)
+        };
+        let rows = plan.iter().filter(packs).find_map(|plan| match plan.row_loops[..] {
+            [rows] if kernel.loops[rows].size.known(b).is_none() => Some(rows),
+            _ => None,
+        });
+        let Some(rows) = rows else { return self.in_order(b, kernel, plan, &is_constant) };
+        // Only run time knows whether there are enough rows to repay the packing.
+        let (size, mut skinny) = (kernel.loops[rows].size.value(b), kernel.clone());
+        skinny.loops[rows].guess = FEW_ROWS;
+        let (is_skinny, skinny_plan) =
+            (b.with_const(CmpIPredicate::Sle, size, FEW_ROWS), TilePlan::choose(b, &skinny, &is_constant, self.target));
+        let branch = b.if_then(is_skinny, |b| self.in_order(b, skinny, skinny_plan, &is_constant));
+        b.fill_region(branch.else_region(b), &[], |b, _| {
+            self.in_order(b, kernel, plan, &is_constant);
+            scf::Yield::build(b, &[]);
         });
     }
-    let Some(plan) = TilePlan::choose(b, &kernel, &is_constant, target) else {
-        return outliner.call(b, "map", |b| {
+
+    /// Builds code that adds each result's terms in their order: tiles if there is a plan, or else a nest.
+    fn in_order(&mut self, b: &mut Builder, mut kernel: Kernel, plan: Option<TilePlan>, is_constant: &[bool]) {
+        let Some(plan) = plan else {
+            return self.outliner.call(b, "map", |b| {
+                kernel.flatten(b);
+                nests::build(b, kernel);
+            });
+        };
+        let pack = |(position, (_, access)): (usize, _)| {
+            let constants = bool::then_some(is_constant[position], &mut self.constants);
+            bool::then(plan.is_packed[position], || Panels::new(b, &kernel, access, &plan, constants))
+        };
+        let panels: Vec<Option<Panels>> = kernel.loads().enumerate().map(pack).collect();
+        // A constant that was packed must not be named again, so that it can be dropped.
+        for (access, panels) in kernel.loads_mut().zip(&panels) {
+            panels.iter().filter(|panels| panels.is_constant).for_each(|panels| access.buffer = panels.buffer);
+        }
+        self.outliner.call(b, "tiles", |b| {
             kernel.flatten(b);
-            nests::build(b, kernel);
+            tiles::build(b, &kernel, &plan, &panels);
         });
-    };
-    let pack = |((_, access), (&is_packed, is_constant))| {
-        bool::then(is_packed, || Panels::new(b, &kernel, access, &plan, bool::then_some(is_constant, &mut *constants)))
-    };
-    let panels: Vec<Option<Panels>> = kernel.loads().zip(plan.is_packed.iter().zip(is_constant)).map(pack).collect();
-    kernel.redirect_loads(panels.iter().map(|panels| panels.as_ref().filter(|it| it.is_constant).map(|it| it.buffer)));
-    outliner.call(b, "tiles", |b| {
-        kernel.flatten(b);
-        tiles::build(b, &kernel, &plan, &panels);
-    });
-    panels.iter().flatten().filter(|panels| !panels.is_constant).for_each(|panels| b.dealloc(panels.buffer));
+        panels.iter().flatten().filter(|panels| !panels.is_constant).for_each(|panels| b.dealloc(panels.buffer));
+    }
 }

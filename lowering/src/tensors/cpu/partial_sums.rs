@@ -28,6 +28,9 @@ const PARTIAL_BITS: i64 = 1024;
 /// The fewest partial results, and the shortest row that is worth folding them for.
 const MIN_PARTIALS: i64 = 8;
 const MIN_ROW: i64 = 16;
+/// The shortest row that is cut into pieces if it is the only one, and into how many.
+const MIN_SHARED_ROW: i64 = 1 << 16;
+const PIECES: i64 = 32;
 
 pub(super) struct PartialSums {
     combiners: SmallVec<[Operation; 2]>,
@@ -64,26 +67,81 @@ impl PartialSums {
 
     pub fn build(&self, b: &mut Builder, kernel: &Kernel, target: &CpuTarget) {
         let lanes = target.lanes(self.bits.max(32)).min(self.partials);
-        let (results, registers) = (self.combiners.len(), (self.partials / lanes) as usize);
         let counters = nests::enter_loops(b, kernel, kernel.parallel_loops(), Parallelism::THREADS_ONLY);
+        let starts: Values = kernel.start(b, &counters).into_iter().flatten().collect();
+        let size = kernel.loops[kernel.loops.len() - 1].size;
+        let totals = if kernel.loops.len() == 1 && size.known(b).is_none_or(|size| size >= MIN_SHARED_ROW) {
+            self.total_in_pieces(b, kernel, lanes, &starts)
+        } else {
+            let size = size.value(b);
+            self.total(b, kernel, lanes, &counters, size, &starts)
+        };
+        kernel.finish(b, &counters, &totals);
+    }
+
+    /// With no other loop to share out, the threads each take pieces of the row.
+    fn total_in_pieces(&self, b: &mut Builder, kernel: &Kernel, lanes: i64, starts: &[Value]) -> Values {
+        let cell = |&start: &Value| {
+            let element = b.ty(start);
+            let ty = b.memref_type(&[PIECES], element, None, None);
+            b.alloca(ty, &[])
+        };
+        let (cells, size) = (Values::from_iter(starts.iter().map(cell)), kernel.loops[0].size.value(b));
+        let raised = b.add_const(size, PIECES * self.partials - 1);
+        let vectors = b.with_const(IntOp::DivU, raised, PIECES * self.partials);
+        let length = b.mul_const(vectors, self.partials);
+        b.at(b.point, |b| {
+            let piece = nests::enter(b, 0, PIECES, Parallelism::THREADS_ONLY);
+            let first = b.muli(piece, length);
+            let first = b.minsi(first, size);
+            let left = b.subi(size, first);
+            let (count, neutral) = (b.minsi(left, length), self.neutral(b, starts, None));
+            for (total, &cell) in self.total(b, kernel, lanes, &[(0, first)], count, &neutral).into_iter().zip(&cells) {
+                b.store(total, cell, &[piece]);
+            }
+        });
+        let [zero, end, one] = [0, PIECES, 1].map(|number| b.const_index(number));
+        b.for_loop(zero, end, one, starts, |b, piece, so_far| {
+            let add = |position: usize| {
+                let total = b.load(cells[position], &[piece]);
+                b.apply(self.combiners[position], &[so_far[position], total])
+            };
+            (0..so_far.len()).map(add).collect()
+        })
+    }
+
+    /// What changes none of the results, which are like `models`: as scalars, or as vectors of so many lanes.
+    fn neutral(&self, b: &mut Builder, models: &[Value], lanes: Option<i64>) -> Values {
+        let neutral = |(&combiner, &model): (&Operation, &Value)| {
+            let element = b.ty(model);
+            let ty = lanes.map_or(element, |lanes| b.vector_type(&[lanes], element));
+            b.neutral(combiner, ty).expect("a combiner has a neutral element")
+        };
+        self.combiners.iter().zip(models).map(neutral).collect()
+    }
+
+    /// Runs the reductions from `counters` on, with rows of this size.
+    fn total(
+        &self,
+        b: &mut Builder,
+        kernel: &Kernel,
+        lanes: i64,
+        counters: &[(usize, Value)],
+        size: Value,
+        starts: &[Value],
+    ) -> Values {
         // The scalars come first, and then one vector of each result after another.
-        let mut carried: Values = kernel.start(b, &counters).into_iter().flatten().collect();
-        for position in (0..results).cycle().take(results * registers) {
-            let element = b.ty(carried[position]);
-            let ty = b.vector_type(&[lanes], element);
-            carried.push(b.neutral(self.combiners[position], ty).expect("a combiner has a neutral element"));
-        }
-        let (outer, row) = (kernel.reduction_loops().start, kernel.loops.len() - 1);
-        let carried = nests::reduce(b, kernel, outer..row, &counters, &carried, &|b, counters, carried| {
-            self.reduce_row(b, kernel, lanes, counters, carried)
+        let carried = [starts, &self.neutral(b, starts, Some(lanes)).repeat((self.partials / lanes) as usize)].concat();
+        let (outer, row, results) = (kernel.reduction_loops().start, kernel.loops.len() - 1, starts.len());
+        let carried = nests::reduce(b, kernel, outer..row, counters, &carried, &|b, counters, carried| {
+            self.reduce_row(b, kernel, lanes, counters, size, carried)
         });
         let total = |position: usize| {
             let vectors: Values = carried[results..].iter().copied().skip(position).step_by(results).collect();
             let folded = fold_in_halves(b, self.combiners[position], vectors, lanes);
             b.apply(self.combiners[position], &[carried[position], folded])
         };
-        let totals: Values = (0..results).map(total).collect();
-        kernel.finish(b, &counters, &totals);
+        (0..results).map(total).collect()
     }
 
     fn reduce_row(
@@ -92,10 +150,10 @@ impl PartialSums {
         kernel: &Kernel,
         lanes: i64,
         counters: &[(usize, Value)],
+        size: Value,
         carried: &[Value],
     ) -> Values {
         let (row, (scalars, vectors)) = (kernel.loops.len() - 1, carried.split_at(self.combiners.len()));
-        let size = kernel.loops[row].size.value(b);
         let whole = b.with_const(IntOp::And, size, -self.partials);
         let [zero, one, step] = [0, 1, self.partials].map(|number| b.const_index(number));
         let vectors = b.for_loop(zero, whole, step, vectors, |b, counter, vectors| {

@@ -106,6 +106,7 @@ fn simplify(b: &mut Builder, form: &Structured, may_duplicate: bool) -> Op {
     }
     let mut fusion = Fusion::new(draft, may_duplicate);
     changed |= fusion.absorb_all(b);
+    changed |= fusion.widen_beforehand(b);
     if changed { fusion.commit(b) } else { form.op }
 }
 

@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::eval::{Cast, FloatOp, Operation};
-use spirula_dialects::linalg::{self, Structured};
+use spirula_dialects::linalg::{self, IteratorType, LinalgBuild, Structured};
 use spirula_dialects::shapes::{self, shape_of};
-use spirula_dialects::tensor;
+use spirula_dialects::tensor::{self, TensorBuild};
 use spirula_ir::prelude::*;
 
 use crate::tensors::constants::elements_of;
@@ -19,6 +19,8 @@ const MAX_BODY_OPS: usize = 192;
 const MAX_INPUTS: usize = 16;
 /// A producer of at most so many simple ops is computed again sooner than it is stored and loaded.
 const MAX_REPEATED_OPS: usize = 2;
+/// An input that is read so many times is converted once beforehand.
+const MIN_CONVERSION_REUSE: i64 = 8;
 /// How far a producer that may fail is moved, in ops.
 const MAX_FAULT_DISTANCE: usize = 256;
 
@@ -81,6 +83,34 @@ impl Fusion {
             (changed, next) = (true, 0);
         }
         changed
+    }
+
+    /// Has an op of its own convert each input that this one would convert again and again, as a
+    /// product of `f16` matrices would. Says whether there were any.
+    pub fn widen_beforehand(&mut self, b: &mut Builder) -> bool {
+        let ranges = &self.draft.ranges;
+        let is_reused = |input: &Operand| {
+            let is_unused = |&dim: &usize| {
+                !input.indices.iter().any(|it| it.any_leaf(&mut |leaf| leaf.as_dim() == Some(dim as u32)))
+            };
+            (0..ranges.len()).filter(is_unused).any(|dim| ranges[dim] == DYNAMIC || ranges[dim] >= MIN_CONVERSION_REUSE)
+        };
+        let conversion = |input: &Operand| {
+            let cast =
+                b.users(input.element).next().filter(|&op| b.has_one_use(input.element) && b.is::<arith::ExtF>(op))?;
+            let is_computed = b.is_tensor(b.ty(input.value)) && b.constant(input.value).is_none();
+            (is_computed && is_reused(input)).then(|| (input.clone(), cast))
+        };
+        let is_reduction = self.draft.iterators.contains(&IteratorType::Reduction);
+        let conversions: Vec<_> = self.draft.inputs.iter().filter(|_| is_reduction).filter_map(conversion).collect();
+        for (input, cast) in &conversions {
+            let (sizes, ty) = (b.sizes(input.value), b.ty(b.result(*cast, 0)));
+            let empty = b.empty(&sizes, ty);
+            let wide = b.linalg_copy(input.value, empty);
+            let element = self.draft.read(b, wide, input.indices.clone());
+            b.replace(*cast, &[element]);
+        }
+        !conversions.is_empty()
     }
 
     /// Replaces the op. The builder stands before it.
@@ -182,6 +212,9 @@ impl Fusion {
         if !self.draft.visits_once(m, input) {
             return widens_constant(m, producer, &ops);
         }
+        if self.draft.iterators.contains(&IteratorType::Reduction) && ends_reduction(m, producer) {
+            return false;
+        }
         let is_only_reading = is_last_reader && !self.is_read_otherwise(m, input);
         match Purity::inside(m, producer.op) {
             Purity::Pure => is_only_reading || self.may_duplicate && is_worth_repeating(m, producer, &ops),
@@ -236,6 +269,23 @@ fn widens_constant(m: &Module, producer: &Structured, ops: &[Op]) -> bool {
     ops.iter().all(|&op| widens(op)) && producer.inputs.iter().all(|&input| m.constant(input).is_some())
 }
 
+fn reads_once(m: &Module, form: &Structured, position: usize) -> bool {
+    is_one_to_one(&form.maps[position].results, &form.static_ranges(m), shape_of(m, m.operand(form.op, position)))
+}
+
+/// The operands that are as large as an op's loops.
+fn streamed_operands(m: &Module, form: &Structured) -> impl Iterator<Item = Value> {
+    (0..form.maps.len()).filter(|&at| form.reads(m, at) && reads_once(m, form, at)).map(|at| m.operand(form.op, at))
+}
+
+/// Whether an element-wise op can be the epilogue of a reduction, where it costs no pass over memory.
+fn ends_reduction(m: &Module, form: &Structured) -> bool {
+    streamed_operands(m, form).any(|source| {
+        let reduces = m.defining_op(source).and_then(|op| Structured::of(m, op)).is_some_and(|it| !it.is_parallel());
+        reduces && readers(m, source).iter().all(|&reader| reader == form.op)
+    })
+}
+
 /// Whether all readers of a producer are better off computing it themselves.
 fn is_worth_repeating(m: &Module, producer: &Structured, ops: &[Op]) -> bool {
     let is_simple = |&op: &Op| match Operation::of(m, op, 0) {
@@ -244,24 +294,12 @@ fn is_worth_repeating(m: &Module, producer: &Structured, ops: &[Op]) -> bool {
         Some(_) => true,
         None => m.is::<linalg::Index>(op),
     };
-    let reads_once = |form: &Structured, position: usize| {
-        is_one_to_one(&form.maps[position].results, &form.static_ranges(m), shape_of(m, m.operand(form.op, position)))
-    };
-    let streamed: Vec<usize> =
-        (0..producer.maps.len()).filter(|&it| producer.reads(m, it) && reads_once(producer, it)).collect();
-    // At the end of a reduction it costs no pass over memory.
-    let ends_reduction = |&position: &usize| {
-        let source = m.operand(producer.op, position);
-        let reduces =
-            m.defining_op(source).and_then(|op| Structured::of(m, op)).is_some_and(|form| !form.is_parallel());
-        reduces && readers(m, source).len() == 1
-    };
     let can_take_it =
-        |at: Use| Structured::of(m, m.user(at)).is_some_and(|form| reads_once(&form, m.operand_index(at)));
+        |at: Use| Structured::of(m, m.user(at)).is_some_and(|form| reads_once(m, &form, m.operand_index(at)));
     ops.len() <= MAX_REPEATED_OPS
         && ops.iter().all(is_simple)
-        && streamed.len() <= 1
-        && !streamed.iter().any(ends_reduction)
+        && streamed_operands(m, producer).count() <= 1
+        && !ends_reduction(m, producer)
         && m.uses(m.result(producer.op, 0)).all(can_take_it)
 }
 

@@ -18,13 +18,15 @@ use spirula_ir::prelude::*;
 
 pub(crate) use self::grouping::{allocation_of, element_users, for_each_kernel};
 
-/// What a size that only run time knows is taken to be, wherever that decides between schedules.
+/// The [`Loop::guess`] when nothing tells otherwise.
 const ASSUMED_SIZE: i64 = 256;
 
 /// One loop of a [`Kernel`].
 #[derive(Clone, Copy)]
 pub(crate) struct Loop {
     pub size: Mixed,
+    /// What a size that only run time knows is taken to be.
+    pub guess: i64,
     pub is_reduction: bool,
 }
 
@@ -109,7 +111,7 @@ impl Kernel {
 
     /// A loop's size, or a guess at it.
     pub fn likely_size(&self, each: usize) -> i64 {
-        if let Mixed::Static(size) = self.loops[each].size { size } else { ASSUMED_SIZE }
+        if let Mixed::Static(size) = self.loops[each].size { size } else { self.loops[each].guess }
     }
 
     /// How many points some loops likely have together.
@@ -127,16 +129,22 @@ impl Kernel {
         self.main.bindings.iter().filter_map(|(value, source)| Some((*value, source.access()?)))
     }
 
-    /// Has each load for which a buffer is given name that one, so that its own is no longer used.
-    pub fn redirect_loads(&mut self, buffers: impl Iterator<Item = Option<Value>>) {
-        let loads = self.main.bindings.iter_mut().filter_map(|(_, source)| source.access_mut());
-        loads.zip(buffers).for_each(|(access, buffer)| access.buffer = buffer.unwrap_or(access.buffer));
+    /// The accesses of [`loads`](Self::loads), to be changed.
+    pub fn loads_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        self.main.bindings.iter_mut().filter_map(|(_, source)| source.access_mut())
     }
 
     /// What is read or written once for each point of the parallel loops.
     pub fn outer_accesses(&self) -> impl Iterator<Item = &Access> {
         let later = self.epilogue.iter().flat_map(|stage| stage.bindings.iter().map(|(_, source)| source));
         self.stores().chain(self.starts.iter().flatten().chain(later).filter_map(Source::access))
+    }
+
+    /// Whether running a point again changes nothing, as no result starts from what it overwrites.
+    pub fn is_repeatable(&self, m: &Module) -> bool {
+        let is_written =
+            |read: &Access| self.stores().any(|it| allocation_of(m, it.buffer) == allocation_of(m, read.buffer));
+        !self.outer_accesses().skip(self.stores().count()).any(is_written)
     }
 
     pub fn stores(&self) -> impl Iterator<Item = &Access> {
@@ -183,10 +191,17 @@ impl Kernel {
         let distance = |access: Option<&Access>, each: usize| {
             std::cmp::Reverse(access.map(|access| access.at.strides[each].number().unsigned_abs()))
         };
-        let largest = self
-            .loads()
-            .map(|(_, access)| access)
-            .reduce(|best, it| if self.footprint(it) > self.footprint(best) { it } else { best });
+        // An image, and not its filter: that one is packed into whatever order suits.
+        let weight = |access: &&Access| {
+            let loops =
+                (0..self.loops.len()).filter(|&each| self.loops[each].size != 1.into() && access.at.depends_on(each));
+            (
+                b.defined_by::<memref::GetGlobal>(allocation_of(b, access.buffer)).is_none(),
+                loops.count(),
+                self.footprint(access),
+            )
+        };
+        let largest = self.loads().map(|(_, access)| access).max_by_key(weight);
         let (written, reduced) = (self.stores().next(), largest.filter(|_| self.combiners(b).is_some()));
         let mut order: Vec<usize> = (0..self.loops.len()).filter(|&each| self.loops[each].size != 1.into()).collect();
         order.sort_by_key(|&each| match self.loops[each].is_reduction {
@@ -195,7 +210,7 @@ impl Kernel {
         });
         self.reorder(&order);
         for inner in (1..self.loops.len()).rev() {
-            let (outer, Loop { size, is_reduction }) = (self.loops[inner - 1], self.loops[inner]);
+            let (outer, Loop { size, is_reduction, .. }) = (self.loops[inner - 1], self.loops[inner]);
             let is_seamless = |linear: &mut Linear| match (linear.strides[inner], size) {
                 (Mixed::Static(0), _) => !linear.depends_on(inner - 1),
                 (Mixed::Static(stride), Mixed::Static(size)) => {

@@ -7,7 +7,7 @@ use spirula_dialects::shapes::{self, Mixed, MixedList};
 use spirula_dialects::tensor::TensorBuild;
 use spirula_ir::prelude::*;
 
-use super::{Access, Kernel, Linear, Loop, Source, Stage};
+use super::{ASSUMED_SIZE, Access, Kernel, Linear, Loop, Source, Stage};
 use crate::tensors::generic::{LinearIndex, Purity, ranges};
 
 /// Whether an op's operands are strided buffers of numbers, its indices are linear, and its
@@ -82,7 +82,8 @@ impl Reader {
 
     /// The kernel of a [regular](is_regular) op, with the op's own loops. The builder stands before it.
     pub fn kernel(&mut self, b: &mut Builder, form: &Structured) -> Kernel {
-        let describe = |(size, &iterator)| Loop { size, is_reduction: iterator == IteratorType::Reduction };
+        let describe =
+            |(size, &iterator)| Loop { size, guess: ASSUMED_SIZE, is_reduction: iterator == IteratorType::Reduction };
         let loops: Vec<Loop> = ranges(b, form).into_iter().zip(&form.iterators).map(describe).collect();
         let mut main = Stage { body: form.body, bindings: Vec::new(), stores: Vec::new() };
         let mut starts = Vec::new();

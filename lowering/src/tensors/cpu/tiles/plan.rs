@@ -5,17 +5,20 @@
 //! arithmetic or one addition's latency, whichever is longest. So the best tile is the largest that
 //! fits the registers, unless its edges waste more than it gains.
 
+use spirula_dialects::eval::{self, Cast, IntOp, Operation};
 use spirula_dialects::scf;
 use spirula_dialects::shapes::{self, Mixed};
 use spirula_ir::prelude::*;
 
-use super::widen::can_widen;
-use crate::cpu::CpuTarget;
+use crate::cpu::{CpuLevel, CpuTarget};
+use crate::tensors::cpu::widen::can_widen;
 use crate::tensors::generic::computing_ops;
 use crate::tensors::kernel::{Access, Kernel};
 
 /// The vector loads, and the vector operations, that start in one cycle.
 const PORTS: f64 = 2.0;
+/// What a load that may straddle two cache lines counts as.
+const UNALIGNED_LOADS: f64 = 1.5;
 /// The cycles from one step of a sum to the next, with one to spare.
 const LATENCY: f64 = 5.0;
 /// What a byte of a panel adds to a step, as it streams from the second cache.
@@ -27,7 +30,7 @@ const ROW_CYCLES: f64 = 10.0;
 /// Moving one element as part of a vector, and by itself.
 const CONTIGUOUS_CYCLES: f64 = 0.3;
 const STRIDED_CYCLES: f64 = 1.5;
-/// One step of one point in [plain loops](super::nests).
+/// One step of one point in plain loops.
 const PLAIN_CYCLES: f64 = 1.0;
 /// Each row needs an address, and those have to fit the integer registers.
 const MAX_ROWS: i64 = 8;
@@ -37,10 +40,14 @@ const MIN_PANEL_READERS: i64 = 4;
 /// The most tiles in one piece of work, if they share a panel and if they do not.
 const MAX_BLOCK_TILES: i64 = 32;
 const MAX_SWEEP_TILES: i64 = 4;
+/// An operand that is read from memory where it lies is read in so many runs at once, each this long.
+/// The prefetchers follow that, and not a walk down a column.
+const STREAMS: i64 = 16;
+const STREAM_BYTES: i64 = 2048;
 
 /// A tile is `rows` by `vectors` registers of `lanes` results each.
 #[derive(Clone)]
-pub(super) struct TilePlan {
+pub(crate) struct TilePlan {
     /// The loop along the lanes. A *panel* is one tile's width of it.
     pub column: usize,
     /// The loops whose points are the rows of tiles. They do not change the operand that rows share.
@@ -52,10 +59,15 @@ pub(super) struct TilePlan {
     pub lanes: i64,
     /// For each of the kernel's loads, whether it is copied into panels.
     pub is_packed: Vec<bool>,
-    /// Whether all panels fit the first cache, so that each tile goes through them all.
-    pub sweeps_panels: bool,
-    /// The tiles of one piece of work.
+    /// Two where an instruction adds up neighbouring products, and otherwise one.
+    pub terms_per_step: i64,
+    /// The tiles and the panels of one piece of work.
     pub block_tiles: i64,
+    pub block_panels: i64,
+    /// If given, all tiles of a piece take so many steps before any goes on.
+    pub block_depth: Option<i64>,
+    /// Whether the last panel is moved back to be whole, and so stores some results again.
+    pub overlaps_panels: bool,
 }
 
 impl TilePlan {
@@ -68,13 +80,19 @@ impl TilePlan {
         self.row_loops.split_at(self.row_loops.len() - self.run_loops)
     }
 
+    /// The parallel loops that are neither rows nor columns.
+    pub fn batch_loops(&self, kernel: &Kernel) -> impl Iterator<Item = usize> {
+        kernel.parallel_loops().filter(|each| *each != self.column && !self.row_loops.contains(each))
+    }
+
     pub fn varies_by_row(&self, access: &Access) -> bool {
         self.split_rows().1.iter().any(|&each| access.at.depends_on(each))
     }
 
     /// Whether the last panel may be narrower than the others.
     pub fn has_edge(&self, kernel: &Kernel) -> bool {
-        !matches!(kernel.loops[self.column].size, Mixed::Static(size) if size % self.width() == 0)
+        !self.overlaps_panels
+            && !matches!(kernel.loops[self.column].size, Mixed::Static(size) if size % self.width() == 0)
     }
 
     fn tiles(&self, kernel: &Kernel) -> i64 {
@@ -108,8 +126,11 @@ impl TilePlan {
                     vectors: 1,
                     lanes,
                     is_packed,
-                    sweeps_panels: false,
+                    terms_per_step: if model.can_pair(column) { 2 } else { 1 },
                     block_tiles: 1,
+                    block_panels: 1,
+                    block_depth: None,
+                    overlaps_panels: false,
                 };
                 for run_loops in [all.min(1)].into_iter().chain((all > 1).then_some(all)) {
                     plan.run_loops = run_loops;
@@ -121,7 +142,7 @@ impl TilePlan {
     }
 }
 
-pub(super) fn ceil_div(dividend: i64, divisor: i64) -> i64 {
+fn ceil_div(dividend: i64, divisor: i64) -> i64 {
     (dividend as u64).div_ceil(divisor as u64) as i64
 }
 
@@ -137,6 +158,28 @@ impl CostModel<'_> {
         shapes::element_bytes(self.m, self.m.ty(element)).map_or(1, |bytes| bytes as i64)
     }
 
+    /// Whether the kernel sums products of narrow integers, whose factors come in pairs for tiles with this column.
+    fn can_pair(&self, column: usize) -> bool {
+        let (m, kernel, last) = (self.m, self.kernel, self.kernel.loops.len() - 1);
+        let is_narrow = |factor: Value| match eval::producer(m, factor) {
+            Some((Operation::Cast(Cast::ExtS), &[source])) => matches!(m.ty(source), Type::I8 | Type::I16),
+            Some((Operation::Cast(Cast::ExtU), &[source])) => m.ty(source) == Type::I8,
+            _ => false,
+        };
+        let is_product =
+            |term: Value| eval::operands_if::<2>(m, term, IntOp::Mul).is_some_and(|it| it.into_iter().all(is_narrow));
+        let sum = scf::yielded(m, kernel.main.body)[0];
+        let has_pairs = |(_, access): (Value, &Access)| {
+            access.at.depends_on(last) && (access.at.depends_on(column) || access.at.strides[last] == 1.into())
+        };
+        self.target.level > CpuLevel::Baseline
+            && m.ty(sum) == Type::I32
+            && eval::operands_if::<2>(m, sum, IntOp::Add).is_some_and(|terms| terms.into_iter().any(is_product))
+            && kernel.combiners(m).is_some()
+            && matches!(kernel.loops[last].size, Mixed::Static(size) if size % 2 == 0)
+            && kernel.loads().all(has_pairs)
+    }
+
     /// Tries each size of tile for the plan's loops, and notes any that beats the best so far.
     fn try_sizes(&self, plan: &mut TilePlan, best: &mut (f64, Option<TilePlan>)) {
         let (kernel, run) = (self.kernel, self.kernel.likely_points(plan.split_rows().1.iter().copied()));
@@ -148,7 +191,9 @@ impl CostModel<'_> {
                     let is_shared = !plan.row_loops.iter().any(|&each| access.at.depends_on(each));
                     plan.is_packed[position] = match access.at.strides[plan.column] {
                         Mixed::Static(0) => false,
-                        Mixed::Static(1) => self.is_constant[position] || is_shared && is_reused,
+                        Mixed::Static(1) if plan.terms_per_step == 1 => {
+                            self.is_constant[position] || is_shared && is_reused
+                        }
                         _ => true,
                     };
                 }
@@ -163,26 +208,36 @@ impl CostModel<'_> {
     fn cycles(&self, plan: &TilePlan) -> Option<f64> {
         let (kernel, accumulators) = (self.kernel, plan.rows * plan.vectors);
         // One register holds what is being loaded, and one is left to the code generator.
-        let (mut registers, mut loads, mut streamed_bytes, mut moving) = (accumulators + 2, 0, 0, 0.0);
+        let (mut registers, mut loads, mut streamed_bytes, mut moving) = (accumulators + 2, 0.0, 0, 0.0);
+        let mut conversions = 0;
         let mut is_masked = false;
         for (position, (element, access)) in kernel.loads().enumerate() {
             let (by_row, by_lane) = (plan.varies_by_row(access), access.at.depends_on(plan.column));
-            loads += if by_row { plan.rows } else { 1 } * if by_lane { plan.vectors } else { 1 };
-            if by_lane && !by_row {
-                registers += if plan.rows > 1 { plan.vectors } else { 0 };
-                streamed_bytes += plan.width() * self.bytes(element);
+            let rows = if by_row { plan.rows } else { 1 };
+            // A pair is spread over the lanes in a register, and not as it is loaded.
+            let steps = i64::from(self.m.users(element).any(|op| is_cast(self.m, op)))
+                + i64::from(!by_lane && plan.terms_per_step > 1);
+            conversions += steps * rows * if by_lane { plan.vectors } else { 1 };
+            if !by_lane {
+                loads += rows as f64;
+                continue;
             }
-            is_masked |= by_lane && !plan.is_packed[position] && plan.has_edge(kernel);
+            registers += if plan.rows > rows { plan.vectors } else { 0 };
+            streamed_bytes += rows * plan.width() * self.bytes(element);
+            loads += (rows * plan.vectors) as f64 * if plan.is_packed[position] { 1.0 } else { UNALIGNED_LOADS };
+            is_masked |= !plan.is_packed[position] && plan.has_edge(kernel);
             if plan.is_packed[position] && !self.is_constant[position] {
                 moving += kernel.footprint(access) as f64 * moving_cycles(access, plan.column);
             }
         }
-        registers += if is_masked && !self.target.has_masks { plan.vectors } else { 0 };
+        // Of the ops that each register takes, all but the last need another.
+        let operations =
+            computing_ops(self.m, kernel.main.body).filter(|&op| !is_cast(self.m, op)).count().max(1) as i64;
+        registers += i64::from(operations > 1) + if is_masked && !self.target.has_masks { plan.vectors } else { 0 };
         (registers <= self.target.vector_registers).then_some(())?;
 
-        let operations = accumulators * computing_ops(self.m, kernel.main.body).count().max(1) as i64;
-        let step =
-            (loads.max(operations) as f64 / PORTS).max(LATENCY) + streamed_bytes as f64 * CYCLES_PER_STREAMED_BYTE;
+        let issuing = loads.max((accumulators * operations + conversions) as f64) / PORTS;
+        let step = issuing.max(LATENCY) / plan.terms_per_step as f64 + streamed_bytes as f64 * CYCLES_PER_STREAMED_BYTE;
         let computed_rows = if plan.run_loops > 1 { plan.rows as f64 } else { 0.0 };
         let steps = kernel.likely_points(kernel.reduction_loops()) as f64;
         // Rows at computed places each cost an addition now and then.
@@ -190,9 +245,8 @@ impl CostModel<'_> {
             + TILE_CYCLES
             + accumulators as f64 * REGISTER_CYCLES
             + computed_rows * ROW_CYCLES;
-        let batch = kernel.parallel_loops().filter(|each| *each != plan.column && !plan.row_loops.contains(each));
         let panels = ceil_div(kernel.likely_size(plan.column), plan.width());
-        let tiles = kernel.likely_points(batch) as f64 * plan.tiles(kernel) as f64 * panels as f64;
+        let tiles = kernel.likely_points(plan.batch_loops(kernel)) as f64 * plan.tiles(kernel) as f64 * panels as f64;
         let per_result: f64 =
             kernel.outer_accesses().map(|access| moving_cycles(access, plan.column) - CONTIGUOUS_CYCLES).sum();
         Some(tiles * tile + moving + per_result * kernel.likely_points(kernel.parallel_loops()) as f64)
@@ -216,16 +270,46 @@ impl CostModel<'_> {
                 panel_bytes = panel_bytes.saturating_add(bytes.saturating_mul(kernel.likely_size(plan.column)));
             }
         }
-        let is_static = matches!(kernel.loops[plan.column].size, Mixed::Static(_));
-        plan.sweeps_panels = is_static && panel_bytes <= self.target.l1_bytes / 2;
-        let fitting = (self.target.l2_bytes * 3 / 4 / row_bytes.max(1)).clamp(MAX_SWEEP_TILES, MAX_BLOCK_TILES);
-        let (most, tiles) = (if plan.sweeps_panels { MAX_SWEEP_TILES } else { fitting }, plan.tiles(kernel));
-        plan.block_tiles = ceil_div(tiles, ceil_div(tiles, most));
+        let (tiles, panels) = (plan.tiles(kernel), ceil_div(kernel.likely_size(plan.column), plan.width()));
+        let evenly = |count: i64, most: i64| ceil_div(count, ceil_div(count, most));
+        if let Some(bytes) = self.streamed_element(&plan).filter(|_| panels > 1) {
+            let tile_bytes = plan.rows * plan.vectors * self.target.vector_bits / 8;
+            let fitting = self.target.l1_bytes / 2 / (tiles * tile_bytes);
+            let run = fitting.min(STREAM_BYTES / (plan.width() * bytes)).max(1);
+            let is_static = matches!(kernel.loops[plan.column].size, Mixed::Static(_));
+            (plan.block_tiles, plan.block_panels) = (tiles, if is_static { evenly(panels, run) } else { run });
+            plan.block_depth = Some(STREAMS);
+        } else if matches!(kernel.loops[plan.column].size, Mixed::Static(_)) && panel_bytes <= self.target.l1_bytes / 2
+        {
+            // All panels stay in the first cache, so each tile goes through them, and its rows are read once.
+            (plan.block_tiles, plan.block_panels) = (evenly(tiles, MAX_SWEEP_TILES), panels);
+            plan.overlaps_panels = panels > 1 && plan.has_edge(kernel) && kernel.is_repeatable(self.m);
+        } else {
+            let fitting = self.target.l2_bytes * 3 / 4 / row_bytes.max(1);
+            plan.block_tiles = evenly(tiles, fitting.clamp(MAX_SWEEP_TILES, MAX_BLOCK_TILES));
+        }
         plan
+    }
+
+    /// The bytes in an element of the operand that a few tiles read straight from memory, if there is one.
+    fn streamed_element(&self, plan: &TilePlan) -> Option<i64> {
+        let kernel = self.kernel;
+        let is_streamed = |&((element, access), &is_packed): &((Value, &Access), &bool)| {
+            let bytes = kernel.footprint(access).saturating_mul(self.bytes(element));
+            !is_packed && access.at.depends_on(plan.column) && bytes >= self.target.l2_bytes
+        };
+        let is_skinny =
+            kernel.reduction_loops().len() == 1 && plan.tiles(kernel) < MIN_PANEL_READERS && plan.terms_per_step == 1;
+        let ((element, _), _) = kernel.loads().zip(&plan.is_packed).find(is_streamed).filter(|_| is_skinny)?;
+        Some(self.bytes(element))
     }
 }
 
 /// What it costs to move one element of an access, going along a loop.
 fn moving_cycles(access: &Access, each: usize) -> f64 {
     if matches!(access.at.strides[each], Mixed::Static(0 | 1)) { CONTIGUOUS_CYCLES } else { STRIDED_CYCLES }
+}
+
+fn is_cast(m: &Module, op: Op) -> bool {
+    matches!(Operation::of(m, op, 0), Some(Operation::Cast(_)))
 }
