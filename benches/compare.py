@@ -101,7 +101,9 @@ class Table:
     def row(self, name: str, seconds: Sequence[float], ratios: Sequence[float | None]) -> None:
         for column, ratio in zip(self.ratios, ratios, strict=True):
             column.extend([ratio] if ratio else [])
-        cells = [f"{it * 1e3:.{1 if it > 1e-2 else 2}f} ms" for it in seconds] + [f"{it:.2f}" if it else "" for it in ratios]
+        cells = [f"{it * 1e3:.{1 if it > 1e-2 else 2}f} ms" for it in seconds] + [
+            f"{it:.2f}" if it else "" for it in ratios
+        ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
     def close(self) -> None:

@@ -54,6 +54,8 @@ mod spirv_kernels;
 mod spirv_limits;
 #[cfg(feature = "jit")]
 mod stacks;
+#[cfg(feature = "jit")]
+mod tensors;
 mod text;
 #[cfg(feature = "jit")]
 mod tracing;

@@ -18,7 +18,8 @@ fn a_tensor_argument_is_any_view_and_is_never_written() {
     let engine = engine(ACCUMULATE, &Options::new());
     let add = engine.function::<(View<i32>, View<i32>), Array<i32>>("add").unwrap();
     let data = [1, 2, 3, 4, 5, 6];
-    let (transposed, later_rows) = (View::strided(&data[..], 0, &[2, 2], &[1, 3]), View::strided(&data[..], 2, &[2, 2], &[2, 1]));
+    let (transposed, later_rows) =
+        (View::strided(&data[..], 0, &[2, 2], &[1, 3]), View::strided(&data[..], 2, &[2, 2], &[2, 1]));
     let sum = add.call((transposed.unwrap(), later_rows.unwrap())).unwrap();
     assert_eq!((sum.shape, sum.data), (vec![2, 2], vec![4, 8, 7, 11]));
 
@@ -128,7 +129,13 @@ impl Reduction {
     }
 
     /// `body` adds a term to `%sum`, and gives `%next`.
-    fn program(&self, [element, result]: [&str; 2], operands: Operands, literal: fn(i8) -> String, body: &str) -> String {
+    fn program(
+        &self,
+        [element, result]: [&str; 2],
+        operands: Operands,
+        literal: fn(i8) -> String,
+        body: &str,
+    ) -> String {
         let ty = |operand: usize| {
             let size = |size: usize| if operands == Operands::Dynamic { "?x".into() } else { format!("{size}x") };
             let sizes: String = self.shape(operand).into_iter().map(size).collect();
@@ -178,13 +185,16 @@ impl Reduction {
 /// Each vector width that this processor has, with different numbers of threads and levels of optimization.
 fn machines() -> Vec<Options> {
     let levels = [(CpuLevel::Baseline, 1, 1), (CpuLevel::Avx2, 3, 2), (CpuLevel::Avx512, 2, 2)].into_iter();
-    let options = levels.map(|(level, threads, optimization)| Options::new().cpu(level).threads(threads).optimization(optimization));
+    let options = levels
+        .map(|(level, threads, optimization)| Options::new().cpu(level).threads(threads).optimization(optimization));
     options.filter(|options| Engine::new(spirula::parse("").unwrap(), options).is_ok()).collect()
 }
 
 fn each_reduction(test: impl Fn(&Reduction, Operands)) {
     for reduction in REDUCTIONS {
-        [Operands::Static, Operands::Dynamic, Operands::SecondIsConstant].into_iter().for_each(|it| test(reduction, it));
+        [Operands::Static, Operands::Dynamic, Operands::SecondIsConstant]
+            .into_iter()
+            .for_each(|it| test(reduction, it));
     }
 }
 
