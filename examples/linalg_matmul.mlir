@@ -1,4 +1,4 @@
-// A matrix product on tensors. MLIR has to lower it to loops first; see docs/from-mlir.md.
+// A matrix product on tensors.
 func.func @main() {
   %a = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
   %zeros = arith.constant dense<0.0> : tensor<2x2xf32>

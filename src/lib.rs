@@ -65,6 +65,10 @@ struct Embedding;
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/builder.md"))]
 struct Introduction;
 
+#[cfg(all(doctest, feature = "jit"))]
+#[doc = include_str!("../docs/tensors.md")]
+struct Tensors;
+
 #[cfg(doctest)]
 #[doc = include_str!("../docs/extending.md")]
 struct Extending;

@@ -10,6 +10,7 @@ mod passes;
 mod peers;
 mod spirv;
 mod subnormals;
+mod tensors;
 mod tools;
 
 use std::fmt::{self, Display};
@@ -123,7 +124,7 @@ impl Harness {
 
     /// All of spirula's own properties that this machine has the devices and tools for.
     pub fn everything() -> Harness {
-        Harness::new().with_own_passes().with_devices().with_spirv().with_peers()
+        Harness::new().with_own_passes().with_tensor_passes().with_devices().with_spirv().with_peers()
     }
 
     /// Reads programs, and what passes make of them, with these dialects.

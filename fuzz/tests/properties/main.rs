@@ -20,6 +20,19 @@ fn every_property_holds_on_the_first_seeds() {
 }
 
 #[test]
+fn every_property_holds_on_the_first_programs_on_tensors() {
+    let (harness, programs) = (Harness::everything(), Program::on_tensors_from_seed);
+    let (coverage, failures) =
+        Campaign { programs, seed: 1, cases: 10, jobs: 2, keep_going: false }.run(&harness, |_| {});
+    if let Some((seed, failure)) = failures.into_iter().next() {
+        panic!("seed {seed}\n{}", harness.shrink(programs(seed), failure));
+    }
+    for op in ["linalg.generic", "linalg.matmul", "tensor.insert_slice", "tensor.pad", "scf.forall"] {
+        assert!(coverage.0.contains_key(op), "no program has '{op}'");
+    }
+}
+
+#[test]
 fn generated_kernels_give_valid_spirv_and_agree_on_all_devices() {
     let harness =
         Harness::new().with_devices().with_spirv().only(|name| !name.starts_with("cpu/") || name.contains("O2"));

@@ -164,7 +164,8 @@ impl Emitter<'_> {
         let Some(dense) = dense.filter(|_| count > 0) else { return Ok(OpaqueAttr::get(self, "{}")) };
         ensure!(self, op, count <= MAX_LISTED, "has an initial value of more than {MAX_LISTED} elements");
         if (0..count).all(|at| self.has_literal(element, dense.bits(at))) {
-            return Ok(value);
+            // A resource has to be spelt out too.
+            return Ok(self.intern_attr(AttrData::Dense(dense)));
         }
         let numbers: Vec<String> = (0..count).map(|at| self.exact_number(element, dense.bits(at))).collect();
         Ok(OpaqueAttr::get(self, &format!("{{{}}}", numbers.join(", "))))

@@ -15,6 +15,7 @@ mod names;
 mod numbers;
 mod output;
 mod reflection;
+mod tensors;
 mod term;
 
 use spirula_dialects::eval::{FloatOp, Function, IntOp, Operation};
@@ -25,8 +26,7 @@ pub use self::classes::wrap_functions_in_classes;
 pub use self::library::MATH_FUNCTIONS;
 pub use self::reflection::add_reflection_maps;
 use crate::expand::{self, MathSupport, MemorySupport, NumberSupport, Support, VectorSupport};
-use crate::pipeline::tensors::TensorOptions;
-use crate::{pipeline, tensors, transform};
+use crate::transform;
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
@@ -72,9 +72,7 @@ pub fn convert_to_emitc(m: &mut Module, root: Op) -> Result<()> {
     expand::expand_user_ops(m, root)?;
     m.require_resources(root)?;
     finished::set_aside(m, root, |m| {
-        if tensors::may_be_present(m) {
-            pipeline::tensors::pipeline(&TensorOptions { checks: false, target: None }).run_on(m, root, &mut ())?;
-        }
+        tensors::lower(m, root)?;
         expand::lower_affine(m, root)?;
         transform::lift_cf_to_scf(m, root)?;
         expand::expand(m, root, &SUPPORT)?;

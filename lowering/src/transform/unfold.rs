@@ -3,6 +3,8 @@
 use smallvec::smallvec;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::scf::{self, ScfBuild, Steps};
+use spirula_dialects::shapes::Slice;
+use spirula_dialects::tensor::{self, TensorBuild};
 use spirula_ir::prelude::*;
 
 /// A switch tests for this many runs of consecutive cases one by one, and searches among more.
@@ -14,9 +16,8 @@ pub fn parallel_to_loops(b: &mut Builder, op: Op) -> Result<Vec<scf::For>> {
     let (dimensions, mut carried) = match b.cast::<scf::Parallel>(op) {
         Some(parallel) => (parallel.dimensions(b), parallel.init_vals(b)),
         None => {
-            ensure!(b, op, b.results(op).is_empty(), "has shared outputs, which need tensor ops to be lowered");
             let dimensions = scf::Forall(op).dimensions(b).into_iter();
-            (dimensions.map(|steps| steps.map(|bound| bound.value(b))).collect(), Values::new())
+            (dimensions.map(|steps| steps.map(|bound| bound.value(b))).collect(), scf::Forall(op).outputs(b))
         }
     };
     let depth = b.ancestors(op).count() + dimensions.len();
@@ -39,17 +40,37 @@ pub fn parallel_to_loops(b: &mut Builder, op: Op) -> Result<Vec<scf::For>> {
     }
     let (body, counters) = (b.body(op), loops.iter().map(|it| it.induction_var(b)).collect::<Values>());
     let terminator = b.last_op(body).expect("the body has a terminator");
-    b.inline_block(body, b.point, &counters);
+    let shared = if b.is::<scf::Forall>(op) { &carried[..] } else { &[] };
+    b.inline_block(body, b.point, &[&counters, shared].concat());
     match b.cast::<scf::Reduce>(terminator).zip(end) {
         Some((reduce, end)) => {
             let combined = reduce.inline(b, &carried);
             b.set_operands(end, &combined);
         }
-        None => b.erase(terminator),
+        None => {
+            let updated = insert_in_turn(b, terminator, &carried)?;
+            match end {
+                Some(end) => b.set_operands(end, &updated),
+                None => results = updated,
+            }
+            b.erase(terminator);
+        }
     }
     b.go_before(op);
     b.replace(op, &results);
     Ok(loops)
+}
+
+/// The shared outputs after the insertions that stand in a loop's `terminator`, one after the other.
+fn insert_in_turn(b: &mut Builder, terminator: Op, shared: &[Value]) -> Result<Values> {
+    let mut updated = Values::from_slice(shared);
+    for op in b.children(terminator).filter(|_| b.is::<scf::InParallel>(terminator)).collect::<Vec<_>>() {
+        let insertion = b.cast::<tensor::ParallelInsertSlice>(op);
+        let output = insertion.and_then(|it| shared.iter().position(|&output| output == it.dest(b)));
+        let output = output.ok_or_else(|| b.op_error(op, "cannot be lowered to a sequential loop"))?;
+        updated[output] = b.insert_slice(b.operand(op, 0), updated[output], &Slice::of(b, op));
+    }
+    Ok(updated)
 }
 
 /// Replaces an `scf.index_switch` with a binary search by `scf.if`, which nests only as deep as the

@@ -13,7 +13,8 @@ use spirula::{CompileOptions, Target};
 use self::samples::Sample;
 use crate::support;
 
-const DIALECTS: &[&str] = &["affine", "arith", "cf", "func", "gpu", "index", "math", "memref", "scf", "ub", "vector"];
+const DIALECTS: &[&str] =
+    &["affine", "arith", "cf", "complex", "func", "gpu", "index", "math", "memref", "scf", "ub", "vector"];
 
 /// A column of the table: a SPIR-V target with the command that validates it.
 struct Column {
@@ -112,6 +113,13 @@ fn the_support_table_is_current() {
             ops.sort_unstable();
             writeln!(page, "| {} | {} |", code_list(&ops), cells.join(" | ")).unwrap();
         }
+    }
+    page += "\n## Tensors\n\nThese ops stand in host code, on any device; see [tensors](tensors.md).\n\n";
+    for dialect in ["tensor", "linalg", "bufferization"] {
+        let ops = registry.dialect(dialect).unwrap().all_ops().map(|def| def.name).filter(|op| !nowhere.contains(op));
+        let mut ops: Vec<&str> = ops.map(|op| &op[dialect.len() + 1..]).collect();
+        ops.sort_unstable();
+        writeln!(page, "- `{dialect}`: {}.", code_list(&ops)).unwrap();
     }
     write!(page, "\n## Other ops\n\nOnly in host code: {}.\n", code_list(&host)).unwrap();
     write!(page, "\nRead and printed, but not compiled: {}.\n", code_list(&nowhere)).unwrap();

@@ -1,4 +1,7 @@
 // RUN: run --device interpreter
+// RUN: run --O0
+// RUN: run
+// RUN: opt --one-shot-bufferize | run --device interpreter
 func.func private @show(%t: tensor<2x2xf32>) {
   %c0 = arith.constant 0 : index
   %zero = arith.constant 0.0 : f32

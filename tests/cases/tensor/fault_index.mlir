@@ -1,5 +1,8 @@
 // The index is past the end.
 // RUN: ! run --device interpreter
+// RUN: ! run --O0
+// RUN: ! run
+// RUN: ! run --device spirv-cpu
 func.func private @faulty(%t: tensor<?xf32>, %n: index) -> f32 attributes {no_inline} {
   %c0 = arith.constant 0 : index
   %x = tensor.extract %t[%n] : tensor<?xf32>

@@ -1,5 +1,8 @@
 // The new shape holds more elements.
 // RUN: ! run --device interpreter
+// RUN: ! run --O0
+// RUN: ! run
+// RUN: ! run --device spirv-cpu
 func.func private @faulty(%t: tensor<?xf32>, %n: index) -> f32 attributes {no_inline} {
   %c0 = arith.constant 0 : index
   %r = tensor.expand_shape %t [[0, 1]] output_shape [%n, 2] : tensor<?xf32> into tensor<?x2xf32>

@@ -1,5 +1,8 @@
 // The slice is longer than the tensor.
 // RUN: ! run --device interpreter
+// RUN: ! run --O0
+// RUN: ! run
+// RUN: ! run --device spirv-cpu
 func.func private @faulty(%t: tensor<?xf32>, %n: index) -> f32 attributes {no_inline} {
   %c0 = arith.constant 0 : index
   %r = tensor.extract_slice %t[0] [%n] [1] : tensor<?xf32> to tensor<?xf32>

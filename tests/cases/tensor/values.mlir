@@ -1,5 +1,8 @@
 // A tensor keeps its elements, whatever later ops make of it.
 // RUN: run --device interpreter
+// RUN: run --O0
+// RUN: run
+// RUN: opt --one-shot-bufferize | run --device interpreter
 func.func private @show(%t: tensor<?x?xi32>) {
   %c0 = arith.constant 0 : index
   %outside = arith.constant -1 : i32

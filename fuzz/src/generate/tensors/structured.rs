@@ -172,7 +172,12 @@ impl Writer {
     }
 
     pub(super) fn reduction(&mut self) -> Tensor {
-        let (sizes, element) = (self.small_tensor().ty.sizes, self.accumulator_type());
+        let (mut sizes, element) = (self.small_tensor().ty.sizes, self.accumulator_type());
+        // One long dimension gives the op enough points for partial sums and lanes.
+        if sizes.iter().product::<usize>() <= 60 && self.scope.repeats == 0 && self.dice.one_in(2) {
+            let long = self.dice.below(sizes.len());
+            sizes[long] = self.dice.pick(&[31, 64, 67, 130, 259]);
+        }
         let input = self.exact_tensor(element, &sizes);
         let (kept, reduced): (Vec<usize>, Vec<usize>) = (0..sizes.len()).partition(|_| self.dice.one_in(2));
         let ty = input.ty.select(&kept);
