@@ -45,6 +45,7 @@ fn lower_tensors(m: &mut Module, options: &Options) -> Result<Options> {
     let passes = pipeline::tensors::pipeline(&TensorOptions {
         checks: options.checked(),
         target: Some(options.for_lowering().target),
+        gpu: options.device.gpu_limits(),
     });
     let mut options = run_shared(m, options, passes)?;
     options.spare_chunks = can_recycle.then(Default::default);

@@ -8,6 +8,7 @@ use spirula_dialects::abi::ScalarType;
 use spirula_dialects::func;
 use spirula_ir::{Diagnostic, ErrorKind, Loc, Module, Op, Traits};
 use spirula_lowering::expand::expand_user_ops;
+use spirula_lowering::expand::gpu::expand_matrices;
 
 use crate::Result;
 use crate::data::{self, Argument, Signature, Value};
@@ -171,7 +172,8 @@ impl<'a> Runner<'a> {
             let program = match options.device.host_executor().filter(|_| lowering.is_none() && !wants_machine_code) {
                 Some(executor) => {
                     let root = module.root();
-                    let ready = expand_user_ops(&mut module, root).and_then(|()| module.require_resources(root));
+                    let expanded = expand_user_ops(&mut module, root).and_then(|()| expand_matrices(&mut module, root));
+                    let ready = expanded.and_then(|()| module.require_resources(root));
                     ready.map_err(|error| module.report(error))?;
                     executor.load(module, function, &options)?
                 }

@@ -1,6 +1,7 @@
 //! Kernels as SPIR-V, run on the CPU.
 
 use spirula_ir::Module;
+use spirula_lowering::tensors::GpuLimits;
 
 use super::Cpu;
 use super::binaries::raising;
@@ -15,6 +16,10 @@ pub struct SpirvCpu;
 unsafe impl Device for SpirvCpu {
     fn description(&self) -> String {
         "SPIR-V binaries, read back and compiled for the cpu device".into()
+    }
+
+    fn gpu_limits(&self) -> Option<GpuLimits> {
+        Some(GpuLimits::LEAST)
     }
 
     fn load(&self, module: Module, options: &Options) -> Result<Box<dyn Program>> {

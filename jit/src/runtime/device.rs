@@ -11,6 +11,7 @@ use std::time::Duration;
 use spirula_dialects::abi::{KernelAbi, Parameter};
 use spirula_dialects::gpu;
 use spirula_ir::{Diagnostic, ErrorKind, Module, Op};
+use spirula_lowering::tensors::GpuLimits;
 
 use super::host_memory::{HostMemory, Immediate};
 use super::{CancelToken, Options};
@@ -41,6 +42,11 @@ pub unsafe trait Device: Any + Send + Sync {
     /// Zeroed memory that kernels can use.
     fn allocate(&self, bytes: usize) -> Result<Arc<dyn Memory>> {
         Ok(Arc::new(HostMemory::zeroed(bytes)?))
+    }
+
+    /// What a workgroup may have, if tensor programs should run here as kernels. Otherwise they are host code.
+    fn gpu_limits(&self) -> Option<GpuLimits> {
+        None
     }
 
     /// A queue for one call of an engine. The default one runs each launch at once.

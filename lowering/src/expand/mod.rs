@@ -47,6 +47,9 @@ pub static PASSES: &[PassDef] = &[
         "Replaces complex arithmetic with that of the two parts",
         |m, root, _| complex::to_standard(m, root),
     ),
+    PassDef::new("gpu-expand-mma", "Writes the ops on subgroup matrices as plain code", |m, root, _| {
+        gpu::expand_matrices(m, root)
+    }),
     PassDef::new("lower-control", "Replaces parallel loops and switches with scf.for and scf.if", |m, root, _| {
         lower_control(m, root)
     }),

@@ -4,7 +4,7 @@ use spirula_dialects::gpu::{self, LoopDimMap, Processor};
 use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
-const MAPPING: Key = Key::new("mapping");
+pub(super) const MAPPING: Key = Key::new("mapping");
 
 /// The processors of workgroups and then of threads, with how `scf.forall` spells each level.
 static LEVELS: [([Processor; 3], &EnumDef); 2] = [

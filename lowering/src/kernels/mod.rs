@@ -1,5 +1,6 @@
 //! Making kernels, and parting them from the host code that launches them.
 
+mod forall;
 mod launches;
 mod mapping;
 mod outline;
@@ -8,6 +9,7 @@ mod split;
 
 use spirula_ir::PassDef;
 
+pub use self::forall::launch_mapped_loops;
 pub use self::launches::{Learn, learn_from_launches};
 pub(crate) use self::launches::{known_shared_bytes, promise_size};
 pub use self::mapping::{MappingPolicy, map_parallel_loops};
@@ -48,6 +50,10 @@ pub static PASSES: &[PassDef] = &[
         "mapping-policy",
         "Which dimension gets the x axis: outermost-first (the default) or innermost-first",
     )]),
+    PassDef::new("gpu-launch-mapped-loops", "Turns each scf.forall with a GPU mapping into a launch", |m, root, _| {
+        launch_mapped_loops(m, root);
+        Ok(())
+    }),
     PassDef::new("convert-parallel-loops-to-gpu", "Turns mapped parallel loops into launches", |m, root, _| {
         parallel_loops_to_launches(m, root);
         Ok(())

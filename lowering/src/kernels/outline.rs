@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::gpu::{self, AddressSpace, GpuBuild};
-use spirula_dialects::memref;
+use spirula_dialects::{memref, rt};
 use spirula_ir::prelude::*;
 
 use super::launches::{constant_size, promise_size};
@@ -59,6 +59,9 @@ fn outline_launch(
         if let Some(size) = constant_size(&b, size) {
             promise_size(&mut b, kernel, key, size);
         }
+    }
+    if b.attr(launch, rt::TRUSTED).is_some() {
+        b.set_attr(kernel, rt::TRUSTED, Attr::UNIT);
     }
     b.set_attr(host, gpu::CONTAINER_MODULE, Attr::UNIT);
     b.go_before(launch);

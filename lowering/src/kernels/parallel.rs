@@ -14,8 +14,8 @@ use spirula_ir::rewrite::Effects;
 use super::mapping::{is_parallel, outermost_loops, processors};
 
 /// The workgroups along an axis, and the threads of a workgroup, that every Vulkan device has.
-const MAX_WORKGROUPS: i64 = 65_535;
-const MAX_THREADS: i64 = 128;
+pub(super) const MAX_WORKGROUPS: i64 = 65_535;
+pub(super) const MAX_THREADS: i64 = 128;
 
 /// Replaces each outermost parallel loop that has a mapping and no results with a `gpu.launch`.
 ///
@@ -110,7 +110,7 @@ fn inline_loop(b: &mut Builder, op: Op, launch: gpu::Launch, shares: &[Option<Sh
     b.erase(op);
 }
 
-fn dimensions(m: &Module, op: Op) -> Vec<Steps<Mixed>> {
+pub(super) fn dimensions(m: &Module, op: Op) -> Vec<Steps<Mixed>> {
     let dimensions = match m.cast::<scf::Parallel>(op) {
         Some(parallel) => parallel.dimensions(m).into_iter().map(|steps| steps.map(Mixed::Dynamic)).collect(),
         None => scf::Forall(op).dimensions(m),
@@ -121,7 +121,7 @@ fn dimensions(m: &Module, op: Op) -> Vec<Steps<Mixed>> {
         .collect()
 }
 
-fn count_trips(b: &mut Builder, steps: Steps<Mixed>) -> Value {
+pub(super) fn count_trips(b: &mut Builder, steps: Steps<Mixed>) -> Value {
     let Steps { lower, upper, step } = steps.map(|part| part.value(b));
     let span = b.subi(upper, lower);
     let trips = b.ceildivsi(span, step);

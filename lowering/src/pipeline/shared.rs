@@ -3,12 +3,18 @@
 use spirula_ir::prelude::*;
 
 use crate::kernels::{self, Learn};
-use crate::transform;
+use crate::{expand, transform};
 
-/// Makes kernels of the program's launches.
+/// Makes kernels of the program's launches and mapped loops.
 pub fn outlining(fast_math: bool) -> Pipeline {
-    let passes = PassRegistry::new(&[transform::PASSES, kernels::PASSES]);
-    passes.list().pass_if(fast_math, "allow-fast-math").pass("gpu-kernel-outlining").finish()
+    let passes = PassRegistry::new(&[transform::PASSES, kernels::PASSES, expand::PASSES]);
+    passes
+        .list()
+        .pass_if(fast_math, "allow-fast-math")
+        .pass("gpu-launch-mapped-loops")
+        .pass("gpu-kernel-outlining")
+        .pass("gpu-expand-mma")
+        .finish()
 }
 
 /// Tells the kernels what their launches agree on.

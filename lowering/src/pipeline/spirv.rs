@@ -4,7 +4,9 @@ use spirula_dialects::abi::Reflection;
 use spirula_dialects::spirv::{TargetEnv, Vce};
 use spirula_ir::prelude::*;
 
+use super::tensors::TensorOptions;
 use crate::kernels;
+use crate::tensors::{self, GpuLimits};
 pub use crate::to_spirv::Target;
 use crate::to_spirv::{self, KernelOptions, KernelPasses};
 
@@ -95,8 +97,11 @@ fn opening(m: &mut Module, options: &Options) -> Result<Pipeline> {
     };
     let index = options.wide_index.then(|| "use-64bit-index".to_owned());
     let registry = PassRegistry::new(&[kernels::PASSES, to_spirv::PASSES]);
-    Ok(registry
-        .single("gpu-kernel-outlining", "")?
+    // A device gets kernels whose tensors are lowered already.
+    let has_tensors = !matches!(options.target, Target::Device(_)) && tensors::may_be_present(m);
+    let tensor_options = TensorOptions { checks: options.checks, target: None, gpu: Some(GpuLimits::LEAST) };
+    Ok((if has_tensors { super::tensors::pipeline(&tensor_options) } else { Pipeline::new() })
+        .then(registry.list().pass("gpu-launch-mapped-loops").pass("gpu-kernel-outlining").finish())
         .then(registry.single("spirv-select-kernels", &Vec::from_iter(kernel.chain(size)).join(" "))?)
         .then(registry.single("spirv-set-target", &Vec::from_iter(target.into_iter().chain(index)).join(" "))?))
 }

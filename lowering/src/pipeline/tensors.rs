@@ -5,7 +5,8 @@
 use spirula_ir::prelude::*;
 
 use crate::cpu::CpuTarget;
-use crate::{tensors, transform};
+use crate::tensors::{self, GpuLimits};
+use crate::{kernels, transform};
 
 /// How to lower tensors.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -14,25 +15,34 @@ pub struct TensorOptions {
     pub checks: bool,
     /// The processor to generate code for. With none, each fused op becomes its plain loops.
     pub target: Option<CpuTarget>,
+    /// The device to generate kernels for, in place of that.
+    pub gpu: Option<GpuLimits>,
 }
 
 /// The passes for a whole module in which tensors [may be present](tensors::may_be_present).
 pub fn pipeline(options: &TensorOptions) -> Pipeline {
-    let passes = PassRegistry::new(&[tensors::PASSES, transform::PASSES]);
+    let passes = PassRegistry::new(&[tensors::PASSES, transform::PASSES, kernels::PASSES]);
     let fused = passes
         .list()
         .pass("zero-empty-tensors")
         .pass("decompose-tensor-ops")
         .pass_if(options.checks, "add-shape-checks")
         .pass("linalg-fuse-elementwise-ops");
-    match options.target {
-        Some(target) => fused
+    match (options.gpu, options.target) {
+        (Some(GpuLimits { threads, shared_bytes }), _) => fused
+            .pass("one-shot-bufferize{mark}")
+            .pass("gpu-launch-mapped-loops")
+            .pass(format!("linalg-generate-gpu-code{{threads={threads} shared-bytes={shared_bytes}}}"))
+            .pass("convert-linalg-to-loops")
+            .pass("plan-memory{for-device}")
+            .pass("gpu-allocate-temporaries"),
+        (None, Some(target)) => fused
             .pass("one-shot-bufferize{mark}")
             .pass("choose-buffer-layouts")
             .pass(format!("linalg-generate-cpu-code{{cpu={}}}", target.level))
             .pass("convert-linalg-to-loops")
             .pass("plan-memory"),
-        None => fused.pass("one-shot-bufferize").pass("convert-linalg-to-loops"),
+        (None, None) => fused.pass("one-shot-bufferize").pass("convert-linalg-to-loops"),
     }
     .finish()
 }

@@ -13,6 +13,7 @@
 //! | `layout` | Puts the channels of convolutions side by side |
 //! | `kernel` | Sees a reduction with its start and its epilogue as one set of loops and strides |
 //! | `cpu` | Gives those register tiles, partial sums or marked loops |
+//! | `gpu` | Gives those a launch: tiles, partial sums, or a thread for each point |
 //! | `loops` | Writes what is left as the loops that define it |
 //! | `plan` | Lets temporaries share one block |
 //!
@@ -25,6 +26,7 @@ mod cpu;
 mod decompose;
 mod fuse;
 mod generic;
+mod gpu;
 mod kernel;
 mod layout;
 mod loops;
@@ -35,6 +37,7 @@ use spirula_dialects::linalg::{LinalgBuild, Structured};
 use spirula_dialects::rt;
 use spirula_ir::prelude::*;
 
+pub use self::gpu::GpuLimits;
 use crate::cpu::{CpuTarget, targeted_pass};
 
 const ALWAYS: &str = "Accepted for compatibility; it is always so";
@@ -82,6 +85,24 @@ pub static PASSES: &[PassDef] = &[
         "Gives structured ops on buffers tiles, lanes and threads",
         cpu::generate_code
     ),
+    PassDef::new("linalg-generate-gpu-code", "Gives structured ops on buffers kernels", |m, root, options| {
+        let least = GpuLimits::LEAST;
+        let threads = options.get("threads")?.unwrap_or(least.threads);
+        gpu::generate_code(
+            m,
+            root,
+            GpuLimits { threads, shared_bytes: options.get("shared-bytes")?.unwrap_or(least.shared_bytes) },
+        )
+    })
+    .with_options(&[("threads", "The most threads of a workgroup (128)"), ("shared-bytes", "Its most bytes (16384)")]),
+    PassDef::new(
+        "gpu-allocate-temporaries",
+        "Allocates on the device the temporaries that kernels take",
+        |m, root, _| {
+            gpu::allocate_on_device(m, root);
+            Ok(())
+        },
+    ),
     PassDef::new("convert-linalg-to-loops", "Writes structured ops on buffers as scf.for", |m, root, _| {
         loops::convert_to_loops(m, root, false)
     }),
@@ -90,9 +111,10 @@ pub static PASSES: &[PassDef] = &[
         "Writes structured ops on buffers as scf.parallel",
         |m, root, _| loops::convert_to_loops(m, root, true),
     ),
-    PassDef::new("plan-memory", "Lets the temporaries of a function share one block", |m, root, _| {
-        plan::plan_memory(m, root)
-    }),
+    PassDef::new("plan-memory", "Lets the temporaries of a function share one block", |m, root, options| {
+        plan::plan_memory(m, root, options.flag("for-device", false)?)
+    })
+    .with_options(&[("for-device", "Aligns each buffer for a binding of its own, and puts none on the stack")]),
 ];
 
 fn one_shot_bufferize(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {

@@ -20,11 +20,14 @@ use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::{func, shapes};
 use spirula_ir::prelude::*;
 
+use super::bufferize::allocate;
 use super::kernel::element_users;
 use super::marks;
 
 /// Each buffer starts a cache line.
 const ALIGNMENT: i64 = 64;
+/// The largest `minStorageBufferOffsetAlignment` that Vulkan allows.
+const BINDING_ALIGNMENT: i64 = 256;
 /// Room between buffers, so that those of round sizes do not all compete for the same cache sets.
 const STAGGER: i64 = 5 * ALIGNMENT;
 /// The largest buffer that goes on the stack, and the most bytes that do in one function.
@@ -33,13 +36,13 @@ const MAX_STACK_BYTES: i64 = 16 << 10;
 /// A larger buffer is left to fail by itself, at its own op.
 const MAX_PLANNED_BYTES: i64 = 1 << 32;
 
-pub(super) fn plan_memory(m: &mut Module, root: Op) -> Result<()> {
+pub(super) fn plan_memory(m: &mut Module, root: Op, for_device: bool) -> Result<()> {
     for allocation in m.find_all::<memref::Alloc>(root) {
         if marks::is_temporary(m, allocation.0) && element_users(m, allocation.memref(m)).is_empty() {
             erase_if_unused(m, allocation.0);
         }
     }
-    m.find_all::<func::Func>(root).into_iter().for_each(|function| plan_function(m, function));
+    m.find_all::<func::Func>(root).into_iter().for_each(|function| plan_function(m, function, for_device));
     Ok(())
 }
 
@@ -67,7 +70,7 @@ fn lifetime(m: &Module, allocation: memref::Alloc) -> Option<(i64, Op)> {
         .then_some((bytes, free))
 }
 
-fn plan_function(m: &mut Module, function: func::Func) {
+fn plan_function(m: &mut Module, function: func::Func, for_device: bool) {
     let Some(body) = m.only_block(function.body(m)) else { return };
     // The end of each buffer that is live, by its start; and the start of each by the op that frees it.
     let (mut live, mut freed_by) = (BTreeMap::<i64, i64>::new(), FxHashMap::default());
@@ -77,12 +80,13 @@ fn plan_function(m: &mut Module, function: func::Func) {
         if let Some(start) = freed_by.remove(&op) {
             live.remove(&start);
         } else if let Some((bytes, free)) = m.cast(op).and_then(|allocation| lifetime(m, allocation)) {
-            if bytes <= MAX_STACK_BUFFER && stack_bytes + bytes <= MAX_STACK_BYTES {
+            if !for_device && bytes <= MAX_STACK_BUFFER && stack_bytes + bytes <= MAX_STACK_BYTES {
                 stack_bytes += bytes;
                 on_stack.push((op, free));
                 continue;
             }
-            let size = (bytes as u64).next_multiple_of(ALIGNMENT as u64) as i64 + STAGGER;
+            let (alignment, gap) = if for_device { (BINDING_ALIGNMENT, 0) } else { (ALIGNMENT, STAGGER) };
+            let size = (bytes.max(1) as u64).next_multiple_of(alignment as u64) as i64 + gap;
             let start =
                 live.iter().try_fold(0, |gap, (&start, &end)| if gap + size <= start { Err(gap) } else { Ok(end) });
             let start = start.unwrap_or_else(|gap| gap);
@@ -103,7 +107,7 @@ fn plan_function(m: &mut Module, function: func::Func) {
     let Some(&(first, ..)) = planned.first() else { return };
     let b = &mut Builder::new(m, m.start_of(body), m.loc(first));
     let ty = b.memref_type(&[block_bytes], Type::I8, None, None);
-    let block = b.alloc(ty, &[]);
+    let block = allocate(b, ty, &[]);
     b.at(b.before_terminator(body), |b| b.dealloc(block));
     for (allocation, free, start) in planned {
         b.erase(free);

@@ -29,7 +29,7 @@ pub(super) fn lower(m: &mut Module, root: Op) -> Result<()> {
             write_results_to_arguments(m, function);
         }
     }
-    pipeline(&TensorOptions { checks: false, target: None }).run_on(m, root, &mut ())
+    pipeline(&TensorOptions { checks: false, target: None, gpu: None }).run_on(m, root, &mut ())
 }
 
 /// Gives each tensor in the signature a key for the reflection map, unless it has one.

@@ -47,6 +47,7 @@ impl KernelPasses {
         let option = |name, value: Option<u32>| value.map_or(String::new(), |value| format!("{{{name}={value}}}"));
         let on_shapes = registry
             .list()
+            .pass("gpu-expand-mma")
             .pass("lower-affine")
             .pass_if(options.checks, "add-checks")
             .pass("spirv-structure-kernels")

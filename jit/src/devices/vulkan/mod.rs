@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use ash::vk;
 use spirula_ir::{ErrorKind, Module};
+use spirula_lowering::tensors::GpuLimits;
 
 use self::buffer::DeviceMemory;
 use self::context::Context;
@@ -55,6 +56,12 @@ unsafe impl Device for Vulkan {
 
     fn load(&self, module: Module, options: &Options) -> Result<Box<dyn Program>> {
         Ok(Box::new(program::Loaded(Arc::new(program::Kernels::load(self.batches.clone(), module, options)?))))
+    }
+
+    fn gpu_limits(&self) -> Option<GpuLimits> {
+        let limits = &self.context.properties.limits;
+        let threads = limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0]);
+        Some(GpuLimits { threads, shared_bytes: limits.max_compute_shared_memory_size })
     }
 
     fn shares_host_memory(&self) -> bool {

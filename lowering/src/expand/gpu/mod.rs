@@ -1,5 +1,7 @@
 //! Rules that reduce the collective ops of `gpu` to barriers and shuffles, and clusters to workgroups.
 
+mod matrices;
+
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::gpu::{self, AddressSpace, GpuBuild, ShuffleMode};
@@ -7,6 +9,7 @@ use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
+pub use self::matrices::expand_matrices;
 use super::{Rule, Support};
 
 pub(super) fn rule(kind: OpKind) -> Option<Rule> {

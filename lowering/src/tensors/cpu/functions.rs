@@ -47,7 +47,7 @@ impl Outliner {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Token {
+pub(crate) enum Token {
     Op(OpKind, usize),
     Attr(Option<Attr>),
     Use(usize),
@@ -58,7 +58,7 @@ enum Token {
 }
 
 /// All that tells the body of a function from another's.
-fn fingerprint(m: &Module, function: Op) -> Vec<Token> {
+pub(crate) fn fingerprint(m: &Module, function: Op) -> Vec<Token> {
     let (mut tokens, mut numbers) = (Vec::new(), FxHashMap::default());
     for op in std::iter::once(function).chain(m.descendants(function)) {
         tokens.push(Token::Op(m.kind(op), m.regions(op).len()));

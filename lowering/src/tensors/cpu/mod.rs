@@ -10,7 +10,7 @@
 //! element's terms in the same order. So no result depends on the processor or the threads.
 
 mod functions;
-mod nests;
+pub(super) mod nests;
 mod partial_sums;
 mod tiles;
 mod transpose;
@@ -22,9 +22,10 @@ use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
 use self::functions::Outliner;
+pub(super) use self::functions::fingerprint;
 use self::partial_sums::PartialSums;
 use self::tiles::{Constants, Panels, TilePlan};
-use super::kernel::{Kernel, for_each_kernel};
+use super::kernel::{Kernel, for_each_kernel, is_large};
 use crate::cpu::CpuTarget;
 
 /// A product with at most so many rows reads its other operand only once.
@@ -32,7 +33,7 @@ const FEW_ROWS: i64 = 4;
 
 pub(super) fn generate_code(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     let mut generator = Generator { target, outliner: Outliner::default(), constants: Constants::default() };
-    for_each_kernel(m, root, |b, kernel| {
+    for_each_kernel(m, root, is_large, |b, kernel| {
         generator.kernel(b, kernel);
         Ok(())
     })?;

@@ -38,7 +38,7 @@ pub(super) fn build(b: &mut Builder, mut kernel: Kernel) {
 }
 
 /// One scalar step of the reductions.
-pub(super) fn step(b: &mut Builder, kernel: &Kernel, counters: &[(usize, Value)], so_far: &[Value]) -> Values {
+pub(crate) fn step(b: &mut Builder, kernel: &Kernel, counters: &[(usize, Value)], so_far: &[Value]) -> Values {
     kernel.main.run(b, counters, &Vec::from_iter(so_far.iter().copied().map(Some)))
 }
 
@@ -67,10 +67,10 @@ pub(super) fn enter_loops(
 }
 
 /// What the body of a nest that carries values does with them.
-pub(super) type Body<'a> = &'a dyn Fn(&mut Builder, &[(usize, Value)], &[Value]) -> Values;
+pub(crate) type Body<'a> = &'a dyn Fn(&mut Builder, &[(usize, Value)], &[Value]) -> Values;
 
 /// Builds some loops of a kernel, which carry values through `body`, inside those that have `counters`.
-pub(super) fn reduce(
+pub(crate) fn reduce(
     b: &mut Builder,
     kernel: &Kernel,
     mut loops: std::ops::Range<usize>,

@@ -19,12 +19,13 @@ use crate::tensors::marks;
 const MAX_PLAIN_POINTS: i64 = 512;
 
 /// Replaces the structured ops of host code with what `generate` builds for each kernel, and for
-/// the builder's place. Irregular and tiny ops stay.
+/// the builder's place. Irregular ops stay, and those that are not wanted.
 ///
 /// Where buffers may overlap, the kernel runs only if a test shows that they do not.
 pub(crate) fn for_each_kernel(
     m: &mut Module,
     root: Op,
+    is_wanted: fn(&Module, &Structured) -> bool,
     mut generate: impl FnMut(&mut Builder, Kernel) -> Result<()>,
 ) -> Result<()> {
     let mut forms = Vec::new();
@@ -32,7 +33,8 @@ pub(crate) fn for_each_kernel(
     while let Some(op) = walk.next() {
         if let Some(form) = Structured::of(m, op) {
             forms.extend(
-                (is_large(m, &form) && is_regular(m, &form) && m.enclosing::<func::Func>(op).is_some()).then_some(form),
+                (is_wanted(m, &form) && is_regular(m, &form) && m.enclosing::<func::Func>(op).is_some())
+                    .then_some(form),
             );
             walk.skip_regions();
         } else if m.is::<gpu::Launch>(op) || m.is::<gpu::GpuModule>(op) {
@@ -58,7 +60,7 @@ pub(crate) fn for_each_kernel(
     Ok(())
 }
 
-fn is_large(m: &Module, form: &Structured) -> bool {
+pub(crate) fn is_large(m: &Module, form: &Structured) -> bool {
     let ranges = form.static_ranges(m);
     ranges.contains(&DYNAMIC)
         || ranges.iter().fold(1i64, |points, &range| points.saturating_mul(range)) > MAX_PLAIN_POINTS

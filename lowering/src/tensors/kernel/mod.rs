@@ -16,7 +16,7 @@ use spirula_dialects::shapes::{Mixed, MixedList};
 use spirula_dialects::{arith, linalg, math, rt, scf};
 use spirula_ir::prelude::*;
 
-pub(crate) use self::grouping::{allocation_of, element_users, for_each_kernel};
+pub(crate) use self::grouping::{allocation_of, element_users, for_each_kernel, is_large};
 
 /// The [`Loop::guess`] when nothing tells otherwise.
 const ASSUMED_SIZE: i64 = 256;
