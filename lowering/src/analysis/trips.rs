@@ -12,7 +12,7 @@ const MIN_HOT_TRIPS: i128 = 512;
 /// A loop with more ops is not copied, which keeps compile time linear.
 const MAX_COPIED_OPS: usize = 1500;
 /// A loop with at most this many iterations is better unrolled than spread.
-const MAX_SHORT_TRIPS: u64 = 7;
+pub(crate) const MAX_SHORT_TRIPS: u64 = 7;
 /// A sum can be multiplied by a step below this without overflow.
 const MAX_STEP: i64 = 1 << 24;
 

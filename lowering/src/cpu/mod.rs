@@ -31,7 +31,7 @@ pub use self::split::split_functions;
 pub(crate) use self::target::targeted_pass;
 pub use self::target::{CpuLevel, CpuTarget};
 pub use self::threads::spread_over_threads;
-pub use self::vectorize::{group_accesses, widen_loops};
+pub use self::vectorize::{prepare_lanes, widen_loops};
 pub use crate::analysis::addresses::WrappingSum;
 
 /// The passes of this folder.
@@ -55,7 +55,11 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("cpu-hoist-checks", "Tests checks once before each loop over threads", |m, root, _| {
         hoist_checks(m, root)
     }),
-    targeted_pass!("cpu-group-accesses", "Puts accesses to neighbouring elements together", group_accesses),
+    targeted_pass!(
+        "cpu-prepare-lanes",
+        "Reshapes inner loops and groups accesses, so that lanes keep together",
+        prepare_lanes
+    ),
     targeted_pass!("cpu-choose-lanes", "Picks the loops that run on SIMD lanes", choose_lanes),
     split::PASS,
     remarks::PASS,

@@ -50,7 +50,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
     .pass_if(optimizes, "loop-invariant-code-motion")
     .pass_if(optimizes, "cpu-narrow-loops")
     .pass_if(optimizes, "cpu-hoist-checks")
-    .pass_if(optimizes, format!("cpu-group-accesses{{cpu={cpu}}}"))
+    .pass_if(optimizes, format!("cpu-prepare-lanes{{cpu={cpu}}}"))
     .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
     .pass_if(options.threads, "cpu-spread-over-threads")
     .pass_if(options.remarks, options.remarks_pass(options.threads))

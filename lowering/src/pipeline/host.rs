@@ -83,7 +83,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
     .pass_if(simplifies, "simplify")
     .pass_if(optimizes, "loop-invariant-code-motion")
     .pass_if(options.device_memory, "mark-host-accesses")
-    .pass_if(optimizes, format!("cpu-group-accesses{{cpu={cpu}}}"))
+    .pass_if(optimizes, format!("cpu-prepare-lanes{{cpu={cpu}}}"))
     .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
     .pass_if(optimizes && options.threads, "cpu-spread-over-threads")
     .pass_if(options.remarks, options.remarks_pass(optimizes && options.threads))

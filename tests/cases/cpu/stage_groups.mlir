@@ -1,4 +1,4 @@
-// RUN: opt --cpu-group-accesses=cpu=avx2 --cpu-widen-loops=cpu=avx2 --canonicalize --cse
+// RUN: opt --cpu-prepare-lanes=cpu=avx2 --cpu-widen-loops=cpu=avx2 --canonicalize --cse
 // The two parts of each pair come from one load, and the sum of two bytes needs only 16 bits.
 func.func @average_pairs(%pairs: memref<?xi8>, %means: memref<?xi8>) {
   %c0 = arith.constant 0 : index

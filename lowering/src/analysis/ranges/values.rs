@@ -164,7 +164,8 @@ impl Ranges {
         Some(Interval::new(first.low, last))
     }
 
-    fn is_signed_loop(&mut self, m: &Module, each: scf::For) -> bool {
+    /// Whether a loop counts as it would with signed comparisons.
+    pub fn is_signed_loop(&mut self, m: &Module, each: scf::For) -> bool {
         !each.unsigned_cmp(m) || m.operands(each)[..3].iter().all(|&bound| self.interval(m, bound).low >= 0)
     }
 

@@ -7,6 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::interfaces::is_speculatable;
 use spirula_dialects::{gpu, rt, scf, ub};
 use spirula_ir::prelude::*;
 
@@ -140,7 +141,7 @@ impl Splitter<'_> {
         };
         let ops = m.operands(op).iter().map(cost).sum::<Option<usize>>()? + 1;
         let is_wanted = self.variations.is_some() || m.is::<gpu::ThreadId>(op);
-        (is_wanted && ops <= MAX_RECOMPUTED_OPS && m.has(op, Traits::PURE) && m.regions(op).is_empty()).then_some(ops)
+        (is_wanted && ops <= MAX_RECOMPUTED_OPS && m.regions(op).is_empty() && is_speculatable(m, op)).then_some(ops)
     }
 
     /// Splits the blocks of a loop or branch that all threads go through together. Values of one

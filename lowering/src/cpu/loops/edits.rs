@@ -48,7 +48,7 @@ pub(super) fn guarded(
 }
 
 /// Builds a copy of a loop's body for one count, and returns what that yields.
-pub(super) fn copy_iteration(
+pub(in crate::cpu) fn copy_iteration(
     b: &mut Builder,
     each: scf::For,
     copy: &mut Mapping,

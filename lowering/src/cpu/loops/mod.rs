@@ -18,6 +18,7 @@ use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 pub use self::branchless::remove_data_branches;
+pub(super) use self::edits::copy_iteration;
 pub use self::inductions::replace_inductions;
 pub use self::partition::partition_loops;
 pub use self::privatize::privatize_buffers;

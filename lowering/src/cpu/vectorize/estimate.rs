@@ -14,7 +14,7 @@ use super::{Access, Group, is_lanewise};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::recurrences::{Recurrence, recurrences};
 use crate::analysis::reductions::lane_bits;
-use crate::analysis::uniformity::{Control, Variation, Variations, is_division, is_repeatable};
+use crate::analysis::uniformity::{Control, Variation, Variations, extremes, is_division, is_repeatable};
 use crate::cpu::CpuTarget;
 use crate::cpu::cost::{FLOAT_LATENCY, loop_time, scalar_time, usual_blocks};
 use crate::cpu::instructions::{Form, Transfer};
@@ -197,12 +197,13 @@ impl Estimate<'_> {
 
     /// `None` if the members go one by one.
     fn group(&mut self, group: &Group, masked: bool) -> Option<f64> {
-        let (stride, registers) =
-            (self.variations.of(group.first.index).stride(), self.registers_of_bits(8 * group.element_bytes as u32));
+        let (offsets, registers) =
+            (self.variations.offsets(group.first.index), self.registers_of_bits(8 * group.element_bytes as u32));
         let shuffles = |sources: i64| registers * (sources * (2 + group.members.len() as i64 / 2)) as f64;
-        Some(match group.arrangement(stride, masked)? {
-            Arrangement::Span(stride) => shuffles(stride.abs()),
-            Arrangement::Rows if stride.is_some() && !masked => self.lanes() + shuffles(group.width()),
+        let [least, most] = extremes(offsets.as_deref().unwrap_or_default());
+        Some(match group.arrangement(offsets.as_deref(), masked)? {
+            Arrangement::Span => shuffles(((most - least) / (self.variations.lanes() - 1)).max(1)),
+            Arrangement::Rows if offsets.is_some() && !masked => self.lanes() + shuffles(group.width()),
             Arrangement::Rows => 2.5 * self.lanes() + shuffles(group.width()),
         })
     }

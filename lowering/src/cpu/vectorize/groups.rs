@@ -1,4 +1,4 @@
-//! `cpu-group-accesses`: puts together the accesses of an iteration to neighbouring elements.
+//! Puts together the accesses of an iteration to neighbouring elements.
 //!
 //! The colours of a pixel, the parts of a complex number and the fields of a struct are each far
 //! from those of the next lane. As a group they are a few wide accesses and some shuffles.
@@ -11,73 +11,30 @@
 //! ```
 //!
 //! A load may move down as far as its first user, and up unless that passes a check. A store only moves down.
-//! An inner loop in which each lane reads along a row of its own is unrolled first, which gives it such groups.
 
 use smallvec::{SmallVec, smallvec};
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::{memref, rt, scf, shapes};
 use spirula_ir::prelude::*;
 
-use super::{Access, body_ops};
+use super::Access;
 use crate::analysis::addresses::WrappingSum;
-use crate::analysis::recurrences::order_recurrences;
-use crate::analysis::reductions::reductions;
-use crate::analysis::trips;
-use crate::analysis::uniformity::{Control, Variations, is_repeatable};
-use crate::cpu::CpuTarget;
-use crate::cpu::loops::unroll_by;
+use crate::analysis::uniformity::{Variations, is_repeatable};
 
 /// The most bytes from a group's first element to the end of its last: a register of AVX2.
 const MAX_SPAN_BYTES: i64 = 32;
-/// Shuffles are cheapest within this many bytes of a register.
-const ROW_BYTES: i64 = 16;
-/// In a longer body, the loads are too small a part to pay for unrolling.
-const MAX_UNROLLED_OPS: usize = 32;
 /// How many ops are searched for the other members of a group.
 const WINDOW: usize = 256;
 
-/// Groups the accesses of each loop that may run on lanes, once its recurrences are in order.
-pub fn group_accesses(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    for each in m.find_all::<scf::For>(root) {
-        if !rt::may_run_in_lockstep(m, each) || m.find_all::<scf::For>(each.0).iter().any(|&it| rt::is_lockstep(m, it))
-        {
-            continue;
-        }
-        order_recurrences(m, each);
-        if !target.has_shuffles {
-            continue;
-        }
-        let variations = Variations::across_iterations(m, each, 2);
-        for inner in m.find_all::<scf::For>(each.0).into_iter().filter(|&inner| inner != each) {
-            if let Some(factor) = trips_per_row(m, &variations, inner) {
-                unroll_by(&mut Builder::before(m, inner), inner, factor);
-            }
-        }
-        let (variations, mut grouped) = (Variations::across_iterations(m, each, 2), SideTable::<Op, bool>::new());
-        for op in m.descendants(each).collect::<Vec<_>>() {
-            if let Some(group) = Group::alone(m, &variations, op).filter(|_| !grouped[op]) {
-                let members = gather(&mut Builder::before(m, op), group, &grouped);
-                members.into_iter().for_each(|member| grouped[member] = true);
-            }
+/// Groups the accesses of a loop that may run on lanes.
+pub(super) fn group_accesses(m: &mut Module, each: scf::For) {
+    let (variations, mut grouped) = (Variations::across_iterations(m, each, 2), SideTable::<Op, bool>::new());
+    for op in m.descendants(each).collect::<Vec<_>>() {
+        if let Some(group) = Group::alone(m, &variations, op).filter(|_| !grouped[op]) {
+            let members = gather(&mut Builder::before(m, op), group, &grouped);
+            members.into_iter().for_each(|member| grouped[member] = true);
         }
     }
-    Ok(())
-}
-
-/// How many trips of a small loop read a piece of each lane's row that is worth transposing.
-fn trips_per_row(m: &Module, variations: &Variations, inner: scf::For) -> Option<i64> {
-    let ops = body_ops(m, m.body(inner));
-    let has_own_lanes = rt::may_run_in_lockstep(m, inner)
-        && reductions(m, inner).is_some_and(|all| !all.iter().any(|it| it.is_ordered(m)));
-    let is_plain = ops.len() <= MAX_UNROLLED_OPS && ops.iter().all(|&op| is_repeatable(m, op));
-    let is_uniform = variations.control(m, inner.0) == Control::Uniform;
-    (is_plain && is_uniform && !has_own_lanes && trips::has_unit_step(m, inner) && trips::is_regular(m, inner))
-        .then_some(())?;
-    let groups = ops.iter().filter_map(|&op| Group::alone(m, variations, op));
-    let bytes =
-        groups.filter(|it| it.sum.terms.contains(&(inner.induction_var(m), 1))).map(|it| it.element_bytes).max()?;
-    Some((ROW_BYTES / bytes).min(8))
-        .filter(|&factor| trips::constant_trip_count(m, inner).is_none_or(|it| it >= factor))
 }
 
 /// Loads or stores of one buffer whose indices differ by small constants, and that are not contiguous across lanes.
@@ -85,12 +42,12 @@ pub(in crate::cpu) struct Group {
     /// Each op, with how far its element is from that of the first.
     pub members: SmallVec<[(Op, i64); 4]>,
     pub first: Access,
-    sum: WrappingSum,
+    pub sum: WrappingSum,
     pub element_bytes: i64,
 }
 
 impl Group {
-    fn alone(m: &Module, variations: &Variations, op: Op) -> Option<Group> {
+    pub fn alone(m: &Module, variations: &Variations, op: Op) -> Option<Group> {
         let first = Access::of(m, variations, op).filter(|_| !m.is::<memref::AtomicRmw>(op))?;
         let element_bytes = shapes::element_bytes(m, m.element_type(m.ty(first.buffer)))? as i64;
         let is_contiguous = variations.of(first.index).stride().is_some_and(|stride| stride.abs() <= 1);

@@ -10,7 +10,7 @@ use spirula_ir::prelude::*;
 
 use super::{Group, Widener};
 use crate::analysis::addresses::WrappingSum;
-use crate::analysis::uniformity::Variation;
+use crate::analysis::uniformity::{Variation, extremes};
 
 /// Up to this stride in bytes, loading everything between the lanes' elements beats loading each.
 const MAX_SKIPPED_BYTES: i64 = 16;
@@ -20,24 +20,31 @@ const MIN_ROW_BYTES: i64 = 4;
 /// How a group of accesses is widened.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::cpu) enum Arrangement {
-    /// One access for all lanes, whose elements are so far apart.
-    Span(i64),
+    /// One access for all lanes.
+    Span,
     /// One access for each lane.
     Rows,
 }
 
 impl Group {
-    /// The arrangement for lanes that are `stride` apart; `None` if each member is best taken alone.
-    pub fn arrangement(&self, stride: Option<i64>, is_masked: bool) -> Option<Arrangement> {
+    /// The arrangement for lanes at these offsets; `None` if each member is best taken alone.
+    pub fn arrangement(&self, offsets: Option<&[i64]>, is_masked: bool) -> Option<Arrangement> {
         let (width, is_load) = (self.width(), self.first.value.is_none());
         // A store may write nothing but its own elements.
         (is_load || !is_masked && self.members.len() as i64 == width).then_some(())?;
-        let is_close = |&stride: &i64| match is_load {
-            true => stride.abs() <= width + 1 || stride.abs() * self.element_bytes <= MAX_SKIPPED_BYTES,
-            false => stride.abs() == width,
+        let is_close = |offsets: &&[i64]| {
+            let ([least, most], gaps) = (extremes(offsets), offsets.len() as i64 - 1);
+            match is_load {
+                true => most - least <= gaps * (width + 1).max(MAX_SKIPPED_BYTES / self.element_bytes),
+                false => most - least == gaps * width && (0..=gaps).all(|row| offsets.contains(&(least + row * width))),
+            }
         };
         let has_rows = width > 1 && (width * self.element_bytes) % MIN_ROW_BYTES == 0;
-        stride.filter(is_close).filter(|_| !is_masked).map(Arrangement::Span).or(has_rows.then_some(Arrangement::Rows))
+        offsets
+            .filter(is_close)
+            .filter(|_| !is_masked)
+            .map(|_| Arrangement::Span)
+            .or(has_rows.then_some(Arrangement::Rows))
     }
 }
 
@@ -58,38 +65,38 @@ fn concatenate(b: &mut Builder, mut parts: Values) -> Value {
 
 impl Widener<'_> {
     /// Widens a group that has an arrangement. Loads give their results, in the order of the members.
-    pub(super) fn group(&mut self, b: &mut Builder, group: &Group, stride: Option<i64>) -> Values {
-        match (group.arrangement(stride, self.mask.is_some()), group.first.value) {
-            (Some(Arrangement::Span(stride)), None) => self.load_span(b, group, stride),
-            (Some(Arrangement::Rows), None) => self.load_rows(b, group),
-            (Some(arrangement), Some(_)) => {
-                self.store_group(b, group, arrangement);
+    pub(super) fn group(&mut self, b: &mut Builder, group: &Group, offsets: Option<&[i64]>) -> Values {
+        let arrangement = group.arrangement(offsets, self.mask.is_some());
+        let span = offsets.filter(|_| arrangement == Some(Arrangement::Span));
+        match (arrangement, span, group.first.value) {
+            (None, ..) => group.members.iter().filter_map(|&(op, _)| self.scattered(b, op)).collect(),
+            (_, Some(offsets), None) => self.load_span(b, group, offsets),
+            (_, None, None) => self.load_rows(b, group),
+            (_, _, Some(_)) => {
+                self.store_group(b, group, span);
                 Values::new()
             }
-            (None, _) => group.members.iter().filter_map(|&(op, _)| self.scattered(b, op)).collect(),
         }
     }
 
-    /// The index of the lowest element of all lanes, and each lane's place among them.
-    fn span(&self, b: &mut Builder, group: &Group, stride: i64) -> (Value, impl Fn(i64) -> i64 + use<>) {
-        let last = self.lanes() - 1;
-        let lowest_lane = self.lane(b, group.first.index, if stride < 0 { last } else { 0 });
-        (b.add_const(lowest_lane, group.lowest()), move |lane| if stride < 0 { last - lane } else { lane })
+    /// The index of the lowest element of all lanes.
+    fn span_start(&self, b: &mut Builder, group: &Group, offsets: &[i64]) -> Value {
+        b.add_const(self.first(group.first.index), extremes(offsets)[0] + group.lowest())
     }
 
-    fn load_span(&mut self, b: &mut Builder, group: &Group, stride: i64) -> Values {
-        let (lanes, buffer) = (self.lanes(), self.first(group.first.buffer));
-        let (start, place) = self.span(b, group, stride);
+    fn load_span(&mut self, b: &mut Builder, group: &Group, offsets: &[i64]) -> Values {
+        let ([least, most], buffer) = (extremes(offsets), self.first(group.first.buffer));
+        let (start, total) = (self.span_start(b, group, offsets), most - least + group.width());
         // Nothing past the last element may be read, so what does not fill a vector is loaded with an overlap.
-        let total = (lanes - 1) * stride.abs() + group.width();
-        let (whole, element) = (total / lanes * lanes, b.element_type(b.ty(buffer)));
-        let [head, tail] = [(0, whole), (total - lanes, lanes)].map(|(offset, length)| {
+        let unit = self.lanes().min(1 << total.ilog2());
+        let (whole, element) = (total / unit * unit, b.element_type(b.ty(buffer)));
+        let [head, tail] = [(0, whole), (total - unit, unit)].map(|(offset, length)| {
             let (ty, start) = (b.vector_type(&[length], element), b.add_const(start, offset));
             b.vector_load(ty, buffer, &[start])
         });
         let member = |&(_, distance): &(Op, i64)| {
-            let positions = (0..lanes).map(|lane| place(lane) * stride.abs() + distance - group.lowest());
-            let picks: Ints = positions.map(|at| if at < whole { at } else { whole + at - (total - lanes) }).collect();
+            let positions = offsets.iter().map(|offset| offset - least + distance - group.lowest());
+            let picks: Ints = positions.map(|at| if at < whole { at } else { whole + at - (total - unit) }).collect();
             b.shuffle(head, if whole == total { head } else { tail }, &picks)
         };
         group.members.iter().map(member).collect()
@@ -117,20 +124,22 @@ impl Widener<'_> {
         group.members.iter().map(member).collect()
     }
 
-    fn store_group(&mut self, b: &mut Builder, group: &Group, arrangement: Arrangement) {
+    fn store_group(&mut self, b: &mut Builder, group: &Group, span: Option<&[i64]>) {
         let (lanes, width, buffer) = (self.lanes(), group.width(), self.first(group.first.buffer));
         let mut members = group.members.clone();
         members.sort_by_key(|member| member.1);
         let columns = members.iter().map(|&(store, _)| self.vector(b, b.operand(store, 0))).collect();
         let all = concatenate(b, columns);
         let row = |lane: i64| (0..width).map(move |column| column * lanes + lane);
-        let (starts, picks): (Values, Ints) = match arrangement {
-            Arrangement::Span(stride) => {
-                let (start, place) = self.span(b, group, stride);
-                ([start].into_iter().collect(), (0..lanes).flat_map(|lane| row(place(lane))).collect())
+        let mut order: Ints = (0..lanes).collect();
+        let starts = match span {
+            Some(offsets) => {
+                order.sort_by_key(|&lane| offsets[lane as usize]);
+                Values::from_elem(self.span_start(b, group, offsets), 1)
             }
-            Arrangement::Rows => (self.row_starts(b, group), (0..lanes).flat_map(row).collect()),
+            None => self.row_starts(b, group),
         };
+        let picks: Ints = order.into_iter().flat_map(row).collect();
         let (transposed, length) = (b.shuffle(all, all, &picks), (picks.len() / starts.len()) as i64);
         for (position, start) in (0..).zip(starts) {
             let piece =

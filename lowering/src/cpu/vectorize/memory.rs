@@ -70,9 +70,9 @@ impl Widener<'_> {
     pub(super) fn grouped_access(&mut self, b: &mut Builder, group: &Group) {
         let (index, members) = (group.first.index, group.members.iter());
         let results: Values = members.flat_map(|member| b.results(member.0)).collect();
-        let stride = self.variations.of(index).stride();
+        let offsets = self.variations.offsets(index);
         let (expected, otherwise) = (
-            |this: &mut Self, b: &mut Builder| this.group(b, group, stride),
+            |this: &mut Self, b: &mut Builder| this.group(b, group, offsets.as_deref()),
             |this: &mut Self, b: &mut Builder| this.group(b, group, None),
         );
         let loaded = self.if_likely(b, self.pending_test(index), &b.types_of(&results), expected, otherwise);

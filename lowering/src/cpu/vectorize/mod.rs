@@ -13,6 +13,7 @@ mod interleave;
 mod memory;
 mod mirror;
 mod narrow;
+mod prepare;
 mod serial;
 mod speculation;
 mod strips;
@@ -24,8 +25,8 @@ use spirula_ir::prelude::*;
 
 pub(super) use self::estimate::wide_time;
 use self::groups::Group;
-pub use self::groups::group_accesses;
 use self::memory::Access;
+pub use self::prepare::prepare_lanes;
 use self::serial::Scratch;
 pub use self::strips::widen_loops;
 use self::values::Stepped;

@@ -145,7 +145,8 @@ impl Widener<'_> {
         if lane.scalars.get(value).is_some() {
             return;
         }
-        let scalar = match (self.variations.of(value), self.pending_test(value).and(b.defining_op(value))) {
+        let is_recomputed = self.pending_test(value).is_some() || self.variations.pattern(value).is_some();
+        let scalar = match (self.variations.of(value), b.defining_op(value).filter(|_| is_recomputed)) {
             (Variation::Varying, _) => self.extract(b, lane, self.vectors[&value]),
             (_, Some(guessed)) => {
                 self.copy_for_lane(b, lane, guessed);

@@ -10,7 +10,7 @@ use super::values::{Stepped, any};
 use super::{Widener, copy_with};
 use crate::analysis::addresses::WrappingSum;
 use crate::analysis::ranges::Interval;
-use crate::analysis::uniformity::{Proviso, Variation, has_safe_divisor, is_division, reads_signed};
+use crate::analysis::uniformity::{Proviso, Variation, extremes, has_safe_divisor, is_division, reads_signed};
 
 /// How many `andi`s deep a condition is taken apart.
 const MAX_CONJUNCTION_DEPTH: usize = 6;
@@ -97,7 +97,7 @@ impl Widener<'_> {
             b.result(copy, 0)
         };
         let first = at_lane(b, 0);
-        let second = self.variations.of(result).stride().is_none().then(|| at_lane(b, 1));
+        let second = self.variations.offsets(result).is_none().then(|| at_lane(b, 1));
         let own_test = match self.variations.steps(b, op).map_or(Proviso::None, |(_, proviso)| proviso) {
             Proviso::None => None,
             Proviso::Endpoints { signed } => {
@@ -107,6 +107,22 @@ impl Widener<'_> {
                 let monotonic = self.never_wrap(b, &operands, signed);
                 // An extension that wraps misses its last lane, so it needs just one of the two.
                 if operands.len() == 1 { monotonic } else { all_of(b, [monotonic, Some(agree)]) }
+            }
+            Proviso::Aligned { block, signed } => {
+                let sign = u128::from(signed) << (b.int_width(b.ty(result)).unwrap_or(64) - 1);
+                let tested = b.const_bits(b.ty(result), sign | (block - 1) as u128);
+                let bits = b.andi(firsts[0], tested);
+                Some(b.with_const(CmpIPredicate::Eq, bits, 0))
+            }
+            Proviso::Extremes { signed } => {
+                let uneven = usize::from(self.variations.of(operands[0]).stride() == Some(0));
+                let offsets = self.variations.offsets(operands[uneven]).expect("it has a pattern");
+                let lanes = extremes(&offsets).map(|end| offsets.iter().position(|&it| it == end).unwrap_or(0) as i64);
+                let [least, most] = lanes.map(|lane| self.lane(b, operands[uneven], lane));
+                let in_order = b.cmpi(if signed { CmpIPredicate::Sle } else { CmpIPredicate::Ule }, least, most);
+                let ends = (operands.len() > 1).then(|| lanes.map(|lane| at_lane(b, lane)));
+                let agree = ends.map(|[low, high]| b.cmpi(CmpIPredicate::Eq, low, high));
+                all_of(b, [Some(in_order), agree])
             }
             Proviso::NeverEqual => self.never_equal(b, operands[0], operands[1]),
             Proviso::LowBits { stepping, block, ones } => {

@@ -41,7 +41,7 @@ impl Widener<'_> {
         }
     }
 
-    /// A lane of a stepping value, whose guess must hold. `lane` is an `index`.
+    /// A lane of a value that steps evenly, whose guess must hold. `lane` is an `index`.
     pub(super) fn lane_at(&self, b: &mut Builder, value: Value, lane: Value) -> Value {
         if self.variations.of(value).stride() == Some(0) {
             return self.first(value);
@@ -53,6 +53,9 @@ impl Widener<'_> {
     }
 
     pub(super) fn lane(&self, b: &mut Builder, value: Value, lane: i64) -> Value {
+        if let Some(offsets) = self.variations.pattern(value) {
+            return b.add_const(self.first(value), offsets[lane as usize]);
+        }
         let lane = b.const_index(lane);
         self.lane_at(b, value, lane)
     }
@@ -122,12 +125,13 @@ impl Widener<'_> {
         let resized =
             |b: &mut Builder, scalar| if b.ty(scalar) == lane { scalar } else { b.resize(scalar, lane, false) };
         let first = resized(b, self.first(value));
-        let (first, known) = (self.splat(b, first), self.variations.of(value).stride());
-        if known == Some(0) {
+        let (first, known) = (self.splat(b, first), self.variations.offsets(value));
+        if self.variations.of(value).stride() == Some(0) {
             return first;
         }
         let ty = b.ty(first);
-        let attr = b.dense_attr(ty, (0..self.lanes()).map(|lane| (lane * known.unwrap_or(1)) as u128));
+        let attr =
+            b.dense_attr(ty, (0..self.lanes()).map(|lane| known.as_ref().map_or(lane, |it| it[lane as usize]) as u128));
         let mut distances = arith::Constant::build(b, attr).result(b);
         if known.is_none() {
             let stride = self.stride(b, value);

@@ -1,11 +1,16 @@
 //! How values differ between iterations that run side by side, and how control flow can keep
 //! those iterations together.
 
+mod patterns;
+mod steps;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirula_dialects::arith::{self, CmpIPredicate};
 use spirula_dialects::{gpu, memref, rt, scf};
 use spirula_ir::prelude::*;
+
+pub(crate) use self::patterns::{extremes, stride_of};
 
 /// Larger strides gain nothing from being constants, and their multiples could overflow.
 const MAX_STRIDE: i64 = 1 << 24;
@@ -15,7 +20,7 @@ const MAX_GUESS_DEPTH: u8 = 24;
 /// A value whose lane `k` is its first lane plus `k` strides, modulo its width.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Steps {
-    /// `None` if it is known only at run time.
+    /// `None` if it is known only at run time, or if the value has a [pattern](patterns) in its place.
     pub stride: Option<i64>,
     /// Zero if the value always steps so. Otherwise it usually does, as `x % width` and `x < n` do,
     /// and this is the length of the chain of ops back to values that need no test.
@@ -78,6 +83,15 @@ pub(crate) enum Proviso {
         block: i64,
         ones: bool,
     },
+    /// The first lane of the first operand is a multiple of `block`, and not negative if it is read as signed.
+    Aligned {
+        block: i64,
+        signed: bool,
+    },
+    /// As `Endpoints`, for the least and the greatest lane of a pattern.
+    Extremes {
+        signed: bool,
+    },
     /// The condition of a select is this.
     Selects(bool),
 }
@@ -99,12 +113,13 @@ pub(crate) enum Control {
 pub(crate) struct Variations {
     lanes: i64,
     values: FxHashMap<Value, Variation>,
+    patterns: FxHashMap<Value, Ints>,
 }
 
 impl Variations {
     /// Across `lanes` consecutive iterations of a loop.
     pub fn across_iterations(m: &Module, root: scf::For, lanes: i64) -> Variations {
-        let mut found = Variations { lanes, values: FxHashMap::default() };
+        let mut found = Variations { lanes, values: FxHashMap::default(), patterns: FxHashMap::default() };
         let step = m.constant_int(root.step(m)).filter(|step| (1..=MAX_STRIDE).contains(step));
         found.set(root.induction_var(m), step.map_or(Variation::Varying, Variation::exact));
         root.iter_args(m).iter().for_each(|&carried| found.set_varying(carried));
@@ -115,7 +130,7 @@ impl Variations {
     /// Across the threads of a workgroup that runs `body`: each value is uniform or varying. Stack
     /// buffers belong to the workgroup.
     pub fn across_threads(m: &Module, body: Block) -> Variations {
-        let mut found = Variations { lanes: 1, values: FxHashMap::default() };
+        let mut found = Variations { lanes: 1, values: FxHashMap::default(), patterns: FxHashMap::default() };
         found.visit_block(m, body);
         found
     }
@@ -167,6 +182,7 @@ impl Variations {
     }
 
     fn set(&mut self, value: Value, variation: Variation) {
+        self.patterns.remove(&value);
         if variation == Variation::UNIFORM {
             self.values.remove(&value);
         } else {
@@ -183,6 +199,10 @@ impl Variations {
                 _ => {
                     let variation = self.of_results(m, op);
                     m.results(op).for_each(|result| self.set(result, variation));
+                    let may_be_uneven = variation.is_guess() && variation.stride().is_none();
+                    if let Some((offsets, _)) = may_be_uneven.then(|| self.derive_pattern(m, op)).flatten() {
+                        self.patterns.insert(m.result(op, 0), offsets);
+                    }
                 }
             }
         }
@@ -278,100 +298,11 @@ impl Variations {
             _ => Variation::Varying,
         }
     }
-
-    /// The stride of the result of an op whose operands all step, and what it depends on.
-    pub fn steps(&self, m: &Module, op: Op) -> Option<(Option<i64>, Proviso)> {
-        let operands = m.operands(op);
-        let is_lanewise = m.has(op, Traits::NO_EFFECTS | Traits::ELEMENTWISE) && m.results(op).len() == 1;
-        if !is_lanewise || (is_division(m, op) && !self.is_uniform(operands[1])) {
-            return None;
-        }
-        let strides: SmallVec<[Option<i64>; 3]> = operands.iter().map(|&value| self.of(value).stride()).collect();
-        if strides.iter().all(|&stride| stride == Some(0)) {
-            return Some((Some(0), Proviso::None));
-        }
-        // Narrow integers wrap around too often for their steps to be of use.
-        let is_wide = |value| m.int_width(m.ty(value)).is_some_and(|width| width == 32 || width == 64);
-        if !is_wide(m.result(op, 0)) && !m.is::<arith::CmpI>(op) || !is_wide(*operands.last()?) {
-            return None;
-        }
-        match linear_stride(m, op, &strides) {
-            Some(stride) => Some((stride, Proviso::None)),
-            None => {
-                let strides: Ints = strides.into_iter().collect::<Option<_>>()?;
-                self.guess(m, op, &strides).map(|(stride, proviso)| (Some(stride), proviso))
-            }
-        }
-    }
-
-    fn guess(&self, m: &Module, op: Op, strides: &[i64]) -> Option<(i64, Proviso)> {
-        let stepping = strides.iter().position(|&stride| stride != 0)?;
-        let (stride, is_alone) = (strides[stepping], strides.iter().filter(|&&stride| stride != 0).count() == 1);
-        let span = stride.abs() * (self.lanes - 1);
-        let endpoints = Proviso::Endpoints { signed: reads_signed(m, op) };
-        let second = m.operands(op).get(1).and_then(|&value| m.constant_int(value));
-        match m.kind(op) {
-            arith::CmpI::KIND => match arith::CmpI(op).predicate(m) {
-                CmpIPredicate::Eq | CmpIPredicate::Ne => Some((0, Proviso::NeverEqual)),
-                _ => Some((0, endpoints)),
-            },
-            arith::Select::KIND if strides[1] == strides[2] => Some((stride, Proviso::None)),
-            _ if !is_alone || span > MAX_STRIDE => None,
-            arith::Select::KIND => Some((stride, Proviso::Selects(stepping == 1))),
-            arith::ExtSI::KIND | arith::ExtUI::KIND | arith::IndexCast::KIND | arith::IndexCastUI::KIND => {
-                Some((stride, endpoints))
-            }
-            arith::MinSI::KIND | arith::MinUI::KIND | arith::MaxSI::KIND | arith::MaxUI::KIND => {
-                Some((stride, endpoints))
-            }
-            _ if is_division(m, op) && second.is_some_and(|divisor| (-span..=span).contains(&divisor)) => None,
-            arith::DivSI::KIND | arith::DivUI::KIND => Some((0, endpoints)),
-            arith::RemSI::KIND | arith::RemUI::KIND => Some((stride, endpoints)),
-            arith::ShRSI::KIND | arith::ShRUI::KIND if stepping == 0 => {
-                second.is_none_or(|amount| span >> amount.clamp(0, 63) == 0).then_some((0, endpoints))
-            }
-            arith::AndI::KIND | arith::OrI::KIND | arith::XOrI::KIND => guess_bits(m, op, stepping, stride, span),
-            _ => None,
-        }
-    }
 }
 
-/// The stride of the result of an op that is linear modulo its width, which may be unknown.
-fn linear_stride(m: &Module, op: Op, strides: &[Option<i64>]) -> Option<Option<i64>> {
-    let constant = |index| m.constant_int(m.operand(op, index));
-    let times = |stride: Option<i64>, factor: Option<i64>| stride?.checked_mul(factor?);
-    let width = |value| m.int_width(m.ty(value));
-    Some(match (m.kind(op), strides) {
-        (arith::AddI::KIND, &[left, right]) => left.zip(right).map(|(left, right)| left + right),
-        (arith::SubI::KIND, &[left, right]) => left.zip(right).map(|(left, right)| left - right),
-        (arith::MulI::KIND, &[stride, Some(0)]) => times(stride, constant(1)),
-        (arith::MulI::KIND, &[Some(0), stride]) => times(stride, constant(0)),
-        (arith::ShLI::KIND, &[stride, Some(0)]) => {
-            times(stride, constant(1).filter(|amount| (0..32).contains(amount)).map(|amount| 1 << amount))
-        }
-        (arith::TruncI::KIND | arith::IndexCast::KIND | arith::IndexCastUI::KIND, &[stride])
-            if width(m.result(op, 0)) <= width(m.operand(op, 0)) =>
-        {
-            stride
-        }
-        _ => return None,
-    })
-}
-
-fn guess_bits(m: &Module, op: Op, stepping: usize, stride: i64, span: i64) -> Option<(i64, Proviso)> {
-    let other = m.operand(op, 1 - stepping);
-    let (ones, block) = match m.constant_int(other) {
-        Some(bits) => (bits & 1 == 1, 1 << bits.trailing_ones().max(bits.trailing_zeros()).min(30)),
-        None => {
-            (m.defining_op(other).is_some_and(|op| is_decrement(m, op)), (span as u64 + 1).next_power_of_two() as i64)
-        }
-    };
-    let stride = match (m.kind(op), ones) {
-        (arith::AndI::KIND, false) | (arith::OrI::KIND, true) => 0,
-        (arith::XOrI::KIND, true) => -stride,
-        _ => stride,
-    };
-    (block > span).then_some((stride, Proviso::LowBits { stepping, block, ones }))
+/// Narrow integers wrap around too often for their steps to be of use.
+fn is_wide(m: &Module, value: Value) -> bool {
+    matches!(m.int_width(m.ty(value)), Some(32 | 64))
 }
 
 /// `n - 1` in a bitwise op is most often a run of low ones.
