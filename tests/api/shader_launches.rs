@@ -70,6 +70,8 @@ fn arguments_go_by_the_shaders_own_names() {
     ] {
         assert_eq!(folder.launch(arguments, 1), Ok(vec![11, 13, 15, 17]), "{arguments}");
     }
+    let clash = Folder::with(&compile(&SCALE.replace("factor", "Target")));
+    assert_eq!(clash.launch("--arg Target=1 --arg ramp --arg zeros:u32:4 --arg 0 --arg 1", 1), Ok(vec![1, 2, 3, 4]));
     let one_buffer = "--arg ramp --arg ./ramp --push-constants push --arg factor=3 --spec EXTRA=90";
     assert_eq!(folder.launch(one_buffer, 0), Ok(vec![103, 106, 109, 112]));
     for (arguments, words) in [

@@ -159,6 +159,31 @@ fn a_round_trip_keeps_the_constants_that_size_arrays() {
 }
 
 #[test]
+fn a_round_trip_keeps_the_constants_that_size_clusters_and_matrices() {
+    if !["glslang", "spirv-as", "spirv-val"].into_iter().all(has) {
+        return;
+    }
+    let mut binary = round_trip(&assemble(
+        "OpCapability GroupNonUniformClustered",
+        "OpDecorate %n SpecId 0\n%lanes = OpConstant %uint 3\n%n = OpSpecConstant %uint 1\n%size = OpSpecConstantOp %uint IAdd %n %n",
+        "%result = OpGroupNonUniformIAdd %uint %lanes ClusteredReduce %t %size",
+    ));
+    spirv::specialize(&mut binary, &[(0, "2")]).unwrap();
+    assert_gives(&binary, 1, [6, 6, 6, 6, 22, 22, 22, 22]);
+
+    let constant = "#extension GL_KHR_cooperative_matrix : enable
+        #pragma use_vulkan_memory_model
+        layout(constant_id = 0) const uint N = 1;
+        const uint ROWS = N * 8;";
+    let store = "coopMatStore(coopmat<uint, gl_ScopeSubgroup, ROWS, 16, gl_MatrixUseAccumulator>(1), d, 0, 16, 0);";
+    let mut binary = round_trip(&shader(constant, store));
+    spirv::specialize(&mut binary, &[(0, "4")]).unwrap();
+    assert_valid("the round trip", &binary);
+    let text = spirv::deserialize(&binary, &Default::default()).unwrap().to_string();
+    assert!(text.contains("coopmatrix<32x16xi32, Subgroup, MatrixAcc, rows=@"), "{text}");
+}
+
+#[test]
 fn blocks_of_workgroup_memory_alias() {
     if has("glslang") {
         let blocks = "shared Words { uint words[9]; }; shared Reals { layout(offset = 4) float reals[8]; };";
@@ -184,6 +209,8 @@ fn instructions_that_mlir_lacks_are_read_and_run() {
         let body = format!("%low = OpULessThan %bool %t %five\n%holds = {vote} %bool %low\n{choice}");
         assert_gives(&assemble(&format!("OpCapability {capability}"), "", &body), 1, expected);
     }
+    let sum = "%two = OpIAdd %uint %one %one\n%result = OpGroupIAddNonUniformAMD %uint %lanes InclusiveScan %two";
+    assert_gives(&assemble("OpCapability Groups", "%lanes = OpConstant %uint 3", sum), 1, [2, 4, 6, 8, 10, 12, 14, 16]);
     let ballot = "OpCapability SubgroupBallotKHR";
     assert_gives(&assemble(ballot, "", "%result = OpSubgroupReadInvocationKHR %uint %t %five"), 1, [5; 8]);
     assert_gives(&assemble(ballot, "", "%result = OpSubgroupFirstInvocationKHR %uint %t"), 1, [0; 8]);

@@ -62,7 +62,7 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Inst<'_>>> {
     while let Some(&first) = words.get(offset) {
         let (count, number) = (first as usize >> 16, first & 0xFFFF);
         let Some(opcode) = Opcode::from_u32(number) else {
-            return error(offset, format!("opcode {number} is not in the grammar of this release"));
+            return error(offset, format!("unknown opcode {number}"));
         };
         let Some([_, rest @ ..]) = words.get(offset..offset + count) else {
             return error(offset, format!("Op{opcode:?} claims {count} words, with {} left", words.len() - offset));

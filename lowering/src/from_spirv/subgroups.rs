@@ -36,11 +36,14 @@ fn combination(kind: OpKind) -> Option<Combine> {
         };
     }
     kinds! {
-        GroupNonUniformIAdd | GroupNonUniformFAdd | GroupIAdd | GroupFAdd => Add,
+        GroupNonUniformIAdd | GroupNonUniformFAdd | GroupIAdd | GroupFAdd | AmdGroupIAdd | AmdGroupFAdd => Add,
         GroupNonUniformIMul | GroupNonUniformFMul | KhrGroupIMul | KhrGroupFMul => Mul,
-        GroupNonUniformSMin | GroupSMin => MinSI, GroupNonUniformSMax | GroupSMax => MaxSI,
-        GroupNonUniformUMin | GroupUMin => MinUI, GroupNonUniformUMax | GroupUMax => MaxUI,
-        GroupNonUniformFMin | GroupFMin => MinNumF, GroupNonUniformFMax | GroupFMax => MaxNumF,
+        GroupNonUniformSMin | GroupSMin | AmdGroupSMin => MinSI,
+        GroupNonUniformSMax | GroupSMax | AmdGroupSMax => MaxSI,
+        GroupNonUniformUMin | GroupUMin | AmdGroupUMin => MinUI,
+        GroupNonUniformUMax | GroupUMax | AmdGroupUMax => MaxUI,
+        GroupNonUniformFMin | GroupFMin | AmdGroupFMin => MinNumF,
+        GroupNonUniformFMax | GroupFMax | AmdGroupFMax => MaxNumF,
         GroupNonUniformBitwiseAnd | GroupNonUniformLogicalAnd | GroupNonUniformAll | GroupAll
             | KhrSubgroupAll | KhrGroupBitwiseAnd | KhrGroupLogicalAnd | KhrGroupNonUniformQuadAll => And,
         GroupNonUniformBitwiseOr | GroupNonUniformLogicalOr | GroupNonUniformAny | GroupAny

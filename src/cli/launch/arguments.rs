@@ -178,7 +178,10 @@ impl Signature {
     fn assign_by_name(&self, name: &str, value: &str, given: &mut [Option<Given>]) -> Result<()> {
         let positions =
             |is_it: &dyn Fn(&Slot) -> bool| Vec::from_iter((0..self.slots.len()).filter(|&at| is_it(&self.slots[at])));
-        let named = match &positions(&|slot| slot.names.iter().any(|own| own == name))[..] {
+        // A push constant `D` wins over a buffer whose block is `D`, since that has other names.
+        let rank = |slot: &Slot| slot.names.iter().position(|own| own == name);
+        let best = self.slots.iter().filter_map(rank).min();
+        let named = match &positions(&|slot| best.is_some() && rank(slot) == best)[..] {
             [] => positions(&|slot| slot.is_within(name)),
             &[only] => vec![only],
             [first, second, ..] => {

@@ -1,4 +1,4 @@
-//! Specialization constants that the length of an array, or the size of a workgroup, depends on.
+//! Specialization constants that the size of an array, a cooperative matrix or a workgroup depends on.
 //!
 //! A type cannot use a value, so each of them becomes a symbol, and so does each step that computes one. The type also
 //! records the length that it has by default.
@@ -16,6 +16,7 @@ pub fn behind_sizes(instructions: &[Inst]) -> FxHashSet<u32> {
     for inst in instructions {
         match (inst.opcode, inst.rest) {
             (Opcode::TypeArray, [_, _, length]) => ids.extend([length]),
+            (Opcode::TypeCooperativeMatrixKHR, [_, _, _, rows, columns, _]) => ids.extend([rows, columns]),
             (Opcode::ExecutionModeId, [_, _, operands @ ..]) => ids.extend(operands),
             (Opcode::Decorate, &[id, decoration, operand])
                 if [decoration, operand] == [Decoration::BuiltIn as u32, BuiltIn::WorkgroupSize as u32] =>
@@ -38,8 +39,8 @@ pub fn behind_sizes(instructions: &[Inst]) -> FxHashSet<u32> {
 }
 
 impl<'a> Reader<'a> {
-    /// The length that a constant gives an array by default, and its symbol if that can change.
-    pub(super) fn array_length(&self, inst: &Inst, id: u32) -> Result<(u64, Option<Name>)> {
+    /// The size that a constant gives a type by default, and its symbol if that can change.
+    pub(super) fn size(&self, inst: &Inst, id: u32) -> Result<(u64, Option<Name>)> {
         match (self.constant(inst, id)?, self.defaults.get(&id).and_then(|&default| self.b.scalar_bits(default))) {
             ((ty, Constant::Specialized(name)), Some(bits)) if self.b.is_integer(ty) => Ok((bits as u64, Some(name))),
             _ => Ok((self.integer(inst, id)?, None)),

@@ -10,11 +10,6 @@ const MAX_DEPTH: usize = 40;
 /// How many types one may spell out. Shared members let a short binary describe a vast one.
 const MAX_PARTS: usize = 100_000;
 
-fn as_count(inst: &Inst, count: u64) -> Result<u32> {
-    let count = u32::try_from(count).ok().filter(|&count| count > 0);
-    count.ok_or_else(|| inst.error("has a length of zero, or of more than 32 bits"))
-}
-
 impl Reader<'_> {
     /// Takes the id of a type.
     pub(super) fn ty(&self, inst: &mut Inst) -> Result<Type> {
@@ -38,9 +33,12 @@ impl Reader<'_> {
         (0..inst.rest.len()).map(|_| self.part(inst, size)).collect()
     }
 
-    fn count(&self, inst: &mut Inst) -> Result<u32> {
+    /// Takes the id of a size. Gives its default, and its symbol if it can be specialized.
+    fn count(&self, inst: &mut Inst) -> Result<(u32, Option<Name>)> {
         let id = inst.word()?;
-        as_count(inst, self.integer(inst, id)?)
+        let (count, symbol) = self.size(inst, id)?;
+        let count = u32::try_from(count).ok().filter(|&count| count > 0);
+        Ok((count.ok_or_else(|| inst.error("has a length of zero, or of more than 32 bits"))?, symbol))
     }
 
     pub(super) fn stride(&self, id: u32) -> u32 {
@@ -71,9 +69,9 @@ impl Reader<'_> {
                 }
                 _ => return Err(inst.error("needs a vector of floats")),
             },
-            (Opcode::TypeArray, &[_, length]) => {
-                let (element, (count, length)) = (self.part(&mut inst, &mut size)?, self.array_length(&inst, length)?);
-                let (count, stride) = (as_count(&inst, count)?, self.stride(id));
+            (Opcode::TypeArray, [_, _]) => {
+                let (element, (count, length), stride) =
+                    (self.part(&mut inst, &mut size)?, self.count(&mut inst)?, self.stride(id));
                 self.b.dialect_type(spirv::ArrayType { element, count, length, stride })
             }
             (Opcode::TypeRuntimeArray, [_]) => {
@@ -95,12 +93,20 @@ impl Reader<'_> {
                 self.b.function_type(&inputs, result.as_slice())
             }
             (Opcode::TypeCooperativeMatrixKHR, &[_, scope, _, _, usage]) => {
-                let (element, _, rows, columns) =
+                let (element, _, (rows, of_rows), (columns, of_columns)) =
                     (self.part(&mut inst, &mut size)?, inst.word()?, self.count(&mut inst)?, self.count(&mut inst)?);
                 let scope = spirv::Scope::from_word(self.integer(&inst, scope)? as u32);
                 let usage = spirv::MatrixUse::from_bits(self.integer(&inst, usage)? as u32);
                 let (scope, usage) = scope.zip(usage).ok_or_else(|| inst.error("has an unknown scope or use"))?;
-                self.b.dialect_type(spirv::CooperativeMatrixType { element, rows, columns, scope, usage })
+                let specialized_by = [of_rows, of_columns];
+                self.b.dialect_type(spirv::CooperativeMatrixType {
+                    element,
+                    rows,
+                    columns,
+                    specialized_by,
+                    scope,
+                    usage,
+                })
             }
             (Opcode::TypeInt | Opcode::TypeFloat | Opcode::TypeVector | Opcode::TypeMatrix, _) => {
                 return Err(inst.error("has a width or length that is not supported"));

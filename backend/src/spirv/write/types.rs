@@ -64,12 +64,7 @@ impl Writer<'_> {
             }
             _ if let Some(array) = m.type_as::<ArrayType>(ty) => {
                 stride = array.stride;
-                let element = self.type_id(op, array.element)?;
-                let length = match array.length {
-                    Some(constant) => self.earlier_symbol(op, constant)?,
-                    None => self.word_constant(array.count),
-                };
-                (Opcode::TypeArray, &[element, length])
+                (Opcode::TypeArray, &[self.type_id(op, array.element)?, self.size(op, array.count, array.length)?])
             }
             _ if let Some(array) = m.type_as::<RuntimeArrayType>(ty) => {
                 stride = array.stride;
@@ -78,9 +73,13 @@ impl Writer<'_> {
             _ if let Some(&MatrixType { column, columns }) = m.type_as(ty) => {
                 (Opcode::TypeMatrix, &[self.type_id(op, column)?, columns])
             }
-            _ if let Some(&CooperativeMatrixType { element, rows, columns, scope, usage }) = m.type_as(ty) => {
-                let [scope, rows, columns, usage] =
-                    [scope as u32, rows, columns, usage.bits()].map(|it| self.word_constant(it));
+            _ if let Some(&CooperativeMatrixType { element, rows, columns, specialized_by, scope, usage }) =
+                m.type_as(ty) =>
+            {
+                let scope = self.word_constant(scope as u32);
+                let (rows, columns) =
+                    (self.size(op, rows, specialized_by[0])?, self.size(op, columns, specialized_by[1])?);
+                let usage = self.word_constant(usage.bits());
                 (Opcode::TypeCooperativeMatrixKHR, &[self.type_id(op, element)?, scope, rows, columns, usage])
             }
             _ => match m.type_as::<StructType>(ty).filter(|structure| !structure.is_reference) {
@@ -89,6 +88,14 @@ impl Writer<'_> {
             },
         };
         Ok(self.declare(opcode, None, stride, operands))
+    }
+
+    /// The id of a size: a specialization constant, or else a number.
+    fn size(&mut self, op: Op, number: u32, constant: Option<Name>) -> Result<u32> {
+        match constant {
+            Some(constant) => self.earlier_symbol(op, constant),
+            None => Ok(self.word_constant(number)),
+        }
     }
 
     /// Structs are told apart by their decorations, so no two share an id.

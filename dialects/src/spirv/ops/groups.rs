@@ -18,6 +18,11 @@ instructions! {
     { GroupIAdd = "spirv.GroupIAdd", GroupSMin = "spirv.GroupSMin", GroupSMax = "spirv.GroupSMax",
       GroupUMin = "spirv.GroupUMin", GroupUMax = "spirv.GroupUMax",
       KhrGroupIMul = "spirv.KHR.GroupIMul" Core(GroupIMulKHR),
+      AmdGroupIAdd = "spirv.AMD.GroupIAdd" Core(GroupIAddNonUniformAMD),
+      AmdGroupSMin = "spirv.AMD.GroupSMin" Core(GroupSMinNonUniformAMD),
+      AmdGroupSMax = "spirv.AMD.GroupSMax" Core(GroupSMaxNonUniformAMD),
+      AmdGroupUMin = "spirv.AMD.GroupUMin" Core(GroupUMinNonUniformAMD),
+      AmdGroupUMax = "spirv.AMD.GroupUMax" Core(GroupUMaxNonUniformAMD),
       KhrGroupBitwiseAnd = "spirv.KHR.GroupBitwiseAnd" Core(GroupBitwiseAndKHR),
       KhrGroupBitwiseOr = "spirv.KHR.GroupBitwiseOr" Core(GroupBitwiseOrKHR),
       KhrGroupBitwiseXor = "spirv.KHR.GroupBitwiseXor" Core(GroupBitwiseXorKHR) }
@@ -55,7 +60,10 @@ instructions! {
     [(x: REALS) => (result: REALS) attrs(execution_scope: ScopeAttr, group_operation: OperationAttr)]
     { traits: SAME_TYPE | CONVERGENT, syntax: UNIFORM, verify: verify_scope }
     { GroupFAdd = "spirv.GroupFAdd", GroupFMin = "spirv.GroupFMin", GroupFMax = "spirv.GroupFMax",
-      KhrGroupFMul = "spirv.KHR.GroupFMul" Core(GroupFMulKHR) }
+      KhrGroupFMul = "spirv.KHR.GroupFMul" Core(GroupFMulKHR),
+      AmdGroupFAdd = "spirv.AMD.GroupFAdd" Core(GroupFAddNonUniformAMD),
+      AmdGroupFMin = "spirv.AMD.GroupFMin" Core(GroupFMinNonUniformAMD),
+      AmdGroupFMax = "spirv.AMD.GroupFMax" Core(GroupFMaxNonUniformAMD) }
 
     /// The value of the invocation with a local id.
     [(value: VALUE, localid: INTS) => (result: VALUE) attrs(execution_scope: ScopeAttr)]
@@ -201,7 +209,8 @@ fn verify_lane_broadcast(m: &Module, op: Op) -> Result<()> {
 }
 
 fn verify_cluster_size(m: &Module, op: Op, size: Option<Value>) -> Result<()> {
-    if let Some(size) = size {
+    let is_specialized = |&size: &Value| is_constant(m, size) && m.defined_by::<Constant>(size).is_none();
+    if let Some(size) = size.filter(|size| !is_specialized(size)) {
         let size =
             literal(m, size).ok_or_else(|| m.op_error(op, "cluster size operand must come from a constant op"))?;
         ensure!(m, op, size.count_ones() == 1, "cluster size operand must be a power of two");

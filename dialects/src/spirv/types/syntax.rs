@@ -36,7 +36,7 @@ fn stride_and_length(p: &mut Parser) -> Result<(u32, Option<Name>)> {
         }
         has_more = p.eat(",");
     }
-    let length = has_more.then(|| p.expect("length").and_then(|()| p.expect("=")).and_then(|()| p.symbol()));
+    let length = has_more.then(|| named_symbol(p, "length"));
     Ok((stride, length.transpose()?))
 }
 
@@ -52,11 +52,22 @@ fn print_strided(p: &mut Printer, element: Type, stride: u32, length: Option<Nam
     if stride != 0 {
         write!(p, ", stride={stride}");
     }
-    if let Some(length) = length {
-        p.write(", length=");
-        p.symbol(length);
-    }
+    print_named_symbol(p, "length", length);
     p.write(">");
+}
+
+/// Reads `key=@symbol`.
+fn named_symbol(p: &mut Parser, key: &'static str) -> Result<Name> {
+    p.expect(key)?;
+    p.expect("=")?;
+    p.symbol()
+}
+
+fn print_named_symbol(p: &mut Printer, key: &str, symbol: Option<Name>) {
+    if let Some(symbol) = symbol {
+        write!(p, ", {key}=");
+        p.symbol(symbol);
+    }
 }
 
 fn after_comma<T>(p: &mut Parser, read: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
@@ -127,6 +138,8 @@ impl DialectType for MatrixType {
     }
 }
 
+const AXES: [&str; 2] = ["rows", "columns"];
+
 impl DialectType for CooperativeMatrixType {
     const NAME: &'static str = "spirv.coopmatrix";
 
@@ -134,14 +147,21 @@ impl DialectType for CooperativeMatrixType {
         p.within("<", ">", |p| {
             let (rows, columns, element, scope) = (count(p)?, count(p)?, element(p)?, after_comma(p, Scope::parse)?);
             let usage = MatrixUse::ALL[after_comma(p, |p| MatrixUse::DEF.parse_keywords(p))? as usize];
-            Ok(CooperativeMatrixType { element, rows, columns, scope, usage })
+            let mut specialized_by = [None; 2];
+            while p.eat(",") {
+                let axis = usize::from(p.peek_keyword() == Some(AXES[1]));
+                specialized_by[axis] = Some(named_symbol(p, AXES[axis])?);
+            }
+            Ok(CooperativeMatrixType { element, rows, columns, specialized_by, scope, usage })
         })
     }
 
     fn print(&self, p: &mut Printer) {
         write!(p, "<{}x{}x", self.rows, self.columns);
         p.ty(self.element);
-        write!(p, ", {}, {}>", self.scope.name(), self.usage.keyword());
+        write!(p, ", {}, {}", self.scope.name(), self.usage.keyword());
+        AXES.into_iter().zip(self.specialized_by).for_each(|(axis, constant)| print_named_symbol(p, axis, constant));
+        p.write(">");
     }
 }
 

@@ -12,7 +12,7 @@ use super::addresses::Address;
 use super::allocation::{Contents, Owner};
 use super::datum::{Lanes, Scalar};
 use super::machine::Machine;
-use super::races::{Access, Attempt};
+use super::races::{AccessKind, Attempt};
 use super::steps::{Decoder, Handler, Step, step};
 use super::views::View;
 
@@ -40,7 +40,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
         },
         memref::GenericAtomicRmw::KIND => |machine, op| {
             let (view, position) = machine.element(op, 0)?;
-            let old = machine.initialized(op, &view, position, Access::Atomic)?;
+            let old = machine.initialized(op, &view, position, AccessKind::Atomic)?;
             machine.set(machine.m.result(op, 0), old);
             machine.enter(op, machine.m.region(op, 0), [old.into()])
         },
@@ -49,7 +49,7 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
             let (view, position) = machine.element(op, 0)?;
             let new = machine.get(machine.m.operand(end, 0)).scalar();
             machine.leave(end, &[]);
-            machine.write(op, &view, position, Access::Atomic, Some(new))
+            machine.write(op, &view, position, AccessKind::Atomic, Some(new))
         },
         _ => return None,
     })
@@ -73,7 +73,7 @@ impl Machine<'_> {
         op: Op,
         view: &View,
         position: i64,
-        (access, written): (Access, Option<Scalar>),
+        (access, written): (AccessKind, Option<Scalar>),
         touch: impl FnOnce(&mut Contents, Range<usize>, Range<usize>) -> T,
     ) -> Result<T> {
         let bytes = view.bytes_of(position).ok_or_else(|| self.outside_allocation(op, view, position))?;
@@ -100,7 +100,7 @@ impl Machine<'_> {
 
     /// The scalar at `position`; `None` if it is uninitialized.
     #[inline(always)]
-    pub(super) fn read(&self, op: Op, view: &View, position: i64, access: Access) -> Result<Option<Scalar>> {
+    pub(super) fn read(&self, op: Op, view: &View, position: i64, access: AccessKind) -> Result<Option<Scalar>> {
         let scalar =
             self.access(op, view, position, (access, None), |contents, bytes, units| contents.read(bytes, units))?;
         Ok(scalar.map(|it| if it.poison.is_some() { it } else { Scalar::new(it.bits & view.element.mask) }))
@@ -112,7 +112,7 @@ impl Machine<'_> {
         op: Op,
         view: &View,
         position: i64,
-        access: Access,
+        access: AccessKind,
         scalar: Option<Scalar>,
     ) -> Result<()> {
         let scalar = match scalar {
@@ -126,7 +126,7 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    fn initialized(&self, op: Op, view: &View, position: i64, access: Access) -> Result<Scalar> {
+    fn initialized(&self, op: Op, view: &View, position: i64, access: AccessKind) -> Result<Scalar> {
         self.read(op, view, position, access)?.map_or_else(|| self.uninitialized(op, view, position), Ok)
     }
 
@@ -143,19 +143,19 @@ impl Machine<'_> {
     /// The scalar at `position`, which must be initialized.
     #[inline(always)]
     pub(super) fn load(&self, op: Op, view: &View, position: i64) -> Result<Scalar> {
-        self.initialized(op, view, position, Access::Read)
+        self.initialized(op, view, position, AccessKind::Read)
     }
 
     /// A lane of a vector. It is poison if it is uninitialized, as programs often load more lanes than they use.
     pub(super) fn load_lane(&mut self, op: Op, view: &View, position: i64) -> Result<Scalar> {
         Ok(self
-            .read(op, view, position, Access::Read)?
+            .read(op, view, position, AccessKind::Read)?
             .unwrap_or_else(|| self.poison(op, "this read of uninitialized memory")))
     }
 
     #[inline(always)]
     pub(super) fn store(&self, op: Op, view: &View, position: i64, scalar: Scalar) -> Result<()> {
-        self.write(op, view, position, Access::Write, Some(scalar))
+        self.write(op, view, position, AccessKind::Write, Some(scalar))
     }
 }
 
@@ -166,7 +166,7 @@ pub(super) fn load_step(machine: &Machine, op: Op, address: Address) -> Step {
         let result = machine.slot(result);
         return step(move |machine| {
             let (view, position) = address.locate(machine)?;
-            let scalar = machine.read(op, view, position, Access::Read)?;
+            let scalar = machine.read(op, view, position, AccessKind::Read)?;
             let scalar = scalar.unwrap_or_else(|| machine.poison(op, "this read of uninitialized memory"));
             machine.thread.set_scalar(result, scalar);
             Ok(())
@@ -214,12 +214,12 @@ pub(super) fn update_step(
     Ok(step(move |machine| {
         let (view, position) = address.locate(machine).map(|(view, position)| (view.clone(), position))?;
         let given = machine.get(value).scalar();
-        let (old, new) = match (machine.read(op, &view, position, Access::Atomic)?, &evaluator) {
+        let (old, new) = match (machine.read(op, &view, position, AccessKind::Atomic)?, &evaluator) {
             (Some(old), Some(evaluator)) => (old, machine.evaluate(op, evaluator, &[old, given])?),
             (None, Some(_)) => (machine.uninitialized(op, &view, position)?, given),
             (old, None) => (old.unwrap_or_else(|| machine.poison(op, "this read of uninitialized memory")), given),
         };
-        machine.write(op, &view, position, Access::Atomic, Some(new))?;
+        machine.write(op, &view, position, AccessKind::Atomic, Some(new))?;
         machine.finish(op, old)
     }))
 }
@@ -227,9 +227,9 @@ pub(super) fn update_step(
 /// The first two operands of `op` are the expected scalar and the new one.
 pub(super) fn compare_exchange(machine: &mut Machine, op: Op, view: &View, position: i64) -> Result<()> {
     let m = machine.m;
-    let old = machine.initialized(op, view, position, Access::Atomic)?;
+    let old = machine.initialized(op, view, position, AccessKind::Atomic)?;
     if machine.defined(op, old, "a branch")? == machine.decision(op, m.operand(op, 0))? {
-        machine.write(op, view, position, Access::Atomic, Some(machine.get(m.operand(op, 1)).scalar()))?;
+        machine.write(op, view, position, AccessKind::Atomic, Some(machine.get(m.operand(op, 1)).scalar()))?;
     }
     machine.finish(op, old)
 }

@@ -12,7 +12,7 @@ use spirula_ir::prelude::*;
 
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
-use super::races::Access;
+use super::races::AccessKind;
 use super::steps::Handler;
 use super::views::View;
 use crate::data::{HostValue, Kind, RawMemRef};
@@ -105,12 +105,12 @@ impl Machine<'_> {
     pub(super) fn hand_over(&self, op: Op, view: &View, writes: bool, is_flat: bool) -> Result<()> {
         for position in view.positions() {
             if writes {
-                self.access(op, view, position, (Access::Write, None), |contents, _, units| {
+                self.access(op, view, position, (AccessKind::Write, None), |contents, _, units| {
                     contents.assume_written(units)
                 })?;
             } else if is_flat || view.element.scalars > 1 {
                 // Not all of it need be elements.
-                self.read(op, view, position, Access::Read)?;
+                self.read(op, view, position, AccessKind::Read)?;
             } else {
                 self.defined(op, self.load(op, view, position)?, "a function of the host")?;
             }

@@ -15,7 +15,7 @@ use super::datum::{Data, Datum, Poison, Scalar};
 use super::findings::Findings;
 use super::kernels::Grid;
 use super::races::Time;
-use super::steps::Stretch;
+use super::steps::BasicBlock;
 use super::thread::{Slot, Thread};
 use super::views::View;
 use crate::runtime::host::{Environment, HostFunction};
@@ -52,8 +52,8 @@ pub(super) struct Machine<'a> {
     pub binaries: Option<Rc<Launcher>>,
     /// The error that ended one of those, and the run with it.
     pub binary_error: Option<Error>,
-    /// The stretch that starts at each op, once it has been reached.
-    pub stretches: SideTable<Op, Option<Rc<Stretch>>>,
+    /// The basic block that starts at each op, once it has been reached.
+    pub basic_blocks: SideTable<Op, Option<Rc<BasicBlock>>>,
     /// The cycles of the regions in which threads must count their trips, as they may have to meet.
     pub cycles: FxHashMap<Region, Cycles>,
     /// Each op's position in its function. A thread goes back to an earlier one only for another trip of a loop.
@@ -99,7 +99,7 @@ impl<'a> Machine<'a> {
             symbols: SymbolTables::new(),
             binaries: None,
             binary_error: None,
-            stretches: SideTable::new(),
+            basic_blocks: SideTable::new(),
             cycles: FxHashMap::default(),
             order: SideTable::new(),
             slots: SideTable::with_default(UNASSIGNED),

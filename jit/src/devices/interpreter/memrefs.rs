@@ -11,7 +11,7 @@ use super::accesses::lane_offsets;
 use super::allocation::{Allocation, Owner};
 use super::datum::{Datum, Scalar};
 use super::machine::Machine;
-use super::races::Access;
+use super::races::AccessKind;
 use super::steps::Handler;
 use super::views::{Element, View};
 use crate::data::{row_major, span};
@@ -128,11 +128,11 @@ impl Machine<'_> {
     /// Copies scalars as they are, uninitialized ones too. The two may overlap.
     pub(super) fn move_scalars(&mut self, op: Op, source: &View, target: &View) -> Result<()> {
         let mut scalars =
-            source.positions().map(|at| self.poll(op).and_then(|()| self.read(op, source, at, Access::Read)));
+            source.positions().map(|at| self.poll(op).and_then(|()| self.read(op, source, at, AccessKind::Read)));
         let overlaps = Rc::ptr_eq(&source.allocation, &target.allocation);
         let read_first: Vec<_> = scalars.by_ref().take(if overlaps { source.length() as usize } else { 0 }).collect();
         let mut moves = target.positions().zip(read_first.into_iter().chain(scalars));
-        moves.try_for_each(|(at, scalar)| self.write(op, target, at, Access::Write, scalar?))
+        moves.try_for_each(|(at, scalar)| self.write(op, target, at, AccessKind::Write, scalar?))
     }
 }
 

@@ -31,13 +31,13 @@ pub(super) fn thread_at(time: Time) -> u32 {
 const PAGE: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Access {
+pub(super) enum AccessKind {
     Read,
     Write,
     Atomic,
 }
 
-impl Access {
+impl AccessKind {
     fn verb(self) -> &'static str {
         match self {
             Self::Read => "reads",
@@ -50,7 +50,7 @@ impl Access {
 /// An access that a thread is about to make.
 pub(super) struct Attempt {
     pub op: Op,
-    pub access: Access,
+    pub access: AccessKind,
     pub bytes: Range<usize>,
     pub units: Range<usize>,
     /// What it writes, if that is known.
@@ -82,12 +82,12 @@ pub(super) struct History {
 
 impl Records {
     #[inline]
-    fn get(&self, access: Access, unit: usize) -> Option<Record> {
+    fn get(&self, access: AccessKind, unit: usize) -> Option<Record> {
         self.0[access as usize].get(unit / PAGE)?.as_ref()?[unit % PAGE]
     }
 
     #[inline]
-    fn set(&mut self, access: Access, unit: usize, record: Record) {
+    fn set(&mut self, access: AccessKind, unit: usize, record: Record) {
         match self.0[access as usize].get_mut(unit / PAGE) {
             Some(Some(page)) => page[unit % PAGE] = Some(record),
             _ => self.add_page(access, unit / PAGE)[unit % PAGE] = Some(record),
@@ -95,7 +95,7 @@ impl Records {
     }
 
     #[cold]
-    fn add_page(&mut self, access: Access, number: usize) -> &mut Page {
+    fn add_page(&mut self, access: AccessKind, number: usize) -> &mut Page {
         let pages = &mut self.0[access as usize];
         pages.resize(pages.len().max(number + 1), None);
         pages[number].insert(Box::new([None; PAGE]))
@@ -146,7 +146,7 @@ impl Machine<'_> {
                 contents.history.second.set(attempt.access, unit, record);
             }
         }
-        if let Some(grid) = self.grid.as_ref().filter(|_| attempt.access == Access::Atomic) {
+        if let Some(grid) = self.grid.as_ref().filter(|_| attempt.access == AccessKind::Atomic) {
             let (ordering, thread) = (&mut grid.ordering.borrow_mut(), self.thread.number);
             if grid.atomics_order && attempt.written.is_some() {
                 ordering.release(thread, false, self.tick());
@@ -163,11 +163,11 @@ impl Machine<'_> {
     #[inline(always)]
     fn check_all(&self, attempt: &Attempt, contents: &Contents, records: &Records, unit: usize) -> Result<bool> {
         let mut has_unordered = false;
-        for other in [Access::Read, Access::Write, Access::Atomic] {
+        for other in [AccessKind::Read, AccessKind::Write, AccessKind::Atomic] {
             let Some(earlier) = records.get(other, unit) else { continue };
             let Some(reason) = self.unordered(earlier.time) else { continue };
             has_unordered |= other == attempt.access;
-            if other != attempt.access || other == Access::Write {
+            if other != attempt.access || other == AccessKind::Write {
                 self.race(attempt, contents, (earlier, other), reason)?;
             }
         }
@@ -176,16 +176,23 @@ impl Machine<'_> {
 
     /// Lists two unordered accesses, unless they are harmless.
     #[cold]
-    fn race(&self, attempt: &Attempt, contents: &Contents, earlier: (Record, Access), reason: Unordered) -> Result<()> {
+    fn race(
+        &self,
+        attempt: &Attempt,
+        contents: &Contents,
+        earlier: (Record, AccessKind),
+        reason: Unordered,
+    ) -> Result<()> {
         let (&Attempt { op, access, written, .. }, (Record { op: other_op, time }, other)) = (attempt, earlier);
         // A loop around a compare-and-exchange starts from a plain read, and does not mind if that is stale.
         let has = |kind| access == kind || other == kind;
-        if has(Access::Read) && has(Access::Atomic) && self.m.may_contain(rt::CompareExchange::KIND) {
+        if has(AccessKind::Read) && has(AccessKind::Atomic) && self.m.may_contain(rt::CompareExchange::KIND) {
             return Ok(());
         }
         let defined_bits = |scalar: Option<Scalar>| scalar.filter(|it| it.poison.is_none()).map(|it| it.bits);
         let stored = || defined_bits(contents.read(attempt.bytes.clone(), attempt.units.clone()));
-        let is_same_value = other == Access::Write && defined_bits(written).is_some_and(|bits| stored() == Some(bits));
+        let is_same_value =
+            other == AccessKind::Write && defined_bits(written).is_some_and(|bits| stored() == Some(bits));
         let remark = if is_same_value { ", both with the same value" } else { "" };
         let message = |this: &str, that: &str| {
             format!("data race: {this} {} an element that {that} {}{remark}", access.verb(), other.verb())

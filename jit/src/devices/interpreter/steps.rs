@@ -34,7 +34,7 @@ pub(super) fn step(run: impl Fn(&mut Machine) -> Result<()> + 'static) -> Step {
 }
 
 /// The steps of consecutive ops, of which only the last may send the thread elsewhere.
-pub(super) struct Stretch {
+pub(super) struct BasicBlock {
     steps: Box<[Step]>,
     /// The op that is [`following`] the last.
     next: Op,
@@ -58,9 +58,9 @@ impl Machine<'_> {
     pub(super) fn run(&mut self) -> Result<()> {
         while self.thread.state == State::Running {
             let first = self.thread.next;
-            let stretch = self.stretches[first].clone().unwrap_or_else(|| self.decode_stretch(first));
-            self.thread.next = stretch.next;
-            for step in &stretch.steps {
+            let block = self.basic_blocks[first].clone().unwrap_or_else(|| self.decode_basic_block(first));
+            self.thread.next = block.next;
+            for step in &block.steps {
                 step(self)?;
             }
         }
@@ -68,7 +68,7 @@ impl Machine<'_> {
     }
 
     #[cold]
-    fn decode_stretch(&mut self, first: Op) -> Rc<Stretch> {
+    fn decode_basic_block(&mut self, first: Op) -> Rc<BasicBlock> {
         let (m, mut steps, mut op) = (self.m, Vec::new(), first);
         let next = loop {
             if m.has_used_results(op) || !m.has(op, Traits::CONSTANT) {
@@ -80,7 +80,7 @@ impl Machine<'_> {
                 _ => break following(m, op),
             }
         };
-        self.stretches[first].insert(Rc::new(Stretch { steps: steps.into(), next })).clone()
+        self.basic_blocks[first].insert(Rc::new(BasicBlock { steps: steps.into(), next })).clone()
     }
 
     fn decode(&mut self, op: Op) -> Result<Step> {

@@ -36,10 +36,16 @@ pub(super) fn handler(kind: OpKind) -> Option<Handler> {
 }
 
 /// The position of each lane that takes part.
-type Places = SmallVec<[Option<i64>; 16]>;
+type LanePositions = SmallVec<[Option<i64>; 16]>;
 
 impl Machine<'_> {
-    fn load_lanes(&mut self, op: Op, view: &View, places: &Places, absent: impl Fn(usize) -> Scalar) -> Result<()> {
+    fn load_lanes(
+        &mut self,
+        op: Op,
+        view: &View,
+        places: &LanePositions,
+        absent: impl Fn(usize) -> Scalar,
+    ) -> Result<()> {
         let mut lanes = Lanes::new();
         for (lane, &place) in places.iter().enumerate() {
             lanes.push(place.map_or_else(|| Ok(absent(lane)), |position| self.load_lane(op, view, position))?);
@@ -48,26 +54,26 @@ impl Machine<'_> {
     }
 
     /// Stores to a memref, or gives `op` the changed tensor as its result.
-    fn store_into(&mut self, op: Op, base: Value, places: &Places, value: Value) -> Result<()> {
+    fn store_into(&mut self, op: Op, base: Value, places: &LanePositions, value: Value) -> Result<()> {
         let view = self.destination(op, base)?;
         self.store_lanes(op, &view, places, value)?;
         self.set_all(self.m.results(op), [Datum::MemRef(view)]);
         Ok(())
     }
 
-    fn store_lanes(&self, op: Op, view: &View, places: &Places, value: Value) -> Result<()> {
+    fn store_lanes(&self, op: Op, view: &View, places: &LanePositions, value: Value) -> Result<()> {
         let mut lanes = places.iter().zip(self.get(value).lanes());
         lanes.try_for_each(|(place, &lane)| place.map_or(Ok(()), |position| self.store(op, view, position, lane)))
     }
 }
 
 /// Where the lanes of `value` lie if they fill a box of elements that starts at the position `first`.
-fn box_places(m: &Module, base: Value, view: &View, first: i64, value: Value) -> Places {
+fn box_places(m: &Module, base: Value, view: &View, first: i64, value: Value) -> LanePositions {
     if m.as_vector(m.element_type(m.ty(base))).is_some() {
         return lane_offsets(m, m.ty(value)).into_iter().map(|offset| Some(first.wrapping_add(offset))).collect();
     }
     let strides = view.strides.iter().rev().copied().chain(std::iter::repeat(1));
-    let mut places = Places::from_elem(Some(first), 1);
+    let mut places = LanePositions::from_elem(Some(first), 1);
     // From the innermost dimension out, each repeats the box so far.
     for (&size, stride) in shape_of(m, value).iter().rev().zip(strides) {
         for earlier in 0..places.len() * (size as usize - 1) {
@@ -78,7 +84,7 @@ fn box_places(m: &Module, base: Value, view: &View, first: i64, value: Value) ->
 }
 
 /// The memref that is operand `at` of a plain load or store, and the places of the lanes of `value`.
-fn box_of(machine: &Machine, op: Op, at: usize, value: Value) -> Result<(Rc<View>, Places)> {
+fn box_of(machine: &Machine, op: Op, at: usize, value: Value) -> Result<(Rc<View>, LanePositions)> {
     let (view, first) = machine.first_element(op, at)?;
     let places = box_places(machine.m, machine.m.operand(op, at), &view, first, value);
     Ok((view, places))
@@ -124,7 +130,7 @@ struct Transfer {
 
 impl Transfer {
     /// The memref, the place of each lane, and for each whether the masks let it through.
-    fn places(&self, machine: &Machine, op: Op) -> Result<(Rc<View>, Places, Vec<bool>)> {
+    fn places(&self, machine: &Machine, op: Op) -> Result<(Rc<View>, LanePositions, Vec<bool>)> {
         let m = machine.m;
         let (view, start) = (machine.view(op, self.base)?, machine.indices(op, &self.indices)?);
         let (shape, within) = (shape_of(m, self.vector), lane_offsets(m, m.element_type(m.ty(self.base))));
@@ -135,7 +141,7 @@ impl Transfer {
         moving.sort_unstable();
         let mask_shape: Ints = moving.iter().map(|&(_, own)| shape[own]).collect();
 
-        let (mut places, mut active) = (Places::new(), Vec::new());
+        let (mut places, mut active) = (LanePositions::new(), Vec::new());
         for point in positions(&shape[..self.map.results.len()]) {
             let mut indices = start.clone();
             moving.iter().for_each(|&(dim, own)| indices[dim] = indices[dim].wrapping_add(point[own]));
