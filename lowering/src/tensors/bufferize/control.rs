@@ -10,11 +10,11 @@ use spirula_ir::prelude::*;
 
 use super::buffers::{buffer_type, buffer_types};
 use super::liveness::{Mention, Scope};
-use super::{Bufferizer, Place, Storage};
+use super::{Bufferizer, Residence, Storage};
 use crate::tensors::generic::is_elementwise_map;
 
 /// For each value that an op carries, the place where it is updated, if it stays in one.
-type Fixed = Vec<Option<Place>>;
+type Fixed = Vec<Option<Residence>>;
 
 /// The tensor of the same shape that `value` is an update of.
 fn predecessor(m: &Module, value: Value) -> Option<Value> {
@@ -165,7 +165,7 @@ impl Bufferizer {
 
     /// Lets a block write the fixed places, in which it finds `tensors`. Gives them as it sees them.
     fn lend(&mut self, block: Block, fixed: &Fixed, tensors: impl IntoIterator<Item = Value>) -> Fixed {
-        let lend = |place: &Option<Place>| Some(self.new_place(place.as_ref()?.buffer, Some(block), false));
+        let lend = |place: &Option<Residence>| Some(self.new_place(place.as_ref()?.buffer, Some(block), false));
         let lent: Fixed = fixed.iter().map(lend).collect();
         tensors.into_iter().zip(lent.iter().flatten()).for_each(|(tensor, place)| self.bind(tensor, place.clone()));
         lent

@@ -93,7 +93,7 @@ struct Storage {
 
 /// Where a tensor lies.
 #[derive(Clone)]
-struct Place {
+struct Residence {
     buffer: Value,
     storage: StorageId,
     /// The tensor of which this is only a slice, and that slice.
@@ -102,7 +102,7 @@ struct Place {
 
 #[derive(Default)]
 struct Bufferizer {
-    places: FxHashMap<Value, Place>,
+    places: FxHashMap<Value, Residence>,
     storages: Vec<Storage>,
     callees: Callees,
     /// The global for each constant, by its symbol table.
@@ -111,7 +111,7 @@ struct Bufferizer {
 }
 
 impl Bufferizer {
-    fn place(&self, tensor: Value) -> &Place {
+    fn place(&self, tensor: Value) -> &Residence {
         &self.places[&tensor]
     }
 
@@ -124,12 +124,12 @@ impl Bufferizer {
     }
 
     /// A new storage, all of which `buffer` shows.
-    fn new_place(&mut self, buffer: Value, home: Option<Block>, is_owned: bool) -> Place {
+    fn new_place(&mut self, buffer: Value, home: Option<Block>, is_owned: bool) -> Residence {
         self.storages.push(Storage { home, owned: is_owned.then_some(buffer), tensors: Vec::new() });
-        Place { buffer, storage: self.storages.len() - 1, part_of: None }
+        Residence { buffer, storage: self.storages.len() - 1, part_of: None }
     }
 
-    fn bind(&mut self, tensor: Value, place: Place) {
+    fn bind(&mut self, tensor: Value, place: Residence) {
         self.storages[place.storage].tensors.push(tensor);
         self.places.insert(tensor, place);
     }
@@ -147,11 +147,11 @@ impl Bufferizer {
 
     /// Puts a tensor in another view of the memory of `source`.
     fn bind_view(&mut self, tensor: Value, buffer: Value, source: Value) {
-        self.bind(tensor, Place { buffer, ..self.place(source).clone() });
+        self.bind(tensor, Residence { buffer, ..self.place(source).clone() });
     }
 
     /// A new buffer of the shape of `tensor`, with its elements if they are `needed`.
-    fn fresh_place(&mut self, b: &mut Builder, scope: &Scope, tensor: Value, needed: bool) -> Place {
+    fn fresh_place(&mut self, b: &mut Builder, scope: &Scope, tensor: Value, needed: bool) -> Residence {
         let buffer = self.buffer(tensor);
         let fresh = if needed { duplicate(b, buffer) } else { allocate_like(b, buffer) };
         self.new_place(fresh, Some(scope.block), true)
@@ -159,7 +159,7 @@ impl Bufferizer {
 
     /// Where the current op may update `tensor`, which is its operand at `position` and which it
     /// uses in no other way.
-    fn updatable(&mut self, b: &mut Builder, scope: &Scope, tensor: Value, op: Op, position: usize) -> Place {
+    fn updatable(&mut self, b: &mut Builder, scope: &Scope, tensor: Value, op: Op, position: usize) -> Residence {
         if self.can_overwrite(b, scope, tensor, |_, at| at.is(op, position)) {
             return self.place(tensor).clone();
         }
@@ -175,7 +175,7 @@ impl Bufferizer {
         tensor: Value,
         harmless: impl Fn(Mention) -> bool,
     ) -> Value {
-        let Place { buffer, storage, ref part_of } = *self.place(tensor);
+        let Residence { buffer, storage, ref part_of } = *self.place(tensor);
         let is_whole = part_of.is_none() && self.storages[storage].owned.is_some();
         if is_whole && self.can_overwrite(b, scope, tensor, |_, at| harmless(at)) {
             self.storages[storage].owned = None;

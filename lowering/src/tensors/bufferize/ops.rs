@@ -10,7 +10,7 @@ use spirula_ir::rewrite::Effects;
 
 use super::buffers::{allocate, buffer_type, duplicate, dynamic_sizes, is_plain};
 use super::liveness::{Mention, Scope, slice_of};
-use super::{Bufferizer, Place};
+use super::{Bufferizer, Residence};
 use crate::tensors::constants::define_global;
 use crate::tensors::generic::{is_elementwise_map, overwrites};
 use crate::tensors::{has_tensors, marks};
@@ -80,7 +80,7 @@ impl Bufferizer {
                 let buffer = subview(b, op, self.buffer(source));
                 self.bind(
                     result,
-                    Place { buffer, part_of: Some((source, slice_of(b, op))), storage: self.place(source).storage },
+                    Residence { buffer, part_of: Some((source, slice_of(b, op))), storage: self.place(source).storage },
                 );
             }
             (tensor::Cast::KIND, &[source], Some(result)) => self.cast(b, source, result),
@@ -116,7 +116,7 @@ impl Bufferizer {
 
     fn structured(&mut self, b: &mut Builder, scope: &Scope, op: Op, structured: &Structured) -> Result<()> {
         let (mut operands, first_output) = (Values::from(b.operands(op)), structured.inputs.len());
-        let mut updated = Vec::<Place>::new();
+        let mut updated = Vec::<Residence>::new();
         for position in first_output..first_output + b.results(op).len() {
             let (dest, map) = (operands[position], &structured.maps[position]);
             // An input may be the destination itself, if each element is read just before it is written.
@@ -166,7 +166,7 @@ impl Bufferizer {
     }
 
     /// Copies what an op inserts to its slice of `dest`.
-    pub(super) fn write_slice(&self, b: &mut Builder, insertion: Op, dest: &Place) {
+    pub(super) fn write_slice(&self, b: &mut Builder, insertion: Op, dest: &Residence) {
         let source = self.place(b.operand(insertion, 0));
         let staged = (source.storage == dest.storage).then(|| duplicate(b, source.buffer));
         let target = subview(b, insertion, dest.buffer);
