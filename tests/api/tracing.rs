@@ -34,6 +34,8 @@ fn compile(trace: Trace) -> (String, String) {
 fn each_dumped_pipeline_replays_from_the_source() {
     let (pipelines, core) = compile(Trace::new().dump_pipeline(true));
     assert_eq!(pipelines.lines().count(), 2, "one for the kernels, and one for the host");
+    // The engine also makes private what is no entry point, which no pass does.
+    let core = core.replace(r#" attributes {sym_visibility = "private"}"#, "").replace("gpu.func private", "gpu.func");
     for text in pipelines.lines() {
         let mut m = spirula::parse(PROGRAM).unwrap();
         spirula::passes().parse(text).unwrap().run(&mut m).unwrap();
