@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use spirula_backend::spirv::{SerializeOptions, disassemble};
-use spirula_ir::PrintOptions;
 use spirula_lowering::pipeline::spirv::lower;
 
 use super::files;
@@ -97,7 +96,7 @@ impl Compile {
             (crate::parse(files::read_source(&self.file)?)?, self.output.unwrap_or_else(|| "-".into()));
         if let Some(Text::Mlir) = self.emit {
             let lowered = lower(module, &options)?;
-            return files::write_output(&output, lowered.module.print(PrintOptions::default()).as_bytes());
+            return files::write_output(&output, lowered.module.print(options.trace.printing()).as_bytes());
         }
         let spirv = compile_verified(
             module,

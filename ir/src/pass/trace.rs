@@ -80,6 +80,11 @@ impl Trace {
         Trace { print_options, ..self }
     }
 
+    /// What [`Self::print_options`] has set.
+    pub fn printing(&self) -> PrintOptions {
+        self.print_options
+    }
+
     /// Verifies the IR after each pass. IR that is printed after a pass is verified in any case.
     pub fn verify_each(self, verifies_each: bool) -> Trace {
         Trace { verifies_each, ..self }

@@ -41,7 +41,7 @@ pub(crate) fn compile(module: Module, request: Request) -> Result<Code, Error> {
     let (plan, globals) = survey::survey(m, &request).map_err(|error| m.report(error))?;
     let options = request.options;
     if options.emit == Some(Emit::Core) {
-        options.output.write((m.print(Default::default()) + "\n").as_bytes())?;
+        options.output.write((m.print(options.trace.printing()) + "\n").as_bytes())?;
     }
     let (mut objects, mut services, mut largest_frame) = (Vec::new(), Vec::new(), 0);
     for compiled in compile_all(Unit { m, plan: &plan, options }) {
