@@ -6,12 +6,13 @@
 use super::{Conversion, TypeConverter};
 use crate::{Block, Op, SideTable, Traits, Type, Types, Value, Values};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 enum Change {
     #[default]
     Unknown,
     Stays,
-    Becomes(Types),
+    /// The position of the parts' types in `Parts::types`.
+    Becomes(u32),
 }
 
 /// How far the splitting of an op's values has come.
@@ -29,6 +30,7 @@ pub(super) enum Progress {
 #[derive(Default)]
 pub(super) struct Parts {
     of_types: SideTable<Type, Change>,
+    types: Vec<Types>,
     /// Where the parts of each value start and end in `values`.
     spans: SideTable<Value, Option<(u32, u32)>>,
     values: Vec<Value>,
@@ -58,7 +60,10 @@ impl<C: TypeConverter + ?Sized> Conversion<'_, C> {
     /// The types of the parts of a value of this type; itself if it is not split.
     pub fn part_types(&mut self, ty: Type) -> Types {
         self.changes(ty);
-        if let Change::Becomes(types) = &self.parts.of_types[ty] { types.clone() } else { Types::from_elem(ty, 1) }
+        match self.parts.of_types[ty] {
+            Change::Becomes(position) => self.parts.types[position as usize].clone(),
+            _ => Types::from_elem(ty, 1),
+        }
     }
 
     /// The part types of several types, one after another.
@@ -103,8 +108,13 @@ impl<C: TypeConverter + ?Sized> Conversion<'_, C> {
 
     #[cold]
     fn learn_change(&mut self, ty: Type) -> bool {
-        self.parts.of_types[ty] = self.find_change(ty).map_or(Change::Stays, Change::Becomes);
-        matches!(self.parts.of_types[ty], Change::Becomes(_))
+        let Some(types) = self.find_change(ty) else {
+            self.parts.of_types[ty] = Change::Stays;
+            return false;
+        };
+        self.parts.of_types[ty] = Change::Becomes(self.parts.types.len() as u32);
+        self.parts.types.push(types);
+        true
     }
 
     fn find_change(&mut self, ty: Type) -> Option<Types> {
@@ -133,13 +143,14 @@ impl<C: TypeConverter + ?Sized> Conversion<'_, C> {
     }
 
     /// Whether an op has an operand, a result or a signature with parts.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_split_values(&mut self, op: Op) -> bool {
         self.has_split_operands(op)
             || self.has_split_results(op)
             || self.has(op, Traits::FUNCTION) && self.has_split_signature(op)
     }
 
+    #[inline(never)]
     fn has_split_signature(&mut self, function: Op) -> bool {
         let signature = self.signature(function).clone();
         signature.inputs.iter().chain(&signature.results).any(|&ty| self.changes(ty))

@@ -9,7 +9,7 @@ pub struct PerKind<T>(HashTable<(OpKind, T)>);
 
 impl<T> Default for PerKind<T> {
     fn default() -> Self {
-        Self(HashTable::with_capacity(56))
+        Self(HashTable::new())
     }
 }
 
@@ -26,6 +26,9 @@ impl<T: Copy> PerKind<T> {
 
     #[cold]
     fn add(&mut self, kind: OpKind, compute: impl FnOnce() -> T) -> T {
+        /// Enough for most programs, so that the table grows only once.
+        const USUAL_KINDS: usize = 56;
+        self.0.reserve(USUAL_KINDS.saturating_sub(self.0.len()), |entry| entry.0.0);
         self.0.insert_unique(kind.0, (kind, compute()), |entry| entry.0.0).get().1
     }
 }

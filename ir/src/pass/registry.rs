@@ -159,11 +159,14 @@ impl PassList<'_> {
     ///
     /// # Panics
     /// If the registry has no such pass, or the pass no such option.
-    pub fn pass(self, text: impl AsRef<str>) -> Self {
-        match self.registry.append(self.pipeline, &mut text.as_ref(), 0) {
-            Ok(pipeline) => PassList { pipeline, ..self },
-            Err(error) => panic!("'{}' is no registered pass: {error:?}", text.as_ref()),
+    pub fn pass(mut self, text: impl AsRef<str>) -> Self {
+        let text = text.as_ref();
+        let (name, options) = text.strip_suffix('}').and_then(|it| it.split_once('{')).unwrap_or((text, ""));
+        match self.registry.stage(name, options) {
+            Ok(stage) => self.pipeline.stages.push(stage),
+            Err(error) => panic!("'{text}' is no registered pass: {error:?}"),
         }
+        self
     }
 
     /// As [`Self::pass`], if `wanted`.

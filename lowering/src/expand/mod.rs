@@ -61,10 +61,17 @@ pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 /// The rules for a kind of op, in the order in which they are tried, and then `None`s.
 type Rules = [Option<Rule>; 8];
 
-fn rules(kind: OpKind) -> Rules {
-    let mut rules =
-        [affine::rule, complex::rule, numbers::rule, math::rule, gpu::rule, vector::rule, memory::rule, control::rule]
-            .map(|rule: fn(OpKind) -> Option<Rule>| rule(kind));
+fn rules(def: &OpDef) -> Rules {
+    let mut rules = [
+        affine::rule(def.kind),
+        complex::rule(def),
+        numbers::rule(def.kind),
+        math::rule(def.kind),
+        gpu::rule(def.kind),
+        vector::rule(def.kind),
+        memory::rule(def.kind),
+        control::rule(def.kind),
+    ];
     rules.sort_by_key(Option::is_none);
     rules
 }
@@ -95,14 +102,14 @@ pub(crate) fn expand_with(
 pub fn expand_ops(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     let mut known = PerKind::default();
     Builder::before(m, root).rewrite_all(root, &mut |b, op| {
-        let kind = b.kind(op);
-        apply_first(known.get(kind, || rules(kind)), b, op, support)
+        let def = b.def(op);
+        apply_first(known.get(def.kind, || rules(def)), b, op, support)
     })
 }
 
 /// Applies the first rule that takes the op, and says whether one did.
 pub(crate) fn expand_op(b: &mut Builder, op: Op, support: &Support) -> Result<bool> {
-    apply_first(rules(b.kind(op)), b, op, support)
+    apply_first(rules(b.def(op)), b, op, support)
 }
 
 #[inline]

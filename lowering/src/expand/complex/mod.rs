@@ -26,9 +26,8 @@ use spirula_ir::prelude::*;
 
 use super::{Retyper, Retyping, Rewritten, Rule, retype};
 
-pub(super) fn rule(kind: OpKind) -> Option<Rule> {
-    let is_complex = complex::DIALECT.all_ops().any(|def| def.kind == kind);
-    is_complex.then_some(|b, op, _| Ok(expand_op(b, op)))
+pub(super) fn rule(def: &OpDef) -> Option<Rule> {
+    (def.dialect() == "complex").then_some(|b, op, _| Ok(expand_op(b, op)))
 }
 
 /// Leaves only `complex.create`, `complex.re` and `complex.im` of the dialect's ops inside `root`.
