@@ -10,7 +10,7 @@ use spirula::backend::spirv::{SerializeOptions, deserialize, serialize};
 use spirula::builder::{ModuleBuilder, X};
 use spirula::lowering::pipeline::spirv::lower;
 use spirula::lowering::transform;
-use spirula::{CompileOptions, Engine, Kernels, Module, Options, Runner};
+use spirula::{Batch, Buffer, CompileOptions, Engine, Kernels, Module, Options, Runner};
 use spirula_benches::{Twins, generated, programs};
 
 fn quiet() -> Options {
@@ -97,9 +97,23 @@ fn overhead(c: &mut Criterion) {
             continue;
         };
         let module = ModuleBuilder::new().kernel("empty", [1, 1, 1], |_| ()).finish();
-        let kernels = Kernels::new(module, &quiet().device(device)).unwrap();
+        let kernels = Kernels::new(module, &quiet().device(device.clone())).unwrap();
         let empty = kernels.get("empty").unwrap();
         group.bench_function(format!("empty launch on {name}"), |b| b.iter(|| empty.launch(1, ()).unwrap()));
+
+        let module = ModuleBuilder::new().kernel("count", [64, 1, 1], |k| {
+            let (counts, index) = (k.buffer::<u32>(), k.global_id(X));
+            counts.set(index, counts.get(index) + 1);
+        });
+        let kernels = Kernels::new(module.finish(), &quiet().device(device.clone())).unwrap();
+        let (count, mut counts) = (kernels.get("count").unwrap(), Buffer::<u32>::zeroed(&device, 64).unwrap());
+        group.bench_function(format!("batch of 1000 launches on {name}"), |b| {
+            b.iter(|| {
+                let mut batch = Batch::new(&device).unwrap();
+                (0..1000).for_each(|_| batch.launch(count, 1, (&mut counts,)).unwrap());
+                batch.wait().unwrap()
+            });
+        });
     }
 
     for ops in [100, 10_000, 100_000] {

@@ -164,3 +164,26 @@ fn a_large_file_of_weights_is_read_whole_and_may_be_its_own_output() {
     let (status, _, message) = with_input(text(&(digits + "0G")), &["opt"]);
     assert!(status == Some(1) && message.starts_with("in.mlir:7:10: error: expected string containing hex"));
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn bytes_are_shuffled_on_a_processor_without_ssse3() {
+    if !crate::support::has("qemu-x86_64") {
+        return;
+    }
+    let text = "memref.global @words : memref<4xi32> = dense<[254, 255, 256, 257]>
+    func.func @main() {
+      %zero = arith.constant 0 : index
+      %global = memref.get_global @words : memref<4xi32>
+      %words = vector.load %global[%zero] : memref<4xi32>, vector<4xi32>
+      %bytes = arith.trunci %words : vector<4xi32> to vector<4xi8>
+      %turned = vector.shuffle %bytes, %bytes [3, 2, 1, 4] : vector<4xi8>, vector<4xi8>
+      vector.print %turned : vector<4xi8>
+      return
+    }";
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let arguments = ["-cpu", "qemu64", env!("CARGO_BIN_EXE_spirula"), "run"];
+    let output = Command::new("qemu-x86_64").args(arguments).arg(file.path()).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "( 1, 0, -1, -2 )\n", "{output:?}");
+}

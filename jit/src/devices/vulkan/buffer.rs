@@ -70,13 +70,13 @@ impl Buffer {
         if needs.size > largest {
             return Err(past_limit());
         }
-        let most_blocks = context.properties.limits.max_memory_allocation_count;
-        let mut attempts = choices.iter().map(|&flags| Ok((context.heaps.allocate(needs, flags, most_blocks)?, flags)));
+        let max_blocks = context.properties.limits.max_memory_allocation_count;
+        let mut attempts = choices.iter().map(|&flags| Ok((context.heaps.allocate(needs, flags, max_blocks)?, flags)));
         let (allocation, flags) = match attempts.find(|attempt| !matches!(attempt, Err(Shortage::Room))) {
             Some(Ok(allocated)) => allocated,
             Some(Err(_)) => {
                 return Err(no_room(&format!(
-                    ": it has reached its limit maxMemoryAllocationCount, which is {most_blocks}"
+                    ": it has reached its limit maxMemoryAllocationCount, which is {max_blocks}"
                 )));
             }
             None => return Err(no_room("")),

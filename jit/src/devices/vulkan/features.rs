@@ -16,7 +16,7 @@ pub(super) struct Offer {
     /// What a foreign binary may declare.
     pub for_foreign: TargetEnv,
     pub largest_allocation: u64,
-    pub most_descriptors: u32,
+    pub max_descriptors: u32,
     /// The size of subgroups, if the driver can be asked to fill them.
     pub full_subgroup_size: Option<u32>,
     pub exchanges_wide_integers: bool,
@@ -92,7 +92,7 @@ pub(super) struct Features {
     pub subgroup_size: u32,
     pub float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
     largest_allocation: u64,
-    most_descriptors: u32,
+    max_descriptors: u32,
 }
 
 impl Features {
@@ -141,7 +141,7 @@ impl Features {
             subgroup_operations: if in_compute { subgroups.supported_operations } else { Default::default() },
             subgroup_size: subgroups.subgroup_size,
             largest_allocation: allocations.max_memory_allocation_size.min(buffers.max_buffer_size),
-            most_descriptors: allocations.max_per_set_descriptors,
+            max_descriptors: allocations.max_per_set_descriptors,
             float_controls: vk::PhysicalDeviceFloatControlsProperties {
                 p_next: std::ptr::null_mut(),
                 ..float_controls
@@ -185,7 +185,7 @@ impl Features {
             target: self.target(limits),
             for_foreign: self.foreign_target(),
             largest_allocation: self.largest_allocation,
-            most_descriptors: self.most_descriptors,
+            max_descriptors: self.max_descriptors,
             full_subgroup_size: (self.v13.compute_full_subgroups == vk::TRUE).then_some(self.subgroup_size),
             exchanges_wide_integers: self.v12.shader_subgroup_extended_types == vk::TRUE,
         }

@@ -46,13 +46,13 @@ impl Heaps {
         }
     }
 
-    /// Memory of the first type that has `properties`, unless the driver holds `most_blocks` already.
+    /// Memory of the first type that has `properties`, unless the driver holds `max_blocks` already.
     /// It is mapped if the host can see it.
     pub fn allocate(
         &self,
         needs: vk::MemoryRequirements,
         properties: vk::MemoryPropertyFlags,
-        most_blocks: u32,
+        max_blocks: u32,
     ) -> Result<Allocation, Shortage> {
         let fits = |&(kind, index): &(&vk::MemoryType, u32)| {
             let heap_bytes = self.memory.memory_heaps[kind.heap_index as usize].size;
@@ -63,8 +63,8 @@ impl Heaps {
         let (_, index) = self.memory.memory_types_as_slice().iter().zip(0..).find(fits).ok_or(Shortage::Room)?;
         let mut allocator = lock(&self.allocator);
         // Counting the blocks visits every buffer, so it waits until there may be too many.
-        if allocator.capacity() / MIN_BLOCK_BYTES >= most_blocks.into()
-            && allocator.generate_report().blocks.len() >= most_blocks as usize
+        if allocator.capacity() / MIN_BLOCK_BYTES >= max_blocks.into()
+            && allocator.generate_report().blocks.len() >= max_blocks as usize
         {
             return Err(Shortage::Blocks);
         }

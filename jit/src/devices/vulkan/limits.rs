@@ -102,7 +102,7 @@ pub(super) fn check_kernel(
         ),
         (uniform, "uniform buffers", limits.max_descriptor_set_uniform_buffers, "maxDescriptorSetUniformBuffers"),
         (storage + uniform, "buffers", limits.max_per_stage_resources, "maxPerStageResources"),
-        (storage + uniform, "buffers", context.offer.most_descriptors, "maxPerSetDescriptors"),
+        (storage + uniform, "buffers", context.offer.max_descriptors, "maxPerSetDescriptors"),
         (sets, "descriptor sets", limits.max_bound_descriptor_sets, "maxBoundDescriptorSets"),
         (constant_bytes.into(), "bytes of push constants", limits.max_push_constants_size, "maxPushConstantsSize"),
     ];

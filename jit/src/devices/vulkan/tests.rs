@@ -99,3 +99,42 @@ fn wide_integers_are_exchanged_only_where_the_device_can() {
     load("i32").unwrap();
     assert!(load("i64").unwrap_err().message().contains("shaderSubgroupExtendedTypes"));
 }
+
+#[test]
+fn slow_launches_go_in_short_batches() {
+    use std::sync::OnceLock;
+    use std::sync::atomic::{AtomicU32, Ordering};
+    static REAL_WAIT: OnceLock<vk::PFN_vkWaitForFences> = OnceLock::new();
+    static BATCHES: AtomicU32 = AtomicU32::new(0);
+    unsafe extern "system" fn slow_wait(
+        device: vk::Device,
+        count: u32,
+        fences: *const vk::Fence,
+        all: vk::Bool32,
+        timeout: u64,
+    ) -> vk::Result {
+        BATCHES.fetch_add(1, Ordering::Relaxed);
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        // SAFETY: the caller's arguments are passed on.
+        unsafe { REAL_WAIT.get().unwrap()(device, count, fences, all, timeout) }
+    }
+    let slow_down =
+        |core: &mut ash::DeviceFnV1_0| _ = REAL_WAIT.set(std::mem::replace(&mut core.wait_for_fences, slow_wait));
+    let Some(device) = device(|context| replace_functions(context, slow_down)) else { return };
+    let text = "gpu.module @kernels { gpu.func @idle() kernel attributes {known_block_size = array<i32: 1, 1, 1>} { gpu.return } }";
+    let module = Module::parse(text, spirula_dialects::registry(), Default::default()).unwrap();
+    let (program, mut queue) = (device.load(module, &Options::new()).unwrap().into(), device.queue().unwrap());
+    let launch = crate::runtime::Launch {
+        kernel: 0,
+        grid: [1; 3],
+        block: [1; 3],
+        shared_bytes: 0,
+        words: &[],
+        bindings: &[],
+        cancel: None,
+    };
+    let earlier = BATCHES.load(Ordering::Relaxed);
+    // SAFETY: the kernel takes no arguments.
+    (0..12).for_each(|_| unsafe { queue.launch(&program, &launch) }.unwrap());
+    assert!(BATCHES.load(Ordering::Relaxed) >= earlier + 3);
+}
