@@ -123,8 +123,9 @@ class Comparison:
     rounds: int
     threads: int
 
-    def programs(self, folder: str) -> list[Path]:
-        return [path for path in sorted((BENCHES / "programs" / folder).glob("*.mlir")) if self.only in path.stem]
+    def programs(self, *folders: str) -> list[Path]:
+        paths = [path for folder in folders for path in (BENCHES / "programs" / folder).glob("*.mlir")]
+        return sorted((path for path in paths if self.only in path.stem), key=lambda path: path.stem)
 
     def compile(self) -> None:
         table = Table("whole process", ["spirula", "MLIR"], ["speed", "memory"])
@@ -159,15 +160,28 @@ class Comparison:
 
     def kernels(self) -> None:
         table = Table("kernels on `cpu`", ["compile", "run"], ["PoCL", "lavapipe", "unchecked"])
-        for program in self.programs("gpu"):
+        for program in self.programs("gpu", "kernels"):
             command: Command = [self.spirula, "run", "--time", program]
-            pocl: Command = [INSTALLED / "pocl/bin/python", "-B", PEERS / "pocl/run.py", program.stem]
+            has_plan = program.with_suffix(".json").exists()
+            port: Command = [PEERS / "pocl/run_plan.py", program] if has_plan else [PEERS / "pocl/run.py", program.stem]
+            pocl: Command = [INSTALLED / "pocl/bin/python", "-B", *port]
             result, *others = best_of(
                 self.rounds, command, pocl, [PEERS / "upstream-vulkan", program], [*command, "--unchecked"]
             )
             ours = correct(result, program)
             times = [ours.seconds["compile"], ours.seconds["kernel"]]
             table.row(program.stem, times, [ratio(other, ours, "kernel") for other in others])
+        table.close()
+
+    def levels(self) -> None:
+        table = Table("kernels on one thread", ["baseline"], ["avx2", "avx512"])
+        for program in self.programs("gpu", "kernels"):
+            command: list[str | Path] = [self.spirula, "run", "--time", "--threads", "1", program, "--cpu"]
+            result, *wider = best_of(self.rounds, [*command, "baseline"], [*command, "avx2"], [*command, "avx512"])
+            narrow = correct(result, program)
+            # A level that the processor lacks is refused.
+            speeds = [ratio(narrow, correct(one, program), "kernel") if one else None for one in wider]
+            table.row(program.stem, [narrow.seconds["kernel"]], speeds)
         table.close()
 
     def vulkan(self) -> None:
@@ -221,7 +235,14 @@ class Comparison:
 
 TABLES: dict[str, Callable[[Comparison], None]] = {
     table.__name__: table
-    for table in (Comparison.compile, Comparison.kernels, Comparison.vulkan, Comparison.host, Comparison.models)
+    for table in (
+        Comparison.compile,
+        Comparison.kernels,
+        Comparison.levels,
+        Comparison.vulkan,
+        Comparison.host,
+        Comparison.models,
+    )
 }
 
 

@@ -192,6 +192,13 @@ def execute(queue: cl.CommandQueue, program: cl.Program, launches: Sequence[Laun
     return seconds
 
 
+def open_queue() -> cl.CommandQueue:
+    pocl = next((p for p in cl.get_platforms() if "PoCL" in p.version), None)
+    if pocl is None:
+        sys.exit("PoCL is not installed")
+    return cl.CommandQueue(cl.Context(pocl.get_devices(cl.device_type.CPU)[:1]))
+
+
 def main(workloads: Mapping[str, Callable[[], Workload]], sources: Path, results: Path) -> None:
     if len(sys.argv) != 2 or sys.argv[1] not in workloads:
         sys.exit(f"usage: run.py {{{','.join(workloads)}}}")
@@ -199,10 +206,7 @@ def main(workloads: Mapping[str, Callable[[], Workload]], sources: Path, results
     source = (sources / f"{name}.cl").read_text()
     expected = (results / f"{name}.expected").read_text().split()
 
-    pocl = next((p for p in cl.get_platforms() if "PoCL" in p.version), None)
-    if pocl is None:
-        sys.exit("run.py: PoCL is not installed")
-    queue = cl.CommandQueue(cl.Context(pocl.get_devices(cl.device_type.CPU)[:1]))
+    queue = open_queue()
 
     # PoCL generates a kernel's machine code at its first launch.
     start = time.perf_counter()

@@ -14,8 +14,8 @@ pub(crate) use self::patterns::{extremes, stride_of};
 
 /// Larger strides gain nothing from being constants, and their multiples could overflow.
 const MAX_STRIDE: i64 = 1 << 24;
-/// A value that rests on a guess is computed again where the guess fails, by recursion.
-const MAX_GUESS_DEPTH: u8 = 24;
+/// A value that rests on a speculation is computed again where the speculation fails, by recursion.
+const MAX_SPECULATION_DEPTH: u8 = 24;
 
 /// A value whose lane `k` is its first lane plus `k` strides, modulo its width.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -24,12 +24,12 @@ pub(crate) struct Steps {
     pub stride: Option<i64>,
     /// Zero if the value always steps so. Otherwise it usually does, as `x % width` and `x < n` do,
     /// and this is the length of the chain of ops back to values that need no test.
-    guess_depth: u8,
+    speculation_depth: u8,
 }
 
 impl Steps {
-    pub fn is_guess(self) -> bool {
-        self.guess_depth > 0
+    pub fn is_speculative(self) -> bool {
+        self.speculation_depth > 0
     }
 }
 
@@ -45,21 +45,21 @@ impl Variation {
     pub const UNIFORM: Variation = Variation::exact(0);
 
     const fn exact(stride: i64) -> Variation {
-        Variation::Stepping(Steps { stride: Some(stride), guess_depth: 0 })
+        Variation::Stepping(Steps { stride: Some(stride), speculation_depth: 0 })
     }
 
-    /// The constant stride, guessed or not.
+    /// The constant stride, speculative or not.
     pub fn stride(self) -> Option<i64> {
         if let Variation::Stepping(steps) = self { steps.stride } else { None }
     }
 
-    pub fn is_guess(self) -> bool {
-        matches!(self, Variation::Stepping(steps) if steps.is_guess())
+    pub fn is_speculative(self) -> bool {
+        matches!(self, Variation::Stepping(steps) if steps.is_speculative())
     }
 
-    /// What a block argument or a region's result can keep: neither has room for a guess's test.
+    /// What a block argument or a region's result can keep: neither has room for a speculation's test.
     fn carried(self) -> Variation {
-        self.stride().filter(|_| !self.is_guess()).map_or(Variation::Varying, Variation::exact)
+        self.stride().filter(|_| !self.is_speculative()).map_or(Variation::Varying, Variation::exact)
     }
 
     fn join(self, other: Variation) -> Variation {
@@ -67,9 +67,9 @@ impl Variation {
     }
 }
 
-/// What must be tested, beyond the guesses of its operands, before an op's result steps evenly.
+/// What must be tested, beyond the speculations of its operands, before an op's result steps evenly.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Proviso {
+pub(crate) enum Guard {
     None,
     /// The op is monotonic while no operand wraps around, so its first and last lanes decide.
     Endpoints {
@@ -199,7 +199,7 @@ impl Variations {
                 _ => {
                     let variation = self.of_results(m, op);
                     m.results(op).for_each(|result| self.set(result, variation));
-                    let may_be_uneven = variation.is_guess() && variation.stride().is_none();
+                    let may_be_uneven = variation.is_speculative() && variation.stride().is_none();
                     if let Some((offsets, _)) = may_be_uneven.then(|| self.derive_pattern(m, op)).flatten() {
                         self.patterns.insert(m.result(op, 0), offsets);
                     }
@@ -288,12 +288,12 @@ impl Variations {
         let mut depth = 0;
         for &operand in m.operands(op) {
             let Variation::Stepping(steps) = self.of(operand) else { return Variation::Varying };
-            depth = depth.max(steps.guess_depth);
+            depth = depth.max(steps.speculation_depth);
         }
         match self.steps(m, op) {
-            Some((stride, proviso)) if depth < MAX_GUESS_DEPTH => Variation::Stepping(Steps {
+            Some((stride, guard)) if depth < MAX_SPECULATION_DEPTH => Variation::Stepping(Steps {
                 stride: stride.filter(|stride| (-MAX_STRIDE..=MAX_STRIDE).contains(stride)),
-                guess_depth: depth + u8::from(depth > 0 || proviso != Proviso::None),
+                speculation_depth: depth + u8::from(depth > 0 || guard != Guard::None),
             }),
             _ => Variation::Varying,
         }

@@ -4,7 +4,7 @@ use spirula_dialects::arith::CmpIPredicate;
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
 use spirula_ir::prelude::*;
 
-use super::{MAX_STRIDE, Proviso, Variations, is_wide, reads_signed};
+use super::{Guard, MAX_STRIDE, Variations, is_wide, reads_signed};
 
 /// The stride of offsets that are even.
 pub(crate) fn stride_of(offsets: &[i64]) -> Option<i64> {
@@ -29,7 +29,7 @@ impl Variations {
     }
 
     /// The offsets of an op's result, from those of its operands.
-    pub(super) fn derive_pattern(&self, m: &Module, op: Op) -> Option<(Ints, Proviso)> {
+    pub(super) fn derive_pattern(&self, m: &Module, op: Op) -> Option<(Ints, Guard)> {
         use IntOp::*;
         let result = m.results(op).next().filter(|_| m.results(op).len() == 1 && self.lanes > 2)?;
         let (operation, operands) = eval::producer(m, result)?;
@@ -39,32 +39,32 @@ impl Variations {
         let scaled = |factor: i64| offsets[0].iter().map(|offset| offset.saturating_mul(factor)).collect();
         let is_same = |offsets: &Ints| stride_of(offsets) == Some(0);
         let (signed, width) = (reads_signed(m, op), |value| m.int_width(m.ty(value)));
-        let (derived, proviso): (Ints, _) = match (operation, &offsets[..], constant) {
-            (Operation::Int(Add), [x, y], _) => (x.iter().zip(y).map(|(x, y)| x + y).collect(), Proviso::None),
-            (Operation::Int(Sub), [x, y], _) => (x.iter().zip(y).map(|(x, y)| x - y).collect(), Proviso::None),
-            (Operation::Int(Mul), _, Some(factor)) => (scaled(factor), Proviso::None),
-            (Operation::Int(Shl), _, Some(amount @ 0..32)) => (scaled(1 << amount), Proviso::None),
+        let (derived, guard): (Ints, _) = match (operation, &offsets[..], constant) {
+            (Operation::Int(Add), [x, y], _) => (x.iter().zip(y).map(|(x, y)| x + y).collect(), Guard::None),
+            (Operation::Int(Sub), [x, y], _) => (x.iter().zip(y).map(|(x, y)| x - y).collect(), Guard::None),
+            (Operation::Int(Mul), _, Some(factor)) => (scaled(factor), Guard::None),
+            (Operation::Int(Shl), _, Some(amount @ 0..32)) => (scaled(1 << amount), Guard::None),
             (Operation::Int(op), [x, _], Some(constant)) => {
                 let [least, most] = extremes(x);
                 let change = |offset| Some(on_low_bits(op, offset, constant)? - on_low_bits(op, 0, constant)?);
                 let block = (most as u64 + 1).next_power_of_two() as i64;
                 (
                     x.iter().copied().map(change).collect::<Option<_>>().filter(|_| least == 0)?,
-                    Proviso::Aligned { block, signed },
+                    Guard::Aligned { block, signed },
                 )
             }
             (Operation::Cast(Cast::ExtS | Cast::ExtU | Cast::IndexS | Cast::IndexU | Cast::Trunc), [x], _) => {
                 let widens = width(result) > width(operands[0]);
-                (x.clone(), if widens { Proviso::Extremes { signed } } else { Proviso::None })
+                (x.clone(), if widens { Guard::Extremes { signed } } else { Guard::None })
             }
             (Operation::CmpI(CmpIPredicate::Eq | CmpIPredicate::Ne), ..) => return None,
-            (Operation::CmpI(_), [x, y], _) if is_same(x) || is_same(y) => (scaled(0), Proviso::Extremes { signed }),
+            (Operation::CmpI(_), [x, y], _) if is_same(x) || is_same(y) => (scaled(0), Guard::Extremes { signed }),
             (Operation::Select, [condition, x, y], _) if is_same(condition) => {
-                (x.clone(), if x == y { Proviso::None } else { Proviso::Selects(true) })
+                (x.clone(), if x == y { Guard::None } else { Guard::Selects(true) })
             }
             _ => return None,
         };
-        derived.iter().all(|offset| offset.unsigned_abs() <= MAX_STRIDE as u64).then_some((derived, proviso))
+        derived.iter().all(|offset| offset.unsigned_abs() <= MAX_STRIDE as u64).then_some((derived, guard))
     }
 }
 

@@ -160,7 +160,7 @@ impl Estimate<'_> {
             rt::Check::KIND | cf::Assert::KIND => 2.0,
             _ if m.has(op, Traits::TERMINATOR) => 0.0,
             _ if is_repeatable(m, op) && !m.results(op).any(|result| self.is_varying(result)) => {
-                let is_speculative = m.results(op).any(|result| self.variations.of(result).is_guess());
+                let is_speculative = m.results(op).any(|result| self.variations.of(result).is_speculative());
                 scalar_time(m, op) * if is_speculative { 1.5 } else { 0.7 }
             }
             memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND => self.access(op, masked)?,

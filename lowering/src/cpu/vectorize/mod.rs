@@ -60,7 +60,7 @@ struct Widener<'a> {
     narrow_log: Vec<(Value, u32)>,
     /// What checks have shown of integers in the active lanes.
     checked: Vec<(Value, Interval)>,
-    /// Tests of guesses that are known to have passed where code is being built.
+    /// Tests of speculations that are known to have passed where code is being built.
     passed: Vec<Value>,
     /// The lanes that count, if not all do. At least one does wherever effects can happen.
     mask: Option<Value>,
@@ -134,7 +134,8 @@ impl<'a> Widener<'a> {
     /// Widens an op that does nothing if its first operand is true.
     fn check(&mut self, b: &mut Builder, check: Op) {
         let ok = b.operand(check, 0);
-        let is_exact = |&value: &Value| matches!(self.variations.of(value), Variation::Stepping(it) if !it.is_guess());
+        let is_exact =
+            |&value: &Value| matches!(self.variations.of(value), Variation::Stepping(it) if !it.is_speculative());
         if self.mask.is_none() && self.variations.is_uniform(ok) && b.operands(check).iter().all(is_exact) {
             return self.stepping_op(b, check);
         }

@@ -148,8 +148,8 @@ impl Widener<'_> {
         let is_recomputed = self.pending_test(value).is_some() || self.variations.pattern(value).is_some();
         let scalar = match (self.variations.of(value), b.defining_op(value).filter(|_| is_recomputed)) {
             (Variation::Varying, _) => self.extract(b, lane, self.vectors[&value]),
-            (_, Some(guessed)) => {
-                self.copy_for_lane(b, lane, guessed);
+            (_, Some(assumed)) => {
+                self.copy_for_lane(b, lane, assumed);
                 return;
             }
             (_, None) => self.lane_at(b, value, lane.index),

@@ -10,7 +10,7 @@ use super::values::{Stepped, any};
 use super::{Widener, copy_with};
 use crate::analysis::addresses::WrappingSum;
 use crate::analysis::ranges::Interval;
-use crate::analysis::uniformity::{Proviso, Variation, extremes, has_safe_divisor, is_division, reads_signed};
+use crate::analysis::uniformity::{Guard, Variation, extremes, has_safe_divisor, is_division, reads_signed};
 
 /// How many `andi`s deep a condition is taken apart.
 const MAX_CONJUNCTION_DEPTH: usize = 6;
@@ -21,7 +21,7 @@ pub(super) fn all_of(b: &mut Builder, tests: impl IntoIterator<Item = Option<Val
 }
 
 impl Widener<'_> {
-    /// The test of a value's guess, unless it has none or has passed it.
+    /// The test of a value's speculation, unless it has none or has passed it.
     pub(super) fn pending_test(&self, value: Value) -> Option<Value> {
         self.stepped(value).test.filter(|test| !self.passed.contains(test))
     }
@@ -81,7 +81,7 @@ impl Widener<'_> {
         };
         let mut test = all_of(b, operands.iter().map(|&operand| self.pending_test(operand)));
         if is_division(b, op) && reads_signed(b, op) && !has_safe_divisor(b, op) {
-            // No check has seen a guessed dividend, so -1 could overflow.
+            // No check has seen a speculative dividend, so -1 could overflow.
             let one = b.const_int(b.ty(result), 1);
             let is_positive = b.cmpi(CmpIPredicate::Sge, firsts[1], one);
             test = all_of(b, [test, Some(is_positive)]);
@@ -98,23 +98,23 @@ impl Widener<'_> {
         };
         let first = at_lane(b, 0);
         let second = self.variations.offsets(result).is_none().then(|| at_lane(b, 1));
-        let own_test = match self.variations.steps(b, op).map_or(Proviso::None, |(_, proviso)| proviso) {
-            Proviso::None => None,
-            Proviso::Endpoints { signed } => {
+        let own_test = match self.variations.steps(b, op).map_or(Guard::None, |(_, guard)| guard) {
+            Guard::None => None,
+            Guard::Endpoints { signed } => {
                 let span = self.variations.of(result).stride().unwrap_or(0) * (self.lanes() - 1);
-                let (actual, guessed) = (at_lane(b, self.lanes() - 1), b.add_const(first, span));
-                let agree = b.cmpi(CmpIPredicate::Eq, actual, guessed);
+                let (actual, assumed) = (at_lane(b, self.lanes() - 1), b.add_const(first, span));
+                let agree = b.cmpi(CmpIPredicate::Eq, actual, assumed);
                 let monotonic = self.never_wrap(b, &operands, signed);
                 // An extension that wraps misses its last lane, so it needs just one of the two.
                 if operands.len() == 1 { monotonic } else { all_of(b, [monotonic, Some(agree)]) }
             }
-            Proviso::Aligned { block, signed } => {
+            Guard::Aligned { block, signed } => {
                 let sign = u128::from(signed) << (b.int_width(b.ty(result)).unwrap_or(64) - 1);
                 let tested = b.const_bits(b.ty(result), sign | (block - 1) as u128);
                 let bits = b.andi(firsts[0], tested);
                 Some(b.with_const(CmpIPredicate::Eq, bits, 0))
             }
-            Proviso::Extremes { signed } => {
+            Guard::Extremes { signed } => {
                 let uneven = usize::from(self.variations.of(operands[0]).stride() == Some(0));
                 let offsets = self.variations.offsets(operands[uneven]).expect("it has a pattern");
                 let lanes = extremes(&offsets).map(|end| offsets.iter().position(|&it| it == end).unwrap_or(0) as i64);
@@ -124,12 +124,12 @@ impl Widener<'_> {
                 let agree = ends.map(|[low, high]| b.cmpi(CmpIPredicate::Eq, low, high));
                 all_of(b, [Some(in_order), agree])
             }
-            Proviso::NeverEqual => self.never_equal(b, operands[0], operands[1]),
-            Proviso::LowBits { stepping, block, ones } => {
+            Guard::NeverEqual => self.never_equal(b, operands[0], operands[1]),
+            Guard::LowBits { stepping, block, ones } => {
                 self.only_low_bits_change(b, operands[stepping], firsts[1 - stepping], block, ones)
             }
-            Proviso::Selects(true) => Some(firsts[0]),
-            Proviso::Selects(false) => Some(b.not(firsts[0])),
+            Guard::Selects(true) => Some(firsts[0]),
+            Guard::Selects(false) => Some(b.not(firsts[0])),
         };
         let test = all_of(b, [test, own_test]);
         self.stepped.insert(result, Stepped { first, second, test });
@@ -174,7 +174,7 @@ impl Widener<'_> {
     }
 
     /// A scalar that is true only if `condition` holds in all lanes that count, and that is true
-    /// if a guessed condition passes its test and holds.
+    /// if a speculative condition passes its test and holds.
     pub(super) fn surely_all(&mut self, b: &mut Builder, condition: Value) -> Value {
         self.surely_all_terms(b, condition, MAX_CONJUNCTION_DEPTH)
     }

@@ -210,7 +210,7 @@ struct Strip<'a> {
     recurrences: &'a [Recurrence],
     /// The scalar ops that can run before all others, and so decide whether the strip runs.
     ahead: Vec<Op>,
-    /// Their guessed results that are an access's index, or a check's condition.
+    /// Their speculative results that are an access's index, or a check's condition.
     foreseen: Values,
 }
 
@@ -224,7 +224,7 @@ impl<'a> Strip<'a> {
             let is_scalar = |value: &Value| !later.contains(value) && variations.of(*value) != Variation::Varying;
             let has_operands = m.operands(op).iter().all(is_scalar) && m.results(op).all(|result| is_scalar(&result));
             if let Some(ok) = m.cast::<rt::Check>(op).map(|check| check.ok(m)) {
-                foreseen.extend((is_scalar(&ok) && variations.of(ok).is_guess()).then_some(ok));
+                foreseen.extend((is_scalar(&ok) && variations.of(ok).is_speculative()).then_some(ok));
                 has_checked |= !(has_operands && variations.is_uniform(ok) && !has_written);
                 ahead.extend((!has_checked).then_some(op));
                 continue;
@@ -234,7 +234,7 @@ impl<'a> Strip<'a> {
                 let is_index =
                     |value, user| Access::of(m, &variations, user).is_some_and(|access| access.index == value);
                 let is_wanted =
-                    |&it: &Value| variations.of(it).is_guess() && m.users(it).any(|user| is_index(it, user));
+                    |&it: &Value| variations.of(it).is_speculative() && m.users(it).any(|user| is_index(it, user));
                 foreseen.extend(m.results(op).filter(is_wanted));
                 ahead.push(op);
             } else {

@@ -15,7 +15,7 @@ pub(super) struct Stepped {
     pub first: Value,
     /// The second lane, where the stride is not a constant.
     pub second: Option<Value>,
-    /// The test of the guess, if it is one. Where the test fails, the other fields mean nothing.
+    /// The test of the speculation, if it is one. Where the test fails, the other fields mean nothing.
     pub test: Option<Value>,
 }
 
@@ -41,7 +41,7 @@ impl Widener<'_> {
         }
     }
 
-    /// A lane of a value that steps evenly, whose guess must hold. `lane` is an `index`.
+    /// A lane of a value that steps evenly, whose speculation must hold. `lane` is an `index`.
     pub(super) fn lane_at(&self, b: &mut Builder, value: Value, lane: Value) -> Value {
         if self.variations.of(value).stride() == Some(0) {
             return self.first(value);
@@ -95,7 +95,7 @@ impl Widener<'_> {
         let expand = |this: &mut Self, b: &mut Builder| smallvec![this.expand_steps(b, value, ty)];
         let vector = match self.pending_test(value).zip(b.defining_op(value)) {
             None => self.expand_steps(b, value, ty),
-            // Vectors divide slowly or not at all, so there the guess is worth a branch.
+            // Vectors divide slowly or not at all, so there the speculation is worth a branch.
             Some((test, op)) if is_division(b, op) && !self.tools.target.has_shuffles => {
                 self.unless_surprised(b, Some(test), op, expand)[0]
             }
