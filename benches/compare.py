@@ -224,8 +224,10 @@ class Comparison:
             for flag, role in ("--arg", "in"), ("--expect", "out"):
                 arrays = sorted(model.parent.glob(f"{model.stem}.{role}?.npy"))
                 command += [word for array in arrays for word in (flag, array)]
-            python = [INSTALLED / "torch/bin/python", "-B"]
-            peers = ([*python, PEERS / f"models/{peer}_peer.py", model, threads] for peer in ("iree", "onnx"))
+            python: list[str | Path] = [INSTALLED / "torch/bin/python", "-B"]
+            peers: list[Command] = [
+                [*python, PEERS / f"models/{it}_peer.py", model, threads] for it in ("iree", "onnx")
+            ]
             result, iree, onnx = best_of(self.rounds, [*command, "--tolerance", "1e-3"], *peers)
             ours = working(result, model)
             speeds = [ratio(iree, ours, "run"), ratio(onnx, ours, "run"), ratio(iree, ours, "compile")]

@@ -62,9 +62,21 @@ fn accessed_bits(m: &Module, op: scf::For) -> impl Iterator<Item = u32> {
 
 /// Whether the iterations that fill no strip are best run under a mask.
 pub(super) fn has_masked_tail(m: &Module, target: &CpuTarget, op: scf::For) -> bool {
+    let variations = Variations::across_iterations(m, op, 2);
+    let has_instruction = |access: Access| {
+        let bits = lane_bits(m.element_type(m.ty(access.buffer))).unwrap_or(0);
+        match variations.of(access.index).stride() {
+            Some(0) => true,
+            Some(1) => Transfer::Masked.is_native(target, bits),
+            _ => Transfer::Gather.is_native(target, bits),
+        }
+    };
     let needs_last_lane =
         recurrences(m, op).is_some_and(|all| all.iter().any(|it| matches!(it, Recurrence::Previous(_))));
-    target.has_gathers && !needs_last_lane && accessed_bits(m, op).all(|bits| Transfer::Masked.is_native(target, bits))
+    let mut accesses = m.descendants(op).filter(|&inner| memref::accessed_element(m, inner).is_some());
+    target.has_gathers
+        && !needs_last_lane
+        && accesses.all(|inner| Access::of(m, &variations, inner).is_some_and(has_instruction))
 }
 
 /// The lanes for what does not fill the widest strip: one register for each value, and four strips at most.
