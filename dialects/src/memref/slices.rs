@@ -33,11 +33,12 @@ ops! {
 impl Slice {
     /// Builds the [`SubView`] that leaves out the dimensions marked in `dropped`.
     pub fn subview(&self, b: &mut Builder, source: Value, dropped: &[bool]) -> Value {
-        let Strides { offset, strides } = self.layout_within(&layout_of(b, source));
-        let shape: Ints = without(&shapes::unmix(&self.sizes).0, dropped);
+        let slice = self.stated_for(b, source);
+        let Strides { offset, strides } = slice.layout_within(&layout_of(b, source));
+        let shape: Ints = without(&shapes::unmix(&slice.sizes).0, dropped);
         let like = b.ty(source);
         let ty = view_type(b, like, &shape, Some(Strides { offset, strides: without(&strides, dropped) }));
-        let [offsets, sizes, strides] = self.unmixed();
+        let [offsets, sizes, strides] = slice.unmixed();
         SubView::build(b, source, &offsets.1, &sizes.1, &strides.1, offsets.0, sizes.0, strides.0, ty).result(b)
     }
 

@@ -39,6 +39,18 @@ impl Slice {
         Slice { strides: MixedList::from_elem(1.into(), sizes.len()), offsets, sizes }
     }
 
+    /// The slice as an op on `whole` may state it. An empty slice can start at the end of a dimension, which the
+    /// verifier accepts only of a value.
+    pub(crate) fn stated_for(&self, b: &mut Builder, whole: Value) -> Slice {
+        let mut slice = self.clone();
+        for (offset, size) in slice.offsets.iter_mut().zip(Ints::from_slice(super::shape_of(b, whole))) {
+            if size != DYNAMIC && offset.number() == size {
+                *offset = offset.value(b).into();
+            }
+        }
+        slice
+    }
+
     pub(crate) fn unmixed(&self) -> [(Ints, Values); 3] {
         [&self.offsets, &self.sizes, &self.strides].map(|list| unmix(list))
     }

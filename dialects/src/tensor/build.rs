@@ -70,14 +70,14 @@ impl TensorBuild for Builder<'_> {
     }
 
     fn extract_slice(&mut self, tensor: Value, slice: &Slice, dropped: &[bool]) -> Value {
-        let ([offsets, sizes, strides], like) = (slice.unmixed(), self.ty(tensor));
+        let ([offsets, sizes, strides], like) = (slice.stated_for(self, tensor).unmixed(), self.ty(tensor));
         let ty = with_shape(self, like, &shapes::without(&sizes.0, dropped));
         ExtractSlice::build(self, tensor, &offsets.1, &sizes.1, &strides.1, offsets.0, sizes.0, strides.0, ty)
             .result(self)
     }
 
     fn insert_slice(&mut self, part: Value, dest: Value, slice: &Slice) -> Value {
-        let [offsets, sizes, strides] = slice.unmixed();
+        let [offsets, sizes, strides] = slice.stated_for(self, dest).unmixed();
         InsertSlice::build(self, part, dest, &offsets.1, &sizes.1, &strides.1, offsets.0, sizes.0, strides.0)
             .result(self)
     }
