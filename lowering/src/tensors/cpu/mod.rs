@@ -3,15 +3,17 @@
 //! | The kernel | Becomes |
 //! |---|---|
 //! | Sums along the rows of its largest operand: a norm, a dot product, a matrix times a vector | [Partial sums](partial_sums) on the lanes |
+//! | Keeps records along rows: an arg-max | A [test](records) of many elements at once |
 //! | Any other reduction that pays: a product, a convolution, a pooling | A [register tile](tiles) over packed panels |
 //! | The rest | [Loops](nests) that are marked for threads and lanes |
 //!
-//! Only the first regroups a sum, and the op alone decides whether and how. The other two add each
+//! Only the first regroups a sum, and the op alone decides whether and how. The others add each
 //! element's terms in the same order. So no result depends on the processor or the threads.
 
 mod functions;
 pub(super) mod nests;
 mod partial_sums;
+mod records;
 mod tiles;
 mod transpose;
 mod widen;
@@ -24,8 +26,9 @@ use spirula_ir::prelude::*;
 use self::functions::Outliner;
 pub(super) use self::functions::fingerprint;
 use self::partial_sums::PartialSums;
+use self::records::Records;
 use self::tiles::{Constants, Panels, TilePlan};
-use super::kernel::{Kernel, for_each_kernel, is_large};
+use super::kernel::{Kernel, allocation_of, for_each_kernel, is_large};
 use crate::cpu::CpuTarget;
 
 /// A product with at most so many rows reads its other operand only once.
@@ -55,6 +58,12 @@ impl Generator<'_> {
             return self.outliner.call(b, "reduce", |b| {
                 kernel.flatten(b);
                 sums.build(b, &kernel, self.target);
+            });
+        }
+        if let Some(records) = Records::plan(b, &kernel) {
+            return self.outliner.call(b, "search", |b| {
+                kernel.flatten(b);
+                records.build(b, &kernel);
             });
         }
         let plan = TilePlan::choose(b, &kernel, &is_constant, self.target);
@@ -99,6 +108,8 @@ impl Generator<'_> {
             kernel.flatten(b);
             tiles::build(b, &kernel, &plan, &panels);
         });
-        panels.iter().flatten().filter(|panels| !panels.is_constant).for_each(|panels| b.dealloc(panels.buffer));
+        for panels in panels.iter().flatten().filter(|panels| !panels.is_constant) {
+            b.dealloc(allocation_of(b, panels.buffer));
+        }
     }
 }

@@ -19,17 +19,21 @@ pub(super) fn is_regular(m: &Module, form: &Structured) -> bool {
         !m.is_memref(ty) || shapes::strides(m, ty).is_some() && m.is_scalar(m.element_type(ty))
     };
     let is_linear = |map: &AffineMap| map.results.iter().all(|index| LinearIndex::of(index, loops).is_some());
-    let separates_points = |map: &AffineMap| {
+    let separates_points = |(&output, map): (&Value, &AffineMap)| {
         let is_parallel = |dim: u32| form.iterators[dim as usize] == IteratorType::Parallel;
-        let is_simple = |index: &AffineExpr| index.as_constant().is_some() || index.as_dim().is_some_and(is_parallel);
+        // A kernel stores its results even after an empty reduction, for which no index was checked.
+        let is_simple = |(index, &size): (&AffineExpr, &i64)| {
+            index.as_constant().is_some_and(|at| (0..size).contains(&at)) || index.as_dim().is_some_and(is_parallel)
+        };
         let is_used = |dim: u32| ranges[dim as usize] == 1 || map.results.contains(&AffineExpr::Dim(dim));
-        map.results.iter().all(is_simple) && (0..map.dims).all(|dim| !is_parallel(dim) || is_used(dim))
+        map.results.iter().zip(shapes::shape_of(m, output)).all(is_simple)
+            && (0..map.dims).all(|dim| !is_parallel(dim) || is_used(dim))
     };
     !form.outputs.is_empty()
         && form.outputs.iter().all(|&output| m.is_memref(m.ty(output)))
         && form.operands().all(is_strided)
         && form.maps.iter().all(is_linear)
-        && form.output_maps().iter().all(separates_points)
+        && form.outputs.iter().zip(form.output_maps()).all(separates_points)
         && Purity::inside(m, form.op) < Purity::Effectful
 }
 

@@ -18,10 +18,10 @@ mod packing;
 mod plan;
 mod registers;
 
-use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::rt::Parallelism;
-use spirula_dialects::scf;
+use spirula_dialects::scf::{self, ScfBuild};
 use spirula_dialects::shapes::{Mixed, MixedList};
 use spirula_ir::prelude::*;
 
@@ -35,8 +35,16 @@ use crate::tensors::kernel::{Access, Counters, Kernel};
 
 /// `panels` has an entry for each of the flat kernel's loads.
 pub(super) fn build(b: &mut Builder, kernel: &Kernel, plan: &TilePlan, panels: &[Option<Panels>]) {
+    // An op with an empty loop reads nothing, so no check has shown that its indices are in bounds.
+    let has_points = kernel.loops.iter().fold(b.const_bool(true), |all, each| {
+        let size = each.size.value(b);
+        let is_positive = b.with_const(CmpIPredicate::Sgt, size, 0);
+        b.andi(all, is_positive)
+    });
     for ((_, source), panels) in kernel.loads().zip(panels) {
-        panels.iter().filter(|panels| !panels.is_constant).for_each(|panels| panels.fill(b, kernel, source, plan));
+        if let Some(panels) = panels.as_ref().filter(|panels| !panels.is_constant) {
+            b.if_then(has_points, |b| panels.fill(b, kernel, source, plan));
+        }
     }
     let task = Task::enter(b, kernel, plan, panels);
     let Some(depth) = plan.block_depth else {

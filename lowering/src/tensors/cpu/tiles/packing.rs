@@ -6,7 +6,7 @@
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
-use spirula_dialects::memref::MemRefBuild;
+use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::rt::Parallelism;
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::shapes::{self, Mixed, MixedList};
@@ -68,10 +68,12 @@ impl Panels {
         let order: Vec<usize> =
             parallel.chain(kernel.reduction_loops()).filter(|&each| access.at.depends_on(each)).collect();
         let mut at = Linear { offset: 0.into(), strides: MixedList::from_elem(0.into(), kernel.loops.len()) };
-        let mut length = Mixed::Static(plan.width());
+        let mut sizes = MixedList::from_elem(plan.width().into(), 1);
+        let mut length = sizes[0];
         for &each in order.iter().rev() {
             let size = if each == plan.column { panel_count(b, kernel, plan) } else { kernel.loops[each].size };
             (at.strides[each], length) = (length, length.times(b, size));
+            sizes.insert(0, size);
         }
         let element = b.element_type(b.ty(access.buffer));
         let ty = b.memref_type(&[length.number()], element, None, None);
@@ -96,7 +98,13 @@ impl Panels {
                     ty,
                 )
             }
-            None => allocate(b, ty, &shapes::unmix(&[length]).1),
+            None => {
+                // With its sizes apart, the allocation's check sees if their product overflows.
+                let (shape, sizes) = shapes::unmix(&sizes);
+                let ty = b.memref_type(&shape, element, None, None);
+                let buffer = allocate(b, ty, &sizes);
+                memref::collapse_shape(b, buffer, std::slice::from_ref(&(0..shape.len())))
+            }
         };
         Panels { buffer, at, order, is_constant }
     }

@@ -1,0 +1,16 @@
+// Views that repeat one element can be so large that the size of their packed copy overflows.
+// RUN: ! run
+
+!any = memref<?x?xf32, strided<[?, ?]>>
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %c16 = arith.constant 16 : index
+  %huge = arith.constant 0x100000000000000 : index
+  %wide = arith.constant 256 : index
+  %one = memref.alloc() : memref<1xf32>
+  %a = memref.reinterpret_cast %one to offset: [0], sizes: [%c16, %huge], strides: [%c0, %c0] : memref<1xf32> to !any
+  %b = memref.reinterpret_cast %one to offset: [0], sizes: [%huge, %wide], strides: [%c0, %c0] : memref<1xf32> to !any
+  %c = memref.alloc(%c16, %wide) : memref<?x?xf32>
+  linalg.matmul ins(%a, %b : !any, !any) outs(%c : memref<?x?xf32>)
+  return
+}
