@@ -13,6 +13,7 @@
 use rustc_hash::FxHashSet;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::{self, FloatOp, IntOp, Operation};
+use spirula_dialects::linalg;
 use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::rt::Parallelism;
 use spirula_dialects::scf::{self, ScfBuild};
@@ -51,7 +52,8 @@ impl Records {
         let is_counter = |(_, source): &&(Value, Source)| matches!(source, Source::Counter(_));
         let mut counted: FxHashSet<Value> = kernel.main.bindings.iter().filter(is_counter).map(|it| it.0).collect();
         for op in m.ops_before_terminator(kernel.main.body) {
-            let is_lanewise = m.has(op, Traits::PURE) && (m.operands(op).is_empty() || m.has(op, Traits::ELEMENTWISE));
+            let is_given = m.has(op, Traits::CONSTANT) || m.is::<linalg::Index>(op);
+            let is_lanewise = is_given || m.has(op, Traits::PURE | Traits::ELEMENTWISE);
             (is_lanewise && m.results(op).all(|result| m.is_scalar(m.ty(result)))).then_some(())?;
             if m.operands(op).iter().any(|operand| counted.contains(operand)) {
                 counted.extend(m.results(op));
