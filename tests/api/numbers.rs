@@ -164,7 +164,8 @@ fn program(cases: &[Case], word: Type, lanes: Option<i64>) -> Module {
     let (holder, pair) = (lanes.map_or(word, |lanes| m.vector_type(&[lanes], word)), m.vector_type(&[2], word));
     Builder::new(&mut m, place, Loc::UNKNOWN).function("run", &[buffer; 2], &[], |b, buffers| {
         let [start, end, step] = [0, covered(lanes) as i64, lanes.unwrap_or(1)].map(|it| b.const_index(it));
-        // With a vector in it, even a function on scalars goes to the generator for vectors. The first case overwrites it.
+        // With a vector in it, even a function on scalars goes to the generator for vectors. The first case overwrites
+        // it.
         let first = b.vector_load(pair, buffers[0], &[start]);
         b.vector_store(first, buffers[1], &[start]);
         for (number, case) in cases.iter().enumerate() {

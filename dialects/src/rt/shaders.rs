@@ -21,7 +21,8 @@ pub const DEFAULT_SUBGROUP_SIZE: u32 = 32;
 ops! {
     OPS;
 
-    /// Orders accesses by way of atomics, for the interpreter alone. What a thread did before a `release` and an atomic comes before what another
-    /// does after it has seen that atomic, and passed an `acquire`. A `local` release reaches only its own workgroup.
+    /// Orders accesses by way of atomics, for the interpreter alone. What a thread did before a `release` and an atomic
+    /// comes before what another does after it has seen that atomic, and passed an `acquire`. A `local` release reaches
+    /// only its own workgroup.
     Fence = "rt.fence" () flags(acquire, release, local) { syntax: "attr-dict" }
 }

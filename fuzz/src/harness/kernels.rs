@@ -10,7 +10,8 @@ use spirula::lowering::pipeline::shared;
 /// The pass after which a kernel is a function that runs its whole grid.
 const TO_FUNCTIONS: &str = "cpu-kernels-to-functions";
 
-/// A pipeline for kernels as one for whole programs. The host code stays, and calls the kernels once they are functions.
+/// A pipeline for kernels as one for whole programs. The host code stays, and calls the kernels once they are
+/// functions.
 pub(super) fn with_host_code(kernels: &Pipeline) -> Pipeline {
     let parse =
         |text: &str| spirula::passes().parse(text.trim_matches([',', ' '])).expect("a pipeline's text reads back");

@@ -163,8 +163,8 @@ impl Harness {
         self.with_property(name, move |case| passes::keeps_meaning(case, &pipeline))
     }
 
-    /// Adds the property that a pipeline keeps the checks that are needed. It gets the program with its checks added, and a
-    /// faulty one must then still stop at a check, before the op that would go wrong.
+    /// Adds the property that a pipeline keeps the checks that are needed. It gets the program with its checks added,
+    /// and a faulty one must then still stop at a check, before the op that would go wrong.
     pub fn with_checked_pipeline(self, name: &str, pipeline: Pipeline) -> Harness {
         self.with_property(name, move |case| passes::keeps_checks(case, &pipeline))
     }

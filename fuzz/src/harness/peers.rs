@@ -37,7 +37,8 @@ const UPSTREAM_FLAGS: &[&str] = &[
 
 /// What MLIR says when it fails on a sound program, and so has no result to compare. MLIR cannot lower
 /// `absi`, `ctlz` and `cttz` on vectors of two dimensions, and LLVM's code generator sometimes gives up.
-/// `mlir-opt` crashes on some slices that leave out a dimension, and folds some tensors of a dynamic shape to constants.
+/// `mlir-opt` crashes on some slices that leave out a dimension, and folds some tensors of a dynamic shape to
+/// constants.
 const UPSTREAM_FAULTS: &[&str] = &[
     "Dialect `math' not found",
     "LLVM ERROR",

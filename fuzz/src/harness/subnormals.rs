@@ -12,8 +12,8 @@ use super::{Case, Finding};
 const ALARM: &str = "a subnormal number is used";
 
 impl Case {
-    /// If a kernel meets a subnormal number, a variant whose kernels replace each with zero before they use it. That has
-    /// one result, whether or not a device flushes.
+    /// If a kernel meets a subnormal number, a variant whose kernels replace each with zero before they use it. That
+    /// has one result, whether or not a device flushes.
     pub(super) fn without_subnormals(&self) -> Result<Option<Case>, Finding> {
         let flushed = kernels_meet_one(&self.lowered)?.then(|| guard_floats(&self.lowered, flush));
         flushed.map(|module| Case::of(module, &self.language, self.features, PATIENCE)).transpose()

@@ -25,7 +25,7 @@
 ///
 /// | Clause | Declares | Accessor | In `build` |
 /// |---|---|---|---|
-/// | `(a: C, b[?]: C, c[*]: C)` | operands | `Value`, `Option<Value>`, `Values` | `Value`, `Option<Value>`, `&[Value]` |
+/// | `(a: C, b[?]: C, c[*]: C)` | operands | `Value`, `Option<Value>`, `Values` | the same, with `&[Value]` |
 /// | `=> (r: C)` | results whose types are inferred | `Value`, `Option<Value>`, `ValueRange` | |
 /// | `-> (r: C)` | results whose types are given | the same | last: `Type`, `Option<Type>`, `&[Type]` |
 /// | `attrs(a: Kind)` | required attributes | the kind's value | after the operands |

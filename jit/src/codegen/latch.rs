@@ -8,7 +8,8 @@ use spirula_ir::Module;
 pub(super) enum Latch {
     /// The next count is below the upper bound, as the step cannot make it wrap.
     Below,
-    /// The next count differs from the first one past the bound, which a step that is a power of two makes cheap to find.
+    /// The next count differs from the first one past the bound, which a step that is a power of two makes cheap to
+    /// find.
     Until { step: u128 },
     /// More than a step remains before the upper bound.
     RoomBefore,

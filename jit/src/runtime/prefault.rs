@@ -15,8 +15,8 @@ const WORTHWHILE_BYTES: Range<usize> = 256 << 10..64 << 20;
 const STEP_BYTES: usize = 128 << 10;
 
 /// The system's allocator, with fewer page faults. Blocks of middling size lie in huge pages. A second thread
-/// maps the pages of larger ones before their owner gets to them. The `spirula` command uses it; the library leaves that
-/// choice to its host.
+/// maps the pages of larger ones before their owner gets to them. The `spirula` command uses it; the library leaves
+/// that choice to its host.
 pub struct Prefaulting;
 
 // SAFETY: every block goes back to where it came from, which is the arena or `System`, with the caller's own layout.

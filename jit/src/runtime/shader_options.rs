@@ -19,8 +19,8 @@ pub(crate) struct ShaderOptions {
 }
 
 impl Options {
-    /// Gives subgroups 4, 8, 16, 32 or 64 lanes, to find code that counts on one size. The default is 32. On `vulkan` the
-    /// driver chooses.
+    /// Gives subgroups 4, 8, 16, 32 or 64 lanes, to find code that counts on one size. The default is 32. On `vulkan`
+    /// the driver chooses.
     pub fn subgroup_size(mut self, lanes: u32) -> Result<Self> {
         if !lanes.is_power_of_two() || !(4..=64).contains(&lanes) {
             return Err(
@@ -31,8 +31,8 @@ impl Options {
         Ok(self)
     }
 
-    /// Makes a shader's reads outside a buffer give zero, and drops such writes, as robust buffer access does. On `vulkan`
-    /// they do what the driver makes of them.
+    /// Makes a shader's reads outside a buffer give zero, and drops such writes, as robust buffer access does. On
+    /// `vulkan` they do what the driver makes of them.
     pub fn robust(mut self) -> Self {
         self.shaders.robustness = Robustness::Silent;
         self
@@ -51,8 +51,8 @@ impl Options {
         self
     }
 
-    /// Has a shader with buffer references take this many more buffers, as bytes, after its push constants. It finds the
-    /// `n`-th at [`buffer_address(n)`](spirula_dialects::abi::buffer_address).
+    /// Has a shader with buffer references take this many more buffers, as bytes, after its push constants. It finds
+    /// the `n`-th at [`buffer_address(n)`](spirula_dialects::abi::buffer_address).
     pub fn buffers_by_address(mut self, count: u32) -> Self {
         self.shaders.counts.by_address = count;
         self

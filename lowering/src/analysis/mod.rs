@@ -2,7 +2,7 @@
 //!
 //! | Module | Answers |
 //! |---|---|
-//! | `ranges` | Which values can an integer take here? Does this inequality hold, or can a test before the loop show it? |
+//! | `ranges` | Which values can an integer take here? Is this inequality true, or testable before the loop? |
 //! | `trips` | How often does a loop run? Is it hot? |
 //! | `branches` | Can the processor predict this branch? |
 //! | `reductions` | Which of the values that a loop carries only combine one term in each iteration? |

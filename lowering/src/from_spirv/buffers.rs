@@ -76,8 +76,8 @@ impl Raiser<'_> {
         (Some(b.add_const(number, -1)), b.index_cast(index, Type::INDEX))
     }
 
-    /// Has `build` build something for each buffer of a variable that `choice` may pick, and gives the result of the one
-    /// that it does pick. `unset` is the result if it picks none.
+    /// Has `build` build something for each buffer of a variable that `choice` may pick, and gives the result of the
+    /// one that it does pick. `unset` is the result if it picks none.
     pub(super) fn for_chosen_buffer(
         &mut self,
         variable: usize,

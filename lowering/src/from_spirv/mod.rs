@@ -63,7 +63,8 @@ pub enum Argument {
     Size(Memory),
     /// The scalar at these bytes of a place that the kernel cannot change.
     Scalar(Memory, u32, u32),
-    /// An `i64` for each of [`RaisedKernel::stray_sites`], which the kernel lowers to each byte offset out of bounds there.
+    /// An `i64` for each of [`RaisedKernel::stray_sites`], which the kernel lowers to each byte offset out of bounds
+    /// there.
     Strays,
 }
 

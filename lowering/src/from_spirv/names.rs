@@ -60,7 +60,8 @@ impl Names<'_> {
         Label { names: names.into_iter().flatten().collect(), is_signed: is_signed(self.0, element) }
     }
 
-    /// The label of each scalar of the push constants, such as `shift[1]`, which also goes by the block's names before it.
+    /// The label of each scalar of the push constants, such as `shift[1]`, which also goes by the block's names before
+    /// it.
     pub fn push_constants(self) -> Vec<Label> {
         let (block, mut labels) = (self.1.pointer(self.0).pointee, Vec::new());
         let prefixes: Vec<_> = [self.variable(), self.of_struct(block, 0)].into_iter().flatten().collect();

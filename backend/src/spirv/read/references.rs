@@ -1,7 +1,7 @@
 //! Buffer references: the pointers of the `PhysicalStorageBuffer` storage class.
 //!
-//! Each becomes the 64-bit integer that it is, and is converted to a pointer where it is followed. So no pointer is data,
-//! and the type of a linked list is not recursive.
+//! Each becomes the 64-bit integer that it is, and is converted to a pointer where it is followed. So no pointer is
+//! data, and the type of a linked list is not recursive.
 
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rustc_hash::FxHashMap;
@@ -79,7 +79,8 @@ impl Reader<'_> {
         Ok(original.unwrap_or_else(|| b.create_value(spirv::ConvertUToPtr::DEF, &[address], ty)))
     }
 
-    /// Reads an instruction that computes a reference or takes its address, if this is one. Its result is `id`, of type `ty`.
+    /// Reads an instruction that computes a reference or takes its address, if this is one. Its result is `id`, of type
+    /// `ty`.
     pub(super) fn reference_arithmetic(&mut self, inst: &Inst, id: u32, ty: Type) -> Result<Option<Value>> {
         let Some((&base, mut indices)) = inst.rest.split_first() else { return Ok(None) };
         let Some(&base_type) = self.references.types.get(&base).or(self.references.types.get(&id)) else {

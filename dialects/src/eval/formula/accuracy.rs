@@ -1,7 +1,8 @@
 //! Holds each formula to the error bound in `docs/semantics.md`, with and without a fused multiply-add.
 //!
 //! The reference for f32 is `libm` in f64. For f64 it is `libm` too, so one ULP is allowed for its own error.
-//! `SPIRULA_MATH_SAMPLES=1000000 cargo test --release -p spirula-dialects accuracy -- --nocapture` prints the worst errors.
+//! `SPIRULA_MATH_SAMPLES=1000000 cargo test --release -p spirula-dialects accuracy -- --nocapture` prints the worst
+//! errors.
 
 use spirula_ir::FloatKind;
 

@@ -93,8 +93,8 @@ pub struct CooperativeMatrixType {
     pub rows: u32,
     /// How many columns it has.
     pub columns: u32,
-    /// The specialization constants that decide the rows and the columns, as in `rows=@m`, where any do. The numbers are
-    /// then their defaults. MLIR 22 lacks this.
+    /// The specialization constants that decide the rows and the columns, as in `rows=@m`, where any do. The numbers
+    /// are then their defaults. MLIR 22 lacks this.
     pub specialized_by: [Option<Name>; 2],
     /// The invocations that share it.
     pub scope: Scope,

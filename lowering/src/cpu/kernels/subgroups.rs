@@ -10,7 +10,8 @@ use spirula_dialects::vector::VectorBuild;
 use spirula_ir::prelude::*;
 
 /// Replaces the subgroup ops of each kernel, and the ops that ask about subgroups. A subgroup is as
-/// many consecutive threads as [`rt::SUBGROUP_SIZE`] says. The barriers that this adds may be under divergent control flow.
+/// many consecutive threads as [`rt::SUBGROUP_SIZE`] says. The barriers that this adds may be under divergent control
+/// flow.
 pub fn expand_subgroup_ops(m: &mut Module, root: Op) -> Result<()> {
     for kernel in m.find_all::<gpu::Func>(root) {
         let lanes = m.attr(kernel, rt::SUBGROUP_SIZE).and_then(|size| m.as_int(size));

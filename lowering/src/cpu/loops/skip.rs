@@ -5,8 +5,11 @@
 //! results and faults are exact.
 //!
 //! ```text
-//! for i { if a[i] < best { best = a[i]; at = i } }    =>    for chunk { if any(a[chunk] < best) { the loop, on chunk } }
-//! while a[i] != key { i += 1 }    =>    while a[i] != key { i += 1; if i % 64 == 0 { while all(a[i..i + 64] != key) { i += 64 } } }
+//! for i { if a[i] < best { best = a[i]; at = i } }
+//!   =>  for chunk { if any(a[chunk] < best) { the loop, on chunk } }
+//!
+//! while a[i] != key { i += 1 }
+//!   =>  while a[i] != key { i += 1; if i % 64 == 0 { while all(a[i..i + 64] != key) { i += 64 } } }
 //! ```
 
 use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
@@ -227,7 +230,8 @@ fn changes(b: &mut Builder, pairs: impl Iterator<Item = (Value, Value)>) -> Valu
 }
 
 /// Builds a test that `has_event` is false for each offset in a chunk. The program may never come to some of
-/// them, so the test also fails unless all loads are in bounds and all checks pass. `None` if that cannot be told ahead.
+/// them, so the test also fails unless all loads are in bounds and all checks pass. `None` if that cannot be told
+/// ahead.
 fn probe(b: &mut Builder, has_event: impl FnOnce(&mut Builder, Value) -> Value) -> Option<Value> {
     let ([zero, chunk, one], none) = ([0, CHUNK, 1].map(|it| b.const_index(it)), b.const_int(Type::I32, 0));
     let events = b.for_loop(zero, chunk, one, &[none], |b, offset, so_far| {

@@ -70,7 +70,8 @@ fn indexes_private_array(m: &Module, each: scf::For) -> bool {
     })
 }
 
-/// Puts a loop ahead of a regular one that takes `factor` of its iterations at once, a power of two, and leaves it the rest.
+/// Puts a loop ahead of a regular one that takes `factor` of its iterations at once, a power of two, and leaves it the
+/// rest.
 pub(in crate::cpu) fn unroll_by(b: &mut Builder, each: scf::For, factor: i64) {
     let (lower, upper, step) = (each.lower_bound(b), each.upper_bound(b), each.step(b));
     let all = trips::trip_count(b, lower, upper, step);

@@ -54,7 +54,8 @@ pub fn prepare_lanes(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()>
     Ok(())
 }
 
-/// For a small loop in which each lane reads along a row of its own, how many trips read a piece that is worth transposing.
+/// For a small loop in which each lane reads along a row of its own, how many trips read a piece that is worth
+/// transposing.
 fn trips_per_row(m: &Module, variations: &Variations, inner: scf::For) -> Option<i64> {
     let ops = body_ops(m, m.body(inner));
     let has_own_lanes = rt::may_run_in_lockstep(m, inner)

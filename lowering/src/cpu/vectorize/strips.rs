@@ -40,7 +40,8 @@ pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
         };
         let (wide, narrow) = (plan(widest, Kind::Speculative), tail_lanes(m, target, source, widest));
         let may_fail = wide.as_ref().is_some_and(|strip| !strip.foreseen.is_empty());
-        // The second strip also runs where the first one's speculation fails, which may be often. A mask must be free then.
+        // The second strip also runs where the first one's speculation fails, which may be often. A mask must be free
+        // then.
         let kind = match has_masked_tail(m, target, source) && (target.has_masks || !may_fail) {
             true => Some(Kind::Masked),
             false if may_fail && target.has_gathers => Some(Kind::General),

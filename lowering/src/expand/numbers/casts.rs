@@ -1,4 +1,5 @@
-//! Chooses the formula for each cast that a target lacks. Casts between integers are left to [`storage`](super::storage).
+//! Chooses the formula for each cast that a target lacks. Casts between integers are left to
+//! [`storage`](super::storage).
 
 use spirula_dialects::arith::RoundingMode;
 use spirula_dialects::eval::formula::Term;

@@ -2,7 +2,7 @@
 //!
 //! | The kernel | Becomes |
 //! |---|---|
-//! | Sums along the rows of its largest operand: a norm, a dot product, a matrix times a vector | [Partial sums](partial_sums) on the lanes |
+//! | Sums along the rows of its largest operand: a norm, a dot product | [Partial sums](partial_sums) on the lanes |
 //! | Keeps records along rows: an arg-max | A [test](records) of many elements at once |
 //! | Any other reduction that pays: a product, a convolution, a pooling | A [register tile](tiles) over packed panels |
 //! | The rest | [Loops](nests) that are marked for threads and lanes |

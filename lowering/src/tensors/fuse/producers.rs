@@ -303,7 +303,8 @@ fn is_worth_repeating(m: &Module, producer: &Structured, ops: &[Op]) -> bool {
         && m.uses(m.result(producer.op, 0)).all(can_take_it)
 }
 
-/// Whether nothing that a program can see happens between two ops of a block, and the second too only computes or fails.
+/// Whether nothing that a program can see happens between two ops of a block, and the second too only computes or
+/// fails.
 fn is_unobserved_between(m: &Module, first: Op, last: Op) -> bool {
     let ops = std::iter::successors(m.next_op(first), |&op| m.next_op(op)).take(MAX_FAULT_DISTANCE);
     ops.take_while(|&op| Purity::of(m, op) < Purity::Effectful).any(|op| op == last)

@@ -3,7 +3,7 @@
 //! | The kernel | Becomes |
 //! |---|---|
 //! | A product or a convolution | [Tiles](products) in workgroup memory and in registers |
-//! | A sum along rows, or a long one for few results | [Partial sums](reductions) in the threads of a workgroup, in one launch or two |
+//! | A sum along rows, or a long one for few results | [Partial sums](reductions) per thread, in one launch or two |
 //! | The rest | A thread for each [point](points) |
 //!
 //! Only the second regroups a sum, and the op alone decides whether and how. So no result depends on

@@ -1,7 +1,7 @@
 //! The loops of a control flow graph as they nest, which decides what threads of a GPU do together.
 //!
-//! Threads meet at a convergent op if they are in the same trip of each cycle around it. Lifting keeps that, as it finds
-//! the same cycles, and places each block once.
+//! Threads meet at a convergent op if they are in the same trip of each cycle around it. Lifting keeps that, as it
+//! finds the same cycles, and places each block once.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_ir::dominance::reverse_postorder;

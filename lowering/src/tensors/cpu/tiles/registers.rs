@@ -211,7 +211,8 @@ impl Tile<'_> {
     ) -> Values {
         let (each, terms) = (self.kernel.loops.len() - 1, self.plan.terms_per_step);
         let unrolled = b.constant_int(count).filter(|&count| count <= MAX_UNROLLED_STEPS).unwrap_or(UNROLLED_STEPS);
-        // Where one row's next operand is another's present one, unrolled steps would keep it in a register that the tile needs.
+        // Where one row's next operand is another's present one, unrolled steps would keep it in a register that the
+        // tile needs.
         let slides = |stream: &Stream| {
             let [distance, stride] =
                 [stream.rows.get(1).map_or(DYNAMIC, |it| it.number()), stream.at.strides[each].number()];
