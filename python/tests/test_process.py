@@ -106,9 +106,10 @@ def test_the_package_has_the_command(file: str, status: int, output: str) -> Non
     assert (ran.returncode, ran.stdout) == (status, output)
 
 
-def test_the_samples_of_the_manual_run(monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_samples_of_the_manual_run(page: str, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(EXAMPLES.parent)
-    blocks = Path("docs/python.md").read_text().split("```")[1::2]
+    blocks = Path(page).read_text().split("```")[1::2]
     samples = [block.removeprefix("python") for block in blocks if block.startswith("python")]
     assert samples
     exec("\n".join(samples), {})  # noqa: S102

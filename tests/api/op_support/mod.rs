@@ -114,7 +114,7 @@ fn the_support_table_is_current() {
             writeln!(page, "| {} | {} |", code_list(&ops), cells.join(" | ")).unwrap();
         }
     }
-    page += "\n## Tensors\n\nThese ops stand in host code, on any device; see [tensors](tensors.md).\n\n";
+    page += "\n## Tensors\n\n[Tensor programs](tensors.md) may use these ops, on every device.\n\n";
     for dialect in ["tensor", "linalg", "bufferization"] {
         let ops = registry.dialect(dialect).unwrap().all_ops().map(|def| def.name).filter(|op| !nowhere.contains(op));
         let mut ops: Vec<&str> = ops.map(|op| &op[dialect.len() + 1..]).collect();
