@@ -1,4 +1,4 @@
-//! Runs spirula's programs: host code through Cranelift, and kernels on a [`Device`].
+//! Runs spirula's programs: host code as machine code, and kernels on a [`Device`].
 //!
 //! - An [`Engine`] compiles a module once and hands out its functions, typed or not.
 //! - [`Kernels`] launches a module's kernels with no host program.

@@ -1,4 +1,4 @@
-//! From a module to its code: the host half through Cranelift, and the kernels through the device.
+//! From a module to its code: the host half through the code generators, and the kernels through the device.
 
 use rustc_hash::FxHashSet;
 use spirula_dialects::{func, gpu, memref, rt};
