@@ -46,8 +46,10 @@ fn each_op_gets_its_instruction() {
         let (listing, register) =
             (listing(from, to, &body, level), if level == CpuLevel::Avx2 { "ymm" } else { "zmm" });
         let wanted = if level == CpuLevel::Avx2 || avx512.is_empty() { avx2 } else { avx512 };
-        let is_wanted =
-            |line: &str| line.contains(register) && wanted.split('/').any(|it| line.contains(&format!(" {it}")));
+        let is_wanted = |line: &str| {
+            line.contains(register)
+                && wanted.split('/').any(|it| format!(" {it}").split('*').all(|part| line.contains(part)))
+        };
         assert!(listing.lines().any(is_wanted), "{level} has no {wanted} on {register} for {row}:\n{listing}");
     }
 }

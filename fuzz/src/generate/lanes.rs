@@ -2,17 +2,17 @@
 //! stride, integers that could be narrower, nested masks, more live values than registers, and values
 //! that go from one trip to the next.
 
-use super::control::{assigned, declared, typed};
-use super::types::{I1, I32, INDEX, Scalar, Ty, list};
+use super::control::{assigned, typed};
+use super::types::{I32, INDEX, Scalar, Ty, list};
 use super::writer::{Val, Writer};
 
 /// A buffer of `stride` elements for each trip.
 #[derive(Clone)]
-struct Records {
+pub(super) struct Records {
     name: String,
-    element: Ty,
-    stride: usize,
-    trips: usize,
+    pub element: Ty,
+    pub stride: usize,
+    pub trips: usize,
 }
 
 impl Records {
@@ -52,10 +52,13 @@ impl Writer {
             next
         });
         self.publish_all(&results);
-        match self.dice.below(4) {
+        match self.dice.below(7) {
             0 => self.search(&sources[0]),
             1 => self.compact(&sources[0], &target),
             2 => self.position_of_extreme(&sources[1]),
+            3 => self.walk(&sources[0], &target),
+            4 => self.each_field(&sources[0], &target),
+            5 => self.accumulate_in_place(&sources[0], &target),
             _ => {}
         }
         self.observe(&target);
@@ -63,7 +66,7 @@ impl Writer {
     }
 
     /// Writes a loop, whose body returns what it carries on.
-    fn each_trip(
+    pub(super) fn each_trip(
         &mut self,
         trips: usize,
         inits: &[Val],
@@ -107,15 +110,15 @@ impl Writer {
         records
     }
 
-    fn load_record(&mut self, records: &Records, index: Val) -> Val {
+    pub(super) fn load_record(&mut self, records: &Records, index: Val) -> Val {
         self.op(records.element, format!("memref.load {}[{index}] : {}", records.name, records.ty()))
     }
 
-    fn store_record(&mut self, value: Val, records: &Records, index: Val) {
+    pub(super) fn store_record(&mut self, value: Val, records: &Records, index: Val) {
         self.line(format!("memref.store {value}, {}[{index}] : {}", records.name, records.ty()));
     }
 
-    fn field_index(&mut self, records: &Records, record: Val, field: usize) -> Val {
+    pub(super) fn field_index(&mut self, records: &Records, record: Val, field: usize) -> Val {
         let start = self.with_constant("arith.muli", record, records.stride as u128);
         self.with_constant("arith.addi", start, field as u128)
     }
@@ -269,63 +272,6 @@ impl Writer {
             self.store_record(value, target, index);
         }
         (0..depth).for_each(|_| self.close("}"));
-    }
-
-    /// Finds the first element that differs from, or is the same as, one near the end.
-    fn search(&mut self, records: &Records) {
-        let length = records.stride * records.trips;
-        let [start, at, end] =
-            [self.dice.below(5), length - 1 - self.dice.below(5), length].map(|it| self.constant(INDEX, it as u128));
-        let (wanted, [counter, same, found]) = (self.load_record(records, at), [(); 3].map(|()| self.fresh(INDEX)));
-        self.open(format!("{found} = scf.while ({counter} = {start}) : (index) -> index {{"));
-        self.nested(|w| {
-            let (is_inside, goes_on) = (w.compare("slt", counter, end), w.fresh(I1));
-            w.open(format!("{goes_on} = scf.if {is_inside} -> i1 {{"));
-            let element = w.load_record(records, counter);
-            let misses = w.any_comparison_of(element, wanted);
-            w.line(format!("scf.yield {misses} : i1"));
-            w.reopen("} else {");
-            w.line(format!("scf.yield {is_inside} : i1"));
-            w.close("}");
-            w.line(format!("scf.condition({goes_on}) {counter} : index"));
-        });
-        self.reopen("} do {");
-        self.line(format!("^bb0({}):", declared(&[same])));
-        let next = self.with_constant("arith.addi", same, 1);
-        self.line(format!("scf.yield {next} : index"));
-        self.close("}");
-        self.publish(found);
-    }
-
-    /// Packs the elements that pass a test into the start of `target`.
-    fn compact(&mut self, source: &Records, target: &Records) {
-        let (zero, pivot) = (self.constant(INDEX, 0), self.value(source.element));
-        let count = self.each_trip(source.trips, &[zero], |w, counter, count| {
-            let element = w.load_record(source, counter);
-            let (passes, next) = (w.any_comparison_of(element, pivot), w.fresh(INDEX));
-            w.open(format!("{next} = scf.if {passes} -> index {{"));
-            let kept = w.dice.pick(&[element, counter]);
-            let kept = w.convert(kept, target.element);
-            w.store_record(kept, target, count[0]);
-            let more = w.with_constant("arith.addi", count[0], 1);
-            w.line(format!("scf.yield {more} : index"));
-            w.reopen("} else {");
-            w.line(format!("scf.yield {} : index", count[0]));
-            w.close("}");
-            vec![next]
-        });
-        self.publish_all(&count);
-    }
-
-    /// Finds where the least or greatest element is: its first place or its last, as the comparison has it.
-    fn position_of_extreme(&mut self, records: &Records) {
-        let inits = [self.value(records.element), self.constant(INDEX, 0)];
-        let found = self.each_trip(records.stride * records.trips, &inits, |w, counter, best| {
-            let element = w.load_record(records, counter);
-            let is_better = w.any_comparison_of(element, best[0]);
-            vec![w.select(is_better, element, best[0]), w.select(is_better, counter, best[1])]
-        });
-        self.publish_all(&found);
     }
 
     /// Lets the output depend on every element.

@@ -20,6 +20,7 @@ mod tensors;
 mod types;
 mod vectors;
 mod views;
+mod walks;
 mod writer;
 
 use std::fmt;

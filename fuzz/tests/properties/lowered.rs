@@ -19,6 +19,15 @@ fn keeps_meaning(pipeline: &str, features: Features) {
     }
 }
 
+/// The conversions of some dialects. As in MLIR they narrow `index`, unless they are told not to.
+fn to_spirv(dialects: &[&str]) -> String {
+    dialects
+        .iter()
+        .map(|dialect| format!("convert-{dialect}-to-spirv{{use-64bit-index}}"))
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
 #[test]
 fn as_emitc() {
     keeps_meaning("convert-to-emitc", Features { vectors: true, ..Features::default() });
@@ -26,13 +35,15 @@ fn as_emitc() {
 
 #[test]
 fn with_spirv_computations() {
-    let pipeline = "convert-arith-to-spirv,convert-math-to-spirv,convert-vector-to-spirv";
-    keeps_meaning(pipeline, Features { vectors: true, kernels: true, ..Features::default() });
+    keeps_meaning(
+        &to_spirv(&["arith", "math", "vector"]),
+        Features { vectors: true, kernels: true, ..Features::default() },
+    );
 }
 
 #[test]
 fn with_spirv_branches_and_pointers() {
-    keeps_meaning("convert-scf-to-cf,convert-cf-to-spirv,convert-memref-to-spirv", Features::default());
+    keeps_meaning(&format!("convert-scf-to-cf,{}", to_spirv(&["cf", "memref"])), Features::default());
 }
 
 #[test]

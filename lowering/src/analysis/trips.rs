@@ -1,18 +1,20 @@
 //! How loops count, and how often they run.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::eval::{self, IntOp};
+use spirula_dialects::eval::{self, IntOp, Operation};
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;
 
-use super::ranges::Ranges;
+use super::ranges::{Interval, Ranges};
 
 /// A nest whose innermost body runs less often than this is left as it is written.
-const MIN_HOT_TRIPS: i128 = 512;
+pub(crate) const MIN_HOT_TRIPS: i128 = 512;
 /// A loop with more ops is not copied, which keeps compile time linear.
 const MAX_COPIED_OPS: usize = 1500;
 /// A loop with at most this many iterations is better unrolled than spread.
 pub(crate) const MAX_SHORT_TRIPS: u64 = 7;
+/// How many values are followed back from the next count of an `scf.while`.
+const MAX_STEP_OPS: usize = 32;
 /// A sum can be multiplied by a step below this without overflow.
 const MAX_STEP: i64 = 1 << 24;
 
@@ -65,6 +67,36 @@ pub(crate) fn trip_count(b: &mut Builder, lower: Value, upper: Value, step: Valu
     let later = b.divui(short, step);
     let (count, is_empty) = (b.addi(later, one), b.cmpi(CmpIPredicate::Eq, distance, zero));
     b.select(is_empty, zero, count)
+}
+
+/// The constants that a trip of an `scf.while` may add to the value that it carries at a position.
+pub(crate) fn while_steps(m: &Module, each: scf::While, position: usize) -> Option<Interval> {
+    let (carried, next) = (m.arguments(m.body(each))[position], scf::yielded(m, each.after_block(m))[position]);
+    let (mut pending, mut steps) = (vec![(next, 0_i128)], None::<Interval>);
+    matches!(m.ty(carried), Type::INDEX | Type::I64 | Type::I32).then_some(())?;
+    for _ in 0..MAX_STEP_OPS {
+        let Some((value, sum)) = pending.pop() else { return steps };
+        match (m.definition(value), eval::producer(m, value)) {
+            _ if value == carried => {
+                steps = Some(Interval::new(sum, sum)).map(|it| steps.map_or(it, |all| all.hull(it)))
+            }
+            (Definition::Argument(block, at), _) if block == each.after_block(m) => {
+                pending.push((scf::yielded(m, m.body(each))[1 + at], sum));
+            }
+            (_, Some((Operation::Int(op @ (IntOp::Add | IntOp::Sub)), &[source, amount]))) => {
+                let amount = i128::from(i32::try_from(m.constant_int(amount)?).ok()?);
+                pending.push((source, if op == IntOp::Add { sum + amount } else { sum - amount }));
+            }
+            (_, Some((Operation::Select, &[_, x, y]))) => pending.extend([(x, sum), (y, sum)]),
+            (Definition::Result(op, at), _) => {
+                let branch = m.cast::<scf::If>(op)?;
+                pending
+                    .extend([branch.then_block(m), branch.else_block(m)?].map(|arm| (scf::yielded(m, arm)[at], sum)));
+            }
+            _ => return None,
+        }
+    }
+    None
 }
 
 /// Whether an op lies in a copy that stands by for rare inputs.

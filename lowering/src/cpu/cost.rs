@@ -10,7 +10,7 @@ use super::CpuTarget;
 use super::vectorize::wide_time;
 use crate::analysis::branches::tests_data;
 use crate::analysis::ranges::Ranges;
-use crate::analysis::reductions::lane_bits;
+use crate::analysis::reductions::{lane_bits, reductions};
 use crate::analysis::trips;
 use crate::analysis::uniformity::is_division;
 
@@ -113,6 +113,10 @@ fn best_width(m: &Module, target: &CpuTarget, ranges: &mut Ranges, op: scf::For,
 
 /// The lanes with which a value of the narrowest element that a loop accesses takes its most registers.
 fn widest_lanes(m: &Module, target: &CpuTarget, op: scf::For) -> i64 {
+    // Longer runs of one chain would keep the processor from overlapping it with other work.
+    if reductions(m, op).is_some_and(|all| all.iter().any(|it| it.is_ordered(m))) {
+        return CpuTarget::BASELINE.max_lanes();
+    }
     let element = |op| lane_bits(m.element_type(m.ty(memref::accessed_element(m, op)?.0)));
     let bits = m.descendants(op).filter_map(element).min().unwrap_or(32).max(8);
     (target.max_lanes() * 32 / i64::from(bits)).min(target.max_byte_lanes())
@@ -146,7 +150,7 @@ fn scalar_time_given(m: &Module, op: Op, inside: f64) -> f64 {
         _ if m.has(op, Traits::TERMINATOR) || m.has(op, Traits::CONSTANT) => 0.0,
         arith::DivF::KIND | math::Sqrt::KIND => 10.0,
         _ if is_division(m, op) => m.constant(m.operand(op, 1)).map_or(20.0, |_| 4.0),
-        memref::AtomicRmw::KIND => 4.0,
+        memref::AtomicRmw::KIND | arith::MaxNumF::KIND | arith::MinNumF::KIND => 4.0,
         _ => inside + 1.0,
     }
 }

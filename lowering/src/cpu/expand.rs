@@ -1,5 +1,6 @@
 //! Expansion to the core that the CPU's code generator reads.
 
+use spirula_dialects::vector::CombiningKind;
 use spirula_dialects::{arith, func, memref, rt, vector};
 use spirula_ir::prelude::*;
 
@@ -21,10 +22,11 @@ pub(super) const OPS: PassDef =
     })
     .with_options(&[CpuTarget::OPTION, KEEP_ATOMICS]);
 
-/// What the code generator takes for a target.
+/// What the passes up to `cpu-outline-leaves` take for a target.
 fn support(target: &CpuTarget) -> Support {
     let mut support = Support::cpu();
     support.numbers.converts_f16 = target.has_f16;
+    support.numbers.number_extrema = true;
     support
 }
 
@@ -42,6 +44,20 @@ pub fn expand_atomics(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()
     }
     make_local_atomics_plain(m, root);
     expand::expand_ops(m, root, &support(target))
+}
+
+/// Expands `maxnumf` and `minnumf`. They stay whole until lanes are settled, since a loop may reduce with them.
+pub(super) fn expand_number_extrema(m: &mut Module, root: Op) -> Result<()> {
+    let kinds = [arith::MaxNumF::KIND, arith::MinNumF::KIND];
+    let is_extremum = |m: &Module, op: Op| match m.cast::<vector::Reduction>(op) {
+        Some(reduction) => matches!(reduction.kind(m), CombiningKind::MaxNumF | CombiningKind::MinNumF),
+        None => kinds.contains(&m.kind(op)),
+    };
+    if !kinds.iter().any(|&kind| m.may_contain(kind)) {
+        return Ok(());
+    }
+    Builder::before(m, root)
+        .rewrite_all(root, &mut |b, op| Ok(is_extremum(b, op) && expand::expand_op(b, op, &Support::cpu())?))
 }
 
 /// Whether an op converts to or from `f16`, which only a leaf has an instruction for.

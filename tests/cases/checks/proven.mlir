@@ -46,3 +46,31 @@ func.func @bits(%m: memref<256xi32>, %word: i32, %byte: i8) -> i32 {
   %y = memref.load %m[%signed] : memref<256xi32>
   return %y : i32
 }
+
+// The counter of a while loop never turns back, and the body knows both halves of a short-circuit condition.
+func.func @walk(%m: memref<?xi32>, %key: i32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %false = arith.constant false
+  %size = memref.dim %m, %c0 : memref<?xi32>
+  %last = arith.subi %size, %c1 : index
+  %end = scf.while (%j = %last) : (index) -> index {
+    %is_inside = arith.cmpi sgt, %j, %c0 : index
+    %goes_on = scf.if %is_inside -> i1 {
+      %x = memref.load %m[%j] : memref<?xi32>
+      %is_above = arith.cmpi sgt, %x, %key : i32
+      scf.yield %is_above : i1
+    } else {
+      scf.yield %false : i1
+    }
+    scf.condition(%goes_on) %j : index
+  } do {
+  ^bb0(%j: index):
+    %before = arith.subi %j, %c1 : index
+    memref.store %key, %m[%before] : memref<?xi32>
+    %after = arith.addi %j, %c1 : index
+    memref.store %key, %m[%after] : memref<?xi32>
+    scf.yield %before : index
+  }
+  return
+}

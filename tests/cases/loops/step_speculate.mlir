@@ -24,3 +24,15 @@ func.func @recurrence(%step: f32) {
   }
   return
 }
+
+// For integers that leaves a scan, which may have lanes.
+func.func @scan(%step: i32) {
+  %counts = memref.get_global @counts : memref<1000xi32>
+  affine.for %i = 1 to 1000 {
+    %x = affine.load %counts[%i - 1] : memref<1000xi32>
+    %y = arith.addi %x, %step : i32
+    affine.store %y, %counts[%i] : memref<1000xi32>
+  }
+  return
+}
+memref.global @counts : memref<1000xi32>

@@ -235,7 +235,7 @@ impl regalloc2::Function for Graph<'_> {
     }
 
     fn is_block_cold(&self, block: BlockId) -> bool {
-        self.blocks[block.index()].block.is_cold
+        self.blocks[block.index()].block.is_cold()
     }
 
     fn is_ret(&self, inst: Inst) -> bool {

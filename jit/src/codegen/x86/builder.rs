@@ -26,8 +26,8 @@ struct Preheader {
 pub(super) struct Builder {
     function: Function,
     current: Label,
-    /// Whether new blocks are rarely run.
-    pub is_cold: bool,
+    /// For each open region that is rarely run, how many loops surround it.
+    cold_regions: Vec<usize>,
     /// The ids of the open scopes.
     scopes: Vec<usize>,
     scope_count: usize,
@@ -35,6 +35,8 @@ pub(super) struct Builder {
     /// For each register, how many loops surround its definition.
     loop_depths: Vec<usize>,
     built: FxHashMap<Step, (Reg, Scope)>,
+    /// The block and the position of the step that gives each register.
+    places: FxHashMap<VReg, (Label, usize)>,
     pooled: FxHashMap<Vec<u8>, Address>,
     temporary: Option<(Address, usize)>,
     /// The loads since the last write or branch, with their sizes, whose results have one user.
@@ -48,12 +50,13 @@ impl Builder {
         Builder {
             function: Function { blocks, order, frame_bytes: FRAME_ALIGNMENT, ..Function::default() },
             current: 0,
-            is_cold: false,
+            cold_regions: Vec::new(),
             scopes: vec![0],
             scope_count: 1,
             loops: Vec::new(),
             loop_depths: Vec::new(),
             built: FxHashMap::default(),
+            places: FxHashMap::default(),
             pooled: FxHashMap::default(),
             temporary: None,
             fresh_loads: FxHashMap::default(),
@@ -93,15 +96,28 @@ impl Builder {
             return reg;
         }
         let depth = step.inputs().map(|input| self.loop_depth(*input)).max().unwrap_or(0);
-        let (block, scope, depth) = match self.loops.get(depth).filter(|_| !self.is_cold) {
+        // What is rarely needed must not move to where it is always computed.
+        let depth = depth.max(self.cold_regions.last().copied().unwrap_or(0));
+        let (block, scope, depth) = match self.loops.get(depth) {
             Some(preheader) => (preheader.block, preheader.scope, depth),
             None => (self.current, self.scope(), self.loops.len()),
         };
         let key = step.clone();
         let reg = self.name_result(&mut step, depth).expect("the step has a result");
         self.built.insert(key, (reg, scope));
-        self.function.blocks[block].steps.push(step);
+        self.place(block, step);
         reg
+    }
+
+    fn place(&mut self, block: Label, step: Step) {
+        let steps = &mut self.function.blocks[block].steps;
+        self.places.extend(step.result.map(|result| (result, (block, steps.len()))));
+        steps.push(step);
+    }
+
+    /// The step that gives a register, unless that is a parameter or a constant.
+    pub(super) fn definition(&self, reg: Reg) -> Option<&Step> {
+        self.places.get(&reg.vreg).map(|&(block, position)| &self.function.blocks[block].steps[position])
     }
 
     /// Adds one instruction that has no effect.
@@ -115,7 +131,7 @@ impl Builder {
             self.fresh_loads.clear();
         }
         let result = self.name_result(&mut step, self.loops.len());
-        self.function.blocks[self.current].steps.push(step);
+        self.place(self.current, step);
         result
     }
 
@@ -232,13 +248,22 @@ impl Builder {
     }
 
     pub(super) fn new_block(&mut self) -> Label {
-        self.function.blocks.push(Block { is_cold: self.is_cold, ..Block::default() });
+        self.function.blocks.push(Block { coldness: self.cold_regions.len(), ..Block::default() });
         self.function.blocks.len() - 1
+    }
+
+    /// Makes the blocks that follow cold, until [`Builder::close_cold_region`].
+    pub(super) fn open_cold_region(&mut self) {
+        self.cold_regions.push(self.loops.len());
+    }
+
+    pub(super) fn close_cold_region(&mut self) {
+        self.cold_regions.pop();
     }
 
     pub(super) fn new_cold_block(&mut self) -> Label {
         let block = self.new_block();
-        self.function.blocks[block].is_cold = true;
+        self.function.blocks[block].coldness += 1;
         block
     }
 
@@ -263,7 +288,8 @@ impl Builder {
     pub(super) fn jump_if(&mut self, test: Instruction, condition: Condition, target: Label, arguments: &[Reg]) {
         self.write(test.code, &test.args);
         // The edge gets a block, in which the register allocator can move values.
-        let taken = if self.function.blocks[target].is_cold { self.new_cold_block() } else { self.new_block() };
+        let is_unlikely = self.function.blocks[target].coldness > self.cold_regions.len();
+        let taken = if is_unlikely { self.new_cold_block() } else { self.new_block() };
         let other = self.new_block();
         self.function.blocks[self.current].exit = Exit::Branch { condition, taken, other };
         self.enter(taken);

@@ -16,6 +16,8 @@ const LOOP_ALIGNMENT: usize = 32;
 const PAGE_BYTES: usize = 4096;
 /// Jumps go past this many empty blocks. An endless loop may have nothing but those.
 const MAX_SKIPPED_BLOCKS: usize = 8;
+/// A block of at most so many steps is copied in the place of a jump to it.
+const MAX_COPIED: usize = 6;
 /// The instructions that Intel's manual recommends for doing nothing, by their length.
 const NO_OPERATIONS: [&[u8]; 8] = [
     &[0x90],
@@ -160,28 +162,49 @@ impl Assembler {
             chain.take(MAX_SKIPPED_BLOCKS).find(|&label| only_jumps_to(label).is_none()).unwrap_or(label)
         };
         let mut layout: Vec<Label> = function.order.iter().copied().filter(|&it| destination(it) == it).collect();
-        layout.sort_by_key(|&label| function.blocks[label].is_cold);
+        layout.sort_by_key(|&label| function.blocks[label].coldness);
+        let mut positions = vec![0; function.blocks.len()];
+        layout.iter().enumerate().for_each(|(position, &label)| positions[label] = position);
+        let is_short_test = |label: Label| {
+            matches!(function.blocks[label].exit, Exit::Branch { .. })
+                && allocated.block(label).nth(MAX_COPIED).is_none()
+        };
         for (position, &label) in layout.iter().enumerate() {
-            let (block, next) = (&function.blocks[label], layout.get(position + 1).copied());
-            self.lines.push(Line::Start { block: label, is_aligned: block.is_header && !block.is_cold });
-            for placed in allocated.block(label) {
-                match placed {
-                    Placed::Move { from, to } => self.copy(from, to)?,
-                    Placed::Step(step, places) => step.instructions.iter().for_each(|it| self.add(it, step, &places)),
-                }
+            let (mut block, next) = (&function.blocks[label], layout.get(position + 1).copied());
+            self.lines.push(Line::Start { block: label, is_aligned: block.is_header && !block.is_cold() });
+            self.contents(allocated, label)?;
+            // Tail duplication saves a jump, and so rotates a loop whose test is at its top.
+            if let Exit::Jump(target, _) = block.exit
+                && let target = destination(target)
+                && Some(target) != next
+                && !block.is_cold()
+                && is_short_test(target)
+            {
+                self.contents(allocated, target)?;
+                block = &function.blocks[target];
             }
             let last = match block.exit {
                 Exit::Return => self.epilogue().map(|()| next)?,
                 Exit::Jump(target, _) => Some(destination(target)),
                 Exit::Branch { condition, taken, other } => {
-                    let [taken, other] = [taken, other].map(destination);
-                    let (condition, taken, other) =
-                        if Some(taken) == next { (!condition, other, taken) } else { (condition, taken, other) };
-                    self.lines.push(Line::Jump(condition.jump(), taken));
-                    Some(other)
+                    let mut ways = [(condition, destination(taken)), (!condition, destination(other))];
+                    // If neither way is next, the earlier is likelier: it is a loop, or is not cold.
+                    ways.sort_by_key(|&(_, target)| (Some(target) == next, positions[target]));
+                    self.lines.push(Line::Jump(ways[0].0.jump(), ways[0].1));
+                    Some(ways[1].1)
                 }
             };
             self.lines.extend(last.filter(|_| last != next).map(|target| Line::Jump(Code::Jmp_rel32_64, target)));
+        }
+        Ok(())
+    }
+
+    fn contents(&mut self, allocated: &Allocated, label: Label) -> Result<(), IcedError> {
+        for placed in allocated.block(label) {
+            match placed {
+                Placed::Move { from, to } => self.copy(from, to)?,
+                Placed::Step(step, places) => step.instructions.iter().for_each(|it| self.add(it, step, &places)),
+            }
         }
         Ok(())
     }

@@ -241,9 +241,16 @@ pub(super) struct Block {
     pub parameters: Vec<VReg>,
     pub steps: Vec<Step>,
     pub exit: Exit,
-    pub is_cold: bool,
+    /// How many unlikely branches lead to it.
+    pub coldness: usize,
     /// Whether it starts a loop.
     pub is_header: bool,
+}
+
+impl Block {
+    pub(super) fn is_cold(&self) -> bool {
+        self.coldness > 0
+    }
 }
 
 /// Where the prologue saves its arguments.

@@ -56,18 +56,24 @@ struct Isa {
     counts_bits: bool,
     /// AVX-512's VNNI.
     adds_dot_products: bool,
+    /// AVX-512's VBMI.
+    permutes_bytes: bool,
     convention: Convention,
 }
 
 impl Isa {
     fn of(level: CpuLevel) -> Isa {
         #[cfg(target_arch = "x86_64")]
-        let extras = [is_x86_feature_detected!("avx512vpopcntdq"), is_x86_feature_detected!("avx512vnni")];
+        let extras = [
+            is_x86_feature_detected!("avx512vpopcntdq"),
+            is_x86_feature_detected!("avx512vnni"),
+            is_x86_feature_detected!("avx512vbmi"),
+        ];
         #[cfg(not(target_arch = "x86_64"))]
-        let extras = [false; 2];
-        let [counts_bits, adds_dot_products] = extras.map(|has| has && level == CpuLevel::Avx512);
+        let extras = [false; 3];
+        let [counts_bits, adds_dot_products, permutes_bytes] = extras.map(|has| has && level == CpuLevel::Avx512);
         let convention = if cfg!(windows) { Convention::Windows } else { Convention::SystemV };
-        Isa { level, counts_bits, adds_dot_products, convention }
+        Isa { level, counts_bits, adds_dot_products, permutes_bytes, convention }
     }
 
     fn has_masks(self) -> bool {

@@ -233,6 +233,12 @@ pub(super) fn broadcast(lane: usize) -> Opcode {
     Packed([EVEX_Vpbroadcastb_xmm_k1z_xmmm8, EVEX_Vpbroadcastw_xmm_k1z_xmmm16, EVEX_Vpbroadcastd_xmm_k1z_xmmm32, EVEX_Vpbroadcastq_xmm_k1z_xmmm64][lane.ilog2() as usize])
 }
 
+/// Repeats a general register, in AVX-512.
+#[rustfmt::skip]
+pub(super) fn broadcast_integer(lane: usize) -> Opcode {
+    Packed([EVEX_Vpbroadcastb_xmm_k1z_r32, EVEX_Vpbroadcastw_xmm_k1z_r32, EVEX_Vpbroadcastd_xmm_k1z_r32, EVEX_Vpbroadcastq_xmm_k1z_r64][lane.ilog2() as usize])
+}
+
 /// A load or a store of the lanes that a mask sets. AVX2 has them for lanes of 4 and 8 bytes.
 pub(super) fn masked_move(lane: usize, stores: bool) -> Opcode {
     match (lane, stores) {
@@ -316,9 +322,16 @@ pub(super) const JOIN_DOUBLES: Opcode = Packed(EVEX_Vpunpcklqdq_xmm_k1z_xmm_xmmm
 pub(super) const SHUFFLE_ONE: Opcode = Packed(EVEX_Vpshufd_xmm_k1z_xmmm128b32_imm8);
 pub(super) const SHUFFLE_TWO: Opcode = Packed(EVEX_Vshufps_xmm_k1z_xmm_xmmm128b32_imm8);
 
-/// Picks lanes of 2 or 4 bytes from anywhere in two registers, in AVX-512.
+/// Picks lanes of 1, 2 or 4 bytes from anywhere in two registers, in AVX-512. Bytes need VBMI.
+#[rustfmt::skip]
 pub(super) fn permute_two(lane: usize) -> Opcode {
-    Packed([EVEX_Vpermt2w_xmm_k1z_xmm_xmmm128, EVEX_Vpermt2d_xmm_k1z_xmm_xmmm128b32][lane / 4])
+    Packed([EVEX_Vpermt2b_xmm_k1z_xmm_xmmm128, EVEX_Vpermt2w_xmm_k1z_xmm_xmmm128, EVEX_Vpermt2d_xmm_k1z_xmm_xmmm128b32][lane / 2])
+}
+
+/// As [`permute_two`], from one register of 64 bytes.
+#[rustfmt::skip]
+pub(super) fn permute_one(lane: usize) -> Code {
+    [EVEX_Vpermb_zmm_k1z_zmm_zmmm512, EVEX_Vpermw_zmm_k1z_zmm_zmmm512, EVEX_Vpermd_zmm_k1z_zmm_zmmm512b32][lane / 2]
 }
 
 /// Sets the flags from two scalar floats.

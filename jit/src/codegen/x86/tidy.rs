@@ -18,6 +18,9 @@ use super::machine::*;
 /// The longest chain of steps that moves to its user. Copies in cold blocks are trees, whose size doubles with it.
 const MAX_CHAIN: u8 = 5;
 
+/// A constant stays in a register if it is needed again within so many steps, as it is for each register of a vector.
+const SHARING_WINDOW: usize = 6;
+
 /// Who needs a register's value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
@@ -32,6 +35,7 @@ pub(super) fn tidy(function: &mut Function) {
     for label in 0..function.blocks.len() {
         let Block { steps, exit, .. } = &mut function.blocks[label];
         let (mut steps, mut exit) = (std::mem::take(steps), std::mem::take(exit));
+        steps = share_constants(function, steps);
         let (placed, order, waiting) = Default::default();
         let mut placer = Placer { function, uses: &uses, placed, order, waiting };
         let last = steps.pop_if(|_| !matches!(exit, Exit::Jump(..)));
@@ -46,21 +50,24 @@ pub(super) fn tidy(function: &mut Function) {
     }
 }
 
-/// Removes dead steps, floats those that only cold blocks need, and counts the uses of each register.
+/// Removes dead steps and parameters, floats those that only cold blocks need, and counts the uses of each register.
 fn remove_unneeded(function: &mut Function) -> Vec<u32> {
     let (mut needs, mut uses) = (vec![Need::Nobody; function.register_count], vec![0; function.register_count]);
+    let mut is_needed: Vec<Vec<bool>> = vec![Vec::new(); function.blocks.len()];
     for &label in function.order.iter().rev() {
         let block = &mut function.blocks[label];
-        let own_need = if block.is_cold { Need::Cold(0) } else { Need::Hot };
+        let own_need = if block.is_cold() { Need::Cold(0) } else { Need::Hot };
         let mut note = |needs: &mut [Need], reg: Reg, need: Need| {
             needs[reg.vreg.vreg()] = need.max(needs[reg.vreg.vreg()]);
             uses[reg.vreg.vreg()] += 1;
         };
-        if let Exit::Jump(_, arguments) = &block.exit {
+        if let Exit::Jump(target, arguments) = &mut block.exit {
+            let mut is_needed = is_needed[*target].iter();
+            arguments.retain(|_| is_needed.next() != Some(&false));
             arguments.iter().for_each(|&argument| note(&mut needs, argument, own_need));
         }
         for mut step in std::mem::take(&mut block.steps).into_iter().rev() {
-            let may_float = !block.is_cold && step.effect == Effect::None;
+            let may_float = !block.is_cold() && step.effect == Effect::None;
             match step.result.filter(|_| step.effect != Effect::Write).map(|result| (result, needs[result.vreg()])) {
                 Some((_, Need::Nobody)) => {}
                 Some((result, Need::Cold(chain))) if may_float && chain < MAX_CHAIN => {
@@ -74,8 +81,39 @@ fn remove_unneeded(function: &mut Function) -> Vec<u32> {
             }
         }
         block.steps.reverse();
+        // A loop's back edge has been passed already.
+        if !block.is_header {
+            is_needed[label] = block.parameters.iter().map(|it| needs[it.vreg()] != Need::Nobody).collect();
+            block.parameters.retain(|it| needs[it.vreg()] != Need::Nobody);
+        }
     }
     uses
+}
+
+/// Loads a vector constant once for neighbouring steps. Loads are scarcer than arithmetic.
+fn share_constants(function: &mut Function, mut steps: Vec<Step>) -> Vec<Step> {
+    let (mut shared, mut copies) = (Vec::with_capacity(steps.len()), FxHashMap::<VReg, (VReg, usize)>::default());
+    for position in 0..steps.len() {
+        let (step, later) = steps[position..].split_first_mut().expect("the position is in range");
+        for input in step.inputs().filter(|input| input.vreg.class() == VECTORS) {
+            let Some(load) = function.floating.get(&input.vreg).filter(|it| it.effect != Effect::None) else {
+                continue;
+            };
+            let recent = copies.get(&input.vreg).filter(|copy| position - copy.1 <= SHARING_WINDOW).map(|copy| copy.0);
+            let mut next = later.iter_mut().take(SHARING_WINDOW).flat_map(Step::inputs);
+            if recent.is_some() || next.any(|it| it.vreg == input.vreg) {
+                let load = Step { effect: Effect::None, ..load.clone() };
+                let copy = recent.unwrap_or_else(|| {
+                    let copy = function.new_register(VECTORS);
+                    shared.push(Step { result: Some(copy), ..load });
+                    copy
+                });
+                copies.insert(std::mem::replace(&mut input.vreg, copy), (copy, position));
+            }
+        }
+        shared.push(step.clone());
+    }
+    shared
 }
 
 /// Lays the steps of one block out again.

@@ -1,11 +1,13 @@
 //! What holds at one place, and what follows from it.
 
-use spirula_dialects::arith::CmpIPredicate;
+use spirula_dialects::arith::{self, CmpIPredicate};
 use spirula_dialects::eval::{self, IntOp, Operation};
+use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 use super::goals::{Order, comparison, shortcut};
-use super::{Atom, End, Form, Linear, Ranges};
+use super::{Atom, End, Form, Interval, Linear, Ranges};
+use crate::analysis::trips::while_steps;
 
 /// How many of the latest facts a proof looks at.
 const RECENT_FACTS: usize = 24;
@@ -15,6 +17,11 @@ const PROOF_DEPTH: u32 = 7;
 const PROOF_FUEL: u32 = 160;
 /// How deep `and`, `or` and `not` are taken apart.
 pub(super) const LOGIC_DEPTH: u32 = 8;
+
+/// A 64-bit counter that starts this far from the end of its type never wraps around: in steps of at most
+/// [`MAX_SAFE_STEP`], that takes decades.
+const SAFE_DISTANCE: i128 = 1 << 62;
+const MAX_SAFE_STEP: i128 = 2;
 
 /// A sum that is not negative.
 #[derive(Clone)]
@@ -91,11 +98,63 @@ impl Facts {
             Some((Operation::Int(IntOp::Xor), &[part, one])) if m.constant(one) == Some(Attr::TRUE) => {
                 self.assume_within(m, part, !value, depth - 1);
             }
-            _ => {
-                if let Some((predicate, a, b)) = comparison(m, condition) {
+            _ => match comparison(m, condition) {
+                Some((predicate, a, b)) => {
                     self.assume_comparison(m, if value { predicate } else { predicate.inverted() }, a, b);
                 }
+                None => _ = self.assume_short_circuit(m, condition, value, depth - 1),
+            },
+        }
+    }
+
+    /// If one arm of a branch never gives this value, the other has run, as in `a && b`.
+    fn assume_short_circuit(&mut self, m: &Module, condition: Value, value: bool, depth: u32) -> Option<()> {
+        let Definition::Result(op, position) = m.definition(condition) else { return None };
+        let branch = m.cast::<scf::If>(op)?;
+        let arms = [branch.then_block(m), branch.else_block(m)?].map(|arm| scf::yielded(m, arm)[position]);
+        let other = arms.iter().position(|&arm| arith::constant_bits(m, arm) == Some((!value).into()))?;
+        self.assume_within(m, branch.condition(m), other == 1, depth);
+        let start = self.facts.len();
+        self.assume_within(m, arms[1 - other], value, depth);
+        self.carry_out(m, start, op, &[]);
+        Some(())
+    }
+
+    /// Assumes what holds on the way into a region of an `scf.while`: its counters have not turned back, and in
+    /// the body its condition is true.
+    pub(super) fn enter_while(&mut self, m: &Module, each: scf::While, is_body: bool) {
+        let start = self.facts.len();
+        for (position, (&carried, &init)) in m.arguments(m.body(each)).iter().zip(m.operands(each)).enumerate() {
+            let steps = (self.ranges.width(m, carried) == Some(64)).then(|| while_steps(m, each, position)).flatten();
+            let goes = |&sign: &i128| steps.is_some_and(|it| it.times(sign).is_within(Interval::new(0, MAX_SAFE_STEP)));
+            if let Some(sign) = [1, -1].into_iter().find(goes) {
+                let init = self.ranges.sum(m, init) * sign;
+                let sum = self.ranges.sum(m, carried) * sign - init.clone();
+                self.facts.push(Fact { sum, provided: Some(Linear::from(SAFE_DISTANCE) - init) });
             }
+        }
+        if is_body {
+            let (&condition, handed) = scf::yielded(m, m.body(each)).split_first().expect("the condition comes first");
+            self.assume(m, condition, true);
+            let received = m.arguments(each.after_block(m)).iter().copied();
+            self.carry_out(m, start, each.0, &handed.iter().copied().zip(received).collect::<Vec<_>>());
+        }
+    }
+
+    /// Restates the facts from `start` on for a place that sees of the values inside `op` only these, under new names.
+    fn carry_out(&mut self, m: &Module, start: usize, op: Op, names: &[(Value, Value)]) {
+        let restate = |sum: &Linear| {
+            sum.terms.iter().try_fold(Linear::from(sum.constant), |total, &(atom, factor)| {
+                let atom = match names.iter().find(|name| Atom::Value(name.0) == atom) {
+                    Some(&(_, name)) => Atom::Value(name),
+                    None => Some(atom).filter(|atom| !m.is_defined_inside(atom.value(), op))?,
+                };
+                Some(total + Linear::from(atom) * factor)
+            })
+        };
+        for Fact { sum, provided } in self.facts.split_off(start) {
+            let provided = provided.map_or(Some(None), |provided| restate(&provided).map(Some));
+            self.facts.extend(restate(&sum).zip(provided).map(|(sum, provided)| Fact { sum, provided }));
         }
     }
 

@@ -71,7 +71,7 @@ impl Ranges {
         Ranges { index_bits, intervals: SideTable::new(), sums: FxHashMap::default(), depth: 0 }
     }
 
-    fn width(&self, m: &Module, value: Value) -> Option<u32> {
+    pub(super) fn width(&self, m: &Module, value: Value) -> Option<u32> {
         let ty = m.ty(value);
         if ty == Type::INDEX { Some(self.index_bits) } else { m.int_width(ty).filter(|_| is_analysable(m, value)) }
     }

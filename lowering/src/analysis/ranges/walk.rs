@@ -14,8 +14,8 @@ pub enum Descend {
     No,
 }
 
-/// Visits the ops inside `root`, outer ones first, with the conditions of the `scf.if`s around each
-/// assumed. What the visitor assumes holds to the end of the block. It may move or erase the op.
+/// Visits the ops inside `root`, outer ones first, with the conditions of the branches and loops around
+/// each assumed. What the visitor assumes holds to the end of the block. It may move or erase the op.
 pub fn walk_with_facts(
     m: &mut Module,
     root: Op,
@@ -28,6 +28,8 @@ pub fn walk_with_facts(
             let mark = facts.mark();
             if let Some(branch) = m.cast::<scf::If>(root) {
                 facts.assume(m, branch.condition(m), position == 0);
+            } else if let Some(each) = m.cast::<scf::While>(root) {
+                facts.enter_while(m, each, position == 1);
             }
             let mut next = m.first_op(block);
             while let Some(op) = next {

@@ -1,8 +1,8 @@
-//! `cpu-outline-leaves`: moves code with vectors into leaf functions, which x86-64 compiles at full width.
+//! `cpu-outline-leaves`: moves vectors and hot loops into leaf functions, which x86-64 compiles at full width.
 //!
 //! A leaf has loops, branches, arithmetic, accesses and checks, but no calls, heap or printing. A
 //! function that is such a thing as a whole just gets the mark. In any other, each run of such ops
-//! that holds a loop with vectors becomes one:
+//! that holds a hot loop, or a loop with vectors, becomes one:
 //!
 //! ```text
 //! func @main() {                       func @main() {
@@ -23,9 +23,10 @@ use spirula_dialects::eval::Operation;
 use spirula_dialects::{arith, cf, func, memref, rt, scf, shapes, ub, vector};
 use spirula_ir::prelude::*;
 
-use super::expand::{converts_f16, expand_outside_leaves};
+use super::expand::{converts_f16, expand_number_extrema, expand_outside_leaves};
 use super::outline::outline;
 use super::target::{CpuLevel, CpuTarget};
+use crate::analysis::trips::MIN_HOT_TRIPS;
 
 /// How much of the machine stack a leaf's `memref.alloca`s may take. Embedders' threads often have small stacks.
 const STACK_BUDGET: u64 = 64 << 10;
@@ -36,8 +37,10 @@ const MAX_LANES: i64 = 4096;
 
 /// Makes the leaves inside `root`, which must be expanded to the core for the same target.
 pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
+    expand_number_extrema(m, root)?;
     let is_in_use = |ty| m.may_have_values_of(ty) && (m.as_vector(ty).is_some() || ty == Type::F16);
-    if !m.all_types().any(is_in_use) {
+    let has_loops = m.may_contain(scf::For::KIND) || m.may_contain(scf::While::KIND);
+    if !has_loops && !m.all_types().any(is_in_use) {
         return Ok(());
     }
     let (mut leaves, mut symbols) = (Vec::new(), SymbolTables::new());
@@ -65,6 +68,8 @@ struct Summary {
     /// Whether one is faster in a leaf, and whether such a one is in a loop.
     gains: bool,
     gains_in_loop: bool,
+    /// How often the busiest block may run, up to what counts as hot.
+    trips: i128,
     stack_bytes: u64,
     /// Whether a region gives a buffer as its result, which could be a stack buffer that must outlive its trip.
     yields_buffer: bool,
@@ -80,11 +85,21 @@ impl Summary {
             let bytes = shapes::element_bytes(m, m.element_type(ty))? as u64 * m.element_count(ty)? as u64;
             Some(bytes.max(1).next_multiple_of(STACK_ALIGNMENT as u64))
         });
+        let trips = match m.kind(op) {
+            scf::For::KIND => scf::For(op).trip_count(m).map_or(MIN_HOT_TRIPS, i128::from),
+            scf::While::KIND => MIN_HOT_TRIPS,
+            _ => 1,
+        };
+        let trips = (trips * inside.trips.max(1)).min(MIN_HOT_TRIPS);
+        let is_hot = trips == MIN_HOT_TRIPS;
         inside.and(Summary {
+            trips,
             is_barred: !is_leaf_op(m, op) || !types.clone().all(|ty| fits(m, ty)),
             yields_buffer: m.has(op, Traits::TERMINATOR) && types.clone().any(|ty| m.is_memref(ty)),
-            gains: converts_f16(m, op) || !m.has(op, Traits::CONSTANT) && types.any(|ty| m.as_vector(ty).is_some()),
-            gains_in_loop: inside.gains && !m.is::<scf::If>(op),
+            gains: is_hot
+                || converts_f16(m, op)
+                || !m.has(op, Traits::CONSTANT) && types.any(|ty| m.as_vector(ty).is_some()),
+            gains_in_loop: is_hot || inside.gains && !m.is::<scf::If>(op),
             stack_bytes: stack_bytes.unwrap_or(0),
         })
     }
@@ -98,6 +113,7 @@ impl Summary {
             is_barred: self.is_barred || other.is_barred,
             gains: self.gains || other.gains,
             gains_in_loop: self.gains_in_loop || other.gains_in_loop,
+            trips: self.trips.max(other.trips),
             stack_bytes: self.stack_bytes.saturating_add(other.stack_bytes),
             yields_buffer: self.yields_buffer || other.yields_buffer,
         }

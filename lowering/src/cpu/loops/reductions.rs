@@ -50,23 +50,30 @@ fn select_to_extreme(b: &mut Builder, select: arith::Select) -> Option<()> {
     Some(())
 }
 
-fn isolate_reduction(m: &mut Module, each: scf::For, position: usize) -> Option<()> {
-    let (body, carried) = (m.body(each), each.iter_args(m)[position]);
-    let (end, next) = (m.last_op(body)?, scf::yielded(m, body)[position]);
+/// The operation by which a loop combines its carried value at a position with terms that do not depend on it.
+/// The iterations may use the running result, as those of a scan do.
+pub(super) fn combining_operation(m: &Module, each: scf::For, position: usize) -> Option<IntOp> {
+    let (carried, next) = (each.iter_args(m)[position], scf::yielded(m, m.body(each))[position]);
     m.int_width(m.ty(carried))?;
     let mut chain = Chain { values: vec![carried], uses: 0, operation: None, steps: 0 };
     chain.follow(m, next)?;
-    let has_no_other_use = chain.values.iter().map(|&value| m.uses(value).count()).sum::<usize>() == chain.uses;
-    let is_isolated = chain.values.len() == 2 && eval::producer(m, next).is_some_and(|(it, _)| it != IntOp::Sub.into());
-    let operation = chain.operation.filter(|_| has_no_other_use && !is_isolated)?.into();
+    let inner_uses: usize = chain.values.iter().filter(|&&it| it != next).map(|&value| m.uses(value).count()).sum();
+    chain.operation.filter(|_| inner_uses + 1 == chain.uses)
+}
 
+fn isolate_reduction(m: &mut Module, each: scf::For, position: usize) -> Option<()> {
+    let (carried, next) = (each.iter_args(m)[position], scf::yielded(m, m.body(each))[position]);
+    let operation = combining_operation(m, each, position)?.into();
+    if eval::producer(m, next).is_some_and(|(it, operands)| it == operation && operands.contains(&carried)) {
+        return None;
+    }
     let ty = m.ty(carried);
     let b = &mut Builder::before(m, each);
     let neutral = b.neutral(operation, ty)?;
     b.replace_all_uses(carried, neutral);
-    b.point = Point::Before(end);
-    let combined = b.apply(operation, &[carried, next]);
-    b.set_operand(end, position, combined);
+    b.point = b.after_definition(next);
+    let (uses, combined) = (b.uses(next).collect::<Vec<_>>(), b.apply(operation, &[carried, next]));
+    b.replace_uses_if(next, combined, |_, at| uses.contains(&at));
     Some(())
 }
 

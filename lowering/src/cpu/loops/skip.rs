@@ -142,8 +142,10 @@ fn skip_in_search(b: &mut Builder, search: scf::While) -> Option<()> {
     let (before, after) = (b.body(search), search.after_block(b));
     let (end, next) = (b.terminator(after)?, Values::from(scf::yielded(b, after)));
     let carried = Values::from(b.arguments(before));
-    let steps: Vec<Option<i64>> = carried.iter().zip(&next).map(|(&it, &next)| distance(b, search, it, next)).collect();
+    let step = |at| trips::while_steps(b, search, at).filter(|it| it.low == it.high).map(|it| it.low as i64);
+    let steps: Vec<Option<i64>> = (0..next.len()).map(step).collect();
     let leader = steps.iter().position(|step| matches!(step, Some(1 | -1)))?;
+    (!ends_soon(b, search, leader, steps[leader]?)).then_some(())?;
     let is_steady = |at: usize| {
         let handed = b.arguments(after).iter().zip(&scf::yielded(b, before)[1..]).filter(|it| *it.1 == carried[at]);
         let mut same = handed.map(|it| *it.0);
@@ -190,21 +192,17 @@ fn skip_in_search(b: &mut Builder, search: scf::While) -> Option<()> {
     Some(())
 }
 
-/// The constant that a trip of a `scf.while` has added to `carried` when it has computed `value`.
-fn distance(m: &Module, search: scf::While, carried: Value, mut value: Value) -> Option<i64> {
-    let (after, mut sum) = (m.arguments(search.after_block(m)), 0_i64);
-    while value != carried {
-        value = match (after.iter().position(|&it| it == value), eval::producer(m, value)) {
-            (Some(position), _) => scf::yielded(m, m.body(search))[1 + position],
-            (_, Some((Operation::Int(op @ (IntOp::Add | IntOp::Sub)), &[source, amount]))) => {
-                let amount = i32::try_from(m.constant_int(amount)?).ok()?;
-                sum += if op == IntOp::Add { i64::from(amount) } else { -i64::from(amount) };
-                source
-            }
-            _ => return None,
-        };
-    }
-    matches!(m.ty(carried), Type::INDEX | Type::I64 | Type::I32).then_some(sum)
+/// Whether a counter that goes up by one stays within a chunk of its start, or one that goes down does.
+fn ends_soon(m: &mut Module, search: scf::While, position: usize, step: i64) -> bool {
+    let (after, facts, mut is_short) = (search.after_block(m), &mut Facts::default(), false);
+    walk_with_facts(m, search.0, facts, &mut |m, facts, op| {
+        if m.terminator(after) == Some(op) {
+            let moved = facts.ranges.sum(m, m.operand(op, position)) - facts.ranges.sum(m, m.operand(search, position));
+            is_short = facts.is_nonnegative(m, &(moved * -i128::from(step) + i128::from(CHUNK)));
+        }
+        Descend::No
+    });
+    is_short
 }
 
 fn advanced(b: &mut Builder, start: Value, trips: Value, step: i64) -> Value {

@@ -16,7 +16,7 @@ use crate::analysis::ranges::Ranges;
 use crate::analysis::trips::{self, MAX_SHORT_TRIPS, is_short};
 
 /// The most ops that unrolling may leave in the place of one loop.
-const MAX_UNROLLED_OPS: u64 = 256;
+pub(super) const MAX_UNROLLED_OPS: u64 = 256;
 /// A private array of up to this many elements moves to registers once its indices are constants.
 const MAX_PRIVATE_ELEMENTS: u64 = 16;
 /// That is worth so many times as much code.

@@ -6,6 +6,7 @@
 
 use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
+use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::vector::{CombiningKind, VectorBuild};
 use spirula_ir::prelude::*;
 
@@ -76,7 +77,15 @@ impl Widener<'_> {
             None => self.vector(b, reduction.term),
         };
         terms = self.active_terms(b, operation, terms).0;
-        if kept.is_none() {
+        if reduction.is_ordered(b) && self.tools.target.has_shuffles {
+            // Lanes come out of memory faster than out of a register.
+            let buffer = self.tools.scratch.spill(b, terms);
+            return (0..self.lanes()).fold(so_far, |total, lane| {
+                let lane = b.const_index(lane);
+                let term = b.load(buffer, &[lane]);
+                b.apply(operation, &[total, term])
+            });
+        } else if kept.is_none() {
             return b.reduction(reduction.kind, terms, Some(so_far));
         }
         while b.element_count(b.ty(terms)) > kept {

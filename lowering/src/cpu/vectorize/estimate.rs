@@ -7,7 +7,7 @@ use spirula_dialects::{cf, memref, rt, scf};
 use spirula_ir::prelude::*;
 
 use super::control::{can_flatten, has_unmasked_copy};
-use super::interleave::Arrangement;
+use super::interleave::{Arrangement, MAX_SKIPPED_BYTES};
 use super::memory::combines_lanes;
 use super::narrow::narrowest;
 use super::{Access, Group, is_lanewise};
@@ -26,6 +26,10 @@ const SCATTERED_LANE: f64 = 3.0;
 const WAITING: f64 = 0.5;
 /// The instructions of a usual formula for an op that the processor lacks.
 const FORMULA: f64 = 4.0;
+/// Of eight, one stands for no mask.
+const MASK_REGISTERS: f64 = 7.0;
+/// What each further register of a value adds to the time for rows, which are all loaded before any is used.
+const CROWDING: f64 = 0.1;
 
 /// One trip of a loop on so many lanes. `None` if some value that would differ between lanes fits no vector.
 pub(in crate::cpu) fn wide_time(
@@ -68,6 +72,7 @@ pub(super) fn has_masked_tail(m: &Module, target: &CpuTarget, op: scf::For) -> b
         match variations.of(access.index).stride() {
             Some(0) => true,
             Some(1) => Transfer::Masked.is_native(target, bits),
+            Some(stride) if target.has_masks && stride.abs() * i64::from(bits / 8) <= MAX_SKIPPED_BYTES => true,
             _ => Transfer::Gather.is_native(target, bits),
         }
     };
@@ -140,12 +145,19 @@ impl Estimate<'_> {
             }
         }
         // Each value that finds no register is stored and loaded again.
-        let (live, room) = (self.most_live_registers(block), self.target.vector_registers as f64 - 2.0);
-        Some(plain * (1.0 + (live - room).max(0.0) / live.max(1.0)) + nested)
+        let spilled = |live: f64, room: f64| (live - room).max(0.0) / live.max(1.0);
+        let has_masks = self.target.has_masks;
+        let vectors = self.most_live_registers(block, |it| !has_masks || m.ty(it) != Type::I1);
+        let mut spills = spilled(vectors, self.target.vector_registers as f64 - 2.0);
+        if has_masks {
+            let own = if masked { self.registers_of_bits(32) } else { 0.0 };
+            spills += spilled(own + self.most_live_registers(block, |it| m.ty(it) == Type::I1), MASK_REGISTERS);
+        }
+        Some(plain * (1.0 + spills) + nested)
     }
 
-    /// The most vector registers that the values of a block take at one time.
-    fn most_live_registers(&mut self, block: Block) -> f64 {
+    /// The most registers that the values of a class take at one time in a block.
+    fn most_live_registers(&mut self, block: Block, is_in_class: impl Fn(Value) -> bool) -> f64 {
         let m = self.m;
         let (mut live, mut total, mut most) = (FxHashMap::default(), 0.0, 0.0_f64);
         for op in m.ops(block).rev() {
@@ -154,7 +166,7 @@ impl Estimate<'_> {
                 // A load is done when its user needs it, and what comes from outside can stay in memory.
                 let is_held = m.defining_block(operand) == Some(block)
                     && !(m.defined_by::<memref::Load>(operand).is_some() && m.has_one_use(operand));
-                if is_held && self.is_varying(operand) && !live.contains_key(&operand) {
+                if is_held && is_in_class(operand) && self.is_varying(operand) && !live.contains_key(&operand) {
                     let registers = self.registers(operand).unwrap_or(0.0);
                     live.insert(operand, registers);
                     total += registers;
@@ -213,10 +225,14 @@ impl Estimate<'_> {
             (self.variations.offsets(group.first.index), self.registers_of_bits(8 * group.element_bytes as u32));
         let shuffles = |sources: i64| registers * (sources * (2 + group.members.len() as i64 / 2)) as f64;
         let [least, most] = extremes(offsets.as_deref().unwrap_or_default());
-        Some(match group.arrangement(offsets.as_deref(), masked)? {
-            Arrangement::Span => shuffles(((most - least) / (self.variations.lanes() - 1)).max(1)),
-            Arrangement::Rows if offsets.is_some() && !masked => self.lanes() + shuffles(group.width()),
-            Arrangement::Rows => 2.5 * self.lanes() + shuffles(group.width()),
+        let stride = ((most - least) / (self.variations.lanes() - 1)).max(1);
+        Some(match group.arrangement(self.target, offsets.as_deref(), masked)? {
+            Arrangement::Span => shuffles(stride),
+            Arrangement::MaskedSpan => shuffles(stride) + 2.0 * registers * stride as f64,
+            Arrangement::Rows => {
+                let each_lane = if offsets.is_some() && !masked { 1.0 } else { 2.5 };
+                (each_lane * self.lanes() + shuffles(group.width())) * (1.0 + CROWDING * (registers - 1.0))
+            }
         })
     }
 

@@ -11,11 +11,11 @@ use super::formats::largest;
 /// `maximumf`, `minimumf`, `maxnumf` or `minnumf`, less the cases that `flags` rule out.
 pub(super) fn extremum<'t>(op: FloatOp, a: Term<'t>, b: Term<'t>, flags: FastMath) -> Term<'t> {
     let is_max = matches!(op, FloatOp::Maximum | FloatOp::MaxNum);
-    let mut takes_b = if is_max { a.below(b) } else { b.below(a) };
+    let mut result = a.unless(if is_max { a.below(b) } else { b.below(a) }, b);
     if !flags.contains(FastMath::NNAN) {
-        takes_b = takes_b | if matches!(op, FloatOp::Maximum | FloatOp::Minimum) { b } else { a }.is_nan();
+        let decides = if matches!(op, FloatOp::Maximum | FloatOp::Minimum) { b } else { a };
+        result = b.unless(decides.compare(CmpFPredicate::Ord, decides), result);
     }
-    let result = a.unless(takes_b, b);
     if flags.contains(FastMath::NSZ) {
         return result;
     }

@@ -27,7 +27,8 @@ fn is_native(operation: Operation, number: Number, support: &NumberSupport) -> b
     let is_common = match operation {
         Operation::Int(I::And | I::Or | I::Xor) | Operation::CmpI(CmpIPredicate::Eq | CmpIPredicate::Ne) => true,
         Operation::Int(I::CeilDivS | I::CeilDivU | I::FloorDivS | I::Carry | I::Pow) => false,
-        Operation::Float(F::Rem | F::MaxNum | F::MinNum | F::Clamp | F::Round | F::PowI) => false,
+        Operation::Float(F::MaxNum | F::MinNum) => support.number_extrema,
+        Operation::Float(F::Rem | F::Clamp | F::Round | F::PowI) => false,
         Operation::Float(F::IsNan | F::IsInf | F::IsFinite | F::IsNormal) | Operation::Cast(_) => false,
         _ => number != Number::BOOL,
     };

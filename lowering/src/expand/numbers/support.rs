@@ -16,6 +16,8 @@ pub struct NumberSupport {
     pub f16: bool,
     /// Whether it converts between `f16` and `f32`, even if it has no other use for `f16`.
     pub converts_f16: bool,
+    /// Whether `maxnumf` and `minnumf` stay whole.
+    pub number_extrema: bool,
     /// Whether `f64` and `i64` may serve to emulate something else.
     pub f64: bool,
     /// The width of `index`.
@@ -34,6 +36,7 @@ impl NumberSupport {
         i16: true,
         f16: false,
         converts_f16: false,
+        number_extrema: false,
         f64: true,
         index_bits: 64,
         lacks: |operation, number| {
@@ -48,6 +51,7 @@ impl NumberSupport {
         i16: false,
         f16: false,
         converts_f16: false,
+        number_extrema: false,
         f64: false,
         index_bits: 32,
         lacks: |operation, number| match operation {

@@ -47,6 +47,7 @@ impl Selector<'_> {
             (width, _) if width >= to.width() => return x,
             (1, true) => return self.negative(x.sized(8)),
             (1, false) => return x,
+            (width, false) if self.significant_bits(x) <= width => return x,
             (8, true) => (Movsx_r64_rm8, 8),
             (16, true) => (Movsx_r64_rm16, 8),
             (_, true) => (Movsxd_r64_rm32, 8),
@@ -55,6 +56,16 @@ impl Selector<'_> {
             (_, false) => (Mov_r32_rm32, 4),
         };
         self.b.pure(code, &[Arg::Out(INTEGERS, bytes), x.sized(from.width() as usize / 8).source()])
+    }
+
+    /// How many bits of a general register may be set. A load and a 32-bit instruction clear the others.
+    fn significant_bits(&self, x: Reg) -> u32 {
+        let Some(step) = self.b.definition(x) else { return 64 };
+        match (step.effect, step.instructions.last().and_then(|last| last.args.first())) {
+            (Effect::Load(bytes), _) => 8 * bytes as u32,
+            (Effect::None, Some(Arg::Out(_, 4) | Arg::InOut(Reg { bytes: 4, .. }))) => 32,
+            _ => 64,
+        }
     }
 
     /// Extends integer lanes as `cast` does, or keeps their low bytes.

@@ -39,14 +39,14 @@ impl Selector<'_> {
 
     /// Jumps to `target` if the condition is false. A branch that is predicted well tests each term of
     /// a conjunction by itself, which needs no register.
-    pub(super) fn jump_unless(&mut self, condition: Value, target: Label, is_predictable: bool) {
+    pub(super) fn jump_unless(&mut self, condition: Value, target: Label, arguments: &[Reg], is_predictable: bool) {
         let mut terms = vec![(condition, if is_predictable { MAX_CONJUNCTION_DEPTH } else { 0 })];
         while let Some((term, depth)) = terms.pop() {
             match eval::operands_if(self.m, term, IntOp::And).filter(|_| depth > 0 && self.is_near(term)) {
                 Some([first, second]) => terms.extend([(second, depth - 1), (first, depth - 1)]),
                 None => {
                     let test = self.test(term);
-                    self.b.jump_if(test.instruction, !test.condition, target, &[]);
+                    self.b.jump_if(test.instruction, !test.condition, target, arguments);
                 }
             }
         }
@@ -100,6 +100,13 @@ impl Selector<'_> {
             CmpIPredicate::Ugt => Condition::ABOVE,
             CmpIPredicate::Ule => !Condition::ABOVE,
         };
+        if matches!(predicate, CmpIPredicate::Eq | CmpIPredicate::Ne)
+            && let Some([source, bits]) = eval::operands_if(self.m, x, IntOp::And).filter(|_| self.is_zero(y))
+            && let Some(bits) = self.immediate(bits).and_then(|bits| u64::try_from(bits).ok())
+        {
+            let source = self.reg(source);
+            return self.test_bits(source, bits).negated_if(predicate == CmpIPredicate::Eq);
+        }
         let x = self.reg(x);
         Test::new(self.compare_with(x, y), condition)
     }

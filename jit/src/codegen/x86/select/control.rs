@@ -1,11 +1,12 @@
-//! Branches, loops, and the ways to stop early.
+//! Loops, and the ways to stop early.
 
 use iced_x86::{Code, OpKind};
-use spirula_dialects::{rt, scf};
+use spirula_dialects::scf;
 use spirula_ir::{Op, Result, Value};
 
 use super::super::machine::*;
 use super::Selector;
+use super::branches::Edge;
 use super::conditions::Test;
 use super::scalars::{AND, SUBTRACT};
 use super::values::{Lanes, Regs};
@@ -13,42 +14,6 @@ use crate::codegen::latch::Latch;
 use crate::runtime::{Context, Stop};
 
 impl Selector<'_> {
-    /// Gives a block parameters for `values`, which will be given `sources` among others.
-    fn all_parameters(&mut self, block: Label, values: impl Iterator<Item = Value>, sources: &[Value]) -> Vec<Lanes> {
-        values.zip(sources).map(|(value, &source)| self.parameters(block, value, source)).collect()
-    }
-
-    pub(super) fn if_else(&mut self, op: Op) -> Result<()> {
-        let m = self.m;
-        let (is_likely, was_cold) = (rt::is_likely(m, op), self.b.is_cold);
-        let (then, otherwise) = (m.body(op), m.entry_block(m.region(op, 1)));
-        let join = self.b.new_block();
-        let results = self.all_parameters(join, m.results(op), scf::yielded(m, then));
-        let other = otherwise.map_or(join, |_| if is_likely { self.b.new_cold_block() } else { self.b.new_block() });
-        self.b.open_scope();
-        self.jump_unless(m.operand(op, 0), other, is_likely);
-        self.arm(then, join, &results)?;
-        if let Some(otherwise) = otherwise {
-            self.b.is_cold |= is_likely;
-            self.b.open_scope();
-            self.b.enter(other);
-            self.arm(otherwise, join, &results)?;
-            self.b.is_cold = was_cold;
-        }
-        self.b.enter(join);
-        self.define_all(m.results(op), &results);
-        Ok(())
-    }
-
-    /// Builds a block that ends the open scope, and hands what it yields to `target`.
-    fn arm(&mut self, block: spirula_ir::Block, target: Label, parameters: &[Lanes]) -> Result<()> {
-        let yielded = self.block(block)?;
-        let arguments = self.arguments(yielded, parameters);
-        self.b.jump(target, &arguments);
-        self.b.close_scope();
-        Ok(())
-    }
-
     /// One test before the loop, and then one at the bottom of each trip.
     pub(super) fn for_loop(&mut self, op: scf::For) -> Result<()> {
         let m = self.m;
@@ -133,14 +98,15 @@ impl Selector<'_> {
         self.poll_cancellation(op.0);
 
         let (&goes_on, forwarded) = self.block(before)?.split_first().expect("the condition comes first");
-        let (leaving, test) = (self.arguments(forwarded, &results), self.test(goes_on));
-        self.b.jump_if(test.instruction, !test.condition, exit, &leaving);
+        self.leave_unless(goes_on, forwarded, Edge { target: exit, parameters: &results }, false)?;
         for (&argument, &value) in m.arguments(after).iter().zip(forwarded) {
             let lanes = if self.is_mask(value) { self.own_mask(value) } else { self.lanes(value) };
             self.define(argument, lanes);
         }
         self.b.open_scope();
-        self.arm(after, header, &carried)?;
+        let next = self.block(after)?;
+        self.take(Edge { target: header, parameters: &carried }, next);
+        self.b.close_scope();
         self.b.close_loop();
         self.b.enter(exit);
         self.define_all(m.results(op), &results);
@@ -150,7 +116,7 @@ impl Selector<'_> {
     /// Stops unless `ok` holds, and then leaves `details` for the message.
     pub(super) fn check(&mut self, ok: Value, op: Op, reason: Stop, details: &[Value]) {
         let failed = self.b.new_cold_block();
-        self.jump_unless(ok, failed, true);
+        self.jump_unless(ok, failed, &[], true);
         self.failure(failed, op, reason, details);
     }
 

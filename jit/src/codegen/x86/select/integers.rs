@@ -41,6 +41,18 @@ impl Selector<'_> {
         {
             return Some(sum);
         }
+        let swapped = (int != IntOp::Sub).then_some([last, first]);
+        if let Some(sum) =
+            [[first, last]].into_iter().chain(swapped).find_map(|[x, y]| self.accumulate_under_mask(int, x, y))
+        {
+            return Some(sum);
+        }
+        if int == IntOp::And
+            && let Some([inverted, ones]) = eval::operands_if(m, last, IntOp::Xor)
+            && arith::constant_bits(m, ones) == Some(eval::mask(8 * shape.lane as u32))
+        {
+            return Some(self.lanes(inverted).zip(&x, |inverted, x| self.binary(opcodes::AND_NOT, inverted, x)));
+        }
         if matches!(int, IntOp::Or | IntOp::Xor)
             && let Some(opcode) = opcodes::rotate(shape.lane).filter(|_| self.isa.has_masks())
             && let Some((source, left)) = rotation(m, first, last, 8 * shape.lane)

@@ -48,11 +48,16 @@ impl Selector<'_> {
 
     fn broadcast(&mut self, Lane { value, index }: Lane, shape: Shape) -> Lanes {
         let source = self.lanes(value);
-        let first = match self.is_integer(value) {
-            true => self.to_vector_register(source.regs[0], shape.lane),
-            false => self.part(&source, index, 1),
+        let (opcode, first) = match (self.is_integer(value), source.regs[0]) {
+            (true, x) if self.isa.has_masks() && self.b.fresh_load(x).is_none() => {
+                (opcodes::broadcast_integer(shape.lane), Arg::In(x.sized(shape.lane.max(4))))
+            }
+            (true, x) => {
+                (opcodes::broadcast(shape.lane), Arg::Source(self.to_vector_register(x, shape.lane), shape.lane))
+            }
+            (false, _) => (opcodes::broadcast(shape.lane), Arg::Source(self.part(&source, index, 1), shape.lane)),
         };
-        let reg = self.apply(opcodes::broadcast(shape.lane), shape.register, &[Arg::Source(first, shape.lane)]);
+        let reg = self.apply(opcode, shape.register, &[first]);
         Lanes::new(std::iter::repeat_n(reg, shape.registers()).collect(), shape)
     }
 

@@ -225,9 +225,9 @@ impl Selector<'_> {
         let lane =
             |mask: Value| self.values.get(&mask).filter(|_| self.m.defined_by::<vector::Broadcast>(mask).is_none());
         let lane = [x, y].into_iter().filter_map(lane).map(|mask| mask.shape.lane).min().unwrap_or(4);
-        let (x, y) = (self.mask(x, lane), self.mask(y, lane));
+        let (second, x, y) = (y, self.mask(x, lane), self.mask(y, lane));
         Some(match int {
-            IntOp::And => self.both(x, y),
+            IntOp::And => self.compare_under_mask(&x, second).unwrap_or_else(|| self.both(x, y)),
             IntOp::Or => negated(self.both(negated(x), negated(y))),
             IntOp::Xor => Lanes { is_negated: x.is_negated != y.is_negated, ..self.logic(Logic::Xor, &x, &y) },
             _ => return None,
@@ -278,7 +278,10 @@ impl Selector<'_> {
         };
         // A blend costs AVX2 up to three times as much as this.
         match (self.is_zero(other), self.is_zero(chosen)) {
-            _ if self.isa.has_masks() => self.blend(&mask, &x, &y),
+            _ if self.isa.has_masks() => {
+                let (chosen, other) = if mask.is_negated { (other, chosen) } else { (chosen, other) };
+                self.predicated(&mask, chosen, other).unwrap_or_else(|| self.blend(&mask, &x, &y))
+            }
             (true, _) => self.both(mask, x),
             (_, true) => self.both(negated(mask), y),
             _ => self.blend(&mask, &x, &y),

@@ -4,6 +4,7 @@
 //! branch does with a comparison, just looks past that op, whose steps are then left unused.
 
 mod addresses;
+mod branches;
 mod casts;
 mod conditions;
 mod control;
@@ -14,6 +15,7 @@ mod masked;
 mod masks;
 mod memory;
 mod permute;
+mod predication;
 mod scalars;
 mod values;
 
@@ -22,6 +24,7 @@ use spirula_dialects::eval::Operation;
 use spirula_dialects::{arith, cf, memref, rt, scf, ub, vector};
 use spirula_ir::{Block, Diagnostic, Module, Op, Result, Value};
 
+use self::branches::Threaded;
 use self::values::Lanes;
 use super::Isa;
 use super::builder::Builder;
@@ -36,8 +39,8 @@ pub(super) fn select(unit: Unit, isa: Isa, function: Op) -> Result<Function> {
     let (m, mut b) = (unit.m, Builder::new());
     let exit = b.new_block();
     let status = b.parameter(exit, INTEGERS, 8);
-    let (values, stack_buffers) = Default::default();
-    let mut selector = Selector { m, plan: unit.plan, options: unit.options, isa, b, values, stack_buffers, exit };
+    let ((values, stack_buffers, threaded, open_threaded), Unit { plan, options, .. }) = (Default::default(), unit);
+    let mut selector = Selector { m, plan, options, isa, b, values, stack_buffers, threaded, open_threaded, exit };
     selector.place_stack_buffers(function);
     selector.each_word(m.arguments(m.body(function)), |selector, parameter, address| selector.load(parameter, address));
     let results = selector.block(m.body(function))?;
@@ -59,6 +62,9 @@ struct Selector<'a> {
     b: Builder,
     values: FxHashMap<Value, Lanes>,
     stack_buffers: FxHashMap<Value, Address>,
+    threaded: FxHashMap<Op, Threaded>,
+    /// How many of those are being built.
+    open_threaded: usize,
     /// The block that returns its parameter as the status.
     exit: Label,
 }

@@ -74,15 +74,17 @@ impl Selector<'_> {
         }
         let crosses = !picks.iter().enumerate().all(|pick| stays(pick, CHUNK));
         let (inputs, shuffled) = self.plan_chunks(&picks);
+        let pattern = common_pattern(&shuffled);
         // These take one instruction for a source, which beats two stages unless the second is short.
-        let is_short = inputs.len() == 1 && (!crosses || bytes == CHUNK);
+        let takes_pairs = !crosses && pattern.is_some_and(|[a, b, c, d]| a.0 == b.0 && c.0 == d.0);
+        let is_short = inputs.len() == 1 && (!crosses || bytes == CHUNK) || takes_pairs && self.isa.has_masks();
+        let mut units = [4, 2].into_iter().chain((self.isa.permutes_bytes && crosses).then_some(1));
         if self.isa.has_masks()
             && !is_short
-            && let Some((unit, units)) = [4, 2].into_iter().find_map(|unit| Some((unit, in_units(&picks, unit)?)))
+            && let Some((unit, units)) = units.find_map(|unit| Some((unit, in_units(&picks, unit)?)))
         {
             return self.permute_by_indices(&units, unit);
         }
-        let pattern = common_pattern(&shuffled);
         if let Some(words) = in_units(&picks, 4).filter(|_| !is_short && !self.isa.has_masks()) {
             let is_blend = picks.iter().enumerate().all(|pick| stays(pick, 1));
             if is_blend || sources.len() == 1 || pattern.is_none() {
@@ -153,7 +155,7 @@ impl Selector<'_> {
         self.b.pure(VEX_Vperm2i128_ymm_ymm_ymmm256_imm8, &args)
     }
 
-    /// AVX-512 picks units of 2 or 4 bytes from anywhere in two registers. Each further source takes another round.
+    /// AVX-512 picks units of up to 4 bytes from anywhere in two registers. Each further source takes another round.
     fn permute_by_indices(&mut self, units: &[Pick], unit: usize) -> Reg {
         let reach = units.iter().flatten().map(|pick| pick.1 + 1).fold(units.len(), usize::max).next_power_of_two();
         let (shape, sources) = (self.shape_with(unit, reach), sources(units));
@@ -167,7 +169,11 @@ impl Selector<'_> {
                 within(pick, next.vreg).map_or(kept, |position| reach + position) as u128
             };
             let indices = self.constant(shape, index).regs[0];
-            so_far = self.b.pure(code, &[Arg::InOut(so_far), Arg::In(indices), next.sized(shape.register).source()]);
+            let (indices, next) = (Arg::In(indices), next.sized(shape.register).source());
+            so_far = match (sources.len(), shape.register) {
+                (1, 64) => self.b.pure(opcodes::permute_one(unit), &[Arg::Out(VECTORS, 64), indices, next]),
+                _ => self.b.pure(code, &[Arg::InOut(so_far), indices, next]),
+            };
         }
         so_far.sized(units.len() * unit)
     }

@@ -76,6 +76,7 @@ impl Selector<'_> {
             (IntOp::LeadingZeros, _) => unary(Lzcnt_r32_rm32),
             (IntOp::TrailingZeros, _) => unary(Tzcnt_r32_rm32),
             (IntOp::Add, Some(constant)) => self.offset(x, constant),
+            (IntOp::Sub, Some(constant @ 1..)) => self.offset(x, -constant),
             (IntOp::Add, None) => self.sum(x, y),
             (IntOp::Mul, Some(constant)) => self.multiple(x, constant.into()),
             (IntOp::Mul, None) => self.b.pure(sized(Imul_r32_rm32, bytes), &[Arg::InOut(x), y.source()]),

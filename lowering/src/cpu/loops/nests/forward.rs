@@ -18,6 +18,7 @@ use crate::analysis::accesses::{ArrayRef, Subscripts};
 use crate::analysis::ranges::{Atom, Linear};
 use crate::analysis::trips::{constant_step, is_innermost};
 use crate::cpu::loops::edits::{carry, guarded, has_trips, is_in_bounds};
+use crate::cpu::loops::reductions::combining_operation;
 
 /// Forwards the stores of each innermost loop whose iterations depend on each other.
 pub(super) fn forward_stores(nest: &mut Nest) {
@@ -28,13 +29,22 @@ pub(super) fn forward_stores(nest: &mut Nest) {
         {
             continue;
         }
+        let mut has_forwarded = false;
         for op in nest.m.find_all::<memref::Load>(each.0) {
             let Some(load) = nest.access(op).cloned() else { continue };
             let mut writes = nest.accesses_in(each);
             writes.retain(|it| it.is_write && it.memref == load.memref && nest.may_meet(each, &load, it));
             if let [store] = &writes[..] {
-                forward(nest, each, &load, store);
+                has_forwarded |= forward(nest, each, &load, store).is_some();
             }
+        }
+        // What is left may be a scan, which lanes can do.
+        let mut positions = 0..nest.m.results(each).len();
+        if has_forwarded
+            && positions.all(|it| combining_operation(nest.m, each, it).is_some())
+            && nest.is_independent(each)
+        {
+            Parallelism::INDEPENDENT.set(nest.m, each);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! around. What that proves cannot be written down in the IR, so the [`STEPS`] are one pass. They share a [`Nest`],
 //! ask one dependence analysis whether they are legal, and are built from the edits in [`reshape`].
 
+mod cluster;
 mod distribute;
 mod forward;
 mod fuse;
@@ -44,6 +45,7 @@ const STEPS: &[Step] = &[
     ("forward", forward::forward_stores),
     ("distribute", distribute::distribute_recurrences),
     ("jam", jam::unroll_and_jam),
+    ("cluster", cluster::cluster_stores),
     ("redundant", redundant::remove_redundant_accesses),
 ];
 
@@ -51,7 +53,7 @@ pub(super) const PASS: PassDef =
     PassDef::new("optimize-loop-nests", "Reorders loops for registers and caches, and marks the parallel ones", run)
         .with_options(&[
             CpuTarget::OPTION,
-            ("only", "The steps to run, of interchange, fuse, redundant, promote, pack, tile, parallel, speculate, forward, distribute and jam"),
+            ("only", "The steps to run, of interchange, fuse, redundant, promote, pack, tile, parallel, speculate, forward, distribute, jam and cluster"),
             ("skip", "The steps to leave out"),
             ("explain", "Notes on loops why they are not parallel, for cpu-remarks"),
         ]);

@@ -16,7 +16,7 @@ use spirula_ir::prelude::*;
 use super::Nest;
 use super::reshape::{enclose, set_bounds, steps};
 use crate::analysis::dependence::{Cut, Independence, independence};
-use crate::analysis::trips::{constant_step, has_unit_step};
+use crate::analysis::trips::{constant_step, has_unit_step, is_short};
 use crate::cpu::loops::edits::carry;
 use crate::cpu::remarks::line_of;
 use crate::transform::versioning::version;
@@ -45,7 +45,8 @@ pub(super) fn mark_parallel_loops(nest: &mut Nest) {
         } else if !allows_lanes {
             nest.explain(each, |_| "checks remain in it, which must fail in order".to_owned());
         }
-        if parallelism != Parallelism::SERIAL && (needs.cuts.is_empty() || has_unit_step(nest.m, each)) {
+        let is_worth_cutting = has_unit_step(nest.m, each) && !is_short(nest.m, each);
+        if parallelism != Parallelism::SERIAL && (needs.cuts.is_empty() || is_worth_cutting) {
             provide(&mut Builder::before(nest.m, each), each, needs);
             parallelism.set(nest.m, each);
             nest.proven_loops.insert(each.0);

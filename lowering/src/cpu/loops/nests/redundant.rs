@@ -62,7 +62,7 @@ fn is_same_element(nest: &Nest, first: Op, second: Op) -> bool {
 }
 
 /// Whether two accesses may share an element in one run of a block. Either may be unknown.
-fn may_overlap(first: Option<&ArrayRef>, second: Option<&ArrayRef>) -> bool {
+pub(super) fn may_overlap(first: Option<&ArrayRef>, second: Option<&ArrayRef>) -> bool {
     let (Some(first), Some(second)) = (first, second) else { return true };
     let mut dimensions = first.subscripts.iter().flatten().zip(second.subscripts.iter().flatten());
     let reach = first.lanes.max(second.lanes);

@@ -100,7 +100,7 @@ fn jam(nest: &mut Nest, plan: Plan) -> Option<()> {
 }
 
 /// Replaces a loop of exactly `count` iterations with that many copies of its body, whose inner loops are fused.
-fn unroll(nest: &mut Nest, strip: scf::For, count: i64) {
+pub(super) fn unroll(nest: &mut Nest, strip: scf::For, count: i64) {
     let b = &mut Builder::before(nest.m, strip);
     let mut copies: Vec<Mapping> = Vec::new();
     for turn in 0..count {
@@ -115,7 +115,7 @@ fn unroll(nest: &mut Nest, strip: scf::For, count: i64) {
         last_segment.iter().for_each(|&op| _ = nest.copy(op, point, copy));
         carried = copy.values(scf::yielded(nest.m, nest.m.body(strip)));
     }
-    nest.m.replace(strip, &carried);
+    nest.replace(strip, &carried);
 }
 
 /// Builds the copies of a loop's body up to its last inner loop. Returns the ops after that.
