@@ -15,12 +15,12 @@ pub fn flatten(m: &mut Module, root: Op, support: &Support) -> Result<()> {
         return Ok(());
     }
     kernels::refuse_attributions(m, root)?;
-    let launches = kernels::Launches::of(m, root);
+    let (launches, signatures) = (kernels::Launches::of(m, root), kernels::signatures(m, root));
     allocations::flatten_globals(m, root)?;
     retype(m, root, &Flatten(support.memory))?;
     if support.memory.lengths {
         launches.drop_lengths(m);
-        kernels::drop_length_parameters(m, root);
+        kernels::drop_length_parameters(m, signatures);
     }
     // Elements that are vectors have become vector accesses, which the target may lack.
     let has_vector_elements = m.all_types().any(|ty| m.is_memref(ty) && m.as_vector(m.element_type(ty)).is_some());

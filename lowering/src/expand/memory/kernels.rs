@@ -1,6 +1,6 @@
 //! Kernels take no length with a buffer, as a device is only given what the memref spans.
 
-use spirula_dialects::{gpu, rt, shapes};
+use spirula_dialects::{gpu, shapes};
 use spirula_ir::function::ARG_ATTRS;
 use spirula_ir::prelude::*;
 
@@ -34,6 +34,12 @@ pub(super) fn refuse_attributions(m: &Module, root: Op) -> Result<()> {
     }
 }
 
+/// The `gpu.func`s of a module, with the types of their parameters before they are flattened.
+pub(super) fn signatures(m: &Module, root: Op) -> Vec<(gpu::Func, Types)> {
+    let kernels = m.cast::<gpu::Func>(root).into_iter().chain(m.find_all(root));
+    kernels.map(|kernel| (kernel, m.signature(kernel).inputs.clone())).collect()
+}
+
 /// The launches of a module, with the types of their arguments as written.
 pub(super) struct Launches(Vec<(gpu::LaunchFunc, Types)>);
 
@@ -57,9 +63,8 @@ impl Launches {
 }
 
 /// Takes the lengths out of each kernel's signature, and computes them in its body instead.
-pub(super) fn drop_length_parameters(m: &mut Module, root: Op) {
-    for kernel in m.cast::<gpu::Func>(root).into_iter().chain(m.find_all(root)) {
-        let written = m.as_function(rt::signature(m, kernel)).expect("a signature is a function type").inputs.clone();
+pub(super) fn drop_length_parameters(m: &mut Module, kernels: Vec<(gpu::Func, Types)>) {
+    for (kernel, written) in kernels {
         let (entry, loc, kept) = (m.body(kernel), m.loc(kernel), kept_parts(m, &written));
         let mut parameters = kernel.parameters(m).into_iter();
         let start = m.start_of(entry);
