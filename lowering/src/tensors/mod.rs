@@ -34,7 +34,7 @@ mod marks;
 mod plan;
 
 use spirula_dialects::linalg::{LinalgBuild, Structured};
-use spirula_dialects::rt;
+use spirula_dialects::{func, rt};
 use spirula_ir::prelude::*;
 
 pub use self::gpu::GpuLimits;
@@ -119,7 +119,8 @@ pub static PASSES: &[PassDef] = &[
 
 fn one_shot_bufferize(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
     let marks = options.flag("mark", false)?;
-    let functions = m.descendants(root).filter(|&op| marks && m.has(op, Traits::FUNCTION) && m.has_body(op));
+    // A kernel takes no tensors, and may yet gain arguments.
+    let functions = m.descendants(root).filter(|&op| marks && m.is::<func::Func>(op) && m.has_body(op));
     for function in functions.collect::<Vec<_>>() {
         let written = rt::signature(m, function);
         let written = m.type_attr(written);
