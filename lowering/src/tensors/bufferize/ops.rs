@@ -1,5 +1,6 @@
 //! What each op that holds no control flow becomes.
 
+use rustc_hash::FxHashSet;
 use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::interfaces::RegionFlow;
 use spirula_dialects::linalg::Structured;
@@ -93,9 +94,8 @@ impl Bufferizer {
             }
             (arith::Constant::KIND, _, Some(result)) => self.constant(b, op, result)?,
             (bufferization::ToTensor::KIND, &[source], Some(result)) => {
-                let mut later = std::iter::successors(b.next_op(op), |&op| b.next_op(op));
                 let is_strided = b.shape(b.ty(source)).is_none() || shapes::strides(b, b.ty(source)).is_some();
-                if is_strided && later.all(|op| !b.may_have(op, Effects::WRITE)) {
+                if is_strided && !may_be_written_while_in_use(b, op, result) {
                     self.bind_read_only(result, source);
                 } else {
                     let copy = duplicate(b, source);
@@ -257,6 +257,27 @@ impl Bufferizer {
         }
         b.memref_cast(buffer, ty)
     }
+}
+
+/// Whether any memory may be written or freed between `definition` and the last use of its tensor or of a view of that.
+fn may_be_written_while_in_use(m: &Module, definition: Op, tensor: Value) -> bool {
+    use tensor::{Cast, CollapseShape, ExpandShape, ExtractSlice, Reshape};
+    let (mut views, mut users) = (vec![tensor], FxHashSet::default());
+    while let Some(view) = views.pop() {
+        for user in m.users(view) {
+            if matches!(
+                m.kind(user),
+                Cast::KIND | CollapseShape::KIND | ExpandShape::KIND | ExtractSlice::KIND | Reshape::KIND
+            ) {
+                views.push(m.result(user, 0));
+            }
+            let mut around = std::iter::once(user).chain(m.ancestors(user));
+            users.extend(around.find(|&op| m.parent_block(op) == m.parent_block(definition)));
+        }
+    }
+    let later = std::iter::successors(m.next_op(definition), |&op| m.next_op(op));
+    let mut in_use = later.take_while(|op| users.remove(op) || !users.is_empty());
+    in_use.any(|op| m.may_have(op, Effects::WRITE))
 }
 
 fn refusal(m: &Module, op: Op) -> Diagnostic {
