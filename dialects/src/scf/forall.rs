@@ -95,7 +95,7 @@ fn print(p: &mut Printer, op: Forall) {
     let (counters, outputs) = m.arguments(m.body(op)).split_at(upper.len());
     let print_part = |p: &mut Printer, opening, list: &[Mixed]| shapes::print_mixed(p, [opening, ")"], list);
     p.list(" (", ")", counters.iter().copied(), Printer::value);
-    if lower.iter().all(|&bound| bound == Mixed::Static(0)) && step.iter().all(|&step| step == Mixed::Static(1)) {
+    if lower.iter().all(|bound| bound.known(m) == Some(0)) && step.iter().all(|step| step.known(m) == Some(1)) {
         print_part(p, " in (", &upper);
     } else {
         print_part(p, " = (", &lower);

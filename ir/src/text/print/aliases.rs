@@ -11,6 +11,7 @@ use crate::{Attr, AttrData, FloatKind, Loc, Location, Name, Op, Type, TypeData, 
 const MAX_LISTED_TUPLE: usize = 16;
 /// The sorts of alias, in the order of their definitions. A location's may use the others.
 const PREFIXES: [&str; 5] = ["#map", "#set", "#distinct", "!tuple", "#loc"];
+const DISTINCT: usize = 2;
 const LOCATIONS: usize = 4;
 
 /// What has been written so far, and has to be defined or numbered once for the whole text.
@@ -26,6 +27,10 @@ pub(super) struct Aliases {
     /// Whether a location was used in an attribute, where its alias has to be defined already.
     locations_come_first: bool,
     in_trailing_location: bool,
+    /// As in MLIR, a map or a set in the attributes of a block's argument has an alias only if it is used elsewhere.
+    pub in_argument_attrs: bool,
+    /// Those maps and sets, each with the position of the byte that holds its place until the end of the text.
+    undecided: Vec<(usize, Attr)>,
     distinct: FxHashMap<Attr, usize>,
     resources: Vec<Name>,
     /// How often anything was written that is numbered or listed here.
@@ -40,6 +45,8 @@ pub(super) struct Aliases {
 pub(super) enum Ordered {
     AttrAlias(Attr),
     TypeAlias(Type),
+    /// An attribute that has an alias only if something else gives it one.
+    Undecided(Attr),
     /// A `distinct` or a `dense_resource`, without its type.
     Body(Attr),
 }
@@ -55,6 +62,7 @@ impl<'m> Printer<'m> {
         self.plan_lines(root);
         self.op(root);
         self.write("\n");
+        self.decide_aliases();
         let Aliases { definitions, locations_come_first, .. } = &self.aliases;
         let placed = |after| {
             let chosen = definitions.iter().flatten().filter(move |it| (it.1 && !locations_come_first) == after);
@@ -65,6 +73,22 @@ impl<'m> Printer<'m> {
         self.sink = sink;
         self.resources();
         self.out
+    }
+
+    fn decide_aliases(&mut self) {
+        if self.aliases.undecided.is_empty() {
+            return;
+        }
+        let (text, mut done) = (std::mem::take(&mut self.out), 0);
+        for (position, attr) in std::mem::take(&mut self.aliases.undecided) {
+            self.out.extend_from_slice(&text[done..position]);
+            match self.aliases.known.contains_key(&Ok(attr)) {
+                true => self.ordered(Ordered::AttrAlias(attr)),
+                false => _ = self.attr_body(attr),
+            }
+            done = position + 1;
+        }
+        self.out.extend_from_slice(&text[done..]);
     }
 
     /// Whether the text may have aliases, which are known only at its end and stand at its start.
@@ -131,6 +155,10 @@ impl<'m> Printer<'m> {
                 self.aliases.locations_come_first |= sort == LOCATIONS && !self.aliases.in_trailing_location;
                 self.alias(sort, Some(Ok(attr)), |p| _ = p.attr_body(attr));
             }
+            Ordered::Undecided(attr) => {
+                self.aliases.undecided.push((self.out.len(), attr));
+                self.write("#");
+            }
             Ordered::TypeAlias(ty) => {
                 let types = self.long_tuple(ty).expect("the type has an alias");
                 self.alias(3, Some(Err(ty)), |p| p.list("tuple<", ">", types.iter().copied(), Printer::ty));
@@ -156,8 +184,9 @@ impl<'m> Printer<'m> {
         let name =
             |number: usize| if number == 0 { PREFIXES[sort].to_owned() } else { format!("{}{number}", PREFIXES[sort]) };
         let number = item.and_then(|item| self.aliases.known.get(&item).copied()).unwrap_or_else(|| {
-            let start = self.out.len();
+            let (start, in_argument_attrs) = (self.out.len(), std::mem::take(&mut self.aliases.in_argument_attrs));
             define(self);
+            self.aliases.in_argument_attrs = in_argument_attrs;
             let definitions = &mut self.aliases.definitions[sort];
             *self.aliases.numbers.entry(into_text(self.out.split_off(start))).or_insert_with_key(|text| {
                 definitions.push((format!("{} = {text}\n", name(definitions.len())), sort == LOCATIONS));
@@ -180,7 +209,7 @@ impl<'m> Printer<'m> {
             _ if self.options.local_scope => None,
             AttrData::AffineMap(_) => Some(0),
             AttrData::IntegerSet(_) => Some(1),
-            AttrData::Distinct { referenced, .. } if *referenced != Attr::UNIT => Some(2),
+            AttrData::Distinct { referenced, .. } if *referenced != Attr::UNIT => Some(DISTINCT),
             AttrData::Location(_) => Some(LOCATIONS),
             _ => None,
         }
@@ -189,7 +218,10 @@ impl<'m> Printer<'m> {
     /// Writes an attribute's alias, if it is of a sort that has them.
     #[inline]
     pub(super) fn attr_alias(&mut self, attr: Attr) -> bool {
-        self.alias_sort(attr).inspect(|_| self.ordered(Ordered::AttrAlias(attr))).is_some()
+        let Some(sort) = self.alias_sort(attr) else { return false };
+        let is_undecided = self.aliases.in_argument_attrs && sort < DISTINCT;
+        self.ordered(if is_undecided { Ordered::Undecided(attr) } else { Ordered::AttrAlias(attr) });
+        true
     }
 
     /// The elements of a tuple that is long enough to have an alias.

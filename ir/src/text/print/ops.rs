@@ -145,7 +145,9 @@ impl Printer<'_> {
         self.value(argument);
         self.write(": ");
         self.ty(self.module.ty(argument));
+        self.aliases.in_argument_attrs = true;
         self.optional_dictionary(attrs);
+        self.aliases.in_argument_attrs = false;
         self.argument_location(argument);
     }
 
