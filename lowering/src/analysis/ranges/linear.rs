@@ -4,6 +4,7 @@ use std::ops::{Add, Mul, Sub};
 
 use smallvec::SmallVec;
 use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::eval::{self, IntOp, Operation};
 use spirula_dialects::memref::MemRefBuild;
 use spirula_ir::prelude::*;
 
@@ -31,6 +32,20 @@ impl Atom {
             Atom::Value(value) => b.resize(value, Type::INDEX, true),
             Atom::Size(memref, dim) => b.dim(memref, dim),
         }
+    }
+}
+
+/// The factor of each of two operands, if a scalar is their weighted sum modulo its width. That of a constant by which
+/// the other is multiplied or shifted is zero.
+pub fn operand_factors(m: &Module, value: Value) -> Option<[i64; 2]> {
+    let (Operation::Int(operation), &[a, b]) = eval::producer(m, value)? else { return None };
+    let is_shift = |places: &i64| (0..m.int_width(m.ty(a)).unwrap_or(0).min(32).into()).contains(places);
+    match operation {
+        IntOp::Add => Some([1, 1]),
+        IntOp::Sub => Some([1, -1]),
+        IntOp::Mul => m.constant_int(b).map(|by| [by, 0]).or_else(|| Some([0, m.constant_int(a)?])),
+        IntOp::Shl => Some([1 << m.constant_int(b).filter(is_shift)?, 0]),
+        _ => None,
     }
 }
 

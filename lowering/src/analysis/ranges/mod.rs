@@ -20,7 +20,7 @@ pub(crate) use self::facts::Facts;
 pub(crate) use self::goals::Order;
 pub(crate) use self::hoisting::Hoisting;
 pub(crate) use self::interval::Interval;
-pub(crate) use self::linear::{Atom, Linear};
+pub(crate) use self::linear::{Atom, Linear, operand_factors};
 pub(crate) use self::values::{Form, Ranges};
 pub(crate) use self::walk::{Descend, walk_with_facts};
 

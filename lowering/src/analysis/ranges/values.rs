@@ -6,7 +6,7 @@ use spirula_dialects::shapes::{MAX_SIZE, Mixed};
 use spirula_dialects::{gpu, memref, rt, scf};
 use spirula_ir::prelude::*;
 
-use super::{Atom, Interval, Linear};
+use super::{Atom, Interval, Linear, operand_factors};
 
 /// How many definitions are followed from one value. It keeps the recursion shallow.
 const REACH: u32 = 24;
@@ -225,13 +225,11 @@ impl Ranges {
         let mut valid = Interval::of_width(self.width(m, value)?);
         let factor = |number: i128| Some(number).filter(|it| it.abs() <= Linear::MAX_FACTOR);
         let sum = match eval::producer(m, value)? {
-            (Operation::Int(IntOp::Add), &[a, b]) => self.sum(m, a) + self.sum(m, b),
-            (Operation::Int(IntOp::Sub), &[a, b]) => self.sum(m, a) - self.sum(m, b),
-            (Operation::Int(IntOp::Mul), &[a, b]) => match (m.constant_int(a), m.constant_int(b)) {
-                (_, Some(number)) => self.sum(m, a) * factor(number.into())?,
-                (number, None) => self.sum(m, b) * factor(number?.into())?,
-            },
-            (Operation::Int(IntOp::Shl), &[a, b]) => self.sum(m, a) * factor(1 << self.shift(m, a, b)?)?,
+            (Operation::Int(_), &[a, b]) => {
+                let terms = [a, b].into_iter().zip(operand_factors(m, value)?).filter(|term| term.1 != 0);
+                let mut terms = terms.map(|(operand, by)| factor(by.into()).map(|by| self.sum(m, operand) * by));
+                terms.try_fold(Linear::default(), |sum, term| Some(sum + term?))?
+            }
             (
                 Operation::Cast(cast @ (Cast::ExtS | Cast::IndexS | Cast::Trunc | Cast::ExtU | Cast::IndexU)),
                 &[source],

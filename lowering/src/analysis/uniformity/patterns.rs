@@ -5,6 +5,7 @@ use spirula_dialects::eval::{self, Cast, IntOp, Operation};
 use spirula_ir::prelude::*;
 
 use super::{Guard, MAX_STRIDE, Variations, is_wide, reads_signed};
+use crate::analysis::ranges::operand_factors;
 
 /// The stride of offsets that are even.
 pub(crate) fn stride_of(offsets: &[i64]) -> Option<i64> {
@@ -30,20 +31,18 @@ impl Variations {
 
     /// The offsets of an op's result, from those of its operands.
     pub(super) fn derive_pattern(&self, m: &Module, op: Op) -> Option<(Ints, Guard)> {
-        use IntOp::*;
         let result = m.results(op).next().filter(|_| m.results(op).len() == 1 && self.lanes > 2)?;
         let (operation, operands) = eval::producer(m, result)?;
         (is_wide(m, *operands.last()?) && (is_wide(m, result) || operation.gives_bool())).then_some(())?;
         let offsets: Vec<Ints> = operands.iter().map(|&operand| self.offsets(operand)).collect::<Option<_>>()?;
         let constant = operands.get(1).and_then(|&operand| m.constant_int(operand));
-        let scaled = |factor: i64| offsets[0].iter().map(|offset| offset.saturating_mul(factor)).collect();
         let is_same = |offsets: &Ints| stride_of(offsets) == Some(0);
         let (signed, width) = (reads_signed(m, op), |value| m.int_width(m.ty(value)));
         let (derived, guard): (Ints, _) = match (operation, &offsets[..], constant) {
-            (Operation::Int(Add), [x, y], _) => (x.iter().zip(y).map(|(x, y)| x + y).collect(), Guard::None),
-            (Operation::Int(Sub), [x, y], _) => (x.iter().zip(y).map(|(x, y)| x - y).collect(), Guard::None),
-            (Operation::Int(Mul), _, Some(factor)) => (scaled(factor), Guard::None),
-            (Operation::Int(Shl), _, Some(amount @ 0..32)) => (scaled(1 << amount), Guard::None),
+            (_, [x, y], _) if let Some([a, b]) = operand_factors(m, result) => {
+                let sum = |(x, y): (&i64, &i64)| x.checked_mul(a)?.checked_add(y.checked_mul(b)?);
+                (x.iter().zip(y).map(sum).collect::<Option<_>>()?, Guard::None)
+            }
             (Operation::Int(op), [x, _], Some(constant)) => {
                 let [least, most] = extremes(x);
                 let change = |offset| Some(on_low_bits(op, offset, constant)? - on_low_bits(op, 0, constant)?);
@@ -58,7 +57,9 @@ impl Variations {
                 (x.clone(), if widens { Guard::Extremes { signed } } else { Guard::None })
             }
             (Operation::CmpI(CmpIPredicate::Eq | CmpIPredicate::Ne), ..) => return None,
-            (Operation::CmpI(_), [x, y], _) if is_same(x) || is_same(y) => (scaled(0), Guard::Extremes { signed }),
+            (Operation::CmpI(_), [x, y], _) if is_same(x) || is_same(y) => {
+                (Ints::from_elem(0, x.len()), Guard::Extremes { signed })
+            }
             (Operation::Select, [condition, x, y], _) if is_same(condition) => {
                 (x.clone(), if x == y { Guard::None } else { Guard::Selects(true) })
             }

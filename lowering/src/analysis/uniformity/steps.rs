@@ -5,6 +5,7 @@ use spirula_dialects::arith::{self, CmpIPredicate};
 use spirula_ir::prelude::*;
 
 use super::{Guard, MAX_STRIDE, Variations, is_decrement, is_division, is_wide, reads_signed, stride_of};
+use crate::analysis::ranges::operand_factors;
 
 impl Variations {
     /// The stride of the result of an op whose operands all step, and what it depends on.
@@ -70,17 +71,14 @@ impl Variations {
 
 /// The stride of the result of an op that is linear modulo its width, which may be unknown.
 fn linear_stride(m: &Module, op: Op, strides: &[Option<i64>]) -> Option<Option<i64>> {
-    let constant = |index| m.constant_int(m.operand(op, index));
-    let times = |stride: Option<i64>, factor: Option<i64>| stride?.checked_mul(factor?);
+    if let Some(factors) = operand_factors(m, m.result(op, 0)) {
+        let mut terms = strides.iter().zip(factors).filter(|term| term.1 != 0);
+        return Some(terms.try_fold(0i64, |sum, (&stride, factor)| sum.checked_add(stride?.checked_mul(factor)?)));
+    }
     let width = |value| m.int_width(m.ty(value));
     Some(match (m.kind(op), strides) {
-        (arith::AddI::KIND, &[left, right]) => left.zip(right).map(|(left, right)| left + right),
-        (arith::SubI::KIND, &[left, right]) => left.zip(right).map(|(left, right)| left - right),
-        (arith::MulI::KIND, &[stride, Some(0)]) => times(stride, constant(1)),
-        (arith::MulI::KIND, &[Some(0), stride]) => times(stride, constant(0)),
-        (arith::ShLI::KIND, &[stride, Some(0)]) => {
-            times(stride, constant(1).filter(|amount| (0..32).contains(amount)).map(|amount| 1 << amount))
-        }
+        // The factor is the same in all lanes, but known only at run time.
+        (arith::MulI::KIND, [_, Some(0)] | [Some(0), _]) | (arith::ShLI::KIND, [_, Some(0)]) => None,
         (arith::TruncI::KIND | arith::IndexCast::KIND | arith::IndexCastUI::KIND, &[stride])
             if width(m.result(op, 0)) <= width(m.operand(op, 0)) =>
         {
