@@ -14,11 +14,11 @@ use crate::analysis::uniformity::{Control, is_repeatable};
 use crate::cpu::CpuTarget;
 
 /// An arm of no more ops than this costs less to run than to skip.
-const MAX_FLATTENED_OPS: usize = 12;
+const MAX_UNSKIPPED_OPS: usize = 12;
 
 /// Whether an arm of an `scf.if` should run even if no lane takes it.
-pub(super) fn can_flatten(m: &Module, arm: Block) -> bool {
-    m.ops(arm).enumerate().all(|(count, op)| count <= MAX_FLATTENED_OPS && m.has(op, Traits::PURE))
+pub(super) fn is_not_worth_skipping(m: &Module, arm: Block) -> bool {
+    m.ops(arm).enumerate().all(|(count, op)| count <= MAX_UNSKIPPED_OPS && m.has(op, Traits::PURE))
 }
 
 /// Whether an `scf.while` gets a copy with no mask, for the trips that all lanes take. That pays if it
@@ -125,7 +125,7 @@ impl Widener<'_> {
         let (condition, types) = (b.operand(op, 0), b.result_types(op));
         let has_masks = self.tools.target.has_gathers && !rt::is_likely(b, op);
         let mut arms = b.regions(op).iter().filter_map(|&arm| b.entry_block(arm));
-        if has_masks && (self.mask.is_some() || arms.all(|arm| can_flatten(b, arm))) {
+        if has_masks && (self.mask.is_some() || arms.all(|arm| is_not_worth_skipping(b, arm))) {
             return self.masked_if(b, op);
         }
         let (all_take, test) = (self.surely_all(b, condition), self.pending_test(condition));
@@ -159,7 +159,7 @@ impl Widener<'_> {
                     this.arm(b, op, index)
                 })
             };
-            if b.entry_block(b.region(op, index)).is_none_or(|arm| can_flatten(b, arm)) {
+            if b.entry_block(b.region(op, index)).is_none_or(|arm| is_not_worth_skipping(b, arm)) {
                 return masked_arm(self, b);
             }
             let skip =

@@ -6,11 +6,11 @@ use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::{cf, memref, rt, scf};
 use spirula_ir::prelude::*;
 
-use super::control::{can_flatten, has_unmasked_copy};
+use super::control::{has_unmasked_copy, is_not_worth_skipping};
 use super::interleave::{Arrangement, MAX_SKIPPED_BYTES};
 use super::memory::combines_lanes;
 use super::narrow::narrowest;
-use super::{Access, Group, is_lanewise};
+use super::{FlatAccess, Group, is_lanewise};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::recurrences::{Recurrence, recurrences};
 use crate::analysis::reductions::lane_bits;
@@ -67,7 +67,7 @@ fn accessed_bits(m: &Module, op: scf::For) -> impl Iterator<Item = u32> {
 /// Whether the iterations that fill no strip are best run under a mask.
 pub(super) fn has_masked_tail(m: &Module, target: &CpuTarget, op: scf::For) -> bool {
     let variations = Variations::across_iterations(m, op, 2);
-    let has_instruction = |access: Access| {
+    let has_instruction = |access: FlatAccess| {
         let bits = lane_bits(m.element_type(m.ty(access.buffer))).unwrap_or(0);
         match variations.of(access.index).stride() {
             Some(0) => true,
@@ -81,7 +81,7 @@ pub(super) fn has_masked_tail(m: &Module, target: &CpuTarget, op: scf::For) -> b
     let mut accesses = m.descendants(op).filter(|&inner| memref::accessed_element(m, inner).is_some());
     target.has_gathers
         && !needs_last_lane
-        && accesses.all(|inner| Access::of(m, &variations, inner).is_some_and(has_instruction))
+        && accesses.all(|inner| FlatAccess::of(m, &variations, inner).is_some_and(has_instruction))
 }
 
 /// The lanes for what does not fill the widest strip: one register for each value, and four strips at most.
@@ -238,7 +238,7 @@ impl Estimate<'_> {
 
     fn access(&mut self, op: Op, masked: bool) -> Option<f64> {
         let m = self.m;
-        let Some(access) = Access::of(m, self.variations, op) else { return Some(self.serial(op)) };
+        let Some(access) = FlatAccess::of(m, self.variations, op) else { return Some(self.serial(op)) };
         let bits = lane_bits(m.element_type(m.ty(access.buffer)))?;
         let registers = self.registers_of_bits(bits);
         let indexed = if access.value.is_some() { Transfer::Scatter } else { Transfer::Gather };
@@ -288,7 +288,8 @@ impl Estimate<'_> {
         };
         let mut inside = 0.0;
         for block in blocks {
-            let test_for_any = if is_masked && !can_flatten(m, block) { 2.0 * self.registers_of_bits(32) } else { 0.0 };
+            let test_for_any =
+                if is_masked && !is_not_worth_skipping(m, block) { 2.0 * self.registers_of_bits(32) } else { 0.0 };
             inside += self.block(block, masked || is_masked)? + test_for_any;
         }
         if is_masked {

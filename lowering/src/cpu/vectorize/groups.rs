@@ -17,7 +17,7 @@ use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::{memref, rt, scf, shapes};
 use spirula_ir::prelude::*;
 
-use super::Access;
+use super::FlatAccess;
 use crate::analysis::addresses::WrappingSum;
 use crate::analysis::uniformity::{Variations, is_repeatable};
 
@@ -41,14 +41,14 @@ pub(super) fn group_accesses(m: &mut Module, each: scf::For) {
 pub(in crate::cpu) struct Group {
     /// Each op, with how far its element is from that of the first.
     pub members: SmallVec<[(Op, i64); 4]>,
-    pub first: Access,
+    pub first: FlatAccess,
     pub sum: WrappingSum,
     pub element_bytes: i64,
 }
 
 impl Group {
     pub fn alone(m: &Module, variations: &Variations, op: Op) -> Option<Group> {
-        let first = Access::of(m, variations, op).filter(|_| !m.is::<memref::AtomicRmw>(op))?;
+        let first = FlatAccess::of(m, variations, op).filter(|_| !m.is::<memref::AtomicRmw>(op))?;
         let element_bytes = shapes::element_bytes(m, m.element_type(m.ty(first.buffer)))? as i64;
         let is_contiguous = variations.of(first.index).stride().is_some_and(|stride| stride.abs() <= 1);
         let group =

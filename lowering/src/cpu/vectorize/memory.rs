@@ -15,20 +15,20 @@ use crate::cpu::kernels::is_on_own_stack;
 
 /// A load, store or atomic of one element of a flat buffer that all lanes share.
 #[derive(Clone, Copy)]
-pub(in crate::cpu) struct Access {
+pub(in crate::cpu) struct FlatAccess {
     pub buffer: Value,
     pub index: Value,
     /// What is stored, or combined with the element.
     pub value: Option<Value>,
 }
 
-impl Access {
+impl FlatAccess {
     /// `None` for an access that has no vector form; a vector of booleans is packed, unlike a buffer.
-    pub fn of(m: &Module, variations: &Variations, op: Op) -> Option<Access> {
+    pub fn of(m: &Module, variations: &Variations, op: Op) -> Option<FlatAccess> {
         let access = match (m.kind(op), m.operands(op)) {
-            (memref::Load::KIND, &[buffer, index]) => Access { buffer, index, value: None },
+            (memref::Load::KIND, &[buffer, index]) => FlatAccess { buffer, index, value: None },
             (memref::Store::KIND | memref::AtomicRmw::KIND, &[value, buffer, index]) => {
-                Access { buffer, index, value: Some(value) }
+                FlatAccess { buffer, index, value: Some(value) }
             }
             _ => return None,
         };
@@ -39,7 +39,7 @@ impl Access {
 /// How to combine the lanes' operands of an atomic, if they aim at one element and one update can
 /// do for all. Float sums keep their order, which takes memory that no other thread sees.
 pub(super) fn combines_lanes(m: &Module, variations: &Variations, op: Op) -> Option<CombiningKind> {
-    let (kind, access) = (m.cast::<memref::AtomicRmw>(op)?.kind(m), Access::of(m, variations, op)?);
+    let (kind, access) = (m.cast::<memref::AtomicRmw>(op)?.kind(m), FlatAccess::of(m, variations, op)?);
     let is_ordered = matches!(kind, AtomicRmwKind::AddF | AtomicRmwKind::MulF);
     let has_instruction = !matches!(kind, AtomicRmwKind::MinNumF | AtomicRmwKind::MaxNumF);
     let may_combine = variations.of(access.index).stride() == Some(0)
@@ -53,7 +53,7 @@ impl Widener<'_> {
     pub(super) fn access(&mut self, b: &mut Builder, op: Op) -> Values {
         let combining = combines_lanes(b, self.variations, op);
         let access =
-            Access::of(b, self.variations, op).filter(|_| combining.is_some() || !b.is::<memref::AtomicRmw>(op));
+            FlatAccess::of(b, self.variations, op).filter(|_| combining.is_some() || !b.is::<memref::AtomicRmw>(op));
         let Some(access) = access else { return self.serially(b, op) };
         let expected = |this: &mut Self, b: &mut Builder| match (access.value, combining) {
             (Some(value), Some(kind)) => smallvec![this.combined_atomic(b, memref::AtomicRmw(op), access, value, kind)],
@@ -80,7 +80,12 @@ impl Widener<'_> {
     }
 
     /// An access whose speculation holds. It is one instruction if its lanes are neighbours, or all the same.
-    fn contiguous(&mut self, b: &mut Builder, op: Op, Access { buffer, index, value }: Access) -> Option<Value> {
+    fn contiguous(
+        &mut self,
+        b: &mut Builder,
+        op: Op,
+        FlatAccess { buffer, index, value }: FlatAccess,
+    ) -> Option<Value> {
         let stride = self.variations.of(index).stride();
         let Some(stride) = stride.filter(|&it| it == 0 || it == 1 || it == -1 && self.mask.is_none()) else {
             return self.scattered(b, op);
@@ -123,7 +128,7 @@ impl Widener<'_> {
     /// An access of each lane's element by itself: with scalar addresses if the lanes step evenly, and
     /// otherwise as a gather or a scatter.
     pub(super) fn scattered(&mut self, b: &mut Builder, op: Op) -> Option<Value> {
-        let Access { buffer, index, value } = Access::of(b, self.variations, op).expect("it has a vector form");
+        let FlatAccess { buffer, index, value } = FlatAccess::of(b, self.variations, op).expect("it has a vector form");
         let element = b.element_type(b.ty(buffer));
         let (ty, buffer, stored) =
             (self.vector_type(b, element), self.first(buffer), value.map(|it| self.vector(b, it)));
@@ -160,7 +165,7 @@ impl Widener<'_> {
         &mut self,
         b: &mut Builder,
         op: memref::AtomicRmw,
-        access: Access,
+        access: FlatAccess,
         value: Value,
         kind: CombiningKind,
     ) -> Value {

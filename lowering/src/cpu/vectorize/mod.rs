@@ -25,7 +25,7 @@ use spirula_ir::prelude::*;
 
 pub(super) use self::estimate::wide_time;
 use self::groups::Group;
-use self::memory::Access;
+use self::memory::FlatAccess;
 pub use self::prepare::prepare_lanes;
 use self::serial::Scratch;
 pub use self::strips::widen_loops;

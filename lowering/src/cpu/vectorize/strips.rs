@@ -20,7 +20,7 @@ use spirula_ir::prelude::*;
 use super::carried::empty_partial;
 use super::estimate::{has_masked_tail, tail_lanes};
 use super::speculation::all_of;
-use super::{Access, Tools, Widener, body_ops, wide_time};
+use super::{FlatAccess, Tools, Widener, body_ops, wide_time};
 use crate::analysis::recurrences::{Recurrence, recurrences};
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Variation, Variations, is_repeatable};
@@ -233,7 +233,7 @@ impl<'a> Strip<'a> {
             let is_safe = is_speculatable(m, op) || !has_checked && (!has_written || m.has(op, Traits::NO_EFFECTS));
             if has_operands && is_repeatable(m, op) && is_safe {
                 let is_index =
-                    |value, user| Access::of(m, &variations, user).is_some_and(|access| access.index == value);
+                    |value, user| FlatAccess::of(m, &variations, user).is_some_and(|access| access.index == value);
                 let is_wanted =
                     |&it: &Value| variations.of(it).is_speculative() && m.users(it).any(|user| is_index(it, user));
                 foreseen.extend(m.results(op).filter(is_wanted));
