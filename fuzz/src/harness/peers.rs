@@ -16,6 +16,8 @@ const UPSTREAM_TENSOR_FLAGS: &[&str] = &[
     "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops",
     "--convert-bufferization-to-memref",
     "--convert-linalg-to-loops",
+    // The conversion to LLVM leaves some `memref.reshape`s.
+    "--memref-expand",
 ];
 
 const UPSTREAM_FLAGS: &[&str] = &[
