@@ -58,6 +58,23 @@ fn beside_naga(c: &mut Criterion) {
     });
 }
 
+/// spirula's way between the `spirv` dialect and words, beside rspirv's between its own module and words. Using rspirv
+/// would add its time to that of building or walking the dialect's ops. A copy of its module stands for building one.
+fn beside_rspirv(c: &mut Criterion) {
+    use rspirv::binary::Assemble;
+    let mut group = c.benchmark_group("beside rspirv");
+    let ours = lower(spirula::parse(generated("kernels", 100_000)).unwrap(), &CompileOptions::default()).unwrap();
+    let write = || serialize(&ours.module, ours.spirv_module, &SerializeOptions::default()).unwrap();
+    let binary = write();
+    let theirs = rspirv::dr::load_words(&binary).unwrap();
+    group.bench_function("spirula writes", |b| b.iter(write));
+    group.bench_function("rspirv builds and writes", |b| b.iter(|| theirs.clone().assemble()));
+    group.bench_function("spirula reads and verifies", |b| {
+        b.iter(|| deserialize(&binary, &Default::default()).unwrap())
+    });
+    group.bench_function("rspirv reads", |b| b.iter(|| rspirv::dr::load_words(&binary).unwrap()));
+}
+
 /// From text to a program's first result, in ops per second.
 fn first_result(c: &mut Criterion) {
     let mut group = c.benchmark_group("first result");
@@ -145,6 +162,6 @@ fn kernels(c: &mut Criterion) {
 criterion_group! {
     name = all;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = stages, beside_naga, first_result, overhead, kernels
+    targets = stages, beside_naga, beside_rspirv, first_result, overhead, kernels
 }
 criterion_main!(all);
