@@ -52,9 +52,12 @@ pub struct Compile {
     /// Allow the buffers of a launch to overlap
     #[arg(long)]
     aliased: bool,
-    /// Give index 64 bits
+    /// Give every index 64 bits, arguments too
     #[arg(long = "use-64bit-index")]
     wide_index: bool,
+    /// Let an index wrap around at 32 bits in a shader, as in MLIR
+    #[arg(long = "use-32bit-index", conflicts_with = "wide_index")]
+    narrow_index: bool,
     /// Record the source line of each instruction
     #[arg(short = 'g', long)]
     debug_lines: bool,
@@ -90,6 +93,7 @@ impl Compile {
             dynamic_shared_bytes: self.shared_bytes,
             aliased: self.aliased,
             wide_index: self.wide_index,
+            narrow_index: self.narrow_index,
             trace: self.tracing.trace(&crate::passes())?,
         };
         let (module, output) =

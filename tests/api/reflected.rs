@@ -67,3 +67,26 @@ fn reflection_data_that_does_not_fit_is_refused() {
         assert!(error.kind() == ErrorKind::InvalidArgument && error.message().contains(reason), "{error}");
     }
 }
+
+#[test]
+fn a_binary_computes_with_all_64_bits_of_an_index() {
+    let text = "gpu.module @kernels {
+      gpu.func @square(%n: index, %data: memref<2xindex>) kernel attributes {known_block_size = array<i32: 1, 1, 1>} {
+        %square = arith.muli %n, %n : index
+        %at = arith.remui %square, %n : index
+        memref.store %square, %data[%at] : memref<2xindex>
+        %first = memref.load %data[%square] : memref<2xindex>
+        gpu.return
+      }
+    }";
+    let square = |options: CompileOptions, n: usize| {
+        let binary = spirula::compile(text, &options).unwrap();
+        assert_eq!(binary.reflection.entry_points[0].index_bits, 32);
+        let mut data = [0i64; 2];
+        binary.kernels(&Options::new()).unwrap().get("square").unwrap().launch(1, (n, &mut data)).map(|()| data[0])
+    };
+    assert_eq!(square(CompileOptions::default(), i32::MAX as usize).unwrap(), i64::from(i32::MAX).pow(2));
+    assert_eq!(square(CompileOptions { narrow_index: true, ..Default::default() }, 1 << 16).unwrap(), 0);
+    let fault = square(CompileOptions { checks: true, ..Default::default() }, 1 << 16).unwrap_err();
+    assert!(fault.message().starts_with("index 2147483647 is out of bounds"), "{fault}");
+}

@@ -64,6 +64,25 @@ fn only_an_index_that_may_not_fit_gets_64_bits() {
 }
 
 #[test]
+fn an_index_alone_never_makes_a_binary_need_int64() {
+    let needs_int64 =
+        |body: &str| assembly(body, &CompileOptions { checks: true, ..Default::default() }).contains("Int64");
+    let product = "%at = arith.muli %i, %n : index
+                   %wide = arith.index_cast %at : index to i64
+                   %real = arith.sitofp %wide : i64 to f32
+                   memref.store %real, %a[%at] : memref<?xf32>";
+    assert!(!needs_int64(product));
+    assert!(needs_int64(
+        &product
+            .replace("%real = arith.sitofp %wide", "%odd = arith.muli %wide, %wide : i64\n %real = arith.sitofp %odd")
+    ));
+    assert!(needs_int64(&product.replace(
+        "%real = arith.sitofp %wide : i64",
+        "%double = arith.sitofp %wide : i64 to f64\n %real = arith.truncf %double : f64"
+    )));
+}
+
+#[test]
 fn casts_between_floats_and_a_narrow_index_need_no_i64() {
     let body = "%wide = arith.index_castui %i : index to i64
                 %real = arith.uitofp %wide : i64 to f32
@@ -129,7 +148,7 @@ fn opencl_fuses_floats_only_with_fast_math() {
 
 #[cfg(feature = "jit")]
 #[test]
-fn a_device_without_int64_computes_with_pairs_of_words() {
+fn without_int64_an_index_is_a_pair_of_words() {
     let op = |name: &str| format!("%r = arith.{name} %x, %y : index");
     let shift = |name: &str| format!("%by = arith.andi %y, %c63 : index\n %r = arith.{name} %x, %by : index");
     let test =
@@ -178,12 +197,14 @@ fn a_device_without_int64_computes_with_pairs_of_words() {
                }}
              }}"
         );
-        let spirv = spirula::compile(text, &for_device(&[Capability::Shader])).unwrap();
-        let kernels = spirula::Kernels::from_spirv("pairs", &spirv.words, &spirula::Options::new()).unwrap();
-        let mut results = xs.clone();
-        let buffers = (bytemuck::cast_slice_mut::<_, u32>(&mut results), bytemuck::cast_slice::<_, u32>(&ys));
-        kernels.get("run").unwrap().launch(1, buffers).unwrap();
-        assert_eq!(results, xs.iter().zip(&ys).map(|(&x, &y)| expected(x, y)).collect::<Vec<_>>(), "{body}");
+        for options in [for_device(&[Capability::Shader]), CompileOptions::default(), for_target(Target::WebGpu)] {
+            let spirv = spirula::compile(&text, &options).unwrap();
+            let kernels = spirula::Kernels::from_spirv("pairs", &spirv.words, &spirula::Options::new()).unwrap();
+            let mut results = xs.clone();
+            let buffers = (bytemuck::cast_slice_mut::<_, u32>(&mut results), bytemuck::cast_slice::<_, u32>(&ys));
+            kernels.get("run").unwrap().launch(1, buffers).unwrap();
+            assert_eq!(results, xs.iter().zip(&ys).map(|(&x, &y)| expected(x, y)).collect::<Vec<_>>(), "{body}");
+        }
     }
 }
 

@@ -31,9 +31,11 @@ pub struct Options {
     pub dynamic_shared_bytes: Option<u32>,
     /// Whether two buffers of a launch may overlap.
     pub aliased: bool,
-    /// Whether every `index` has 64 bits, as on OpenCL. By default a shader's has 32, and that of a
-    /// [`Target::Device`] has 64 only where it may need them.
+    /// Whether every `index` has 64 bits, as on OpenCL. By default a shader takes index arguments of 32
+    /// bits, and computes with 64 only where it may need them.
     pub wide_index: bool,
+    /// Whether a shader's `index` wraps around at 32 bits, as it does in MLIR.
+    pub narrow_index: bool,
     /// What to report on the passes as they run.
     pub trace: Trace,
 }
@@ -95,7 +97,8 @@ fn opening(m: &mut Module, options: &Options) -> Result<Pipeline> {
         }
         target => Target::NAMED.iter().find(|named| named.1 == *target).map(|named| format!("target={}", named.0)),
     };
-    let index = options.wide_index.then(|| "use-64bit-index".to_owned());
+    let index = [(options.wide_index, "use-64bit-index"), (options.narrow_index, "use-32bit-index")];
+    let index = index.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
     let registry = PassRegistry::new(&[kernels::PASSES, to_spirv::PASSES]);
     // A device gets kernels whose tensors are lowered already.
     let has_tensors = !matches!(options.target, Target::Device(_)) && tensors::may_be_present(m);
@@ -114,6 +117,7 @@ fn kernel_passes(&Options { checks, fast_math, dynamic_shared_bytes, aliased, ..
         dynamic_shared_bytes,
         aliased,
         zeroes_workgroup_memory: true,
+        scales_divisors: true,
     })
 }
 

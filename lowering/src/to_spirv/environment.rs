@@ -15,11 +15,15 @@ pub struct Environment {
     target: TargetEnv,
     index_type: Type,
     has_exact_index: bool,
+    is_for_device: bool,
+    spares_int64: bool,
     is_opencl: bool,
 }
 
 const WIDE_INDEX: Key = Key::new("rt.wide_index");
 const EXACT_INDEX: Key = Key::new("rt.exact_index");
+const FOR_DEVICE: Key = Key::new("rt.for_device");
+const SPARES_INT64: Key = Key::new("rt.spares_int64");
 
 /// The optional arithmetic that Vulkan and OpenCL have in common.
 const ARITHMETIC: &[Capability] = &[
@@ -51,7 +55,7 @@ impl Environment {
     pub fn new(target: TargetEnv) -> Self {
         let is_opencl = target.allows(Capability::Kernel);
         let index_type = if is_opencl && target.allows(Capability::Int64) { Type::I64 } else { Type::I32 };
-        Self { target, index_type, has_exact_index: false, is_opencl }
+        Self { target, index_type, has_exact_index: false, is_for_device: false, spares_int64: false, is_opencl }
     }
 
     fn offering(version: Version, capabilities: &[&[Capability]], extensions: &[Extension]) -> Self {
@@ -91,12 +95,19 @@ impl Environment {
     pub fn of(m: &Module, op: Op) -> Self {
         let environment = Self::declared(m, op).unwrap_or_else(|| Self::vulkan(Version::V1_3));
         let index_type = if m.attr(op, WIDE_INDEX).is_some() { Type::I64 } else { environment.index_type };
-        Self { index_type, has_exact_index: m.attr(op, EXACT_INDEX).is_some(), ..environment }
+        let [has_exact_index, is_for_device, spares_int64] =
+            [EXACT_INDEX, FOR_DEVICE, SPARES_INT64].map(|key| m.attr(op, key).is_some());
+        Self { index_type, has_exact_index, is_for_device, spares_int64, ..environment }
     }
 
     /// Makes this what [`of`](Self::of) gives for `root`.
     pub fn attach(self, m: &mut Module, root: Op) {
-        for (key, holds) in [(WIDE_INDEX, self.index_type == Type::I64), (EXACT_INDEX, self.has_exact_index)] {
+        for (key, holds) in [
+            (WIDE_INDEX, self.index_type == Type::I64),
+            (EXACT_INDEX, self.has_exact_index),
+            (FOR_DEVICE, self.is_for_device),
+            (SPARES_INT64, self.spares_int64),
+        ] {
             if holds { m.set_attr(root, key, Attr::UNIT) } else { m.remove_attr(root, key) }
         }
         m.remove_attr(root, key!("targets"));
@@ -114,6 +125,16 @@ impl Environment {
     #[must_use]
     pub fn with_exact_index(self) -> Self {
         Self { has_exact_index: true, ..self }
+    }
+
+    /// This environment for a binary that only spirula launches, and whose ABI may so differ from the published one.
+    pub(super) fn for_device(self) -> Self {
+        Self { is_for_device: true, ..self.with_exact_index() }
+    }
+
+    /// This environment, holding an `i64` as two words wherever that saves asking for `Int64`.
+    pub(super) fn sparing_int64(self) -> Self {
+        Self { spares_int64: true, ..self }
     }
 
     /// This environment, emulating whatever `declared` does not allow and can be emulated.
@@ -173,9 +194,19 @@ impl Environment {
         if self.index_type == Type::I64 { 64 } else { 32 }
     }
 
-    /// Whether it is [`with_exact_index`](Self::with_exact_index).
-    pub fn has_exact_index(&self) -> bool {
-        self.has_exact_index
+    pub(super) fn is_for_device(&self) -> bool {
+        self.is_for_device
+    }
+
+    /// Whether an index that needs 64 bits is a native `i64`, and not two words.
+    pub(super) fn prefers_int64(&self) -> bool {
+        self.allows(Capability::Int64) && !self.spares_int64
+    }
+
+    /// The signed width that the index arguments, buffer lengths and thread counts of a launch must fit.
+    /// A device compiles again for a larger launch, so it can assume that the sum of two still fits a word.
+    pub(super) fn launch_bits(&self) -> u32 {
+        self.index_type_bits() - u32::from(self.is_for_device && self.widens_indices())
     }
 
     /// Whether `index` has more bits for the program than its type has.

@@ -26,6 +26,8 @@ pub struct KernelOptions {
     pub aliased: bool,
     /// Whether workgroup memory reads as zero until it is written.
     pub zeroes_workgroup_memory: bool,
+    /// Whether a float division is accurate for the largest divisors too.
+    pub scales_divisors: bool,
 }
 
 /// The passes that turn kernels into the entry functions of one `spirv.module`, with ABI attributes.
@@ -59,6 +61,7 @@ impl KernelPasses {
             .list()
             .pass(format!("spirv-place-arguments{}", option("push-constant-bytes", options.push_constant_bytes)))
             .pass("spirv-narrow-divisions")
+            .pass_if(options.scales_divisors && !options.fast_math, "spirv-scale-divisors")
             .pass("spirv-share-formulas")
             .pass("spirv-exchange-words")
             .pass(format!("spirv-expand-to-core{}", option("dynamic-shared-bytes", options.dynamic_shared_bytes)))

@@ -2,11 +2,13 @@
 
 use std::str::FromStr;
 
+use spirula_dialects::eval::Operation;
 use spirula_dialects::spirv::{TargetEnv, Version};
 use spirula_dialects::{abi, gpu};
 use spirula_ir::prelude::*;
 
 use super::Environment;
+use super::prepare::may_have_i64;
 use crate::kernels::{self, Learn};
 
 /// What kernels are compiled for.
@@ -65,6 +67,7 @@ pub(super) const SET_TARGET: PassDef =
         ("target", "vulkan1.1, vulkan1.2, vulkan1.3, webgpu or opencl; by default what the kernels declare"),
         ("device", "The #spirv.target_env of a Vulkan device, in place of that"),
         ("use-64bit-index", "Gives every index 64 bits"),
+        ("use-32bit-index", "Lets an index wrap around at 32 bits in a shader, as in MLIR"),
     ]);
 
 fn usage_error(message: impl Into<String>) -> Diagnostic {
@@ -120,9 +123,23 @@ fn set_target(m: &mut Module, root: Op, options: &PassOptions) -> Result<()> {
             .op_error(kernel, "has no workgroup size, which WebGPU needs")
             .help("set 'known_block_size', or give one with --block"));
     }
-    let has_wide_index = options.flag("use-64bit-index", false)?;
-    (if has_wide_index { environment.with_wide_index() } else { environment }).attach(m, root);
+    let environment = match (options.flag("use-64bit-index", false)?, options.flag("use-32bit-index", false)?) {
+        (true, true) => return Err(usage_error("an index cannot have both 32 and 64 bits")),
+        (true, false) => environment.with_wide_index(),
+        (false, true) => environment,
+        _ if environment.is_opencl() || environment.is_for_device() => environment,
+        _ if may_have_i64(m) && computes_with_i64(m, root) => environment.with_exact_index(),
+        // Whoever launches the binary need not enable a feature for the sake of `index`.
+        _ => environment.with_exact_index().sparing_int64(),
+    };
+    environment.attach(m, root);
     Ok(())
+}
+
+/// Whether an `i64` is more than a step between an index and another type.
+fn computes_with_i64(m: &Module, root: Op) -> bool {
+    let gives_i64 = |op| m.results(op).any(|result| m.element_type(m.ty(result)) == Type::I64);
+    m.descendants(root).any(|op| gives_i64(op) && !matches!(Operation::of(m, op, 0), Some(Operation::Cast(_))))
 }
 
 fn environment(m: &Module, kernels: &[gpu::Func], target: Target) -> Result<Environment> {
@@ -135,7 +152,7 @@ fn environment(m: &Module, kernels: &[gpu::Func], target: Target) -> Result<Envi
         Target::OpenCl => Environment::opencl(),
         Target::Device(target) => {
             let declared = kernels.iter().filter_map(|kernel| Environment::declared(m, kernel.0));
-            let device = Environment::new(*target).with_exact_index();
+            let device = Environment::new(*target).for_device();
             declared.fold(device, |device, declared| device.narrowed_to(&declared))
         }
     })

@@ -123,6 +123,7 @@ impl<L: Loader> Shaders<L> {
             dynamic_shared_bytes: Some(variant.shared_bytes),
             aliased: variant.aliased,
             wide_index: variant.wide_index,
+            narrow_index: false,
             trace: self.options.trace.clone(),
         };
         let mut lowered = spirv::lower(self.module.extract(symbols), &options)?;

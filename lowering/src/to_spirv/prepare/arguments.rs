@@ -8,7 +8,7 @@ use spirula_dialects::vector::VectorBuild;
 use spirula_ir::prelude::*;
 
 use super::accesses::from_bits;
-use super::{indices, status};
+use super::status;
 use crate::to_spirv::Environment;
 use crate::to_spirv::signature::set_interface;
 
@@ -33,13 +33,11 @@ pub(in crate::to_spirv) fn entry_point(
     };
     let mut entry = EntryPoint::new(KernelAbi::of(m, kernel)?, convention, environment.index_type_bits());
     verify(m, kernel, &entry, environment)?;
-    if environment.widens_indices() {
-        entry.launch_bits = indices::LAUNCH_BITS;
-    }
+    entry.launch_bits = environment.launch_bits();
     let sites = status::sites(m, kernel)?;
     if !sites.is_empty() {
         let (binding, workgroup_size) = (entry.free_binding(), entry.abi.workgroup_size);
-        entry.status = Some(Status { binding, sites, workgroup_size, has_wide_details: environment.has_exact_index() });
+        entry.status = Some(Status { binding, sites, workgroup_size, has_wide_details: environment.is_for_device() });
     }
     Ok(entry)
 }

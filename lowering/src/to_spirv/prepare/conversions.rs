@@ -8,13 +8,13 @@ use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
 use spirula_ir::prelude::*;
 
+use super::may_have_i64;
+
 const CONVERSIONS: [OpKind; 4] = [arith::FPToSI::KIND, arith::FPToUI::KIND, arith::SIToFP::KIND, arith::UIToFP::KIND];
 
 /// Rewrites the conversions inside `root`, where `index` stands for `index_type`.
 pub(super) fn rewrite(m: &mut Module, root: Op, index_type: Type) {
-    if !m.may_have_values_of(Type::I64) && !m.may_contain_dialect("vector")
-        || !CONVERSIONS.iter().any(|&kind| m.may_contain(kind))
-    {
+    if !may_have_i64(m) || !CONVERSIONS.iter().any(|&kind| m.may_contain(kind)) {
         return;
     }
     let is_wide = |m: &Module, value| m.element_type(m.ty(value)) == Type::I64;
@@ -103,6 +103,7 @@ fn integer_part(b: &mut Builder, float: Value, width: u32) -> Value {
     let shifted = b.shrui(raised, right);
     let has_no_low_bits = b.with_const(CmpIPredicate::Sgt, up, last_bit);
     let magnitude = b.select(has_no_low_bits, zero, shifted);
-    let (is_negative, negated) = (b.cmpi(CmpIPredicate::Slt, bits, zero), b.subi(zero, magnitude));
-    b.select(is_negative, negated, magnitude)
+    let sign = b.with_const(IntOp::ShrS, bits, last_bit);
+    let flipped = b.xori(magnitude, sign);
+    b.subi(flipped, sign)
 }

@@ -10,19 +10,16 @@
 //! ```
 //!
 //! The result means the same at either width of `index`. It assumes a launch whose index arguments,
-//! buffer lengths and thread counts fit [`LAUNCH_BITS`]; any other gets a kernel with 64 bits throughout.
+//! buffer lengths and thread counts fit the environment's `launch_bits`.
 
 use rustc_hash::FxHashSet;
 use spirula_dialects::arith::{ArithBuild, constant_bits};
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
 use spirula_dialects::interfaces::Wiring;
-use spirula_dialects::{gpu, memref, scf, vector};
+use spirula_dialects::{abi, gpu, memref, scf, vector};
 use spirula_ir::prelude::*;
 
 use crate::analysis::ranges::{Interval, Ranges};
-
-/// One less than a word has, so that the sum of two arguments or ids still fits.
-pub(super) const LAUNCH_BITS: u32 = 31;
 
 const SIGNED: Interval = Interval { low: i32::MIN as i128, high: i32::MAX as i128 };
 const NOT_NEGATIVE: Interval = Interval { low: 0, ..SIGNED };
@@ -30,7 +27,7 @@ const SHIFTS: Interval = Interval { low: 0, high: 31 };
 
 /// Divides as `i32` where that gives the same. It runs before expansion, whose formulas for signed
 /// remainders and rounding divisions hide the ranges of their parts.
-pub(super) fn narrow_divisions(m: &mut Module, kernel: gpu::Func) {
+pub(super) fn narrow_divisions(m: &mut Module, kernel: gpu::Func, launch_bits: u32) {
     let is_division = |&op: &Op| {
         matches!(Operation::of(m, op, 0), Some(Operation::Int(int)) if int.divides())
             && m.ty(m.result(op, 0)) == Type::INDEX
@@ -39,7 +36,7 @@ pub(super) fn narrow_divisions(m: &mut Module, kernel: gpu::Func) {
     if divisions.is_empty() {
         return;
     }
-    let mut ranges = LaunchRanges::of(m, kernel);
+    let mut ranges = LaunchRanges::of(m, kernel, launch_bits);
     divisions.retain(|&op| ranges.is_same_in_32_bits(m, op));
     let cheapest = |&op: &Op| match Operation::of(m, op, 0).expect("it divides") {
         any if !m.operands(op).iter().all(|&operand| ranges.is_within(m, operand, NOT_NEGATIVE)) => any,
@@ -59,8 +56,8 @@ pub(super) fn narrow_divisions(m: &mut Module, kernel: gpu::Func) {
 }
 
 /// Computes as `i64` each index that may need it. The kernel holds only core ops, and no buffer of indices.
-pub(super) fn widen(m: &mut Module, kernel: gpu::Func) {
-    let mut plan = Plan { ranges: LaunchRanges::of(m, kernel), wide: Wide::default(), needed: Vec::new() };
+pub(super) fn widen(m: &mut Module, kernel: gpu::Func, launch_bits: u32) {
+    let mut plan = Plan { ranges: LaunchRanges::of(m, kernel, launch_bits), wide: Wide::default(), needed: Vec::new() };
     for op in m.descendants(kernel).filter(|&op| m.operands(op).iter().any(|&operand| is_index(m, operand))) {
         if !plan.ranges.is_same_in_32_bits(m, op) {
             plan.widen_op(m, op);
@@ -76,23 +73,25 @@ fn is_index(m: &Module, value: Value) -> bool {
     m.element_type(m.ty(value)) == Type::INDEX && !m.is_memref(m.ty(value))
 }
 
-/// The ranges of a kernel's integers, in a launch that fits [`LAUNCH_BITS`].
+/// The ranges of a kernel's integers, in a launch that fits so many bits.
 struct LaunchRanges(Ranges);
 
 impl LaunchRanges {
-    fn of(m: &Module, kernel: gpu::Func) -> Self {
-        let (mut ranges, given) = (Ranges::default(), Interval::of_width(LAUNCH_BITS));
+    fn of(m: &Module, kernel: gpu::Func, launch_bits: u32) -> Self {
+        let (mut ranges, given) = (Ranges::default(), Interval::of_width(launch_bits));
         let parameters = kernel.parameters(m);
         for &parameter in parameters.iter().filter(|&&parameter| m.ty(parameter) == Type::INDEX) {
             ranges.assume_within(m, parameter, given);
         }
-        let block = kernel.block_size(m).unwrap_or([1; 3]);
+        let block = abi::workgroup_size(m, kernel.0);
         for op in m.descendants(kernel) {
+            let threads = || Some(i128::from(block?[gpu::axis(m, op)? as usize].max(1)));
             let largest = match m.kind(op) {
-                gpu::BlockId::KIND | gpu::GridDim::KIND => {
-                    given.high / gpu::axis(m, op).map_or(1, |axis| block[axis as usize].max(1).into())
-                }
-                gpu::GlobalId::KIND | gpu::ThreadId::KIND | gpu::BlockDim::KIND => given.high,
+                gpu::BlockId::KIND => given.high / threads().unwrap_or(1) - 1,
+                gpu::GridDim::KIND => given.high / threads().unwrap_or(1),
+                gpu::ThreadId::KIND => threads().map_or(given.high, |threads| threads - 1),
+                gpu::BlockDim::KIND => threads().unwrap_or(given.high),
+                gpu::GlobalId::KIND => given.high - 1,
                 memref::Dim::KIND if parameters.contains(&m.operand(op, 0)) => given.high,
                 gpu::LaneId::KIND | gpu::SubgroupId::KIND | gpu::SubgroupSize::KIND | gpu::NumSubgroups::KIND => {
                     gpu::MAX_WORKGROUP_THREADS.into()

@@ -10,6 +10,7 @@ mod accesses;
 mod arguments;
 mod conversions;
 mod definedness;
+mod divisors;
 mod fences;
 mod guards;
 mod indices;
@@ -24,10 +25,10 @@ mod variables;
 mod zeroing;
 
 use spirula_dialects::gpu;
-use spirula_dialects::spirv::Capability;
 use spirula_ir::prelude::*;
 
 pub(super) use self::arguments::{entry_point, state_abi};
+pub(super) use self::pairs::may_have_i64;
 pub(super) use self::variables::workgroup_bytes;
 use super::{ALIASED, Environment};
 use crate::{checks, expand, kernels};
@@ -77,10 +78,13 @@ pub static PASSES: &[PassDef] = &[
     )
     .with_options(&[("push-constant-bytes", "The room for scalars; without it, each gets a binding of its own")]),
     PassDef::new("spirv-narrow-divisions", "Divides indices as i32 where that gives the same", |m, root, _| {
-        each_kernel(m, root, Environment::widens_indices, |m, kernel, _| {
-            indices::narrow_divisions(m, kernel);
+        each_kernel(m, root, Environment::widens_indices, |m, kernel, environment| {
+            indices::narrow_divisions(m, kernel, environment.launch_bits());
             Ok(())
         })
+    }),
+    PassDef::new("spirv-scale-divisors", "Keeps float divisors where a GPU divides accurately", |m, root, _| {
+        if Environment::of(m, root).is_opencl() { Ok(()) } else { divisors::scale(m, root) }
     }),
     PassDef::new("spirv-share-formulas", "Lets alike math ops call one copy of their formula", |m, root, _| {
         let support = Environment::of(m, root).support();
@@ -109,8 +113,8 @@ pub static PASSES: &[PassDef] = &[
         )
     }),
     PassDef::new("spirv-widen-indices", "Computes as i64 each index that may need it", |m, root, _| {
-        each_kernel(m, root, Environment::widens_indices, |m, kernel, _| {
-            indices::widen(m, kernel);
+        each_kernel(m, root, Environment::widens_indices, |m, kernel, environment| {
+            indices::widen(m, kernel, environment.launch_bits());
             Ok(())
         })
     }),
@@ -121,8 +125,8 @@ pub static PASSES: &[PassDef] = &[
         }
         Ok(())
     }),
-    PassDef::new("spirv-split-i64", "Holds each i64 as two words, on a device without Int64", |m, root, _| {
-        each_kernel(m, root, |it| it.widens_indices() && !it.allows(Capability::Int64), pairs::split_into_words)
+    PassDef::new("spirv-split-i64", "Holds each i64 as two words, in place of using Int64", |m, root, _| {
+        each_kernel(m, root, |it| it.widens_indices() && !it.prefers_int64(), pairs::split_into_words)
     }),
 ];
 

@@ -1,4 +1,4 @@
-//! Holds each `i64` as two words, on a device that has no 64-bit integers.
+//! Holds each `i64` as two words, for a device that may have no 64-bit integers.
 //!
 //! ```text
 //!                                    %low, %carry = the sum of the low words, and whether it wrapped
@@ -10,6 +10,7 @@
 use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::{Cast, IntOp, Number, Operation};
 use spirula_dialects::scf::{self, ScfBuild};
+use spirula_dialects::spirv::Capability;
 use spirula_dialects::{gpu, vector};
 use spirula_ir::prelude::*;
 
@@ -20,21 +21,70 @@ use crate::to_spirv::Environment;
 type Pair = [Value; 2];
 
 pub(super) fn split_into_words(m: &mut Module, kernel: gpu::Func, environment: &Environment) -> Result<()> {
-    let is_wide = |m: &Module, value| m.element_type(m.ty(value)) == Type::I64;
-    if kernel.parameters(m).into_iter().any(|parameter| is_wide(m, parameter)) {
+    if !may_have_i64(m)
+        || kernel.parameters(m).into_iter().any(|parameter| is_wide(m, parameter))
+        || !m.descendants(kernel).any(|op| m.results(op).any(|result| is_wide(m, result)))
+    {
         return Ok(());
     }
+    // Some ops, such as a cast to `f64`, have no form on words. A target that has `Int64` then uses it after all.
+    if environment.allows(Capability::Int64) {
+        let trial = Builder::before(m, kernel).clone_op(kernel, &mut Mapping::new());
+        let succeeds = split(m, trial, environment).is_ok();
+        m.erase(trial);
+        if !succeeds {
+            return Ok(());
+        }
+    }
+    split(m, kernel.0, environment)
+}
+
+/// False if no value ever was an `i64`, or a vector of those. It looks at no op.
+pub(in crate::to_spirv) fn may_have_i64(m: &Module) -> bool {
+    m.all_types().any(|ty| m.element_type(ty) == Type::I64 && m.may_have_values_of(ty))
+}
+
+fn is_wide(m: &Module, value: Value) -> bool {
+    m.element_type(m.ty(value)) == Type::I64
+}
+
+fn split(m: &mut Module, kernel: Op, environment: &Environment) -> Result<()> {
     let usual = environment.support();
     let support = Support { numbers: NumberSupport { lacks, ..usual.numbers }, ..usual };
-    Builder::before(m, kernel).rewrite_all(kernel.0, &mut |b, op| match b.cast::<scf::For>(op) {
+    Builder::before(m, kernel).rewrite_all(kernel, &mut |b, op| match b.cast::<scf::For>(op) {
         _ if !b.operands(op).first().is_some_and(|&operand| is_wide(b, operand)) => Ok(false),
         Some(each) => {
             count_by_hand(b, each);
             Ok(true)
         }
+        None if matches!(b.kind(op), arith::DivUI::KIND | arith::RemUI::KIND) && b.is_scalar(b.ty(b.result(op, 0))) => {
+            let long = branch_on_size(b, op);
+            expand::expand_op(&mut Builder::before(b, long), long, &support)
+        }
         None => expand::expand_op(b, op, &support),
     })?;
-    expand::retype(m, kernel.0, &Words)
+    expand::retype(m, kernel, &Words)?;
+    // WebGPU lacks the high half of a product, too.
+    if environment.is_webgpu() { expand::expand_ops(m, kernel, &usual) } else { Ok(()) }
+}
+
+/// Divides with one instruction where both operands fit a word, as they nearly always do. Returns the division that
+/// is left for the other case.
+fn branch_on_size(b: &mut Builder, division: Op) -> Op {
+    let (operands, operation) = ([0, 1].map(|at| b.operand(division, at)), Operation::of(b, division, 0));
+    let either = b.ori(operands[0], operands[1]);
+    let (fit, mut long) = (b.with_const(CmpIPredicate::Ult, either, 1 << 32), division);
+    let in_a_word = |b: &mut Builder| {
+        let words = operands.map(|operand| b.trunci(operand, Type::I32));
+        let result = b.apply(operation.expect("it divides"), &words);
+        Values::from_elem(b.extui(result, Type::I64), 1)
+    };
+    let results = b.if_else(fit, &[Type::I64], in_a_word, |b| {
+        long = b.clone_op(division, &mut Mapping::new());
+        b.results(long).to_values()
+    });
+    b.replace(division, &results);
+    long
 }
 
 /// What [`Words`] leaves to the formulas of expansion.

@@ -132,7 +132,7 @@ impl Reporter<'_> {
                 let id = b.global_id(axis);
                 b.index_cast(id, Type::I32)
             });
-            let low: Values = details.iter().map(|&detail| b.index_cast(detail, Type::I32)).collect();
+            let low: Values = details.iter().map(|&detail| self.low_word(b, detail)).collect();
             let wide = details.iter().filter(|_| self.status.has_wide_details);
             let high: Values = wide.map(|&detail| high_word(b, detail)).collect();
             for (start, words) in [(Status::DETAILS, &low[..]), (Status::THREAD, &thread), (Status::RECORDS, &high)] {
@@ -140,6 +140,15 @@ impl Reporter<'_> {
                 self.store_words(b, start, words);
             }
         });
+    }
+
+    /// A detail with no room for its high word is clamped, so that an index out of bounds still looks so.
+    fn low_word(&self, b: &mut Builder, mut detail: Value) -> Value {
+        if !self.status.has_wide_details {
+            detail = b.with_const(IntOp::MinS, detail, i32::MAX.into());
+            detail = b.with_const(IntOp::MaxS, detail, i32::MIN.into());
+        }
+        b.index_cast(detail, Type::I32)
     }
 
     fn print(&self, b: &mut Builder, op: gpu::Printf) {

@@ -171,7 +171,7 @@ fn choose_layout(
         Layout::Elements(element)
     } else if element == Type::INDEX
         && atomics.is_empty()
-        && !(environment.widens_indices() && environment.allows(Capability::Int64))
+        && !(environment.widens_indices() && environment.prefers_int64())
     {
         // Two words need no 64-bit capability.
         Layout::Words
