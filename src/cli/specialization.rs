@@ -21,8 +21,6 @@ impl Specialization {
     }
 
     pub fn apply(&self, binary: &mut [u32]) -> Result<()> {
-        let id_of = |name: &str| name.parse().or_else(|_| spirv::spec_constant_id(binary, name));
-        let values = self.settings.iter().map(|(name, value)| Ok((id_of(name)?, value))).collect::<Result<Vec<_>>>()?;
-        if values.is_empty() { Ok(()) } else { spirv::specialize(binary, &values) }
+        spirv::specialize_by_name(binary, &self.settings)
     }
 }

@@ -2,11 +2,12 @@
 
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use spirula::backend::spirv;
 use spirula::dialects::abi::buffer_address;
-use spirula::{Captured, Kernels};
+use spirula::{CancelToken, Captured, ErrorKind, Kernels};
 
 use crate::shader_semantics::{on, run, shader};
 use crate::shaders::harness::round_trip;
@@ -153,6 +154,40 @@ fn robust_accesses_read_zero_and_write_nothing() {
     assert!(
         folder.launch(&format!("--robust=warn {short}"), 1).unwrap_err().contains("warning: byte 4 is out of bounds")
     );
+}
+
+#[test]
+fn robust_accesses_stay_in_their_buffer_on_a_driver() {
+    if has("glslang") && has("vulkan") {
+        let arguments = "--device vulkan --robust --arg zeros:i32:1 --arg zeros:u32:4 --push-constants push";
+        assert_eq!(Folder::with(&compile(SCALE)).launch(arguments, 1), Ok(vec![9; 4]));
+    }
+}
+
+#[test]
+fn one_launch_is_stopped_at_the_line_of_its_loop() {
+    if !has("glslang") {
+        return;
+    }
+    let binary = glslang(
+        "comp",
+        &["-g"],
+        "#version 450\nlayout(binding = 0) buffer D { uint d[]; };
+        void main() { while (d[0] == 0) d[1]++; }",
+    );
+    let (stopped, soon) = (CancelToken::new(), || Instant::now() + Duration::from_millis(200));
+    stopped.cancel();
+    for device in DEVICES {
+        let kernels = Kernels::from_spirv("spin", &binary, &on(device).interruptible()).unwrap();
+        let spin = kernels.get("main").unwrap();
+        let late = spin.deadline(soon()).launch(1, (&mut [0u32; 2],)).unwrap_err();
+        assert_eq!((late.kind(), late.position().unwrap().line), (ErrorKind::TimedOut, 3));
+        assert_eq!(spin.cancellable(&stopped).launch(1, (&mut [0u32; 2],)).unwrap_err().kind(), ErrorKind::Cancelled);
+        spin.launch(1, (&mut [1u32; 2],)).unwrap();
+    }
+    let deaf = Kernels::from_spirv("spin", &binary, &on("cpu")).unwrap();
+    let refusal = deaf.get("main").unwrap().deadline(soon()).launch(1, (&mut [1u32; 2],)).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::InvalidArgument);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use rspirv::binary::Disassemble;
 use spirula_ir::Error;
 
 pub use self::read::{DeserializeOptions, deserialize};
-pub use self::specialize::{spec_constant_id, specialize, workgroup_size_ids};
+pub use self::specialize::{specialize, specialize_by_name, workgroup_size_ids};
 pub use self::words::{is_binary, to_bytes, to_words};
 pub use self::write::{SerializeOptions, serialize};
 

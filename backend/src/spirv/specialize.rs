@@ -42,8 +42,16 @@ pub fn specialize(binary: &mut [u32], values: &[(u32, impl AsRef<str>)]) -> Resu
     Ok(())
 }
 
+/// As [`specialize`], for constants that go by their name in the shader's source, or by their id in decimal.
+pub fn specialize_by_name(binary: &mut [u32], values: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<(), Error> {
+    let id_of = |name: &str| name.parse().or_else(|_| spec_constant_id(binary, name));
+    let values = values.iter().map(|(name, value)| Ok((id_of(name.as_ref())?, value)));
+    let values = values.collect::<Result<Vec<_>, Error>>()?;
+    if values.is_empty() { Ok(()) } else { specialize(binary, &values) }
+}
+
 /// The id of the specialization constant that has a name in the shader's source.
-pub fn spec_constant_id(binary: &[u32], name: &str) -> Result<u32, Error> {
+fn spec_constant_id(binary: &[u32], name: &str) -> Result<u32, Error> {
     let all = words::instructions(binary).map_err(words::report)?;
     let spec_ids: FxHashMap<_, _> = decorations(&all, Decoration::SpecId).collect();
     let names = all.iter().copied().filter(|inst| inst.opcode == Opcode::Name);

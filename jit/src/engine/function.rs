@@ -4,13 +4,15 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use spirula_ir::{Diagnostic, Error, ErrorKind, Op};
+use spirula_ir::{Diagnostic, ErrorKind, Op};
 
 use super::results::Results;
 use super::writes;
 use crate::Result;
 use crate::data::{self, Argument, Arguments, Form, Frame, Holder, Kind, Parameters, Signature, Value};
-use crate::runtime::{Call, CancelToken, Code, Entry, Finished, HostProgram, HostRun, Interruptions, Launcher};
+use crate::runtime::{
+    Call, CancelToken, Code, Entry, Finished, HostProgram, HostRun, Interruptions, Launcher, not_interruptible,
+};
 
 /// A compiled function whose types are checked at each call; see [`Engine::get`](crate::Engine::get).
 ///
@@ -156,12 +158,6 @@ impl HostProgram for Callable {
         let earlier = busy_time();
         Ok(HostRun { results: Callable::call(self, arguments)?, kernel_time: busy_time() - earlier })
     }
-}
-
-#[cold]
-fn not_interruptible() -> Error {
-    let error = ErrorKind::InvalidArgument.error("this function was compiled to run to its end");
-    error.help("compile it with `Options::interruptible`")
 }
 
 /// A compiled function with the parameters `P` and the results `R`; see [`Engine::function`](crate::Engine::function).

@@ -2,7 +2,9 @@
 
 mod batch;
 
+use std::borrow::Cow;
 use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use smallvec::SmallVec;
 use spirula_dialects::abi::KernelAbi;
@@ -15,7 +17,7 @@ use crate::Result;
 use crate::data::{Arguments, Frame, Pending, Resident, Signature};
 use crate::devices::binaries::foreign;
 use crate::prepare::{compiling, prepare, run_shared};
-use crate::runtime::{Budget, KernelInfo, Launch, Launcher, Options, Placed};
+use crate::runtime::{Budget, CancelToken, KernelInfo, Launch, Launcher, Options, Placed, not_interruptible};
 
 /// The kernels of a module, loaded on the device that the options name.
 pub struct Kernels {
@@ -68,7 +70,7 @@ impl Kernels {
         match (found.next(), found.next()) {
             (Some((position, kernel)), None) => {
                 let block = kernel.abi.workgroup_size.map(|sizes| sizes.map(u64::from));
-                Ok(Kernel { kernels: self, position, block, shared_bytes: 0 })
+                Ok(Kernel { kernels: self, position, block, shared_bytes: 0, token: None, deadline: None })
             }
             (Some((_, kernel)), Some(_)) => Err(ErrorKind::InvalidArgument
                 .error(format!("several kernels are named '{name}'"))
@@ -109,6 +111,8 @@ pub struct Kernel<'k> {
     position: usize,
     block: Option<[u64; 3]>,
     shared_bytes: u64,
+    token: Option<&'k CancelToken>,
+    deadline: Option<Instant>,
 }
 
 impl<'k> Kernel<'k> {
@@ -141,6 +145,17 @@ impl<'k> Kernel<'k> {
         Self { shared_bytes: bytes.into(), ..self }
     }
 
+    /// Ends its launches with an error once `token` is cancelled. The kernels must be
+    /// [`interruptible`](Options::interruptible).
+    pub fn cancellable(self, token: &'k CancelToken) -> Self {
+        Self { token: Some(token), ..self }
+    }
+
+    /// Ends its launches with an error at `deadline`. The kernels must be [`interruptible`](Options::interruptible).
+    pub fn deadline(self, deadline: Instant) -> Self {
+        Self { deadline: Some(deadline), ..self }
+    }
+
     /// Runs `groups` workgroups, and waits for them.
     ///
     /// A buffer that the kernel may write must be passed as `&mut`. A device with its own memory
@@ -168,6 +183,14 @@ impl<'k> Kernel<'k> {
                 .error(format!("the kernel '{}' does not fix its workgroup size", info.name))
                 .help("give it with `Kernel::block`, or --block")
         })?;
+        let mut interruptions = Cow::Borrowed(&options.interruptions);
+        if self.token.is_some() || self.deadline.is_some() {
+            if !options.interruptible {
+                return Err(not_interruptible());
+            }
+            interruptions.to_mut().tokens.extend(self.token.cloned());
+            interruptions.to_mut().deadline = self.deadline;
+        }
         let frame = Frame::of(arguments, self.signature(), &info.name, |position| self.writes(position))?;
         let mut placed = SmallVec::<[_; 4]>::new();
         for argument in frame.resident {
@@ -177,8 +200,7 @@ impl<'k> Kernel<'k> {
             placed.extend(buffer.map(|(parameter, _)| Placed { parameter, memory, offset }));
         }
         let (kernel, shared_bytes, words) = (self.position, self.shared_bytes, &frame.words);
-        options
-            .interruptions
+        interruptions
             .watch(|cancel| run(Launch { kernel, grid, block, shared_bytes, words, bindings: &[], cancel }, &placed))
     }
 }

@@ -1,8 +1,8 @@
 //! Stopping calls early: by a token, or at a deadline.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,7 +22,7 @@ struct Flag {
     go_on: AtomicBool,
     timed_out: AtomicBool,
     /// The flags of the running calls that have more than one reason to stop.
-    followers: Mutex<Vec<Weak<Flag>>>,
+    followers: Mutex<Vec<Arc<Flag>>>,
 }
 
 impl Default for CancelToken {
@@ -38,10 +38,11 @@ impl CancelToken {
     }
 
     /// Makes running calls fail soon, and later ones at once.
+    ///
+    /// It neither waits nor frees memory, so a signal handler may call it.
     pub fn cancel(&self) {
         self.0.go_on.store(false, Ordering::Release);
-        let followers = std::mem::take(&mut *lock(&self.0.followers));
-        followers.iter().filter_map(Weak::upgrade).for_each(|follower| Self(follower).cancel());
+        self.stop_followers();
     }
 
     /// Lets calls run again.
@@ -78,13 +79,20 @@ impl CancelToken {
         token.map_or(&ALWAYS, |token| &token.0.go_on).as_ptr().expose_provenance()
     }
 
-    fn follow(&self, leader: &Self) {
-        let mut followers = lock(&leader.0.followers);
-        followers.retain(|follower| follower.strong_count() > 0);
-        followers.push(Arc::downgrade(&self.0));
-        if leader.is_cancelled() {
-            self.cancel();
+    /// Passes a cancellation on. If the list is locked, its holder does that.
+    fn stop_followers(&self) {
+        // Either this thread sees the lock as free, or its holder sees the cancellation after unlocking.
+        fence(Ordering::SeqCst);
+        if self.is_cancelled()
+            && let Ok(followers) = self.0.followers.try_lock()
+        {
+            followers.iter().for_each(|follower| follower.go_on.store(false, Ordering::Release));
         }
+    }
+
+    fn edit_followers(&self, edit: impl FnOnce(&mut Vec<Arc<Flag>>)) {
+        edit(&mut lock(&self.0.followers));
+        self.stop_followers();
     }
 
     fn time_out(&self) {
@@ -111,30 +119,69 @@ impl Interruptions {
             self.tokens.first()
         } else {
             joined = self.join()?;
-            Some(&joined.0)
+            Some(&joined.token)
         };
         call(token)
     }
 
-    /// Gives the token, and what ends its timer when it is dropped.
     #[inline(never)]
-    fn join(&self) -> Result<(CancelToken, Option<mpsc::Sender<()>>)> {
+    fn join(&self) -> Result<Joined<'_>> {
         let token = CancelToken::new();
-        self.tokens.iter().for_each(|leader| token.follow(leader));
+        self.tokens.iter().for_each(|leader| leader.edit_followers(|followers| followers.push(token.0.clone())));
+        let mut joined = Joined { token: token.clone(), leaders: &self.tokens, running: None };
         let until_deadline = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let Some(time) = until_deadline.into_iter().chain(self.timeout).min() else { return Ok((token, None)) };
+        let Some(time) = until_deadline.into_iter().chain(self.timeout).min() else { return Ok(joined) };
         if time.is_zero() {
             token.time_out();
-            return Ok((token, None));
+            return Ok(joined);
         }
-        let ((running, ended), timed) = (mpsc::channel(), token.clone());
+        let (running, ended) = mpsc::channel();
         let timer = move || {
             if ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout) {
-                timed.time_out();
+                token.time_out();
             }
         };
         let started = thread::Builder::new().name("spirula timer".into()).spawn(timer);
         started.map_err(|error| Error::new(format!("cannot start a timer: {error}")))?;
-        Ok((token, Some(running)))
+        joined.running = Some(running);
+        Ok(joined)
+    }
+}
+
+/// The token of one call that has several reasons to stop.
+struct Joined<'a> {
+    token: CancelToken,
+    leaders: &'a [CancelToken],
+    /// Dropping it ends the call's timer.
+    running: Option<mpsc::Sender<()>>,
+}
+
+impl Drop for Joined<'_> {
+    fn drop(&mut self) {
+        for leader in self.leaders {
+            leader.edit_followers(|followers| followers.retain(|follower| !Arc::ptr_eq(follower, &self.token.0)));
+        }
+    }
+}
+
+/// The error of a call that has a token or a deadline, which its code does not poll.
+#[cold]
+pub(crate) fn not_interruptible() -> Error {
+    let error = ErrorKind::InvalidArgument.error("this code was compiled to run to its end");
+    error.help("compile it with `Options::interruptible`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cancellation_that_interrupts_the_start_of_a_call_reaches_it() {
+        let (leader, follower) = (CancelToken::new(), CancelToken::new());
+        leader.edit_followers(|followers| {
+            leader.cancel();
+            followers.push(follower.0.clone());
+        });
+        assert!(follower.is_cancelled());
     }
 }

@@ -37,7 +37,7 @@ pub(crate) use self::budget::Budget;
 pub use self::buffer::{Buffer, BufferRange, BufferView, BufferViewMut};
 pub(crate) use self::call::{Call, Context};
 pub use self::cancel::CancelToken;
-pub(crate) use self::cancel::Interruptions;
+pub(crate) use self::cancel::{Interruptions, not_interruptible};
 pub(crate) use self::code::{Code, Entry};
 pub(crate) use self::device::check_declared_size;
 pub use self::device::{Binding, Device, HostExecutor, HostProgram, HostRun, KernelInfo, Launch, Program, Queue};

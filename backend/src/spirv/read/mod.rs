@@ -362,7 +362,7 @@ impl<'a> Reader<'a> {
     }
 
     fn lines(&mut self, instructions: &[Inst]) -> Result<Lines> {
-        let (mut lines, mut sources) = (Lines::new(), FxHashMap::default());
+        let (mut lines, mut sources, mut last_known) = (Lines::new(), FxHashMap::default(), None);
         for mut inst in instructions.iter().copied() {
             let line = match inst.opcode {
                 Opcode::Line => {
@@ -373,9 +373,12 @@ impl<'a> Reader<'a> {
                     Some(line) => line,
                     None => continue,
                 },
+                // A loop is located at one of its branches, which glslang leaves without a line.
+                Opcode::Branch if lines.last().is_some_and(|line| line.1.is_none()) => last_known,
                 Opcode::NoLine | Opcode::Label | Opcode::FunctionEnd if !lines.is_empty() => None,
                 _ => continue,
             };
+            last_known = line.or(last_known).filter(|_| inst.opcode != Opcode::FunctionEnd);
             lines.push((words::offset_of(inst.loc), line));
         }
         Ok(lines)
