@@ -18,6 +18,7 @@ class _Options(TypedDict, total=False):
     fast_math: bool
     memory_limit: int
     timeout: float
+    subgroup_size: int
     symbols: Mapping[str, Callable[..., Any] | Writing]
 
 @final
@@ -35,7 +36,15 @@ class Function:
 
 @final
 class Kernels:
-    def __new__(cls, source: object, *, trust: bool = False, **options: Unpack[_Options]) -> Self: ...
+    def __new__(
+        cls,
+        source: object,
+        *,
+        trust: bool = False,
+        spec: dict[str | int, bool | int | float] | None = None,
+        robust: bool = False,
+        **options: Unpack[_Options],
+    ) -> Self: ...
     def __getitem__(self, name: str, /) -> Kernel: ...
     @property
     def names(self) -> list[str]: ...

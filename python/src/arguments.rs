@@ -25,12 +25,12 @@ enum Held<'py> {
     WrittenBuffer(PyRefMut<'py, Buffer>),
 }
 
-/// Runs `call` on Python's arguments. `writes` tells which of them it may write.
+/// Runs `call` on Python's arguments, as [`interruptibly`] does. `writes` tells which of them it may write.
 pub fn with_arguments<T: Send>(
     given: &Bound<PyTuple>,
     signature: &Signature,
     writes: impl Fn(usize) -> bool,
-    call: impl FnOnce(Vec<Argument>) -> spirula::Result<T> + Send,
+    call: impl FnOnce(Vec<Argument>, bool) -> spirula::Result<T> + Send,
 ) -> PyResult<T> {
     let (py, needed) = (given.py(), signature.inputs.len());
     if given.len() != needed {
@@ -41,7 +41,7 @@ pub fn with_arguments<T: Send>(
     let mut held = held.collect::<PyResult<Vec<_>>>()?;
     let arguments = held.iter_mut().zip(&signature.inputs).map(|(held, kind)| held.as_argument(kind));
     let arguments = arguments.collect::<PyResult<Vec<_>>>()?;
-    let result = interruptibly(py, || call(arguments));
+    let result = interruptibly(py, |hears_ctrl_c| call(arguments, hears_ctrl_c));
     for held in &held {
         if let Held::Array { array, original: Some(original), .. } = held {
             original.assign(array)?;

@@ -11,13 +11,14 @@ use spirula::{Callable, Module};
 use crate::arguments::with_arguments;
 use crate::arrays::{Reading, to_python};
 use crate::errors::OrRaise;
+use crate::interrupts::TOKEN;
 use crate::options::{options, parse};
 
 /// The compiled public functions of a program. `engine["name"]` is one of them.
 ///
 /// `source` is MLIR text, a path, or an object whose `str` is MLIR. The options are `device`, `optimization`,
-/// `threads`, `cpu`, `fast_math`, `memory_limit` in bytes, `timeout` in seconds, and `symbols`, which maps the
-/// functions that the program declares to Python's.
+/// `threads`, `cpu`, `fast_math`, `memory_limit` in bytes, `timeout` in seconds, `subgroup_size`, and `symbols`,
+/// which maps the functions that the program declares to Python's.
 #[pyclass(module = "spirula", frozen)]
 pub struct Engine {
     engine: spirula::Engine,
@@ -46,7 +47,8 @@ impl Engine {
     }
 
     fn __getitem__(&self, py: Python, name: &str) -> PyResult<Function> {
-        Ok(Function { callable: self.engine.get(name).or_raise(py)?, readings: self.readings[name].clone() })
+        let callable = self.engine.get(name).or_raise(py)?;
+        Ok(Function { interruptible: callable.cancellable(&TOKEN), callable, readings: self.readings[name].clone() })
     }
 
     /// The name of each public function.
@@ -66,6 +68,8 @@ impl Engine {
 #[pyclass(module = "spirula", frozen)]
 pub struct Function {
     callable: Callable,
+    /// The same function, for calls that Ctrl-C stops.
+    interruptible: Callable,
     readings: Vec<Reading>,
 }
 
@@ -74,8 +78,12 @@ impl Function {
     #[pyo3(signature = (*arguments))]
     fn __call__<'py>(&self, py: Python<'py>, arguments: &Bound<PyTuple>) -> PyResult<Bound<'py, PyAny>> {
         let function = &self.callable;
-        let results =
-            with_arguments(arguments, function.signature(), |at| function.writes(at), |list| function.call(list))?;
+        let results = with_arguments(
+            arguments,
+            function.signature(),
+            |at| function.writes(at),
+            |list, hears_ctrl_c| if hears_ctrl_c { &self.interruptible } else { function }.call(list),
+        )?;
         let mut results =
             results.into_iter().zip(&self.readings).map(|(result, &reading)| to_python(py, result, reading));
         match results.len() {

@@ -1,7 +1,7 @@
 //! Lets other threads run during a call, and lets Ctrl-C stop it.
 //!
 //! Python's own handler only notes the signal, for when the call has returned. So while the main thread is in a call,
-//! a handler of ours goes first, and cancels the token that all compiled code polls.
+//! a handler of ours goes first, and cancels the token that this call polls.
 
 use std::ffi::c_int;
 use std::sync::LazyLock;
@@ -29,7 +29,6 @@ unsafe extern "C" {
 }
 
 extern "C" fn on_interrupt(signal: c_int) {
-    // No call has this token and another reason to stop, so this only stores a flag.
     TOKEN.cancel();
     // SAFETY: this handler is installed only after a function has been stored there.
     let handler = unsafe { std::mem::transmute::<usize, extern "C" fn(c_int)>(PYTHON_HANDLER.load(Ordering::Relaxed)) };
@@ -46,19 +45,19 @@ fn is_main_thread(py: Python) -> PyResult<bool> {
     Ok(is_main && MAIN.set(py, thread::current().id()).is_ok())
 }
 
-/// Runs compiled code without the GIL.
-pub fn interruptibly<T: Send>(py: Python, call: impl FnOnce() -> spirula::Result<T> + Send) -> PyResult<T> {
+/// Runs compiled code without the GIL. `call` is told whether Ctrl-C is meant for it, through [`TOKEN`].
+pub fn interruptibly<T: Send>(py: Python, call: impl FnOnce(bool) -> spirula::Result<T> + Send) -> PyResult<T> {
     let ours = on_interrupt as extern "C" fn(c_int) as usize;
     // SAFETY: it only reads the handler.
     let python = if is_main_thread(py)? { unsafe { PyOS_getsig(SIGINT) } } else { SIG_IGN };
     if python <= SIG_IGN || python == ours {
-        return py.detach(call).or_raise(py);
+        return py.detach(|| call(python == ours)).or_raise(py);
     }
     PYTHON_HANDLER.store(python, Ordering::Relaxed);
     // SAFETY: both handlers are functions that take the signal's number.
     let result = unsafe {
         PyOS_setsig(SIGINT, ours);
-        let result = py.detach(call);
+        let result = py.detach(|| call(true));
         PyOS_setsig(SIGINT, python);
         result
     };

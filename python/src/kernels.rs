@@ -2,15 +2,20 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
+use spirula::ErrorKind;
+use spirula::backend::spirv;
 
 use crate::arguments::with_arguments;
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, refuse};
+use crate::interrupts::TOKEN;
 use crate::options::{extent, options, parse, path_of};
 
 /// The kernels of a program, loaded on a device. `kernels["name"]` is one of them.
 ///
 /// `source` and the options are as for `Engine`. The source may also be a SPIR-V binary, as `bytes` or as the path
 /// of a `.spv` file. A driver runs that unchecked, so `device="vulkan"` takes it only with `trust=True`.
+/// `spec` sets its specialization constants, by name or by id. With `robust`, a read outside a buffer gives zero, and
+/// such a write is dropped.
 #[pyclass(module = "spirula", frozen)]
 pub struct Kernels(spirula::Kernels);
 
@@ -28,15 +33,34 @@ fn binary(source: &Bound<PyAny>) -> PyResult<Option<(String, Vec<u8>)>> {
 #[pymethods]
 impl Kernels {
     #[new]
-    #[pyo3(signature = (source, *, trust = false, **keywords), text_signature = "(source, *, trust=False, **options)")]
-    fn new(py: Python, source: &Bound<PyAny>, trust: bool, keywords: Option<&Bound<PyDict>>) -> PyResult<Self> {
+    #[pyo3(
+        signature = (source, *, trust = false, spec = None, robust = false, **keywords),
+        text_signature = "(source, *, trust=False, spec=None, robust=False, **options)"
+    )]
+    fn new(
+        py: Python,
+        source: &Bound<PyAny>,
+        trust: bool,
+        spec: Option<&Bound<PyDict>>,
+        robust: bool,
+        keywords: Option<&Bound<PyDict>>,
+    ) -> PyResult<Self> {
         let options = options(py, keywords)?;
         // SAFETY: the caller vouches for the binary.
         let options = if trust { unsafe { options.trust_spirv() } } else { options };
+        let options = if robust { options.robust() } else { options };
+        // Python writes `True` where a shader has `true`.
+        let setting =
+            |(name, value): (Bound<PyAny>, Bound<PyAny>)| (name.to_string(), value.to_string().to_lowercase());
+        let spec: Vec<_> = spec.into_iter().flatten().map(setting).collect();
         let kernels = match binary(source)? {
-            Some((name, bytes)) => {
-                py.detach(|| spirula::Kernels::from_spirv(&name, &spirula::backend::spirv::to_words(&bytes)?, &options))
-            }
+            Some((name, bytes)) => py.detach(|| {
+                let mut words = spirv::to_words(&bytes)?;
+                spirv::specialize_by_name(&mut words, &spec)
+                    .map_err(|error| error.or_kind(ErrorKind::InvalidArgument))?;
+                spirula::Kernels::from_spirv(&name, &words, &options)
+            }),
+            None if robust || !spec.is_empty() => return refuse(py, "`spec` and `robust` are for SPIR-V binaries"),
             None => {
                 let module = parse(source)?;
                 py.detach(|| spirula::Kernels::new(module, &options))
@@ -95,7 +119,12 @@ impl Kernel {
         if let Some(bytes) = shared_bytes {
             kernel = kernel.shared_bytes(bytes);
         }
-        with_arguments(arguments, kernel.signature(), |at| kernel.writes(at), |list| kernel.launch(groups, list))
+        with_arguments(
+            arguments,
+            kernel.signature(),
+            |at| kernel.writes(at),
+            |list, hears_ctrl_c| if hears_ctrl_c { kernel.cancellable(&TOKEN) } else { kernel }.launch(groups, list),
+        )
     }
 
     /// The types of its arguments, as MLIR writes them.

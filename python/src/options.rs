@@ -13,7 +13,6 @@ use spirula::device::{self, Device};
 use spirula::{Module, Options, Source};
 
 use crate::errors::{OrRaise, refuse};
-use crate::interrupts::TOKEN;
 
 /// The path that an object is, unless it is a string, which stands for a program's text.
 pub fn path_of(source: &Bound<PyAny>) -> PyResult<Option<PathBuf>> {
@@ -63,10 +62,7 @@ impl Write for Stdout {
 }
 
 pub fn options(py: Python, keywords: Option<&Bound<PyDict>>) -> PyResult<Options> {
-    let start = Options::new().device(device("cpu").or_raise(py)?).output(LineWriter::new(Stdout));
-    // A call with a time limit follows its tokens through a lock, which a signal handler must not take.
-    let has_timeout = keywords.map_or(Ok(false), |keywords| keywords.contains("timeout"))?;
-    let start = if has_timeout { start } else { start.cancellable(&TOKEN) };
+    let start = Options::new().device(device("cpu").or_raise(py)?).output(LineWriter::new(Stdout)).interruptible();
     keywords.into_iter().flatten().try_fold(start, |options, (name, value)| {
         Ok(match name.extract()? {
             "device" => options.device(device(value.extract()?).or_raise(py)?),
@@ -77,6 +73,7 @@ pub fn options(py: Python, keywords: Option<&Bound<PyDict>>) -> PyResult<Options
             "memory_limit" => options.memory_limit(value.extract()?),
             "timeout" => options
                 .timeout(Duration::try_from_secs_f64(value.extract()?).or_else(|error| refuse(py, error.to_string()))?),
+            "subgroup_size" => options.subgroup_size(value.extract()?).or_raise(py)?,
             "symbols" => options.symbols(crate::symbols::of_mapping(&value)?),
             other => return Err(PyTypeError::new_err(format!("there is no option '{other}'"))),
         })

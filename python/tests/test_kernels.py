@@ -51,6 +51,19 @@ def test_a_compiled_binary_has_reflection_and_runs_as_a_shader() -> None:
     assert data.tolist() == [2.5] * 4
 
 
+def test_a_shader_takes_specialization_constants_and_robust_access() -> None:
+    # A kernel with no workgroup size gets that from the constants 0, 1 and 2.
+    binary, data = spirula.compile(SCALE).binary, np.ones(3, np.float32)
+    spirula.Kernels(binary, spec={0: 2})["scale"].launch(1, data, 3, 5.0)
+    assert data.tolist() == [5, 5, 1]
+    with pytest.raises(spirula.OutOfBoundsError):
+        spirula.Kernels(binary, spec={0: 4})["scale"].launch(1, data.copy(), 3, 2.0)
+    spirula.Kernels(binary, spec={0: 4}, robust=True)["scale"].launch(1, data, 3, 2.0)
+    assert data.tolist() == [10, 10, 2]
+    with pytest.raises(spirula.InvalidArgumentError, match="no specialization constant named 'TILE'"):
+        spirula.Kernels(binary, spec={"TILE": 4})
+
+
 def test_opt_runs_a_pipeline() -> None:
     text = "func.func @f(%x: i32) -> i32 { %zero = arith.subi %x, %x : i32 \n return %zero : i32 }"
     assert "arith.constant 0 : i32" in spirula.opt(text, "canonicalize")

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -74,12 +75,26 @@ def test_output_goes_to_sys_stdout(capsys: pytest.CaptureFixture[str]) -> None:
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it sends a signal")
-def test_ctrl_c_stops_a_call_which_has_released_the_gil() -> None:
+@pytest.mark.parametrize("options", [{}, {"timeout": 30}])
+def test_ctrl_c_stops_a_call_which_has_released_the_gil(options: dict[str, Any]) -> None:
     interrupter = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
-    engine = spirula.Engine(ENDLESS, symbols={"started": interrupter.start})
+    engine = spirula.Engine(ENDLESS, symbols={"started": interrupter.start}, **options)
     with pytest.raises(KeyboardInterrupt):
         engine["main"]()
     assert engine["one"]() == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a signal")
+def test_ctrl_c_leaves_the_calls_of_other_threads() -> None:
+    running = threading.Event()
+    other = spirula.Engine(ENDLESS, timeout=2, symbols={"started": running.set})["main"]
+    own = spirula.Engine(ENDLESS, symbols={"started": lambda: os.kill(os.getpid(), signal.SIGINT)})["main"]
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(other)
+        running.wait()
+        with pytest.raises(KeyboardInterrupt):
+            own()
+        assert isinstance(outcome.exception(), spirula.TimedOutError)
 
 
 def test_a_call_ends_at_its_time_limit() -> None:
