@@ -1,7 +1,8 @@
 //! Programs on tensors, through an engine: what passes in and out, memory, and the generated loops.
 
+use spirula::builder::ModuleBuilder;
 use spirula::jit::CpuLevel;
-use spirula::{Array, Engine, Options, View};
+use spirula::{Array, Engine, ErrorKind, Options, View};
 
 fn engine(text: &str, options: &Options) -> Engine {
     Engine::new(spirula::parse(text).unwrap(), options).unwrap()
@@ -65,6 +66,22 @@ fn memory_stays_flat_through_loops_branches_and_calls() {
     // Each tensor takes 40 kB, so a leak of one in each trip would pass the limit soon.
     let engine = engine(text, &Options::new().memory_limit(400_000));
     assert_eq!(engine.function::<(usize, usize), i32>("main").unwrap().call((10_000, 1001)).unwrap(), a);
+}
+
+#[test]
+fn an_engine_keeps_one_copy_of_weights_that_it_transposes_and_packs() {
+    let weights: Vec<f32> = (0..512 * 512).map(|at| (at % 2) as f32).collect();
+    let module = ModuleBuilder::new().function("layer", |f| {
+        let transposed = f.constant_tensor(&[512, 512], &weights).transpose(&[1, 0]);
+        f.result(f.tensor::<f32>([8, 512]).matmul(transposed));
+    });
+    let module = module.finish();
+    let with_limit = |bytes| {
+        let engine = Engine::new(module.clone(), &Options::new().threads(1).memory_limit(bytes))?;
+        engine.function::<(&[f32],), Array<f32>>("layer")?.call((&[1.0; 8 * 512],))
+    };
+    assert_eq!(with_limit(size_of_val(&weights[..]) * 3 / 2).unwrap().data, [256.0; 8 * 512]);
+    assert_eq!(with_limit(size_of_val(&weights[..]) / 2).unwrap_err().kind(), ErrorKind::OutOfMemory);
 }
 
 /// A reduction of two operands, with a bias as its start and an absolute value as its epilogue.

@@ -1,4 +1,8 @@
 //! `canonicalize`: the greedy driver with the canonicalizations that ops declare.
+//!
+//! ```text
+//! y = x + 0;  z = y * (2 + 3)    =>    z = x * 5
+//! ```
 
 use spirula_ir::prelude::*;
 use spirula_ir::rewrite::{Greedy, Patterns, RegionSimplification};

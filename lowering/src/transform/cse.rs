@@ -1,4 +1,8 @@
 //! `cse`: merging ops that compute the same values, in one walk down the dominator tree.
+//!
+//! ```text
+//! a = x * y;  b = x * y;  use(a, b)    =>    a = x * y;  use(a, a)
+//! ```
 
 use std::hash::{Hash, Hasher};
 

@@ -1,5 +1,9 @@
 //! `inline`.
 //!
+//! ```text
+//! f(x) { return x + 1 };  y = f(a)    =>    y = a + 1
+//! ```
+//!
 //! Callers are expanded before their callees, each from the callees' original bodies, and a private
 //! function that no call is left to is erased unexpanded. So the work is linear in the output, even
 //! on a long chain of calls.

@@ -1,5 +1,11 @@
 //! `convert-scf-to-cf`.
 //!
+//! ```text
+//!                                br ^test(0)
+//! for i in 0..n { body }   =>    ^test(i): cond_br i < n, ^body, ^done
+//!                                ^body: body;  br ^test(i + 1)
+//! ```
+//!
 //! Outer ops go before inner ones, and later ops before earlier ones. In that order, splitting a
 //! block and moving a region's blocks handle each op once.
 

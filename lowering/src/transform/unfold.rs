@@ -1,4 +1,8 @@
 //! Writing the richer `scf` ops with `scf.for` and `scf.if`.
+//!
+//! ```text
+//! parallel (i, j) { body }    =>    for i { for j { body } }
+//! ```
 
 use smallvec::smallvec;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};

@@ -1,5 +1,11 @@
 //! `lift-cf-to-scf`: turning any control flow graph into loops and conditionals.
 //!
+//! ```text
+//!     cond_br c, ^then, ^join(b)
+//! ^then: br ^join(a + 1)            =>    r = if c { yield a + 1 } else { yield b }
+//! ^join(r):
+//! ```
+//!
 //! No block is copied. Four steps handle a region:
 //!
 //! 1. [`loops`] finds the loops, and gives each a single entry.

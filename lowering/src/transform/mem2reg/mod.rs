@@ -1,5 +1,11 @@
 //! `mem2reg`: keeping the elements of small stack buffers in SSA values.
 //!
+//! ```text
+//! s = alloca;  s[] = a
+//! if c { s[] = b }        =>    r = if c { yield b } else { yield a }
+//! r = s[]
+//! ```
+//!
 //! It finds the elements that can be promoted and where they are written ([`slots`]), follows their
 //! contents through the function without editing it ([`trace`]), and then adds only those block
 //! arguments and results that some load depends on.
