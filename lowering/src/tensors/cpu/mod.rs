@@ -14,6 +14,7 @@ mod functions;
 pub(super) mod nests;
 mod partial_sums;
 mod records;
+mod rows;
 mod tiles;
 mod transpose;
 mod widen;
@@ -27,6 +28,7 @@ use self::functions::Outliner;
 pub(super) use self::functions::fingerprint;
 use self::partial_sums::PartialSums;
 use self::records::Records;
+use self::rows::RowLoops;
 use self::tiles::{Constants, Panels, TilePlan};
 use super::kernel::{Kernel, allocation_of, for_each_kernel, is_large};
 use crate::cpu::CpuTarget;
@@ -35,11 +37,13 @@ use crate::cpu::CpuTarget;
 const FEW_ROWS: i64 = 4;
 
 pub(super) fn generate_code(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    let mut generator = Generator { target, outliner: Outliner::default(), constants: Constants::default() };
+    let (outliner, constants, rows) = Default::default();
+    let mut generator = Generator { target, outliner, constants, rows };
     for_each_kernel(m, root, is_large, |b, kernel| {
         generator.kernel(b, kernel);
         Ok(())
     })?;
+    generator.rows.finish(m, root, &mut generator.outliner);
     generator.constants.erase_originals(m, root);
     Ok(())
 }
@@ -48,6 +52,7 @@ struct Generator<'a> {
     target: &'a CpuTarget,
     outliner: Outliner,
     constants: Constants,
+    rows: RowLoops,
 }
 
 impl Generator<'_> {
@@ -55,6 +60,9 @@ impl Generator<'_> {
         let is_constant: Vec<bool> =
             kernel.loads().map(|(_, access)| self.constants.can_pack(b, &kernel, access)).collect();
         if let Some(sums) = PartialSums::plan(b, &kernel, &is_constant) {
+            if self.rows.start(b, &kernel, |b, block| sums.build(b, &block, self.target)) {
+                return;
+            }
             return self.outliner.call(b, "reduce", |b| {
                 kernel.flatten(b);
                 sums.build(b, &kernel, self.target);
@@ -65,6 +73,9 @@ impl Generator<'_> {
                 kernel.flatten(b);
                 records.build(b, &kernel);
             });
+        }
+        if self.rows.join(b, &kernel) {
+            return;
         }
         let plan = TilePlan::choose(b, &kernel, &is_constant, self.target);
         let packs = |plan: &&TilePlan| {

@@ -151,7 +151,7 @@ impl Kernel {
         self.stages().flat_map(|stage| stage.stores.iter().flatten())
     }
 
-    fn stages(&self) -> impl Iterator<Item = &Stage> {
+    pub fn stages(&self) -> impl Iterator<Item = &Stage> {
         self.epilogue.iter().chain([&self.main])
     }
 
@@ -183,6 +183,12 @@ impl Kernel {
             let stride = linear.strides[each];
             linear.strides.insert(each, stride.times(b, inner.into()));
         }
+    }
+
+    /// Leaves the part of the kernel for one count of its first loop.
+    pub fn fix_first_loop(&mut self, b: &mut Builder, counter: Value) {
+        self.linears().for_each(|linear| linear.offset = linear.advance(b, linear.offset, &[(0, counter)]));
+        self.reorder(&Vec::from_iter(1..self.loops.len()));
     }
 
     /// Puts the loops in the order of the memory that they write or reduce, and merges those that
