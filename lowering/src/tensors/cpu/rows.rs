@@ -58,12 +58,15 @@ impl Rows {
             })?;
             number(at.strides[0]).filter(|&pitch| last < pitch)
         };
-        let reads = kernel.loads().map(|(_, access)| access).chain(kernel.outer_accesses().skip(kernel.stores().count()));
+        let reads =
+            kernel.loads().map(|(_, access)| access).chain(kernel.outer_accesses().skip(kernel.stores().count()));
         let describe = |(access, is_write): (&Access, bool)| {
             let allocation = allocation_of(m, access.buffer);
             // A fresh allocation shares no memory with an argument or a global.
             let is_foreign = match m.definition(allocation) {
-                Definition::Argument(block, _) => m.prev_block(block).is_none() && m.is::<func::Func>(m.block_op(block)?),
+                Definition::Argument(block, _) => {
+                    m.prev_block(block).is_none() && m.is::<func::Func>(m.block_op(block)?)
+                }
                 Definition::Result(op, _) => m.is::<memref::GetGlobal>(op),
             };
             let is_known = m.defined_by::<memref::Alloc>(allocation).is_some() || is_foreign && !is_write;
@@ -84,7 +87,8 @@ impl Rows {
 
 /// The first op from `start` on, in one direction, that touches memory other than to allocate or free it.
 fn neighbour(m: &Module, start: Option<Op>, step: fn(&Module, Op) -> Option<Op>) -> Option<Op> {
-    let is_aside = |op: Op| matches!(m.kind(op), memref::Alloc::KIND | memref::Dealloc::KIND) || !m.may_have(op, Effects::all());
+    let is_aside =
+        |op: Op| matches!(m.kind(op), memref::Alloc::KIND | memref::Dealloc::KIND) || !m.may_have(op, Effects::all());
     std::iter::successors(start, |&op| step(m, op)).find(|&op| !is_aside(op))
 }
 
@@ -98,7 +102,8 @@ impl RowLoops {
     /// Builds an element-wise kernel in the blocks of a neighbour. Says whether it could.
     pub fn join(&mut self, b: &mut Builder, kernel: &Kernel) -> bool {
         let own_op = b.block_op(kernel.main.body).expect("a body has its op");
-        let sides = [neighbour(b, b.prev_op(own_op), Module::prev_op), neighbour(b, b.next_op(own_op), Module::next_op)];
+        let sides =
+            [neighbour(b, b.prev_op(own_op), Module::prev_op), neighbour(b, b.next_op(own_op), Module::next_op)];
         let size = kernel.loops.first().map_or(0, |first| first.size.number());
         let found = sides.into_iter().flatten().filter_map(|op| self.loops.get(&op)).find_map(|other| {
             (size > 0 && size % other.count == 0 && kernel.reduction_loops().is_empty()).then_some(())?;
@@ -129,8 +134,8 @@ impl RowLoops {
     /// Merges neighbouring loops, and moves each that is left into a function.
     pub fn finish(mut self, m: &mut Module, root: Op, outliner: &mut Outliner) {
         if self.loops.is_empty() {
- return;
-}
+            return;
+        }
         let order: Vec<Op> = m.descendants(root).filter(|op| self.loops.contains_key(op)).collect();
         for &first in &order {
             let second = self.loops.get(&first).and_then(|rows| {

@@ -210,7 +210,8 @@ impl Tile<'_> {
         so_far: &[Value],
     ) -> Values {
         let (each, terms) = (self.kernel.loops.len() - 1, self.plan.terms_per_step);
-        let unrolled = b.constant_int(count).filter(|&count| count <= MAX_UNROLLED_STEPS).unwrap_or(UNROLLED_STEPS);
+        let unrolled =
+            b.constant_int(count).filter(|count| (1..=MAX_UNROLLED_STEPS).contains(count)).unwrap_or(UNROLLED_STEPS);
         // Where one row's next operand is another's present one, unrolled steps would keep it in a register that the
         // tile needs.
         let slides = |stream: &Stream| {
