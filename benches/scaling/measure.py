@@ -19,7 +19,7 @@ from files import INPUTS, Input
 from shapes import SHAPES, Shape
 
 ROOT = Path(__file__).resolve().parents[2]
-MOST_SECONDS = 60
+MAX_SECONDS = 60
 OTHER_PASSES = (
     "--mem2reg --cse --loop-invariant-code-motion --lift-cf-to-scf --simplify --inline --symbol-dce --convert-scf-to-cf"
 )
@@ -65,7 +65,7 @@ class Meter:
         try:
             with output.open("w") as file:
                 command = [self.spirula, *arguments]
-                done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, timeout=MOST_SECONDS, check=False)
+                done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, timeout=MAX_SECONDS, check=False)
         except subprocess.TimeoutExpired:
             raise Unfinished("too slow") from None
         if done.returncode != exit_status:

@@ -9,7 +9,7 @@ use super::ranges::{Interval, Ranges};
 
 /// A nest whose innermost body runs less often than this is left as it is written.
 pub(crate) const MIN_HOT_TRIPS: i128 = 512;
-/// A loop with more ops is not copied, which keeps compile time linear.
+/// A nest with more ops is copied only at its innermost loops, which keeps compile time linear.
 const MAX_COPIED_OPS: usize = 1500;
 /// A loop with at most this many iterations is better unrolled than spread.
 pub(crate) const MAX_SHORT_TRIPS: u64 = 7;
@@ -109,7 +109,7 @@ pub(crate) fn is_rare(m: &Module, op: Op) -> bool {
 
 /// Whether some block of a function may run often in one call.
 pub(crate) fn is_hot(m: &Module, ranges: &mut Ranges, function: Op) -> bool {
-    busiest(m, ranges, function) >= MIN_HOT_TRIPS
+    busiest(m, ranges, function, MIN_HOT_TRIPS) == MIN_HOT_TRIPS
 }
 
 /// The most iterations that a loop may have.
@@ -138,28 +138,30 @@ impl TripCounts {
     }
 }
 
-/// How often an op may run its regions, as far as that tells whether it is hot.
+/// How often an op may run its regions.
 fn repeats(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
     match m.kind(op) {
         scf::For::KIND => max_trips(m, ranges, scf::For(op)),
-        scf::While::KIND => MIN_HOT_TRIPS,
+        scf::While::KIND => i64::MAX.into(),
         _ => 1,
     }
 }
 
-/// How often the busiest block inside an op may run each time that the op does.
-fn busiest(m: &Module, ranges: &mut Ranges, op: Op) -> i128 {
-    let inner =
-        m.children(op).filter(|&inner| !m.regions(inner).is_empty()).map(|inner| busiest(m, ranges, inner)).max();
-    (repeats(m, ranges, op) * inner.unwrap_or(1)).min(MIN_HOT_TRIPS)
+/// How often the busiest block inside an op may run each time that the op does, up to a limit.
+fn busiest(m: &Module, ranges: &mut Ranges, op: Op, limit: i128) -> i128 {
+    let with_regions = m.children(op).filter(|&inner| !m.regions(inner).is_empty());
+    let inner = with_regions.map(|inner| busiest(m, ranges, inner, limit)).max();
+    (repeats(m, ranges, op) * inner.unwrap_or(1)).min(limit)
+}
+
+/// How often the busiest block inside an op may run in one call of its function, up to a limit.
+pub(crate) fn max_runs(m: &Module, ranges: &mut Ranges, op: Op, limit: i128) -> i128 {
+    let inside = busiest(m, ranges, op, limit);
+    m.ancestors(op).fold(inside, |runs, outer| (runs * repeats(m, ranges, outer)).min(limit))
 }
 
 /// Whether a loop may run long enough to repay the time that it takes to compile it again.
 pub(crate) fn is_worth_copying(m: &Module, ranges: &mut Ranges, each: scf::For) -> bool {
-    if m.descendants(each).nth(MAX_COPIED_OPS).is_some() {
-        return false;
-    }
-    let inside = busiest(m, ranges, each.0);
-    let trips = m.ancestors(each).fold(inside, |trips, outer| (trips * repeats(m, ranges, outer)).min(MIN_HOT_TRIPS));
-    trips >= MIN_HOT_TRIPS
+    (m.descendants(each).nth(MAX_COPIED_OPS).is_none() || is_innermost(m, each))
+        && max_runs(m, ranges, each.0, MIN_HOT_TRIPS) == MIN_HOT_TRIPS
 }

@@ -24,23 +24,25 @@ const MISPREDICTION: f64 = 12.0;
 const NEW_CACHE_LINE: f64 = 8.0;
 /// With a step of this many 32-bit elements, each access is in a new cache line.
 const LONG_STEP: i64 = 16;
-/// Beyond these sizes in ops a body gets half the lanes, a quarter, and none.
-const BODY_LIMITS: [usize; 3] = [400, 1200, 4000];
+/// Beyond these sizes in ops a body gets half the lanes, and a quarter. It has enough to do without them.
+const BODY_LIMITS: [usize; 2] = [400, 1200];
 /// Each level of nesting may keep a scalar copy of what it holds.
 const MAX_NESTING: usize = 10;
-/// How many ops of a module are widened at most, since code generation pays for each several times.
+/// How many ops of a module are widened whether that pays or not. Code generation pays for each several times.
 const BUDGET: usize = 20_000;
+/// Compiling an op again takes about as long as running it so many times.
+const RUNS_THAT_PAY: i128 = 10_000;
 
 /// Gives an `rt.lanes` attribute to at most one loop of each nest of loops that may run in lockstep.
 pub fn choose_lanes(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    let mut chosen = Vec::new();
+    let (mut chosen, ranges) = (Vec::new(), &mut Ranges::default());
     if m.may_contain(scf::For::KIND) {
-        plan(m, target, &mut Ranges::default(), root, &mut chosen);
+        plan(m, target, ranges, root, &mut chosen);
     }
     let mut spent = 0;
     for Choice { op, lanes, ops } in chosen {
         spent += ops;
-        if spent <= BUDGET {
+        if spent <= BUDGET || trips::max_runs(m, ranges, op.0, RUNS_THAT_PAY) == RUNS_THAT_PAY {
             rt::set_lanes(m, op.0, lanes);
         }
     }
@@ -97,7 +99,7 @@ fn plan(m: &Module, target: &CpuTarget, ranges: &mut Ranges, op: Op, chosen: &mu
 }
 
 fn best_width(m: &Module, target: &CpuTarget, ranges: &mut Ranges, op: scf::For, ops: usize) -> Option<(i64, f64)> {
-    let halvings = BODY_LIMITS.iter().position(|&limit| ops <= limit).filter(|_| trips::is_regular(m, op))?;
+    let halvings = trips::is_regular(m, op).then(|| BODY_LIMITS.iter().filter(|&&limit| ops > limit).count())?;
     let most = trips::max_trips(m, ranges, op).clamp(1, i64::MAX.into()) as i64;
     let widest = (widest_lanes(m, target, op) >> halvings).min(most).min(rt::Parallelism::of(m, op).lanes);
     let doubled = std::iter::successors(Some(CpuTarget::BASELINE.lanes(32)), |lanes| Some(lanes * 2));

@@ -231,7 +231,8 @@ impl Assembler {
     }
 
     fn add(&mut self, instruction: &Instruction, step: &Step, places: &Places) {
-        let mut encoded = iced_x86::Instruction::with(instruction.code);
+        let mut encoded = iced_x86::Instruction::default();
+        encoded.set_code(instruction.code);
         let register = |place: Allocation, bytes| named(place.as_reg().expect("it was asked for"), bytes);
         let input = |reg: Reg| register(places.input(reg), reg.bytes);
         let mut position = 0;

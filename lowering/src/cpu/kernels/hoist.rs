@@ -1,4 +1,9 @@
 //! Tests the checks of a workgroup's threads once, before the loop over them.
+//!
+//! ```text
+//! for t in 0..64 { check(o + t < n);  a[o + t] = 0 }
+//!   =>  if o + 63 < n { for t in 0..64 { a[o + t] = 0 } } else { the loop as it was }
+//! ```
 
 use spirula_dialects::{rt, scf};
 use spirula_ir::prelude::*;

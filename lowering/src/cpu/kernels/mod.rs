@@ -2,6 +2,11 @@
 //!
 //! The function is a nest of independent loops over workgroups. Inside it the kernel's code is
 //! [split at barriers](phases) into loops over the threads of one workgroup.
+//!
+//! ```text
+//! kernel { tile[t] = a[id];  barrier;  b[id] = tile[63 - t] }
+//!   =>  for group { for t { tile[t] = a[64 * group + t] };  for t { b[64 * group + t] = tile[63 - t] } }
+//! ```
 
 mod converge;
 mod hoist;

@@ -1,4 +1,8 @@
 //! Subgroup ops as exchanges through workgroup memory.
+//!
+//! ```text
+//! y = gpu.shuffle xor x, 1    =>    exchange[thread] = x;  barrier;  y = exchange[thread ^ 1]
+//! ```
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;

@@ -2,6 +2,11 @@
 //!
 //! The loops of a perfect nest share one range of units, numbered in the order in which they would
 //! run. The function keeps the nest as it is, and clips each loop to the part that it is given.
+//!
+//! ```text
+//! for i in 0..n { b[i] = a[i] }    =>    rt.spread @part(a, b) over n
+//!                                        func @part(first, end, a, b) { for i in first..end { b[i] = a[i] } }
+//! ```
 
 use smallvec::SmallVec;
 use spirula_dialects::arith::{ArithBuild, AtomicRmwKind};

@@ -17,6 +17,8 @@ use super::{Atom, End, Facts, Interval, Linear};
 const MODERATE: i128 = 1 << 36;
 /// How many atoms may be replaced for one question.
 const FUEL: u32 = 200;
+/// A new requirement is compared with so many earlier ones, which keeps the time linear.
+const MAX_COMPARED: usize = 32;
 
 /// A test that is being built before a loop.
 pub struct Hoisting {
@@ -90,7 +92,9 @@ impl Hoisting {
 
     /// Extends the test with a condition that is defined before the loop.
     pub fn require_value(&mut self, m: &Module, condition: Value) -> Option<()> {
-        if m.constant(condition) != Some(Attr::TRUE) && !self.conditions.contains(&condition) {
+        if m.constant(condition) != Some(Attr::TRUE)
+            && !self.conditions.iter().rev().take(MAX_COMPARED).any(|&it| it == condition)
+        {
             self.conditions.push(condition);
         }
         (m.constant(condition) != Some(Attr::FALSE)).then_some(())
@@ -119,7 +123,7 @@ impl Hoisting {
         let least = self.bound(b, facts, goal, End::Low)?;
         let is_weaker = |earlier: &Linear| (least.clone() - earlier.clone()).as_constant().is_some_and(|gap| gap >= 0);
         let interval = self.read(b, facts, &least);
-        if interval.low >= 0 || self.required.iter().any(is_weaker) {
+        if interval.low >= 0 || self.required.iter().rev().take(MAX_COMPARED).any(is_weaker) {
             return Some(());
         }
         (interval.high >= 0).then_some(())?;
