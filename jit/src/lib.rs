@@ -40,7 +40,7 @@ pub mod device {
     pub use crate::devices::{Cpu, SpirvCpu};
     pub use crate::devices::{Interpreter, names, open};
     pub use crate::runtime::{Binding, Device, HostExecutor, HostProgram, HostRun, KernelInfo, Launch, Program, Queue};
-    pub use spirula_lowering::tensors::GpuLimits;
+    pub use spirula_lowering::tensors::{GpuLimits, MatrixUnit};
 }
 
 pub use spirula_lowering::cpu::CpuLevel;

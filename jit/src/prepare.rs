@@ -34,7 +34,8 @@ pub(crate) fn prepare(m: &mut Module, options: &Options) -> Result<Options> {
         checks::refuse_runtime_ops(m, root)?;
     }
     let lowered = tensors::may_be_present(m).then(|| lower_tensors(m, options)).transpose()?;
-    run_shared(m, lowered.as_ref().unwrap_or(options), shared::outlining(options.fast_math))
+    let has_matrices = options.device.gpu_limits().is_some_and(|limits| limits.matrices.is_some());
+    run_shared(m, lowered.as_ref().unwrap_or(options), shared::outlining(options.fast_math, has_matrices))
 }
 
 fn lower_tensors(m: &mut Module, options: &Options) -> Result<Options> {

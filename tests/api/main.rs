@@ -16,6 +16,8 @@ mod callables;
 #[cfg(all(feature = "jit", feature = "cli"))]
 mod cli;
 mod convert;
+#[cfg(all(feature = "jit", feature = "cli"))]
+mod cooperative_matrices;
 mod cpp;
 #[cfg(all(feature = "vulkan", feature = "cli"))]
 mod docs;

@@ -46,6 +46,28 @@ func.func @product() {
   return
 }
 
+// 27.49 TFLOP, with factors of f16 and sums of f32.
+func.func @half_product() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %repeats = arith.constant 200 : index
+  %wide_a = call @numbers_4096() : () -> tensor<4096x4096xf32>
+  %wide_b = call @numbers_4096() : () -> tensor<4096x4096xf32>
+  %a = arith.truncf %wide_a : tensor<4096x4096xf32> to tensor<4096x4096xf16>
+  %b = arith.truncf %wide_b : tensor<4096x4096xf32> to tensor<4096x4096xf16>
+  %start = call @numbers_4096() : () -> tensor<4096x4096xf32>
+  %last = scf.for %repeat = %c0 to %repeats step %c1 iter_args(%x = %start) -> tensor<4096x4096xf32> {
+    %next = linalg.matmul ins(%a, %b : tensor<4096x4096xf16>, tensor<4096x4096xf16>)
+        outs(%x : tensor<4096x4096xf32>) -> tensor<4096x4096xf32>
+    scf.yield %next : tensor<4096x4096xf32>
+  }
+  %zero = arith.constant dense<0.0> : tensor<f32>
+  %sum = linalg.reduce { arith.addf } ins(%last : tensor<4096x4096xf32>) outs(%zero : tensor<f32>) dimensions = [0, 1]
+  %result = tensor.extract %sum[] : tensor<f32>
+  vector.print %result : f32
+  return
+}
+
 // 1,611 GB.
 func.func @add() {
   %c0 = arith.constant 0 : index

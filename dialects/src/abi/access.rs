@@ -39,7 +39,8 @@ impl Access {
                         pending.push(m.result(user, 0));
                     }
                     spirv::ArrayLength::KIND => {}
-                    spirv::Load::KIND => access.read = true,
+                    spirv::Load::KIND | spirv::KhrCooperativeMatrixLoad::KIND => access.read = true,
+                    spirv::KhrCooperativeMatrixStore::KIND => access.write = true,
                     spirv::Store::KIND if m.operand(user, 1) != pointer => access.write = true,
                     _ => return Self::READ_WRITE,
                 }

@@ -130,6 +130,69 @@ ops! {
         { traits: PURE, syntax: "` ` $op_type $args attr-dict `:` functional-type($args, $res)" }
 }
 
+/// False if a module never had a matrix. It looks at no op.
+pub fn may_have_matrices(m: &Module) -> bool {
+    m.may_contain(SubgroupMmaLoadMatrix::KIND) || m.may_contain(SubgroupMmaConstantMatrix::KIND)
+}
+
+/// A load or a store of a matrix.
+#[derive(Clone, Copy, Debug)]
+pub struct MatrixTransfer {
+    /// What it moves.
+    pub value: Value,
+    /// Which operand the memref is. Its indices follow it.
+    pub position: usize,
+    /// The elements from one line to the next.
+    pub lead: i64,
+    /// Whether the lines are columns, and not rows.
+    pub is_transposed: bool,
+}
+
+impl MatrixTransfer {
+    /// The attribute that holds [`lead`](Self::lead).
+    pub const LEAD: Key = Key::new("leadDimension");
+
+    /// `None` for any other op.
+    pub fn of(m: &Module, op: Op) -> Option<Self> {
+        let (value, position) = match m.kind(op) {
+            SubgroupMmaLoadMatrix::KIND => (m.result(op, 0), 0),
+            SubgroupMmaStoreMatrix::KIND => (m.operand(op, 0), 1),
+            _ => return None,
+        };
+        let lead = m.attr_value::<IndexAttr>(op, Self::LEAD)?;
+        Some(Self { value, position, lead, is_transposed: m.attr(op, key!("transpose")).is_some() })
+    }
+
+    /// The type of what it moves.
+    pub fn matrix(&self, m: &Module) -> MmaMatrix {
+        matrix(m, self.value)
+    }
+
+    /// How many lines it moves, and the length of each.
+    pub fn lines(&self, m: &Module) -> [i64; 2] {
+        let [rows, columns] = self.matrix(m).shape;
+        if self.is_transposed { [columns, rows] } else { [rows, columns] }
+    }
+}
+
+impl SubgroupMmaElementwise {
+    /// Whether it has as many operands as its operation takes, all like its result, with elements that it can compute
+    /// on. MLIR verifies none of that.
+    pub fn is_well_formed(self, m: &Module) -> bool {
+        use MmaElementwiseOp::*;
+        let (operation, result) = (self.op_type(m), matrix(m, self.res(m)));
+        let is_on_floats = matches!(operation, AddF | MulF | SubF | MaxF | MinF | DivF | NegateF | ExtF);
+        let is_like_result = |&operand: &Value| {
+            let own = matrix(m, operand);
+            (own.shape, own.operand) == (result.shape, result.operand)
+                && (own.element == result.element || operation == ExtF && m.is_float(own.element))
+        };
+        m.operands(self).len() == if matches!(operation, NegateF | NegateS | ExtF) { 1 } else { 2 }
+            && m.is_float(result.element) == is_on_floats
+            && m.operands(self).iter().all(is_like_result)
+    }
+}
+
 fn matrix(m: &Module, value: Value) -> MmaMatrix {
     *m.type_as(m.ty(value)).expect("the declaration asks for a matrix")
 }

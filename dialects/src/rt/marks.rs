@@ -1,4 +1,4 @@
-//! Attributes that one stage of the compiler leaves on a function for a later one.
+//! Attributes that one stage of the compiler leaves on an op for a later one.
 
 use spirula_ir::prelude::*;
 
@@ -10,6 +10,9 @@ pub const C_SYMBOL: Key = Key::new("rt.c_symbol");
 
 /// On a function: the compiler wrote it, and it gets no checks.
 pub const TRUSTED: Key = Key::new("rt.trusted");
+
+/// On a `gpu.barrier`: it need order only the accesses to workgroup memory.
+pub const LOCAL_BARRIER: Key = Key::new("rt.local_barrier");
 
 /// A function of the runtime: C is about to get the memref with this address. It gives the pointer that C may free.
 pub const LEND_TO_C: &str = "rt.lend_to_c";

@@ -19,7 +19,7 @@ pub(super) fn with_host_code(kernels: &Pipeline) -> Pipeline {
     let (before, rest) = text.split_at(text.find(TO_FUNCTIONS).expect("the pipeline has that pass"));
     let (to_functions, after) = rest.split_once(',').expect("other passes follow");
     let to_functions = parse(to_functions);
-    let prepared = shared::outlining(false).then(shared::learning(Learn::Everything)).then(parse(before));
+    let prepared = shared::outlining(false, false).then(shared::learning(Learn::Everything)).then(parse(before));
     prepared
         .pass(TO_FUNCTIONS, move |m, _| to_functions.run(m).map(|()| call_in_place_of_launches(m)))
         .then(parse(after))

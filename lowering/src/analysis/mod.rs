@@ -3,6 +3,7 @@
 //! | Module | Answers |
 //! |---|---|
 //! | `ranges` | Which values can an integer take here? Is this inequality true, or testable before the loop? |
+//! | `alignment` | Which power of two divides this integer? |
 //! | `trips` | How often does a loop run? Is it hot? |
 //! | `branches` | Can the processor predict this branch? |
 //! | `reductions` | Which of the values that a loop carries only combine one term in each iteration? |
@@ -15,6 +16,7 @@
 pub(crate) mod accesses;
 pub(crate) mod addresses;
 pub(crate) mod aliasing;
+pub(crate) mod alignment;
 pub(crate) mod branches;
 pub(crate) mod dependence;
 pub(crate) mod ranges;

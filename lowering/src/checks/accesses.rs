@@ -4,6 +4,7 @@
 //! as real programs let it run past the end of a row.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::gpu::MatrixTransfer;
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::rt::{self, Fault, RtBuild};
 use spirula_dialects::scf::ScfBuild;
@@ -46,14 +47,24 @@ pub(super) fn check_vector(b: &mut Builder, op: Op) {
     if b.element_type(b.ty(base)) == b.ty(vector) {
         return check_indices(b, op, base, &indices);
     }
-    let run = Run::of(b, base, &indices, vector);
-    let fits = run.fits(b);
-    b.check(fits, Fault::Access, &[run.position, run.length, run.lanes]);
+    Run::of(b, base, &indices, lane_count(b, vector)).check(b);
+}
+
+/// A matrix is checked as the run from its first element to its last.
+pub(super) fn check_matrix(b: &mut Builder, op: Op) {
+    let transfer = MatrixTransfer::of(b, op).expect("the op loads or stores a matrix");
+    let (operands, [lines, length]) = (Values::from_slice(&b.operands(op)[transfer.position..]), transfer.lines(b));
+    let span = (lines - 1).saturating_mul(transfer.lead).saturating_add(length);
+    Run::of(b, operands[0], &operands[1..], span).check(b);
+}
+
+fn lane_count(m: &Module, vector: Value) -> i64 {
+    m.element_count(m.ty(vector)).unwrap_or(1)
 }
 
 pub(super) fn check_masked(b: &mut Builder, op: Op) {
     let access = MaskedAccess::of(b, op);
-    let run = Run::of(b, access.base, &access.start, access.lanes);
+    let run = Run::of(b, access.base, &access.start, lane_count(b, access.lanes));
     let ty = b.ty(access.mask);
     let ty = b.with_element_type(ty, Type::INDEX);
     if let Some(distances) = access.distances {
@@ -96,9 +107,14 @@ struct Run {
 }
 
 impl Run {
-    fn of(b: &mut Builder, base: Value, indices: &[Value], vector: Value) -> Run {
-        let (place, lanes) = (rt::Locate::build(b, base, indices), b.element_count(b.ty(vector)).unwrap_or(1));
+    fn of(b: &mut Builder, base: Value, indices: &[Value], lanes: i64) -> Run {
+        let place = rt::Locate::build(b, base, indices);
         Run { position: place.position(b), lanes: b.const_index(lanes), length: place.length(b) }
+    }
+
+    fn check(self, b: &mut Builder) {
+        let fits = self.fits(b);
+        b.check(fits, Fault::Access, &[self.position, self.length, self.lanes]);
     }
 
     fn fits(self, b: &mut Builder) -> Value {

@@ -37,6 +37,7 @@ fn checks_of(m: &Module, op: Op) -> Option<fn(&mut Builder, Op)> {
         | vector::CompressStore::KIND
         | vector::Gather::KIND
         | vector::Scatter::KIND => accesses::check_masked,
+        gpu::SubgroupMmaLoadMatrix::KIND | gpu::SubgroupMmaStoreMatrix::KIND => accesses::check_matrix,
         memref::Copy::KIND | gpu::Memcpy::KIND => accesses::check_copy,
         memref::Alloc::KIND | memref::Alloca::KIND | memref::Realloc::KIND | gpu::Alloc::KIND => {
             layouts::check_allocation

@@ -14,7 +14,7 @@ use super::buffers::Verb;
 use super::composites::pick;
 use super::layout::{Layout, scalar_count};
 use super::variables::Variable;
-use super::{Argument, Memory, Raised, Raiser, Robustness, Subgroup};
+use super::{Argument, Memory, Raised, Raiser, Robustness};
 
 /// From how many equal scalars on a store becomes a loop.
 const FILL_LENGTH: usize = 32;
@@ -29,7 +29,7 @@ pub struct Pointer {
     pub address: Option<Value>,
     /// Whether it points to a whole array of buffers, so that its next index picks one.
     pub picks_buffer: bool,
-    layout: Layout,
+    pub layout: Layout,
     pub offset: i64,
     steps: SmallVec<[(Value, i64); 2]>,
 }
@@ -47,7 +47,7 @@ impl Pointer {
         }
     }
 
-    fn advance(&mut self, b: &mut Builder, index: Value, stride: i64) {
+    pub fn advance(&mut self, b: &mut Builder, index: Value, stride: i64) {
         match b.constant_int(index) {
             Some(index) => self.offset = self.offset.wrapping_add(index.wrapping_mul(stride)),
             None => self.steps.push((b.resize(index, Type::INDEX, true), stride)),
@@ -77,7 +77,7 @@ impl Pointer {
 }
 
 impl Raiser<'_> {
-    fn pointer(&self, op: Op, index: usize) -> Result<Pointer> {
+    pub(super) fn pointer(&self, op: Op, index: usize) -> Result<Pointer> {
         match &self.values[self.b.operand(op, index)] {
             Raised::Pointer(pointer) if !pointer.picks_buffer || self.b.is::<spirv::AccessChain>(op) => {
                 Ok(Pointer::clone(pointer))
@@ -202,15 +202,18 @@ impl Raiser<'_> {
     }
 
     fn control_barrier(&mut self, op: Op) -> Result<Raised> {
-        let b = &mut self.b;
-        if spirv::ControlBarrier(op).execution_scope(b) != spirv::Scope::Subgroup {
-            b.barrier();
-        } else if let lanes = Subgroup(self.options.subgroup_size.into()).active_lanes(b)
-            && let Some(meeting) = b.defining_op(lanes).filter(|_| self.options.for_interpreter)
-        {
-            b.set_attr(meeting, rt::SUBGROUP_BARRIER, Attr::UNIT);
+        match spirv::ControlBarrier(op).execution_scope(&self.b) {
+            spirv::Scope::Subgroup => self.subgroup_barrier(),
+            _ => self.b.barrier(),
         }
         Ok(Raised::Missing)
+    }
+
+    pub(super) fn subgroup_barrier(&mut self) {
+        let lanes = self.subgroup.active_lanes(&mut self.b);
+        if let Some(meeting) = self.b.defining_op(lanes).filter(|_| self.options.for_interpreter) {
+            self.b.set_attr(meeting, rt::SUBGROUP_BARRIER, Attr::UNIT);
+        }
     }
 
     /// Raises an op that has memory semantics, after a release and before an acquire if those ask for them. Compiled
@@ -311,7 +314,7 @@ impl Raiser<'_> {
 /// From one object to the next, where no array says.
 fn object_size(m: &mut Module, layout: Layout) -> Option<i64> {
     if !layout.is_explicit {
-        return Some(scalar_count(m, layout.ty));
+        return Some(scalar_count(m, layout.ty, layout.subgroup));
     }
     let array = spirv::runtime_array_of(m, layout.ty, 0);
     let array = spirv::with_layout(m, array)?;

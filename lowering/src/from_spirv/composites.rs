@@ -7,8 +7,8 @@ use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::spirv::{self, StructType};
 use spirula_ir::prelude::*;
 
-use super::Raiser;
 use super::layout::{Layout, scalar_count};
+use super::{Raiser, Subgroup};
 
 /// The value at a position that is known only at run time; the first if there is no such position.
 pub fn pick(b: &mut Builder, values: &[Value], position: Value) -> Value {
@@ -18,8 +18,8 @@ pub fn pick(b: &mut Builder, values: &[Value], position: Value) -> Value {
     })
 }
 
-/// Which scalars of a composite lie at a path of indices.
-fn span(m: &Module, composite: Type, indices: &[i64]) -> Range<usize> {
+/// Which scalars of a composite lie at a path of indices. Past those that a lane holds of a cooperative matrix, the last.
+fn span(m: &Module, composite: Type, indices: &[i64], subgroup: Subgroup) -> Range<usize> {
     let step = |(layout, start): (Layout, i64), &index: &i64| {
         let (part, offset) = match m.type_as::<StructType>(layout.ty) {
             Some(structure) => layout.member(m, structure, index as usize),
@@ -28,28 +28,31 @@ fn span(m: &Module, composite: Type, indices: &[i64]) -> Range<usize> {
         .expect("the composite has been raised");
         (part, start + offset)
     };
-    let (part, start) = indices.iter().fold((Layout::packed(composite), 0), step);
-    start as usize..(start + scalar_count(m, part.ty)) as usize
+    let (part, start) = indices.iter().fold((Layout::packed(composite, subgroup), 0), step);
+    let count = scalar_count(m, part.ty, subgroup);
+    let start = start.min(scalar_count(m, composite, subgroup) - count);
+    start as usize..(start + count) as usize
 }
 
 /// The bits of a constant's scalars. A splat has one for all.
-fn numbers(m: &Module, value: Attr, ty: Type, found: &mut Vec<u128>) -> Option<()> {
-    let count = scalar_count(m, ty) as usize;
+fn numbers(m: &Module, value: Attr, ty: Type, subgroup: Subgroup, found: &mut Vec<u128>) -> Option<()> {
+    let count = scalar_count(m, ty, subgroup) as usize;
     match (m.splat_bits(value), m.as_dense(value)) {
         (Some(bits), _) => found.extend(std::iter::repeat_n(bits, count)),
         (_, Some(dense)) => found.extend((0..count).map(|at| dense.bits(at))),
-        _ => {
-            m.as_array(value)?.iter().try_for_each(|&part| numbers(m, part, spirv::component_type(m, ty, 0)?, found))?
-        }
+        _ => m
+            .as_array(value)?
+            .iter()
+            .try_for_each(|&part| numbers(m, part, spirv::component_type(m, ty, 0)?, subgroup, found))?,
     }
     Some(())
 }
 
 /// The scalars of a type that has `value` at whatever depth fits it; `None` if the value is sparse.
-fn constant(b: &mut Builder, value: Attr, ty: Type, types: &[Type]) -> Option<Values> {
+fn constant(b: &mut Builder, value: Attr, ty: Type, types: &[Type], subgroup: Subgroup) -> Option<Values> {
     let mut depths = std::iter::successors(Some(ty), |&ty| spirv::component_type(b, ty, 0));
     let (fitting, mut bits) = (depths.find(|&ty| spirv::is_value_of(b, value, ty))?, Vec::new());
-    numbers(b, value, fitting, &mut bits)?;
+    numbers(b, value, fitting, subgroup, &mut bits)?;
     let scalars: Vec<_> = types.iter().copied().zip(bits.into_iter().cycle()).collect();
     let runs = scalars.chunk_by(|a, b| a == b);
     Some(runs.flat_map(|run| std::iter::repeat_n(b.const_bits(run[0].0, run[0].1), run.len())).collect())
@@ -68,11 +71,12 @@ impl Raiser<'_> {
         let parts = match self.b.kind(symbol) {
             spirv::SpecConstant::KIND => {
                 let value = spirv::SpecConstant(symbol).default_value(&self.b);
-                return Ok(constant(&mut self.b, value, ty, &types).expect("the default is a number"));
+                return Ok(constant(&mut self.b, value, ty, &types, self.subgroup).expect("the default is a number"));
             }
             spirv::SpecConstantExpression::KIND => {
                 let value = spirv::SpecConstantExpression(symbol).default_value(&self.b);
-                return Ok(constant(&mut self.b, value, ty, &types).expect("the default is a number or a vector"));
+                return Ok(constant(&mut self.b, value, ty, &types, self.subgroup)
+                    .expect("the default is a number or a vector"));
             }
             spirv::SpecConstantComposite::KIND => spirv::SpecConstantComposite(symbol).constituents(&self.b),
             _ => vec![spirv::ExtSpecConstantCompositeReplicate(symbol).constituent(&self.b)],
@@ -83,23 +87,25 @@ impl Raiser<'_> {
 }
 
 /// The scalars of an op's result, which have `types`, if it computes nothing.
-pub fn raise(b: &mut Builder, op: Op, x: &[Values], types: &[Type]) -> Option<Values> {
+pub fn raise(b: &mut Builder, op: Op, x: &[Values], types: &[Type], subgroup: Subgroup) -> Option<Values> {
     let ty = b.ty(b.results(op).get(0)?);
     let all = || x.iter().flatten().copied().collect::<Values>();
     Some(match b.kind(op) {
-        spirv::Constant::KIND => constant(b, spirv::Constant(op).value(b), ty, types)?,
+        spirv::Constant::KIND => constant(b, spirv::Constant(op).value(b), ty, types, subgroup)?,
         spirv::ExtConstantCompositeReplicate::KIND => {
-            constant(b, spirv::ExtConstantCompositeReplicate(op).value(b), ty, types)?
+            constant(b, spirv::ExtConstantCompositeReplicate(op).value(b), ty, types, subgroup)?
         }
         spirv::Undef::KIND => zeros(b, types),
-        spirv::CompositeConstruct::KIND | spirv::CopyLogical::KIND => all(),
-        spirv::ExtCompositeConstructReplicate::KIND => x[0].iter().copied().cycle().take(types.len()).collect(),
+        // A cooperative matrix is filled with one value too.
+        spirv::CompositeConstruct::KIND | spirv::CopyLogical::KIND | spirv::ExtCompositeConstructReplicate::KIND => {
+            all().iter().copied().cycle().take(types.len()).collect()
+        }
         spirv::CompositeExtract::KIND => {
-            x[0][span(b, b.ty(b.operand(op, 0)), &spirv::CompositeExtract(op).indices(b))].into()
+            x[0][span(b, b.ty(b.operand(op, 0)), &spirv::CompositeExtract(op).indices(b), subgroup)].into()
         }
         spirv::CompositeInsert::KIND => {
             let mut whole = x[1].clone();
-            whole[span(b, ty, &spirv::CompositeInsert(op).indices(b))].copy_from_slice(&x[0]);
+            whole[span(b, ty, &spirv::CompositeInsert(op).indices(b), subgroup)].copy_from_slice(&x[0]);
             whole
         }
         spirv::VectorShuffle::KIND => {

@@ -69,7 +69,7 @@ impl Raiser<'_> {
             self.blocks[block] = Some(raised);
             let mut scalars = self.b.arguments(raised);
             for &argument in self.b.arguments(block) {
-                let count = super::layout::scalar_count(&self.b, self.b.ty(argument)) as usize;
+                let count = super::layout::scalar_count(&self.b, self.b.ty(argument), self.subgroup) as usize;
                 self.values[argument] = Raised::Scalars(scalars.split_off(..count).unwrap_or_default().into());
             }
         }

@@ -1,8 +1,8 @@
 //! Raises the SPIR-V computations that stand among other ops, as `convert-arith-to-spirv` and its kin leave them.
 
 use rustc_hash::FxHashMap;
+use spirula_dialects::spirv;
 use spirula_dialects::vector::VectorBuild;
-use spirula_dialects::{rt, spirv};
 use spirula_ir::prelude::*;
 
 use super::{Subgroup, compute, layout};
@@ -38,8 +38,8 @@ fn raise(b: &mut Builder, op: Op, composites: &mut FxHashMap<Value, Values>) -> 
     };
     let operands = operands.into_iter().map(scalars_of).collect::<Option<Vec<Values>>>()?;
     let (result, ty) = (b.result(op, 0), b.ty(b.result(op, 0)));
-    let types = layout::scalar_types(b, ty).ok()?;
-    let scalars = compute(b, op, &operands, &types, Subgroup(rt::DEFAULT_SUBGROUP_SIZE.into()))?;
+    let types = layout::scalar_types(b, ty, Subgroup::DEFAULT).ok()?;
+    let scalars = compute(b, op, &operands, &types, Subgroup::DEFAULT)?;
     if b.as_vector(ty).is_some() {
         let vector = b.from_elements(&scalars, ty);
         b.replace_all_uses(result, vector);

@@ -14,6 +14,7 @@ mod geometry;
 mod layout;
 mod locals;
 mod loose;
+mod matrices;
 mod names;
 mod reflect;
 mod subgroups;
@@ -146,6 +147,7 @@ pub fn raise(
     let mut raiser = Raiser {
         b,
         options,
+        subgroup: Subgroup(options.subgroup_size.into()),
         entry,
         stray_sites: Vec::new(),
         symbols,
@@ -161,6 +163,7 @@ pub fn raise(
         variables: Vec::new(),
         globals: FxHashMap::default(),
         workgroup_blocks: None,
+        factors: FxHashMap::default(),
         arguments: Vec::new(),
     };
     raiser.entry_point(function, entry)?;
@@ -184,9 +187,8 @@ pub fn raise(
 
 /// The scalars of an op's result, which have `types`, if they depend on nothing but the scalars of its operands.
 fn compute(b: &mut Builder, op: Op, operands: &[Values], types: &[Type], subgroup: Subgroup) -> Option<Values> {
-    [composites::raise, arithmetic::raise, geometry::raise]
-        .into_iter()
-        .find_map(|raise| raise(b, op, operands, types))
+    composites::raise(b, op, operands, types, subgroup)
+        .or_else(|| [arithmetic::raise, geometry::raise].into_iter().find_map(|raise| raise(b, op, operands, types)))
         .or_else(|| subgroup.raise(b, op, operands, types))
 }
 
@@ -204,6 +206,7 @@ enum Raised {
 struct Raiser<'m> {
     b: Builder<'m>,
     options: RaiseOptions,
+    subgroup: Subgroup,
     entry: &'m EntryPoint,
     stray_sites: Vec<(Loc, String)>,
     symbols: SymbolTable,
@@ -225,6 +228,8 @@ struct Raiser<'m> {
     globals: FxHashMap<Name, Pointer>,
     /// The variable that all blocks of workgroup memory are views of.
     workgroup_blocks: Option<usize>,
+    /// The workgroup memory for the left and the right factors of cooperative matrices, by its type.
+    factors: FxHashMap<(usize, Type), Value>,
     /// The kernel's arguments so far, with their types.
     arguments: Vec<(Argument, Type)>,
 }
@@ -236,7 +241,7 @@ impl Raiser<'_> {
 
     /// The scalar types that a type is made of.
     fn scalar_types(&mut self, op: Op, ty: Type) -> Result<Types> {
-        layout::scalar_types(&mut self.b, ty).map_err(|what| self.unsupported(op, what))
+        layout::scalar_types(&mut self.b, ty, self.subgroup).map_err(|what| self.unsupported(op, what))
     }
 
     fn zeros(&mut self, op: Op, ty: Type) -> Result<Values> {
@@ -272,6 +277,8 @@ impl Raiser<'_> {
         self.subgroup_ops += usize::from(subgroups::is_subgroup_op(&self.b, op));
         let raised = if let Some(raised) = self.memory_op(op)? {
             raised
+        } else if let Some(raised) = self.matrix_op(op)? {
+            raised
         } else if self.b.is::<spirv::Undef>(op) && self.options.for_interpreter {
             // Unlike poison, a load folds into nothing that is computed from it.
             let unset = self.own_variable(op, self.b.ty(self.b.result(op, 0)), false)?;
@@ -286,7 +293,7 @@ impl Raiser<'_> {
             let operands =
                 (0..self.b.operands(op).len()).map(|index| self.operand(op, index)).collect::<Result<Vec<_>>>()?;
             let types = if self.b.results(op).is_empty() { Types::new() } else { self.result_types(op)? };
-            let scalars = compute(&mut self.b, op, &operands, &types, Subgroup(self.options.subgroup_size.into()));
+            let scalars = compute(&mut self.b, op, &operands, &types, self.subgroup);
             Raised::Scalars(scalars.ok_or_else(|| self.unsupported(op, "this instruction"))?)
         };
         if let Some(result) = self.b.results(op).get(0) {

@@ -78,7 +78,9 @@ impl Names<'_> {
         let m = self.0;
         let Some(count) = spirv::component_count(m, ty) else { return visit(path.as_deref(), ty) };
         let parts = (0..count).filter_map(|index| Some((index, spirv::component_type(m, ty, index)?)));
-        for (index, part) in parts.take(if super::layout::scalar_count(m, ty) == 0 { 0 } else { usize::MAX }) {
+        for (index, part) in
+            parts.take(if super::layout::scalar_count(m, ty, super::Subgroup::DEFAULT) == 0 { 0 } else { usize::MAX })
+        {
             let step = match m.type_as::<StructType>(ty) {
                 Some(_) => self.of_struct(ty, index as usize + 1).map(|member| format!(".{member}")),
                 None => Some(format!("[{index}]")),

@@ -128,7 +128,8 @@ fn workgroup_bytes(m: &mut Module, variables: &[Mention]) -> u32 {
             largest_block = Layout::explicit(pointee).size(m).unwrap_or(0).max(largest_block);
         } else if storage == StorageClass::Workgroup {
             // A bool has no size of its own, and counts as a word.
-            let bytes = spirv::size_in_bytes(m, pointee).map_or(scalar_count(m, pointee).saturating_mul(4), i64::from);
+            let bytes = spirv::size_in_bytes(m, pointee)
+                .map_or(scalar_count(m, pointee, super::Subgroup::DEFAULT).saturating_mul(4), i64::from);
             separate = bytes.saturating_add(separate);
         }
     }

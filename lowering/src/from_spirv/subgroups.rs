@@ -17,6 +17,7 @@ pub struct Subgroup(pub i64);
 /// Whether it matters to an op which lanes of the subgroup reach it together.
 pub fn is_subgroup_op(m: &Module, op: Op) -> bool {
     m.has(op, Traits::CONVERGENT)
+        || m.is::<KhrCooperativeMatrixMulAdd>(op)
         || m.cast::<ControlBarrier>(op).is_some_and(|barrier| barrier.execution_scope(m) == Scope::Subgroup)
 }
 
@@ -66,6 +67,14 @@ fn in_cluster(b: &mut Builder, offset: Value, size: i64) -> Value {
 }
 
 impl Subgroup {
+    /// For what holds no cooperative matrix, or is only estimated.
+    pub const DEFAULT: Subgroup = Subgroup(spirula_dialects::rt::DEFAULT_SUBGROUP_SIZE as i64);
+
+    /// How many elements of a cooperative matrix each lane holds.
+    pub fn slots_of(self, matrix: CooperativeMatrixType) -> i64 {
+        (u64::from(matrix.rows) * u64::from(matrix.columns)).div_ceil(self.0 as u64).min(u32::MAX.into()) as i64
+    }
+
     /// The type of a set of lanes.
     fn set_type(self) -> Type {
         if self.0 > 32 { Type::I64 } else { Type::I32 }

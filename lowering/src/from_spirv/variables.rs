@@ -12,7 +12,7 @@ use super::access::Pointer;
 use super::layout::{Layout, scalar_count};
 use super::names::Names;
 use super::reflect::{binding_of, block_of, is_uniform_buffer, is_workgroup_block};
-use super::{Argument, Memory, Raised, Raiser, Subgroup};
+use super::{Argument, Memory, Raised, Raiser};
 
 /// The most scalars that a variable outside a buffer may have.
 const MAX_LENGTH: i64 = 1 << 24;
@@ -105,10 +105,11 @@ impl Raiser<'_> {
     }
 
     pub(super) fn own_variable(&mut self, op: Op, ty: Type, is_shared: bool) -> Result<Pointer> {
-        let length = scalar_count(&self.b, ty);
+        let length = scalar_count(&self.b, ty, self.subgroup);
         ensure!(self.b, op, length <= MAX_LENGTH, "declares a variable of more than {MAX_LENGTH} scalars");
         let name = self.b.cast(op).and_then(|variable| Names(&self.b, variable).variable());
-        Ok(self.declare(Variable::Own { is_shared, name, length, arrays: Vec::new() }, Layout::packed(ty)))
+        Ok(self
+            .declare(Variable::Own { is_shared, name, length, arrays: Vec::new() }, Layout::packed(ty, self.subgroup)))
     }
 
     /// The pointer to a global variable, which is set up before the shader starts.
@@ -133,7 +134,7 @@ impl Raiser<'_> {
             StorageClass::PushConstant => (Place::PushConstants, true),
             StorageClass::Input => {
                 let scalars = self.built_in(variable)?;
-                return Ok(self.declare(Variable::BuiltIn(scalars), Layout::packed(ty.pointee)));
+                return Ok(self.declare(Variable::BuiltIn(scalars), Layout::packed(ty.pointee, self.subgroup)));
             }
             StorageClass::Workgroup if is_workgroup_block(&self.b, variable) => {
                 let pointer = Pointer::to_start(self.workgroup_blocks(op)?, Layout::explicit(ty.pointee));
@@ -212,7 +213,7 @@ impl Raiser<'_> {
             Some(BuiltIn::NumWorkgroups) => Some(axes(b, |b, axis| b.grid_dim(axis))),
             Some(BuiltIn::WorkgroupSize) => Some(b.block_size().into_iter().collect()),
             Some(BuiltIn::LocalInvocationIndex) => Some(Values::from_elem(b.linear_thread_id(), 1)),
-            other => other.and_then(|built_in| Subgroup(self.options.subgroup_size.into()).built_in(b, built_in)),
+            other => other.and_then(|built_in| self.subgroup.built_in(b, built_in)),
         };
         let fits = |scalars: &Values| scalars.len() == types.len() && types.iter().all(|&ty| self.b.is_integer(ty));
         let scalars = scalars

@@ -5,15 +5,16 @@ use spirula_ir::prelude::*;
 use crate::kernels::{self, Learn};
 use crate::{expand, transform};
 
-/// Makes kernels of the program's launches and mapped loops.
-pub fn outlining(fast_math: bool) -> Pipeline {
+/// Makes kernels of the program's launches and mapped loops. Subgroup matrices become plain code, unless the device
+/// `has_matrices`.
+pub fn outlining(fast_math: bool, has_matrices: bool) -> Pipeline {
     let passes = PassRegistry::new(&[transform::PASSES, kernels::PASSES, expand::PASSES]);
     passes
         .list()
         .pass_if(fast_math, "allow-fast-math")
         .pass("gpu-launch-mapped-loops")
         .pass("gpu-kernel-outlining")
-        .pass("gpu-expand-mma")
+        .pass_if(!has_matrices, "gpu-expand-mma")
         .finish()
 }
 

@@ -8,7 +8,7 @@ use super::tensors::TensorOptions;
 use crate::kernels;
 use crate::tensors::{self, GpuLimits};
 pub use crate::to_spirv::Target;
-use crate::to_spirv::{self, KernelOptions, KernelPasses};
+use crate::to_spirv::{self, Environment, KernelOptions, KernelPasses};
 
 /// The bytes of push constants that every Vulkan device has.
 const PUSH_CONSTANT_BYTES: u32 = 128;
@@ -102,7 +102,9 @@ fn opening(m: &mut Module, options: &Options) -> Result<Pipeline> {
     let registry = PassRegistry::new(&[kernels::PASSES, to_spirv::PASSES]);
     // A device gets kernels whose tensors are lowered already.
     let has_tensors = !matches!(options.target, Target::Device(_)) && tensors::may_be_present(m);
-    let tensor_options = TensorOptions { checks: options.checks, target: None, gpu: Some(GpuLimits::LEAST) };
+    let declared = Environment::declared(m, m.root()).filter(|_| options.target == Target::Declared);
+    let limits = declared.map_or(GpuLimits::LEAST, |declared| GpuLimits::of(declared.target()));
+    let tensor_options = TensorOptions { checks: options.checks, target: None, gpu: Some(limits) };
     Ok((if has_tensors { super::tensors::pipeline(&tensor_options) } else { Pipeline::new() })
         .then(registry.list().pass("gpu-launch-mapped-loops").pass("gpu-kernel-outlining").finish())
         .then(registry.single("spirv-select-kernels", &Vec::from_iter(kernel.chain(size)).join(" "))?)
@@ -128,6 +130,7 @@ fn closing(options: &Options) -> Pipeline {
     PassRegistry::new(&[to_spirv::PASSES])
         .list()
         .pass(format!("spirv-lower-abi-attrs{{aliased={} fast-math={}}}", options.aliased, options.fast_math))
+        .pass("spirv-vectorize-accesses")
         .pass("spirv-make-racing-loads-atomic")
         .pass(if has_own_version { "spirv-update-vce{target-version}" } else { "spirv-update-vce" })
         .finish()

@@ -22,17 +22,18 @@ pub struct TensorOptions {
 /// The passes for a whole module in which tensors [may be present](tensors::may_be_present).
 pub fn pipeline(options: &TensorOptions) -> Pipeline {
     let passes = PassRegistry::new(&[tensors::PASSES, transform::PASSES, kernels::PASSES]);
+    let has_matrices = options.gpu.is_some_and(|limits| limits.matrices.is_some());
     let fused = passes
         .list()
         .pass("zero-empty-tensors")
         .pass("decompose-tensor-ops")
         .pass_if(options.checks, "add-shape-checks")
-        .pass("linalg-fuse-elementwise-ops");
+        .pass(if has_matrices { "linalg-fuse-elementwise-ops{keep-f16}" } else { "linalg-fuse-elementwise-ops" });
     match (options.gpu, options.target) {
-        (Some(GpuLimits { threads, shared_bytes }), _) => fused
+        (Some(limits), _) => fused
             .pass("one-shot-bufferize{mark}")
             .pass("gpu-launch-mapped-loops")
-            .pass(format!("linalg-generate-gpu-code{{threads={threads} shared-bytes={shared_bytes}}}"))
+            .pass(format!("linalg-generate-gpu-code{{{limits}}}"))
             .pass("convert-linalg-to-loops")
             .pass("plan-memory{for-device}")
             .pass("gpu-allocate-temporaries"),

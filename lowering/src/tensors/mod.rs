@@ -37,7 +37,7 @@ use spirula_dialects::linalg::{LinalgBuild, Structured};
 use spirula_dialects::{func, rt};
 use spirula_ir::prelude::*;
 
-pub use self::gpu::GpuLimits;
+pub use self::gpu::{GpuLimits, MatrixUnit};
 use crate::cpu::{CpuTarget, targeted_pass};
 
 const ALWAYS: &str = "Accepted for compatibility; it is always so";
@@ -67,8 +67,12 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new(
         "linalg-fuse-elementwise-ops",
         "Computes elements where they are read, and folds constants",
-        |m, root, _| fuse::fuse(m, root),
-    ),
+        |m, root, options| fuse::fuse(m, root, options.flag("keep-f16", false)?),
+    )
+    .with_options(&[(
+        "keep-f16",
+        "Leaves the f16 factors of a product as they are, for a device that multiplies those",
+    )]),
     PassDef::new("one-shot-bufferize", "Gives each tensor a buffer, and frees each buffer", one_shot_bufferize)
         .with_options(&[
             ("bufferize-function-boundaries", ALWAYS),
@@ -86,15 +90,9 @@ pub static PASSES: &[PassDef] = &[
         cpu::generate_code
     ),
     PassDef::new("linalg-generate-gpu-code", "Gives structured ops on buffers kernels", |m, root, options| {
-        let least = GpuLimits::LEAST;
-        let threads = options.get("threads")?.unwrap_or(least.threads);
-        gpu::generate_code(
-            m,
-            root,
-            GpuLimits { threads, shared_bytes: options.get("shared-bytes")?.unwrap_or(least.shared_bytes) },
-        )
+        gpu::generate_code(m, root, GpuLimits::from_options(options)?)
     })
-    .with_options(&[("threads", "The most threads of a workgroup (128)"), ("shared-bytes", "Its most bytes (16384)")]),
+    .with_options(GpuLimits::OPTIONS),
     PassDef::new(
         "gpu-allocate-temporaries",
         "Allocates on the device the temporaries that kernels take",

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 use spirula_dialects::abi;
 use spirula_dialects::spirv::{
-    self, BuiltIn, Capability, Enumerant, ExecutionMode, ExecutionModel, Extension, MemorySemantics, StorageClass, Vce,
-    Version,
+    self, BuiltIn, Capability, Enumerant, ExecutionMode, ExecutionModel, Extension, MemoryModel, MemorySemantics,
+    StorageClass, Vce, Version,
 };
 use spirula_ir::prelude::*;
 
@@ -48,9 +48,9 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         ensure!(m, function, m.has_body(function), "is an entry point, and needs a body");
         let mut uses = Uses::of(m, function, &declared.symbols, rounds_each_op || !float_modes.is_empty());
         if !environment.is_opencl() {
-            // WebGPU has no `Coherent`: its barriers are enough.
-            let sharing =
-                Sharing { needs_coherence: uses.has_barrier && !environment.is_webgpu(), is_aliased: options.aliased };
+            // WebGPU and Vulkan's memory model have no `Coherent`: their barriers are enough.
+            let has_coherent = !environment.is_webgpu() && module.memory_model(m) != MemoryModel::Vulkan;
+            let sharing = Sharing { needs_coherence: uses.has_barrier && has_coherent, is_aliased: options.aliased };
             let before = m.prev_op(function);
             bind_arguments(m, function, &mut declared, sharing)?;
             let variables = std::iter::successors(m.prev_op(function), |&op| m.prev_op(op));
@@ -78,7 +78,8 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         }
         // Otherwise the threads of a subgroup need not meet again after a branch, such as that of a check.
         if environment.target().allows_extension(Extension::SPV_KHR_maximal_reconvergence)
-            && b.descendants(function).any(|op| spirv::is_subgroup_op(b, op))
+            && b.descendants(function)
+                .any(|op| spirv::is_subgroup_op(b, op) || b.is::<spirv::KhrCooperativeMatrixMulAdd>(op))
         {
             mode(b, ExecutionMode::MaximallyReconvergesKHR, &[]);
         }
@@ -166,7 +167,7 @@ fn specialize_module_size(m: &mut Module, functions: &[spirv::Func]) -> Result<(
 #[derive(Default)]
 struct Uses {
     variables: Vec<Name>,
-    /// Whether it has a barrier, or an atomic that orders memory.
+    /// Whether it has a barrier for more than workgroup memory, or an atomic that orders memory.
     has_barrier: bool,
     /// The widths of its floats, or-ed together.
     float_widths: u32,
@@ -185,7 +186,11 @@ impl Uses {
                         let callee = Some(spirv::FunctionCall(op).callee(m)).filter(|&it| seen.insert(it));
                         functions.extend(callee.and_then(|callee| symbols.get(callee)));
                     }
-                    spirv::ControlBarrier::KIND | spirv::MemoryBarrier::KIND => uses.has_barrier = true,
+                    spirv::ControlBarrier::KIND => {
+                        let local = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
+                        uses.has_barrier |= spirv::ControlBarrier(op).memory_semantics(m) != local;
+                    }
+                    spirv::MemoryBarrier::KIND => uses.has_barrier = true,
                     _ if spirv::is_atomic(m, op) => {
                         let semantics = m.slot(op, 1).and_then(|it| MemorySemantics::from_attr(m, it));
                         uses.has_barrier |= semantics != Some(MemorySemantics::RELAXED);

@@ -3,10 +3,11 @@
 use std::sync::LazyLock;
 
 use spirula_dialects::abi::{Access, EntryPoint};
-use spirula_dialects::{memref, spirv};
+use spirula_dialects::{gpu, memref, spirv};
 use spirula_ir::convert::{Converter, Target};
 use spirula_ir::prelude::*;
 
+use super::memory_model::adopt_vulkan_model;
 use super::{BasicTypeConverter, Environment, SpirvPatterns, patterns, prepare};
 use crate::{checks, expand, kernels, transform};
 
@@ -49,8 +50,8 @@ impl KernelPasses {
         let option = |name, value: Option<u32>| value.map_or(String::new(), |value| format!("{{{name}={value}}}"));
         let on_shapes = registry
             .list()
-            .pass("gpu-expand-mma")
             .pass("lower-affine")
+            .pass("spirv-choose-matrices")
             .pass_if(options.checks, "add-checks")
             .pass("spirv-structure-kernels")
             .pass_if(options.fast_math, "allow-fast-math")
@@ -119,7 +120,14 @@ pub(super) fn convert_kernels(m: &mut Module, root: Op) -> Result<()> {
     sources.into_iter().filter(|source| source.0 != root).for_each(|source| m.erase(source));
     let mut types = BasicTypeConverter::new(m, environment);
     types.atomic_semantics = spirv::MemorySemantics::RELAXED;
-    Converter { target: &Target::new().legal_dialect("spirv"), patterns: &PATTERNS, types: &types }.full(m, module.0)
+    let is_matrix = |value| m.type_as::<gpu::MmaMatrix>(m.ty(value)).is_some();
+    let has_matrices = gpu::may_have_matrices(m) && m.descendants(module).any(|op| m.results(op).any(is_matrix));
+    Converter { target: &Target::new().legal_dialect("spirv"), patterns: &PATTERNS, types: &types }
+        .full(m, module.0)?;
+    if has_matrices {
+        adopt_vulkan_model(m, module);
+    }
+    Ok(())
 }
 
 /// Builds an empty `spirv.module` that has the environment as its target.

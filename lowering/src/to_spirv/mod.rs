@@ -18,6 +18,7 @@ mod environment;
 mod expansion;
 mod interface;
 mod kernels;
+mod memory_model;
 mod passes;
 mod patterns;
 mod prepare;
@@ -25,6 +26,7 @@ mod racing_loads;
 mod selection;
 mod signature;
 mod types;
+mod vector_accesses;
 mod wgsl;
 
 pub use self::abi_attrs::{AbiOptions, lower_abi_attrs, update_vce};

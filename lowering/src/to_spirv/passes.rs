@@ -9,6 +9,7 @@ use super::abi_attrs::environment_of;
 use super::environment::attached_target;
 use super::kernels::convert_kernels;
 use super::racing_loads::make_racing_loads_atomic;
+use super::vector_accesses::vectorize_accesses;
 use super::{
     ALIASED, AbiOptions, BasicTypeConverter, Environment, KernelOptions, KernelPasses, lower_abi_attrs, patterns,
     selection, storage_class, update_vce, wgsl,
@@ -75,6 +76,16 @@ pub static PASSES: &[PassDef] = &[
             // WebGPU's translators do this themselves.
             if !environment.is_opencl() && !environment.is_webgpu() {
                 make_racing_loads_atomic(m, module);
+            }
+            Ok(())
+        })
+    }),
+    PassDef::new("spirv-vectorize-accesses", "Loads and stores four neighbouring elements at once", |m, root, _| {
+        each_module(m, root, |m, module| {
+            let environment = environment_of(m, module)?;
+            // OpenCL's buffers are pointers, and a module for WebGPU has been made fit for naga by now.
+            if !environment.is_opencl() && !environment.is_webgpu() {
+                vectorize_accesses(m, module);
             }
             Ok(())
         })

@@ -1,8 +1,10 @@
 //! The basic type converter: one type to one SPIR-V type.
 
-use spirula_dialects::gpu::AddressSpace;
+use spirula_dialects::gpu::{AddressSpace, MmaMatrix};
 use spirula_dialects::shapes;
-use spirula_dialects::spirv::{self, Capability, Enumerant, MemorySemantics, StorageClass};
+use spirula_dialects::spirv::{
+    self, Capability, CooperativeMatrixType, Enumerant, MatrixUse, MemorySemantics, Scope, StorageClass,
+};
 use spirula_ir::convert::{TypeConverter, Unconvertible};
 use spirula_ir::prelude::*;
 
@@ -112,6 +114,14 @@ impl TypeConverter for BasicTypeConverter {
             TypeData::MemRef(memref) => {
                 let storage = storage_class(m, memref.space, self.environment.is_opencl());
                 self.convert_memref(m, ty, storage.ok_or_else(|| Unconvertible::new("is in no known memory space"))?)
+            }
+            _ if let Some(&MmaMatrix { shape, element, operand }) = m.type_as(ty) => {
+                let [Ok(rows @ 1..), Ok(columns @ 1..)] = shape.map(u32::try_from) else {
+                    return Err(Unconvertible::new("has no elements, or too many"));
+                };
+                let (element, usage) = (self.convert_scalar(m, element)?, MatrixUse::ALL[operand as usize]);
+                let (specialized_by, scope) = ([None; 2], Scope::Subgroup);
+                Ok(m.dialect_type(CooperativeMatrixType { element, rows, columns, specialized_by, scope, usage }))
             }
             _ if spirv::is_spirv_type(m, ty) => Ok(ty),
             _ => Err(Unconvertible::new("SPIR-V does not have")),

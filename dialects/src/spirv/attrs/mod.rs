@@ -112,6 +112,11 @@ fields! {
     LinkageType: |p| p.attr_of::<EnumAttr<LinkageType>>(), |p, linkage| write!(p, "<{}>", linkage.name());
     Vec<i32>: |p| Ok(p.attr_of::<DenseI32ArrayAttr>()?.iter().map(|&it| it as i32).collect()),
         |p, values| p.list("[", "]", values, |p, value| value.print(p));
+    Vec<CooperativeMatrixProperties>: |p| p.list("[", "]", Parser::attr_of::<CooperativeMatrixProperties>),
+        |p, products| p.list("[", "]", products, |p, product| {
+            write!(p, "#{}", CooperativeMatrixProperties::NAME);
+            DialectAttr::print(product, p);
+        });
     Sizes: Sizes::parse, |p, sizes| sizes.print(p);
 }
 

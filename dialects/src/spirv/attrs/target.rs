@@ -101,9 +101,9 @@ record! {
         min_subgroup_size: Option<i32> = None,
         /// The greatest subgroup size that a kernel may ask for.
         max_subgroup_size: Option<i32> = None,
-        /// An array of [`CooperativeMatrixProperties`].
-        cooperative_matrix_properties_khr: Option<Attr> = None,
-        /// The same for NVIDIA's older extension.
+        /// The products of cooperative matrices.
+        cooperative_matrix_properties_khr: Option<Vec<CooperativeMatrixProperties>> = None,
+        /// An array of those of NVIDIA's older extension.
         cooperative_matrix_properties_nv: Option<Attr> = None,
     }
 }
@@ -131,6 +131,16 @@ record! {
         scope: Scope,
     }
 }
+
+impl CooperativeMatrixProperties {
+    /// Whether a subgroup computes it, into the type of its addend and without saturating.
+    pub fn is_plain(&self) -> bool {
+        self.scope == Scope::Subgroup && self.c_type == self.result_type && !self.acc_sat
+    }
+}
+
+/// The bytes to which Vulkan wants each row or column of a cooperative matrix aligned, at most.
+pub const MATRIX_ALIGNMENT: u32 = 16;
 
 /// `#spirv.target_env<#spirv.vce<...>, api=Vulkan, AMD:DiscreteGPU:id, #spirv.resource_limits<...>>`
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -175,6 +185,13 @@ impl TargetEnv {
     pub fn allows(&self, capability: Capability) -> bool {
         let listed = &self.vce.capabilities;
         listed.contains(&capability) || listed.iter().any(|&it| implies(it, capability))
+    }
+
+    /// Whether the target has cooperative matrices, and the memory model that they need.
+    pub fn has_cooperative_matrices(&self) -> bool {
+        self.allows(Capability::CooperativeMatrixKHR)
+            && self.allows(Capability::VulkanMemoryModel)
+            && self.allows_extension(Extension::SPV_KHR_cooperative_matrix)
     }
 
     /// Whether the target lists an extension.

@@ -11,7 +11,7 @@ use spirula_ir::{Attr, Builder, Error, ErrorKind, Loc, Module, Op, Point};
 use spirula_lowering::from_spirv::{self, BufferCounts};
 use spirula_lowering::kernels;
 
-use super::shaders::Shader;
+use super::shaders::{Shader, SubgroupUse};
 use crate::Result;
 use crate::runtime::KernelInfo;
 
@@ -38,8 +38,11 @@ impl Foreign {
             spirv::specialize(&mut words, &sizes)?;
             entry.status.iter_mut().for_each(|status| status.workgroup_size = Some(block));
         }
+        // A shader's author chose how its subgroups are filled, unless it has matrices, which need them full.
+        let subgroups = Some(SubgroupUse::of(&self.reflection)).filter(|&it| it == SubgroupUse::Matrices);
+        let subgroups = subgroups.unwrap_or(SubgroupUse::None);
         match *entry.abi.workgroup_size.get_or_insert(block) {
-            own if own == block => Ok(Shader { words, entry, grid: None, uses_subgroups: false, foreign: Some(self) }),
+            own if own == block => Ok(Shader { words, entry, grid: None, subgroups, foreign: Some(self) }),
             own => Err(Error::new(format!(
                 "the shader '{}' has workgroups of {own:?} threads, and not of {block:?}",
                 entry.name

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 use spirula_backend::report::Report;
 use spirula_backend::spirv::{SerializeOptions, serialize};
-use spirula_dialects::abi::EntryPoint;
+use spirula_dialects::abi::{EntryPoint, Reflection};
 use spirula_dialects::spirv::{Capability, TargetEnv};
 use spirula_ir::{Diagnostic, ErrorKind, Loc, Module, Op};
 use spirula_lowering::kernels;
@@ -28,15 +28,32 @@ pub(crate) struct Variant {
     pub wide_index: bool,
 }
 
+/// What a kernel does with its subgroup.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SubgroupUse {
+    None,
+    /// It sees the lanes.
+    Lanes,
+    /// It has cooperative matrices.
+    Matrices,
+}
+
+impl SubgroupUse {
+    pub fn of(binary: &Reflection) -> Self {
+        let needs = TargetEnv::new(binary.version, &binary.capabilities, &[]);
+        let uses = [(Capability::CooperativeMatrixKHR, Self::Matrices), (Capability::GroupNonUniform, Self::Lanes)];
+        uses.into_iter().find(|it| needs.allows(it.0)).map_or(Self::None, |it| it.1)
+    }
+}
+
 /// One entry point of a binary, for workgroups of the size that `entry` gives.
 pub(crate) struct Shader<'a> {
     pub words: Vec<u32>,
     pub entry: EntryPoint,
     /// The grid that every launch has, if that is known.
     pub grid: Option<[i64; 3]>,
-    /// Whether it is a kernel that sees its subgroup.
     #[cfg_attr(not(feature = "vulkan"), expect(dead_code, reason = "only a driver chooses subgroups"))]
-    pub uses_subgroups: bool,
+    pub subgroups: SubgroupUse,
     /// What is known of the binary, unless spirula has just compiled it.
     pub foreign: Option<&'a Foreign>,
 }
@@ -142,9 +159,8 @@ impl<L: Loader> Shaders<L> {
                 let Lowered { module, spirv_module, mut reflection } = self.lower(symbols, variant)?;
                 let options = SerializeOptions { names: false, debug_lines: L::READS_LINES };
                 let words = serialize(&module, spirv_module, &options).map_err(|error| module.report(error))?;
-                let needs = TargetEnv::new(reflection.version, &reflection.capabilities, &[]);
-                let uses_subgroups = needs.allows(Capability::GroupNonUniform);
-                Shader { words, entry: reflection.entry_points.swap_remove(0), grid, uses_subgroups, foreign: None }
+                let subgroups = SubgroupUse::of(&reflection);
+                Shader { words, entry: reflection.entry_points.swap_remove(0), grid, subgroups, foreign: None }
             }
         };
         let loaded = self.loader.load(shader, &self.options).map_err(|error| match self.sources[variant.kernel] {

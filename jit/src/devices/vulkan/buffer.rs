@@ -7,7 +7,7 @@ use gpu_allocator::vulkan::Allocation;
 use spirula_ir::{Error, ErrorKind};
 
 use super::Doing;
-use super::batch::{Batches, Range};
+use super::batch::{Batches, Id, Range};
 use super::context::Context;
 use super::heaps::Shortage;
 use crate::Result;
@@ -19,11 +19,16 @@ pub(super) const STAGING_BYTES: usize = 8 << 20;
 /// A binding is rounded up to whole words, and is never shorter than this.
 pub(super) const MIN_BINDING_BYTES: usize = 16;
 
+/// The most buffers, and the most bytes, that are kept for later allocations.
+const MAX_SPARES: usize = 256;
+const MAX_SPARE_BYTES: usize = 256 << 20;
+
 const MAPPABLE: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
 
 /// A storage buffer, with its memory.
 pub(super) struct Buffer {
     context: Arc<Context>,
+    pub id: Id,
     pub handle: vk::Buffer,
     /// Its lock orders the host's copies.
     allocation: Mutex<Allocation>,
@@ -63,8 +68,14 @@ impl Buffer {
         // SAFETY: the size is positive, and within the device's limit.
         let handle = unsafe { device.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None) };
         let handle = handle.doing("create a buffer")?;
-        let mut buffer =
-            Buffer { context: context.clone(), handle, allocation: Mutex::default(), bytes, is_mapped: false };
+        let mut buffer = Buffer {
+            context: context.clone(),
+            id: Id::unique(),
+            handle,
+            allocation: Mutex::default(),
+            bytes,
+            is_mapped: false,
+        };
         // SAFETY: the buffer is live.
         let needs = unsafe { device.get_buffer_memory_requirements(handle) };
         if needs.size > largest {
@@ -106,6 +117,31 @@ impl Drop for Buffer {
     }
 }
 
+/// Buffers that the runtime has given up, for the next allocations of their sizes.
+#[derive(Default)]
+pub(super) struct Spares(Vec<Arc<Buffer>>);
+
+impl Spares {
+    fn keep(&mut self, buffer: &Arc<Buffer>) {
+        if self.0.len() < MAX_SPARES
+            && self.0.iter().chain([buffer]).map(|it| it.bytes).sum::<usize>() <= MAX_SPARE_BYTES
+        {
+            self.0.push(buffer.clone());
+        }
+    }
+
+    /// The oldest of this size that no batch uses, so that equal calls get the same ones. If there is none, all are
+    /// freed, so spares never add to the most memory that a program holds.
+    fn take(&mut self, bytes: usize) -> Option<Arc<Buffer>> {
+        let fitting = self.0.iter().enumerate().filter(|(_, it)| it.bytes == bytes && Arc::strong_count(it) == 1);
+        let Some((position, _)) = fitting.min_by_key(|(_, it)| it.id) else {
+            self.0.clear();
+            return None;
+        };
+        Some(self.0.swap_remove(position))
+    }
+}
+
 /// A buffer as the runtime sees it.
 pub(super) struct DeviceMemory {
     pub buffer: Arc<Buffer>,
@@ -114,7 +150,8 @@ pub(super) struct DeviceMemory {
 
 impl DeviceMemory {
     pub fn zeroed(batches: &Arc<Batches>, bytes: usize) -> Result<DeviceMemory> {
-        let buffer = Arc::new(Buffer::on_device(&batches.context, bytes)?);
+        let spare = lock(&batches.spares).take(bytes);
+        let buffer = spare.map_or_else(|| Buffer::on_device(&batches.context, bytes).map(Arc::new), Ok)?;
         if buffer.with_bytes(|bytes| bytes.fill(0)).is_none() {
             batches.run(|batch| batch.zero(&buffer))?;
         }
@@ -131,6 +168,12 @@ impl DeviceMemory {
             )));
         }
         Ok(Range { buffer: self.buffer.clone(), offset, bytes })
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        lock(&self.batches.spares).keep(&self.buffer);
     }
 }
 

@@ -33,6 +33,7 @@ impl Features {
             max_compute_shared_memory_size: limits.max_compute_shared_memory_size as _,
             max_compute_workgroup_invocations: limits.max_compute_work_group_invocations as _,
             subgroup_size: self.subgroup_size as _,
+            cooperative_matrix_properties_khr: Some(self.matrix_products.clone()).filter(|all| !all.is_empty()),
             ..ResourceLimits::default()
         };
         resources.max_compute_workgroup_size.values = limits.max_compute_work_group_size.map(i64::from).into();
@@ -82,6 +83,8 @@ impl Features {
         let adds_floats = has(&[atomics.shader_buffer_float32_atomic_add, atomics.shader_shared_float32_atomic_add]);
         // An op may ask for NaN, infinities and signed zeros only where the device can keep them.
         let takes_float_modes = keeps_specials && has(&[self.extended.float_modes.shader_float_controls2]);
+        // Each lane of a subgroup must take part in a product.
+        let has_matrices = !self.matrix_products.is_empty() && has(&[self.v13.compute_full_subgroups]);
         vec![
             (true, Shader, Some(SPV_KHR_storage_buffer_storage_class)),
             (has(&[v12.shader_int8]), Int8, None),
@@ -100,6 +103,8 @@ impl Features {
             (subgroups(Subgroups::SHUFFLE), GroupNonUniformShuffle, None),
             (subgroups(Subgroups::SHUFFLE_RELATIVE), GroupNonUniformShuffleRelative, None),
             (subgroups(Subgroups::CLUSTERED), GroupNonUniformClustered, None),
+            (has(&[v12.vulkan_memory_model]), VulkanMemoryModel, None),
+            (has_matrices, CooperativeMatrixKHR, Some(SPV_KHR_cooperative_matrix)),
             (keeps_specials, SignedZeroInfNanPreserve, Some(SPV_KHR_float_controls)),
             (keeps_subnormals, DenormPreserve, Some(SPV_KHR_float_controls)),
             (rounds_to_even, RoundingModeRTE, Some(SPV_KHR_float_controls)),
@@ -135,7 +140,6 @@ impl Features {
             (has(&[v11.storage_push_constant16]), StoragePushConstant16),
             (has(&[v11.variable_pointers_storage_buffer]), VariablePointersStorageBuffer),
             (has(&[v11.variable_pointers]), VariablePointers),
-            (has(&[v12.vulkan_memory_model]), VulkanMemoryModel),
             (has(&[v12.vulkan_memory_model_device_scope]), VulkanMemoryModelDeviceScope),
             (dot_products, DotProduct),
             (dot_products, DotProductInputAll),

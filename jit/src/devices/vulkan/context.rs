@@ -55,7 +55,7 @@ impl Context {
     pub fn open() -> Result<Context> {
         let instance = Instance::create()?;
         let (physical, properties, queue_family) = instance.choose_device()?;
-        let features = Features::query(&instance.functions, physical, properties.api_version.min(instance.version))?;
+        let features = Features::query(&instance, physical, properties.api_version.min(instance.version))?;
         let offer = features.offer(&properties.limits);
         // SAFETY: the instance listed this device.
         let families = unsafe { instance.functions.get_physical_device_queue_family_properties(physical) };

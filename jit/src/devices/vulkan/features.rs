@@ -3,10 +3,10 @@
 use std::ffi::CStr;
 
 use ash::{ext, khr, vk};
-use spirula_dialects::spirv::TargetEnv;
+use spirula_dialects::spirv::{CooperativeMatrixProperties, TargetEnv};
 
-use super::Doing;
-use super::instance::lists;
+use super::instance::{Instance, lists};
+use super::{Doing, matrices};
 use crate::Result;
 
 /// What an open device offers kernels.
@@ -72,6 +72,8 @@ extensions! {
         shader_subgroup_rotate shader_subgroup_rotate_clustered;
     assumptions: khr::shader_expect_assume::NAME, API_VERSION_1_1, PhysicalDeviceShaderExpectAssumeFeaturesKHR:
         shader_expect_assume;
+    matrices: khr::cooperative_matrix::NAME, API_VERSION_1_3, PhysicalDeviceCooperativeMatrixFeaturesKHR:
+        cooperative_matrix;
     workgroup_layout: khr::workgroup_memory_explicit_layout::NAME, API_VERSION_1_2,
         PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR: workgroup_memory_explicit_layout
         workgroup_memory_explicit_layout_scalar_block_layout workgroup_memory_explicit_layout8_bit_access
@@ -91,12 +93,14 @@ pub(super) struct Features {
     pub subgroup_operations: vk::SubgroupFeatureFlags,
     pub subgroup_size: u32,
     pub float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
+    pub matrix_products: Vec<CooperativeMatrixProperties>,
     largest_allocation: u64,
     max_descriptors: u32,
 }
 
 impl Features {
-    pub fn query(instance: &ash::Instance, device: vk::PhysicalDevice, version: u32) -> Result<Features> {
+    pub fn query(owner: &Instance, device: vk::PhysicalDevice, version: u32) -> Result<Features> {
+        let instance = &owner.functions;
         // SAFETY: the instance listed this device.
         let listed = unsafe { instance.enumerate_device_extension_properties(device) }.doing("list extensions")?;
         // A device that has only a subset of Vulkan must be opened with this one.
@@ -126,7 +130,10 @@ impl Features {
         let core = chain.features;
         // Our atomics have the scope of the device, which Vulkan's memory model forbids without this feature.
         all.v12.vulkan_memory_model &= all.v12.vulkan_memory_model_device_scope;
+        let has_matrices = all.extended.matrices.cooperative_matrix == vk::TRUE;
         Ok(Features {
+            // SAFETY: the device has the extension.
+            matrix_products: if has_matrices { unsafe { matrices::products(owner, device) }? } else { Vec::new() },
             // A thread goes on after a failed check, so the driver is the last line of defence.
             core: only!(core => PhysicalDeviceFeatures: robust_buffer_access shader_int16 shader_int64 shader_float64),
             v11: only!(all.v11 => PhysicalDeviceVulkan11Features: storage_buffer16_bit_access

@@ -12,7 +12,7 @@ use crate::Result;
 pub(super) struct Instance {
     pub functions: ash::Instance,
     pub version: u32,
-    _loader: Entry,
+    pub loader: Entry,
 }
 
 impl Instance {
@@ -34,7 +34,7 @@ impl Instance {
         // SAFETY: `info` points to live locals, and names only an extension that the loader has.
         match unsafe { loader.create_instance(&info, None) } {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(Error::new("there is no Vulkan driver")),
-            created => Ok(Instance { functions: created.doing("start")?, version, _loader: loader }),
+            created => Ok(Instance { functions: created.doing("start")?, version, loader }),
         }
     }
 

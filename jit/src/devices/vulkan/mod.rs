@@ -1,7 +1,7 @@
 //! The `vulkan` device: kernels as SPIR-V on a Vulkan driver, which is opened at run time.
 //!
-//! Launches and copies are recorded into one command buffer, with barriers between them, and
-//! submitted when something needs their results.
+//! Launches and copies gather in a batch until something needs their results. The batch is then recorded into one
+//! command buffer, with barriers between its commands, unless an equal one was recorded before.
 
 mod batch;
 mod buffer;
@@ -11,9 +11,11 @@ mod features;
 mod heaps;
 mod instance;
 mod limits;
+mod matrices;
 mod pipeline;
 mod program;
 mod queue;
+mod recording;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -59,9 +61,7 @@ unsafe impl Device for Vulkan {
     }
 
     fn gpu_limits(&self) -> Option<GpuLimits> {
-        let limits = &self.context.properties.limits;
-        let threads = limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0]);
-        Some(GpuLimits { threads, shared_bytes: limits.max_compute_shared_memory_size })
+        Some(GpuLimits::of(&self.context.offer.target))
     }
 
     fn shares_host_memory(&self) -> bool {

@@ -5,12 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use spirula_dialects::abi::{Binding, EntryPoint, Place};
+use spirula_dialects::spirv::MATRIX_ALIGNMENT;
 use spirula_ir::Error;
 
+use super::batch::Id;
 use super::buffer::Buffer;
 use super::context::Context;
 use super::{Doing, limits};
 use crate::Result;
+use crate::devices::binaries::shaders::SubgroupUse;
 use crate::runtime::lock;
 
 /// One buffer that a pipeline binds.
@@ -21,6 +24,7 @@ pub(super) struct Descriptor {
 
 pub(super) struct Pipeline {
     context: Arc<Context>,
+    pub id: Id,
     pub handle: vk::Pipeline,
     pub layout: vk::PipelineLayout,
     /// By set number, from 0.
@@ -28,6 +32,8 @@ pub(super) struct Pipeline {
     /// The buffer arguments, then the blocks of scalars that are buffers, then the status buffer.
     pub descriptors: Vec<Descriptor>,
     pub constant_bytes: u32,
+    /// What the kernel itself needs the start of each buffer to be a multiple of.
+    pub alignment: usize,
     pub entry: EntryPoint,
     pub cost: super::timing::Cost,
     /// Allocating takes longer than a small launch, so the last one is kept.
@@ -48,7 +54,7 @@ fn descriptors_of(entry: &EntryPoint) -> Vec<Descriptor> {
 }
 
 impl Pipeline {
-    /// Hands a kernel to the driver, which is asked to leave no lane of a subgroup idle if it `needs_full_subgroups`.
+    /// Hands a kernel to the driver, which is asked to leave no lane idle if the kernel sees its `subgroups`.
     ///
     /// # Safety
     ///
@@ -57,7 +63,7 @@ impl Pipeline {
         context: &Arc<Context>,
         words: &[u32],
         entry: EntryPoint,
-        needs_full_subgroups: bool,
+        subgroups: SubgroupUse,
     ) -> Result<Pipeline> {
         let descriptors = descriptors_of(&entry);
         let constants = entry.blocks.iter().find(|block| block.place == Place::PushConstants);
@@ -68,11 +74,13 @@ impl Pipeline {
         let (handle, layout, set_layouts, cost, spare_status) = Default::default();
         let mut pipeline = Pipeline {
             context: context.clone(),
+            id: Id::unique(),
             handle,
             layout,
             set_layouts,
             descriptors,
             constant_bytes,
+            alignment: if subgroups == SubgroupUse::Matrices { MATRIX_ALIGNMENT as usize } else { 1 },
             entry,
             cost,
             spare_status,
@@ -85,7 +93,7 @@ impl Pipeline {
         let shader = shader.doing("read a kernel")?;
         let sizes = context.offer.full_subgroup_size.zip(pipeline.entry.abi.workgroup_size);
         let flags = match sizes {
-            Some((lanes, [width, ..])) if needs_full_subgroups && width.is_multiple_of(lanes) => {
+            Some((lanes, [width, ..])) if subgroups != SubgroupUse::None && width.is_multiple_of(lanes) => {
                 vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS
             }
             _ => Default::default(),

@@ -33,11 +33,7 @@ impl Loader for Arc<Batches> {
         limits::check_code(&self.context, m, module)
     }
 
-    fn load(
-        &self,
-        Shader { words, entry, foreign, uses_subgroups, .. }: Shader,
-        options: &Options,
-    ) -> Result<Pipeline> {
+    fn load(&self, Shader { words, entry, foreign, subgroups, .. }: Shader, options: &Options) -> Result<Pipeline> {
         if let Some(foreign) = foreign {
             if !options.trusts_spirv() {
                 return Err(Error::new(format!("a driver cannot check the SPIR-V of '{}'", foreign.name))
@@ -53,7 +49,7 @@ impl Loader for Arc<Batches> {
         }
         // SAFETY: the words are our own, for this device's target, or the user has vouched for
         // them. `entry` was made from the same module.
-        let pipeline = unsafe { Pipeline::new(&self.context, &words, entry, uses_subgroups) }?;
+        let pipeline = unsafe { Pipeline::new(&self.context, &words, entry, subgroups) }?;
         if self.context.properties.device_type == vk::PhysicalDeviceType::CPU {
             warmed(self, pipeline)
         } else {
@@ -66,10 +62,9 @@ impl Loader for Arc<Batches> {
 fn warmed(batches: &Batches, pipeline: Pipeline) -> Result<Pipeline> {
     let (pipeline, nothing) = (Arc::new(pipeline), Arc::new(Buffer::on_host(&batches.context, MIN_BINDING_BYTES)?));
     let ranges = vec![Range::start_of(&nothing, MIN_BINDING_BYTES); pipeline.descriptors.len()];
-    let mut batch = batches.begin()?;
+    let constants = vec![0; pipeline.constant_bytes as usize];
     // SAFETY: the ranges are within every limit, and no thread runs.
-    unsafe { batch.dispatch(&pipeline, &ranges, &vec![0; pipeline.constant_bytes as usize], [0; 3]) }?;
-    batches.finish(batch)?;
+    batches.run(|batch| unsafe { batch.dispatch(&pipeline, &ranges, constants, [0; 3]) })?;
     Ok(Arc::into_inner(pipeline).expect("a batch that has run keeps nothing"))
 }
 

@@ -49,7 +49,7 @@ impl Argument {
 
 pub(super) struct Commands {
     batches: Arc<Batches>,
-    batch: Option<Batch>,
+    batch: Batch,
     /// What the batch's first command keeps alive.
     first_bytes: usize,
     /// In order of first launch, so that the earliest fault is reported.
@@ -66,17 +66,14 @@ impl Commands {
         Commands { batches, batch, first_bytes, watched, pacer, timestamps, times }
     }
 
-    fn batch(&mut self) -> Result<&mut Batch> {
-        let batch = self.batch.take().map_or_else(|| self.batches.begin(), Ok)?;
-        Ok(self.batch.insert(batch))
-    }
-
     fn run_if_full(&mut self) -> Result<()> {
-        let Some(batch) = &self.batch else { return Ok(()) };
+        let batch = &self.batch;
         if self.first_bytes == 0 {
             self.first_bytes = batch.kept_bytes;
         }
-        if self.pacer.is_full() || batch.length >= MAX_COMMANDS || batch.kept_bytes - self.first_bytes >= MAX_KEPT_BYTES
+        if self.pacer.is_full()
+            || batch.length() >= MAX_COMMANDS
+            || batch.kept_bytes - self.first_bytes >= MAX_KEPT_BYTES
         {
             self.wait()
         } else {
@@ -116,7 +113,7 @@ impl Commands {
                 arguments.iter().find(|it| it.parameter == bound.parameter).expect("a bound buffer is a parameter");
             let bytes =
                 if argument.range.bytes == 0 { MIN_BINDING_BYTES } else { argument.range.bytes.next_multiple_of(4) };
-            let alignment = limits::check_binding(&context, descriptor.kind, bytes)?;
+            let alignment = limits::check_binding(&context, descriptor.kind, bytes)?.max(pipeline.alignment);
             let mut range = argument.range.clone();
             if !range.offset.is_multiple_of(alignment) {
                 range = self.aligned_copy(argument, &arguments, alignment)?;
@@ -140,13 +137,12 @@ impl Commands {
         }
 
         self.pacer.add(&pipeline, groups);
-        let (timestamps, batch) = (self.timestamps.clone(), self.batch()?);
+        let (timestamps, batch) = (&self.timestamps, &mut self.batch);
         timestamps.iter().for_each(|pool| batch.stamp(pool));
         // SAFETY: every limit was checked above, and the caller promises that the buffers cover
         // what the kernel touches.
-        let recorded = unsafe { batch.dispatch(&pipeline, &ranges, &constants, groups) };
+        unsafe { batch.dispatch(&pipeline, &ranges, constants, groups) };
         timestamps.iter().for_each(|pool| batch.stamp(pool));
-        recorded?;
         write_backs.iter().for_each(|(argument, aligned)| batch.copy(argument, aligned));
         // Text must come out before any that a later kernel prints, and the buffer holds only so much.
         if entry.status.as_ref().is_some_and(Status::prints) { self.wait() } else { self.run_if_full() }
@@ -169,7 +165,7 @@ impl Commands {
             )));
         }
         let copy = Range::start_of(&Arc::new(Buffer::on_device(&self.batches.context, bytes)?), bytes);
-        self.batch()?.copy(&copy, &argument.range);
+        self.batch.copy(&copy, &argument.range);
         Ok(copy)
     }
 
@@ -204,14 +200,15 @@ impl Queue for Commands {
         if to.overlaps(&from) {
             return Err(Error::new("the source and the target of this copy overlap"));
         }
-        self.batch()?.copy(&to, &from);
+        self.batch.copy(&to, &from);
         self.run_if_full()
     }
 
     fn wait(&mut self) -> Result<()> {
         let watched = std::mem::take(&mut self.watched);
         self.first_bytes = 0;
-        if let Some(batch) = self.batch.take() {
+        let batch = std::mem::take(&mut self.batch);
+        if batch.length() > 0 {
             let (start, timestamps) = (Instant::now(), batch.timestamps.clone());
             self.batches.finish(batch)?;
             self.pacer.finish(start.elapsed());

@@ -138,3 +138,40 @@ fn slow_launches_go_in_short_batches() {
     (0..12).for_each(|_| unsafe { queue.launch(&program, &launch) }.unwrap());
     assert!(BATCHES.load(Ordering::Relaxed) >= earlier + 3);
 }
+
+#[test]
+fn a_call_with_static_shapes_is_recorded_once() {
+    use std::sync::OnceLock;
+    use std::sync::atomic::{AtomicU32, Ordering};
+    static REAL_END: OnceLock<vk::PFN_vkEndCommandBuffer> = OnceLock::new();
+    static RECORDED: AtomicU32 = AtomicU32::new(0);
+    unsafe extern "system" fn counted_end(commands: vk::CommandBuffer) -> vk::Result {
+        RECORDED.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: the caller's argument is passed on.
+        unsafe { REAL_END.get().unwrap()(commands) }
+    }
+    let count =
+        |core: &mut ash::DeviceFnV1_0| _ = REAL_END.set(std::mem::replace(&mut core.end_command_buffer, counted_end));
+    let Some(device) = device(|context| {
+        context.has_unified_memory = false;
+        replace_functions(context, count);
+    }) else {
+        return;
+    };
+    let text = "func.func @square_of_difference(%x: tensor<2x2xi32>, %y: tensor<2x2xi32>) -> tensor<2x2xi32> {
+      %d = arith.subi %x, %y : tensor<2x2xi32>
+      %z = linalg.matmul ins(%d, %d : tensor<2x2xi32>, tensor<2x2xi32>) outs(%y : tensor<2x2xi32>) -> tensor<2x2xi32>
+      return %z : tensor<2x2xi32>
+    }";
+    let module = Module::parse(text, spirula_dialects::registry(), Default::default()).unwrap();
+    let engine = crate::Engine::new(module, &Options::new().device(Arc::new(device))).unwrap();
+    let function = engine.function::<(&[i32], &[i32]), crate::Array<i32>>("square_of_difference").unwrap();
+    let recordings_of_call = |n: i32| {
+        let earlier = RECORDED.load(Ordering::Relaxed);
+        assert_eq!(function.call((&[n + 1, 2, 3, n + 4], &[1, 2, 3, 4])).unwrap().data, [n * n + 1, 2, 3, n * n + 4]);
+        RECORDED.load(Ordering::Relaxed) - earlier
+    };
+    assert!(recordings_of_call(0) > 0);
+    // On a busy machine a slow batch may split the next ones.
+    assert!((1..20).filter(|&n| recordings_of_call(n) == 0).count() >= 10);
+}

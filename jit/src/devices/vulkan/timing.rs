@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use spirula_ir::ErrorKind;
 
 use super::Doing;
+use super::batch::Id;
 use super::context::Context;
 use super::pipeline::Pipeline;
 use crate::Result;
@@ -18,7 +19,7 @@ const MAX_BATCH_SECONDS: f64 = 0.1;
 /// What a kernel is taken to cost until it has run.
 const UNKNOWN_SECONDS: f64 = MAX_BATCH_SECONDS / 4.0;
 
-/// The most that a launch of a kernel took in its last batch.
+/// The most that a launch of a kernel took in a recent batch.
 #[derive(Default)]
 pub(super) struct Cost(Mutex<Option<Sample>>);
 
@@ -36,12 +37,17 @@ pub(super) struct Pacer {
     estimated_seconds: f64,
 }
 
+impl Sample {
+    /// Fewer workgroups need not be quicker, as they may all have run at once.
+    fn seconds_for(self, groups: f64) -> f64 {
+        self.seconds * (groups / self.groups).max(1.0)
+    }
+}
+
 impl Pacer {
     pub fn add(&mut self, pipeline: &Arc<Pipeline>, grid: [u32; 3]) {
         let groups: f64 = grid.into_iter().map(f64::from).product();
-        // Fewer workgroups need not be quicker, as they may all have run at once.
-        let scaled = |sample: Sample| sample.seconds * (groups / sample.groups).max(1.0);
-        self.estimated_seconds += lock(&pipeline.cost.0).map_or(UNKNOWN_SECONDS, scaled);
+        self.estimated_seconds += lock(&pipeline.cost.0).map_or(UNKNOWN_SECONDS, |sample| sample.seconds_for(groups));
         let (_, launches, all_groups) =
             self.launched.entry(pipeline.handle).or_insert_with(|| (pipeline.clone(), 0.0, 0.0));
         (*launches, *all_groups) = (*launches + 1.0, *all_groups + groups);
@@ -51,11 +57,14 @@ impl Pacer {
         self.estimated_seconds >= MAX_BATCH_SECONDS
     }
 
-    /// Learns from the time that the batch took. Any one of its kernels may have taken all of that.
+    /// Learns from the time that the batch took. Any one of its kernels may have taken all of that. So while
+    /// batches take no longer than expected, a tighter bound from an earlier one stands, and equal calls get equal batches.
     pub fn finish(&mut self, time: Duration) {
+        let was_expected = time.as_secs_f64() <= self.estimated_seconds;
         for (_, (pipeline, launches, groups)) in self.launched.drain() {
-            *lock(&pipeline.cost.0) =
-                Some(Sample { seconds: time.as_secs_f64() / launches, groups: groups / launches });
+            let (mut cost, new) =
+                (lock(&pipeline.cost.0), Sample { seconds: time.as_secs_f64() / launches, groups: groups / launches });
+            *cost = Some(cost.filter(|old| was_expected && old.seconds_for(new.groups) < new.seconds).unwrap_or(new));
         }
         self.estimated_seconds = 0.0;
     }
@@ -64,6 +73,7 @@ impl Pacer {
 /// Room for the timestamps of one batch: one before each launch, and one after it.
 pub(super) struct Timestamps {
     context: Arc<Context>,
+    pub id: Id,
     pub pool: vk::QueryPool,
     pub capacity: u32,
 }
@@ -77,7 +87,7 @@ impl Timestamps {
         let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(capacity);
         // SAFETY: the count is positive.
         let pool = unsafe { context.device.create_query_pool(&info, None) }.doing("create a query pool")?;
-        Ok(Timestamps { context: context.clone(), pool, capacity })
+        Ok(Timestamps { context: context.clone(), id: Id::unique(), pool, capacity })
     }
 
     /// The time between each two of the first `count` timestamps, which a batch that has ended wrote.

@@ -6,7 +6,7 @@
 
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::eval::{FloatOp, IntOp, Operation};
-use spirula_dialects::gpu::{self, AddressSpace, GpuBuild, MmaElementwiseOp, MmaMatrix, MmaOperand};
+use spirula_dialects::gpu::{self, AddressSpace, GpuBuild, MatrixTransfer, MmaElementwiseOp, MmaMatrix, MmaOperand};
 use spirula_dialects::memref::{self, MemRefBuild, Slice};
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::shapes::{Mixed, Strides};
@@ -20,8 +20,7 @@ const MAX_ELEMENTS: i64 = 4096;
 
 /// Expands the matrices inside `root`.
 pub fn expand_matrices(m: &mut Module, root: Op) -> Result<()> {
-    let makers = [gpu::SubgroupMmaLoadMatrix::KIND, gpu::SubgroupMmaConstantMatrix::KIND];
-    if makers.iter().any(|&kind| m.may_contain(kind)) { retype(m, root, &Vectors) } else { Ok(()) }
+    if gpu::may_have_matrices(m) { retype(m, root, &Vectors) } else { Ok(()) }
 }
 
 struct Vectors;
@@ -96,8 +95,8 @@ fn view(b: &mut Builder, op: Op, matrix: MmaMatrix, buffer: Value, indices: &[Va
         let distance = stride.times(b, index.into());
         offset.plus(b, distance)
     });
-    let lead = b.attr_value::<IndexAttr>(op, key!("leadDimension")).unwrap_or(0);
-    let strides = if b.attr(op, key!("transpose")).is_some() { [1, lead] } else { [lead, 1] };
+    let MatrixTransfer { lead, is_transposed, .. } = MatrixTransfer::of(b, op).expect("it loads or stores");
+    let strides = if is_transposed { [1, lead] } else { [lead, 1] };
     let ty = memref::view_type(b, ty, &matrix.shape, Some(Strides { offset: DYNAMIC, strides: strides[..].into() }));
     let [sizes, strides] = [matrix.shape, strides].map(|it| it.into_iter().map(Mixed::Static).collect());
     let offsets = [Mixed::Dynamic(offset.value(b))].into_iter().collect();
@@ -201,28 +200,21 @@ fn elementwise(
 ) -> Result<Value> {
     use MmaElementwiseOp::*;
     let (kind, result) = (op.op_type(b), matrices[0]);
-    let (operation, count): (Operation, usize) = match kind {
-        AddF => (FloatOp::Add.into(), 2),
-        MulF => (FloatOp::Mul.into(), 2),
-        SubF => (FloatOp::Sub.into(), 2),
-        MaxF => (FloatOp::Maximum.into(), 2),
-        MinF => (FloatOp::Minimum.into(), 2),
-        DivF => (FloatOp::Div.into(), 2),
-        AddI => (IntOp::Add.into(), 2),
-        MulI => (IntOp::Mul.into(), 2),
-        SubI => (IntOp::Sub.into(), 2),
-        DivS => (IntOp::DivS.into(), 2),
-        DivU => (IntOp::DivU.into(), 2),
-        NegateF | ExtF => (FloatOp::Neg.into(), 1),
-        NegateS => (IntOp::Sub.into(), 1),
+    ensure!(b, op, op.is_well_formed(b), "needs operands like its result, with elements that it can compute on");
+    let operation: Operation = match kind {
+        AddF => FloatOp::Add.into(),
+        MulF => FloatOp::Mul.into(),
+        SubF => FloatOp::Sub.into(),
+        MaxF => FloatOp::Maximum.into(),
+        MinF => FloatOp::Minimum.into(),
+        DivF => FloatOp::Div.into(),
+        AddI => IntOp::Add.into(),
+        MulI => IntOp::Mul.into(),
+        SubI | NegateS => IntOp::Sub.into(),
+        DivS => IntOp::DivS.into(),
+        DivU => IntOp::DivU.into(),
+        NegateF | ExtF => FloatOp::Neg.into(),
     };
-    let is_like_result = |it: &MmaMatrix| {
-        (it.shape, it.operand) == (result.shape, result.operand)
-            && (it.element == result.element || kind == ExtF)
-            && b.is_float(it.element) == matches!(operation, Operation::Float(_))
-    };
-    let fits = vectors.len() == count && matrices.iter().all(is_like_result);
-    ensure!(b, op, fits, "needs {count} operands like its result, with elements that it can compute on");
     let held: Values = vectors.iter().map(|&vector| spill(b, vector)).collect();
     Ok(compute(b, result, |b, slot, _| {
         let mut elements: Values = held.iter().map(|&held| b.load(held, &[slot])).collect();

@@ -4,7 +4,7 @@ use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::complex::{ComplexBuild, Parts, part_type};
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::vector::{self, VectorBuild};
-use spirula_dialects::{rt, shapes};
+use spirula_dialects::{gpu, rt, shapes};
 use spirula_ir::prelude::*;
 
 use super::descriptor::buffer_of;
@@ -14,7 +14,7 @@ use crate::expand::{Retyper, Rewritten};
 /// Gives an access its buffer and one index. An element of several scalars is moved piece by piece.
 pub(super) fn flatten_access(cx: &mut Retyper, op: Op) -> Result<Rewritten> {
     let at = match cx.kind(op) {
-        memref::Store::KIND | memref::AtomicRmw::KIND | vector::Store::KIND => 1,
+        memref::Store::KIND | memref::AtomicRmw::KIND | vector::Store::KIND | gpu::SubgroupMmaStoreMatrix::KIND => 1,
         rt::CompareExchange::KIND => 2,
         _ => 0,
     };

@@ -54,7 +54,9 @@ impl Retyping for Flatten {
             | vector::MaskedStore::KIND
             | vector::CompressStore::KIND
             | vector::Gather::KIND
-            | vector::Scatter::KIND => return accesses::flatten_access(cx, op),
+            | vector::Scatter::KIND
+            | gpu::SubgroupMmaLoadMatrix::KIND
+            | gpu::SubgroupMmaStoreMatrix::KIND => return accesses::flatten_access(cx, op),
             memref::Dealloc::KIND
             | gpu::Dealloc::KIND
             | memref::ExtractAlignedPointerAsIndex::KIND

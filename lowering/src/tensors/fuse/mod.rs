@@ -29,14 +29,14 @@ use super::generic::{Draft, Operand, Purity, is_copy, overwrites};
 /// The most scalar ops that are evaluated for all the constants of a module.
 const FOLDING_BUDGET: i64 = 1 << 22;
 
-pub(super) fn fuse(m: &mut Module, root: Op) -> Result<()> {
+pub(super) fn fuse(m: &mut Module, root: Op, multiplies_halves: bool) -> Result<()> {
     m.find_all::<tensor::Dim>(root).into_iter().for_each(|dim| resolve_size(m, dim));
     let mut budget = FOLDING_BUDGET;
     // What has one reader goes first, as it may leave its own producers with one.
     for may_duplicate in [false, true] {
         erase_dead_ops(m, root);
         for_each_on_tensors(m, root, |b, form| {
-            let op = simplify(b, &form, may_duplicate);
+            let op = simplify(b, &form, may_duplicate, multiplies_halves);
             let form = Structured::of(b, op).expect("a generic op is structured");
             if !is_copy(b, &form) {
                 constants::fold(b, &form, &mut budget);
@@ -97,7 +97,7 @@ fn erase_dead_ops(m: &mut Module, root: Op) {
 }
 
 /// Fuses an op's producers into it, and gives the op that then stands in its place.
-fn simplify(b: &mut Builder, form: &Structured, may_duplicate: bool) -> Op {
+fn simplify(b: &mut Builder, form: &Structured, may_duplicate: bool, multiplies_halves: bool) -> Op {
     let mut draft = Draft::of(b, form);
     let mut changed = drop_dead_outputs(b, &mut draft);
     for position in 0..draft.outputs.len() {
@@ -106,7 +106,7 @@ fn simplify(b: &mut Builder, form: &Structured, may_duplicate: bool) -> Op {
     }
     let mut fusion = Fusion::new(draft, may_duplicate);
     changed |= fusion.absorb_all(b);
-    changed |= fusion.widen_beforehand(b);
+    changed |= fusion.widen_beforehand(b, multiplies_halves);
     if changed { fusion.commit(b) } else { form.op }
 }
 

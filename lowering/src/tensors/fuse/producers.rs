@@ -86,8 +86,8 @@ impl Fusion {
     }
 
     /// Has an op of its own convert each input that this one would convert again and again, as a
-    /// product of `f16` matrices would. Says whether there were any.
-    pub fn widen_beforehand(&mut self, b: &mut Builder) -> bool {
+    /// product of `f16` matrices would, unless the target `multiplies_halves`. Says whether there were any.
+    pub fn widen_beforehand(&mut self, b: &mut Builder, multiplies_halves: bool) -> bool {
         let ranges = &self.draft.ranges;
         let is_reused = |input: &Operand| {
             let is_unused = |&dim: &usize| {
@@ -99,7 +99,8 @@ impl Fusion {
             let cast =
                 b.users(input.element).next().filter(|&op| b.has_one_use(input.element) && b.is::<arith::ExtF>(op))?;
             let is_computed = b.is_tensor(b.ty(input.value)) && b.constant(input.value).is_none();
-            (is_computed && is_reused(input)).then(|| (input.clone(), cast))
+            let is_native = multiplies_halves && b.ty(input.element) == Type::F16;
+            (is_computed && !is_native && is_reused(input)).then(|| (input.clone(), cast))
         };
         let is_reduction = self.draft.iterators.contains(&IteratorType::Reduction);
         let conversions: Vec<_> = self.draft.inputs.iter().filter(|_| is_reduction).filter_map(conversion).collect();

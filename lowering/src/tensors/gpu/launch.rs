@@ -11,10 +11,14 @@ use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::shapes::Mixed;
 use spirula_ir::prelude::*;
 
-use crate::tensors::kernel::{Counters, Kernel};
+use crate::tensors::kernel::{Access, Counters, Kernel};
 
 /// The threads of a workgroup that every device has.
 pub(super) const THREADS: i64 = 128;
+/// How many neighbouring elements a GPU loads or stores at once, if the first is at a multiple of that.
+pub(super) const RUN: i64 = 4;
+/// A longer body is not bound by memory, so it is not repeated for several loads.
+pub(super) const MAX_REPEATED_OPS: usize = 16;
 /// Each axis of a grid holds 65,535 workgroups, so a longer row of them is folded at this length.
 const MAX_ROW: i64 = 1 << 15;
 
@@ -109,6 +113,12 @@ pub(super) fn workgroup_buffer(b: &mut Builder, length: i64, element: Type) -> V
     b.alloc(ty, &[])
 }
 
+/// Threads pass nothing through buffers, so a barrier need not wait for the loads and stores that are under way there.
+pub(super) fn barrier(b: &mut Builder) {
+    let barrier = gpu::Barrier::build(b);
+    b.set_attr(barrier, rt::LOCAL_BARRIER, Attr::UNIT);
+}
+
 /// Some loops of a kernel, taken as one whose counter runs through the last of them fastest.
 #[derive(Clone)]
 pub(super) struct Collapsed {
@@ -124,9 +134,18 @@ impl Collapsed {
         Self { loops, count }
     }
 
+    /// A point, or the last in place of one beyond it. Where sizes are dynamic, that shows it to be small enough for
+    /// divisions of 32 bits, which are many times as fast as those of 64.
+    fn bounded(&self, b: &mut Builder, point: Value) -> Value {
+        let (Mixed::Dynamic(count), 2..) = (self.count, self.loops.len()) else { return point };
+        let count = b.with_const(IntOp::MaxS, count, 1);
+        let last = b.add_const(count, -1);
+        b.minui(point, last)
+    }
+
     /// The counter of each loop at one point.
     pub fn counters(&self, b: &mut Builder, kernel: &Kernel, point: Value) -> Counters {
-        let (mut counters, mut rest) = (Counters::new(), point);
+        let (mut counters, mut rest) = (Counters::new(), self.bounded(b, point));
         for (position, &each) in self.loops.iter().enumerate().rev() {
             let counter;
             // An empty loop leaves no point, and must not be divided by.
@@ -139,6 +158,29 @@ impl Collapsed {
         }
         counters
     }
+}
+
+/// Whether a loop's trips come in whole runs.
+pub(super) fn has_whole_runs(m: &Module, kernel: &Kernel, each: usize) -> bool {
+    kernel.loops[each].size.known(m).is_some_and(|size| size > 0 && size % RUN == 0)
+}
+
+/// Whether each run of a loop's trips reaches elements that are one aligned vector.
+pub(super) fn has_vectors(m: &Module, kernel: &Kernel, access: &Access, each: usize) -> bool {
+    let others = access.at.strides.iter().enumerate().filter(|stride| stride.0 != each).map(|stride| stride.1);
+    has_whole_runs(m, kernel, each)
+        && access.at.strides[each] == Mixed::Static(1)
+        && others.chain([&access.at.offset]).all(|distance| distance.known(m).is_some_and(|it| it % RUN == 0))
+}
+
+/// The counters of each point of some short loops, after those of the others.
+pub(super) fn unroll(b: &mut Builder, kernel: &Kernel, loops: Range<usize>, others: Counters) -> Vec<Counters> {
+    loops.fold(vec![others], |points, each| {
+        let trips = Values::from_iter((0..kernel.loops[each].size.number()).map(|trip| b.const_index(trip)));
+        let extended =
+            |point: &Counters| Vec::from_iter(trips.iter().map(|&trip| [&point[..], &[(each, trip)]].concat()));
+        points.iter().flat_map(extended).map(Counters::from_vec).collect()
+    })
 }
 
 /// The loop among `loops` along which a load of the kernel reads neighbouring elements.

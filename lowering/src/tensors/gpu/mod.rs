@@ -2,14 +2,15 @@
 //!
 //! | The kernel | Becomes |
 //! |---|---|
-//! | A product or a convolution | [Tiles](products) in workgroup memory and in registers |
+//! | A product or a convolution | [Tiles](products) in workgroup memory and in registers or subgroup matrices |
 //! | A sum along rows, or a long one for few results | [Partial sums](reductions) per thread, in one launch or two |
 //! | The rest | A thread for each [point](points) |
 //!
-//! Only the second regroups a sum, and the op alone decides whether and how. So no result depends on
-//! the device's limits.
+//! The second regroups a sum, and the op alone decides whether and how. So only the results of subgroup
+//! matrices depend on the device.
 
 mod launch;
+mod limits;
 mod points;
 mod products;
 mod reductions;
@@ -19,26 +20,13 @@ use spirula_dialects::linalg::{LinalgBuild, Structured};
 use spirula_dialects::{func, gpu, memref, rt};
 use spirula_ir::prelude::*;
 
+pub use self::limits::{GpuLimits, MatrixUnit};
 use self::products::Product;
 use self::reductions::Reduction;
 use super::cpu::fingerprint;
 use super::kernel::{element_users, for_each_kernel};
 use super::marks;
 use crate::{kernels, transform};
-
-/// What a device allows one workgroup.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct GpuLimits {
-    /// Its threads.
-    pub threads: u32,
-    /// Its bytes of workgroup memory.
-    pub shared_bytes: u32,
-}
-
-impl GpuLimits {
-    /// What every Vulkan device has.
-    pub const LEAST: GpuLimits = GpuLimits { threads: 128, shared_bytes: 16 << 10 };
-}
 
 pub(super) fn generate_code(m: &mut Module, root: Op, limits: GpuLimits) -> Result<()> {
     generalize_copies(m, root);
@@ -48,7 +36,7 @@ pub(super) fn generate_code(m: &mut Module, root: Op, limits: GpuLimits) -> Resu
         if let Some(product) = Product::plan(b, &kernel, limits) {
             product.build(b, &kernel);
         } else if let Some(reduction) = Reduction::plan(b, &kernel) {
-            reduction.build(b, &kernel);
+            reduction.build(b, kernel);
         } else {
             points::build(b, kernel);
         }

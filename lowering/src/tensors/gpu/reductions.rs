@@ -11,15 +11,15 @@
 use smallvec::SmallVec;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::{IntOp, Operation};
-use spirula_dialects::gpu::GpuBuild;
 use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_dialects::shapes::{self, Mixed};
 use spirula_ir::prelude::*;
 
-use super::launch::{self, Collapsed, Position, THREADS};
+use super::launch::{self, Collapsed, MAX_REPEATED_OPS, Position, RUN, THREADS};
 use crate::tensors::bufferize::allocate;
 use crate::tensors::cpu::nests;
+use crate::tensors::generic::computing_ops;
 use crate::tensors::kernel::Kernel;
 
 /// About as many threads as the largest GPUs run at once.
@@ -42,6 +42,8 @@ pub(super) struct Reduction {
     lanes: i64,
     /// The most workgroups that share a result.
     max_splits: i64,
+    /// How many terms in a row a thread takes at each step, so that their loads are one vector or under way together.
+    run: i64,
 }
 
 /// The threads that should share `terms` neighbouring terms for each of `rows` results.
@@ -64,15 +66,23 @@ impl Reduction {
         let is_dynamic = kernel.reduction_loops().any(|each| kernel.loops[each].size.known(b).is_none());
         let may_be_long = if is_dynamic { rows < THREADS } else { terms / lanes >= MIN_SPLIT_TERMS };
         let max_splits = if may_be_long { (WANTED_THREADS / rows.max(1) / lanes).clamp(1, MAX_SPLITS) } else { 1 };
-        (lanes > 1 || max_splits > 1).then_some(Reduction { combiners, types, lanes, max_splits })
+        let is_short = computing_ops(b, kernel.main.body).count() <= MAX_REPEATED_OPS;
+        let run = if is_short && launch::has_whole_runs(b, kernel, innermost) { RUN } else { 1 };
+        (lanes > 1 || max_splits > 1).then_some(Reduction { combiners, types, lanes, max_splits, run })
     }
 
-    pub fn build(&self, b: &mut Builder, kernel: &Kernel) {
+    pub fn build(&self, b: &mut Builder, mut kernel: Kernel) {
+        let end = kernel.loops.len();
+        if self.run > 1 {
+            kernel.split(b, end - 1, self.run);
+        }
+        let kernel = &kernel;
         let rows = Collapsed::new(b, kernel, kernel.parallel_loops());
-        let terms = Collapsed::new(b, kernel, kernel.reduction_loops());
+        let terms = Collapsed::new(b, kernel, kernel.reduction_loops().start..end);
         let step = |b: &mut Builder, row, term, so_far: &[Value]| {
             let counters = [rows.counters(b, kernel, row), terms.counters(b, kernel, term)].concat();
-            nests::step(b, kernel, &counters, so_far)
+            let run = launch::unroll(b, kernel, end..kernel.loops.len(), counters.into());
+            run.iter().fold(so_far.into(), |so_far: Values, counters| nests::step(b, kernel, counters, &so_far))
         };
         let finish = |b: &mut Builder, row, totals: &[Value]| {
             let counters = rows.counters(b, kernel, row);
@@ -94,7 +104,7 @@ impl Reduction {
             );
         }
 
-        let wanted = launch::divide_up(b, terms.count, self.lanes * MIN_TERMS).value(b);
+        let wanted = launch::divide_up(b, terms.count, self.lanes * MIN_TERMS / self.run).value(b);
         let splits = [(IntOp::MinS, self.max_splits), (IntOp::MaxS, 1)]
             .into_iter()
             .fold(wanted, |it, (bound, by)| b.with_const(bound, it, by));
@@ -119,16 +129,24 @@ impl Reduction {
             },
             &|b, part, totals| totals.iter().zip(&parts).for_each(|(&total, &buffer)| b.store(total, buffer, &[part])),
         );
-        let lanes =
-            lanes_for(kernel.likely_points(kernel.parallel_loops()), splits.known(b).unwrap_or(self.max_splits));
+        let most_splits = splits.known(b).unwrap_or(self.max_splits);
+        let lanes = lanes_for(kernel.likely_points(kernel.parallel_loops()), most_splits);
+        // Few threads are left, so each has all its loads under way at once.
+        let loads = (most_splits / lanes).clamp(1, MIN_TERMS);
         self.launch(
             b,
             lanes,
             rows.count,
             &|b, row, lane, neutral| {
-                strided(b, [lane.into(), splits, lanes.into()], neutral, |b, split, so_far| {
-                    let part = rows.count.times(b, split.into()).plus(b, row.into()).value(b);
-                    self.take_in(b, so_far, &parts, part)
+                strided(b, [lane.into(), splits, (lanes * loads).into()], neutral, |b, first, so_far| {
+                    (0..loads).fold(so_far.into(), |so_far: Values, load| {
+                        let wanted = b.add_const(first, load * lanes);
+                        let exists = launch::is_inside(b, wanted, splits, lanes * loads);
+                        let split = b.select(exists, wanted, first);
+                        let part = rows.count.times(b, split.into()).plus(b, row.into()).value(b);
+                        let next = self.take_in(b, &so_far, &parts, part);
+                        next.into_iter().zip(so_far).map(|(next, so_far)| b.select(exists, next, so_far)).collect()
+                    })
                 })
             },
             &finish,
@@ -157,8 +175,8 @@ impl Reduction {
         b: &mut Builder,
         lanes: i64,
         rows: Mixed,
-        partial: &dyn Fn(&mut Builder, Value, Value, &[Value]) -> Values,
-        finish: &dyn Fn(&mut Builder, Value, &[Value]),
+        partial: &impl Fn(&mut Builder, Value, Value, &[Value]) -> Values,
+        finish: &impl Fn(&mut Builder, Value, &[Value]),
     ) {
         let rows_per_group = THREADS / lanes;
         let groups = launch::divide_up(b, rows, rows_per_group);
@@ -185,7 +203,7 @@ impl Reduction {
     fn gather(&self, b: &mut Builder, own: &[Value], [thread, lane]: [Value; 2], holders: i64, fewer: i64) -> Values {
         let shared: Values = self.types.iter().map(|&ty| launch::workgroup_buffer(b, THREADS, ty)).collect();
         own.iter().zip(&shared).for_each(|(&part, &buffer)| b.store(part, buffer, &[thread]));
-        b.barrier();
+        launch::barrier(b);
         let gathers = b.with_const(CmpIPredicate::Ult, lane, fewer);
         launch::when(b, gathers, own, |b| {
             strided(b, [fewer, holders, fewer].map(Mixed::Static), own, |b, distance, so_far| {

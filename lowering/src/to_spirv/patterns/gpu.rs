@@ -1,7 +1,7 @@
 //! Kernels, their ids and their barriers.
 
 use spirula_dialects::spirv::{self, BuiltIn, MemorySemantics, Scope};
-use spirula_dialects::{abi, gpu};
+use spirula_dialects::{abi, gpu, rt};
 use spirula_ir::prelude::*;
 
 use super::{Lowering, SpirvPatterns, constant, finish, functions, resize};
@@ -49,7 +49,9 @@ fn block_dim(cx: &mut Lowering, op: gpu::BlockDim) -> Result<()> {
 
 /// A barrier orders the accesses to buffers too, and SPIR-V's covers only the memory that it names.
 fn barrier(cx: &mut Lowering, op: gpu::Barrier) -> Result<()> {
-    let semantics = MemorySemantics::ACQUIRE_RELEASE | cx.types.environment.shared_memory();
+    let is_local = cx.attr(op, rt::LOCAL_BARRIER).is_some();
+    let memory = if is_local { MemorySemantics::WORKGROUP_MEMORY } else { cx.types.environment.shared_memory() };
+    let semantics = MemorySemantics::ACQUIRE_RELEASE | memory;
     spirv::ControlBarrier::build(cx, Scope::Workgroup, Scope::Workgroup, semantics);
     cx.erase(op);
     Ok(())

@@ -2,7 +2,7 @@
 
 use spirula_dialects::arith::AtomicRmwKind;
 use spirula_dialects::spirv::{self, MemorySemantics, PointerType, Scope, StorageClass};
-use spirula_dialects::{memref, rt, shapes};
+use spirula_dialects::{gpu, memref, rt, shapes};
 use spirula_ir::prelude::*;
 
 use super::{Lowering, SpirvPatterns, binary, constant, finish};
@@ -29,6 +29,7 @@ fn allocate(cx: &mut Lowering, op: Op) -> Result<()> {
     let is_access = |user| {
         use memref::{AtomicRmw, Dealloc, Load, Store};
         matches!(cx.kind(user), Load::KIND | Store::KIND | AtomicRmw::KIND | rt::CompareExchange::KIND | Dealloc::KIND)
+            || gpu::MatrixTransfer::of(cx, user).is_some()
     };
     if !cx.users(cx.result(op, 0)).all(is_access) && cx.convert_type(ty)? != pointer {
         return Err(cx.op_error(op, "is handed on, so its type must name its storage class").help(WHOLE_KERNELS));
@@ -73,7 +74,7 @@ fn deallocate(cx: &mut Lowering, op: memref::Dealloc) -> Result<()> {
 }
 
 /// A pointer to an element of the op's operand at `position`, whose indices are the operands after it.
-fn element_pointer(cx: &mut Lowering, op: Op, position: usize) -> Result<(Value, PointerType)> {
+pub(super) fn element_pointer(cx: &mut Lowering, op: Op, position: usize) -> Result<(Value, PointerType)> {
     let buffer = cx.operand(op, position);
     let (buffer_ty, base) = (cx.original_type(buffer), cx.converted(buffer)?);
     let pointer = spirv::as_pointer(cx, cx.ty(base)).ok_or_else(|| cx.op_error(op, "needs a ranked memref"))?;

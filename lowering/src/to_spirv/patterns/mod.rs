@@ -6,6 +6,7 @@ mod floats;
 mod functions;
 mod gpu;
 mod math;
+mod matrices;
 mod memory;
 mod structured;
 mod subgroups;
@@ -15,6 +16,7 @@ use spirula_dialects::spirv;
 use spirula_ir::convert::{Conversion, Patterns};
 use spirula_ir::prelude::*;
 
+pub(super) use self::matrices::elementwise_instruction;
 pub(super) use self::memory::INITIAL_VALUE;
 use super::BasicTypeConverter;
 
@@ -38,6 +40,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("func", functions::add),
     ("gpu", gpu::add),
     ("gpu", subgroups::add),
+    ("gpu", matrices::add),
 ];
 
 /// The patterns for the core ops of each dialect that `select` picks by its name. Add those of your

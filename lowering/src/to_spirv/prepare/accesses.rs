@@ -2,6 +2,7 @@
 
 use spirula_dialects::arith::{ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
+use spirula_dialects::gpu::MatrixTransfer;
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::{rt, shapes, ub};
@@ -86,6 +87,16 @@ impl Stored {
     pub fn rewrite(&self, m: &mut Module, access: &BufferAccess) -> Result<()> {
         let (op, b) = (access.op, &mut Builder::before(m, access.op));
         let place = self.place(b, access)?;
+        if let Some(MatrixTransfer { position, lead, .. }) = MatrixTransfer::of(b, op) {
+            // A matrix may lie in elements of any type, and each of its lines starts a word.
+            let size = |ty| shapes::element_bytes(b, ty).unwrap_or(1) as i64;
+            let lead = lead * size(access.element) / size(b.element_type(b.ty(place.variable)));
+            let lead = b.int_attr(Type::INDEX, lead);
+            b.set_attr(op, MatrixTransfer::LEAD, lead);
+            b.set_operand(op, position, place.variable);
+            b.set_operand(op, position + 1, place.index);
+            return Ok(());
+        }
         let result = match b.kind(op) {
             memref::Load::KIND => self.read(b, place, access.element),
             memref::Store::KIND => {

@@ -14,6 +14,7 @@ mod divisors;
 mod fences;
 mod guards;
 mod indices;
+mod matrices;
 mod pairs;
 mod pointers;
 mod routines;
@@ -35,6 +36,9 @@ use crate::{checks, expand, kernels};
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
+    PassDef::new("spirv-choose-matrices", "Expands subgroup matrices, unless the target has them", |m, root, _| {
+        matrices::choose_matrices(m, root)
+    }),
     PassDef::new("spirv-structure-kernels", "Inlines, structures and gathers kernels in one module", |m, root, _| {
         structure::structure(m, root)?;
         expand::vector::print_with_formats(m, root);

@@ -50,7 +50,10 @@ impl Usage {
         while let Some(buffer) = buffers.pop() {
             for user in m.users(buffer) {
                 match m.kind(user) {
-                    memref::Load::KIND | memref::Store::KIND => usage.accesses.push(user),
+                    memref::Load::KIND
+                    | memref::Store::KIND
+                    | gpu::SubgroupMmaLoadMatrix::KIND
+                    | gpu::SubgroupMmaStoreMatrix::KIND => usage.accesses.push(user),
                     memref::AtomicRmw::KIND | rt::CompareExchange::KIND => usage.atomics.push(user),
                     memref::View::KIND => {
                         usage.views.push(user);

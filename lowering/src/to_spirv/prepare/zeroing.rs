@@ -18,6 +18,7 @@ use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
 use spirula_dialects::gpu::{self, AddressSpace, GpuBuild};
 use spirula_dialects::memref::{self, MemRefBuild};
+use spirula_dialects::rt;
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
@@ -32,7 +33,8 @@ const MAX_DEPTH: u32 = 16;
 pub(super) fn zero_workgroup_memory(m: &mut Module, kernel: gpu::Func) {
     let mut shared = super::variables::of(m, kernel);
     shared.retain(|&variable| AddressSpace::of(m, m.ty(variable)) == AddressSpace::Workgroup);
-    if shared.is_empty() {
+    // A kernel that the compiler wrote reads only what it has written.
+    if shared.is_empty() || m.attr(kernel, rt::TRUSTED).is_some() {
         return;
     }
     let mut proof = Proof::new(m, kernel);
@@ -93,6 +95,8 @@ impl<'m> Proof<'m> {
     fn is_written_first(&mut self, variable: Value) -> Option<bool> {
         let (m, length) = (self.m, usize::try_from(self.m.element_count(self.m.ty(variable))?).ok()?);
         let (stores, reads): (Vec<Op>, Vec<Op>) = m.users(variable).partition(|&op| m.is::<memref::Store>(op));
+        // A matrix reaches more than the element at its index.
+        reads.iter().all(|&read| gpu::MatrixTransfer::of(m, read).is_none()).then_some(())?;
         let mut by_barrier = BTreeMap::new();
         for store in stores {
             let Some(barrier) = self.next_barrier(store) else { continue };
