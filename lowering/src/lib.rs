@@ -38,6 +38,7 @@ pub fn passes() -> PassRegistry {
         expand::PASSES,
         cpu::loops::PASSES,
         cpu::PASSES,
+        pipeline::host::PASSES,
         residency::PASSES,
         to_spirv::PASSES,
         to_spirv::PREPARATION_PASSES,

@@ -49,6 +49,11 @@ impl<'py> Array<'py> {
         let mut buffer = Box::new(ffi::Py_buffer::new());
         // SAFETY: both are live. These flags ask for a format, a shape and strides.
         match unsafe { ffi::PyObject_GetBuffer(object.as_ptr(), &mut *buffer, ffi::PyBUF_RECORDS_RO) } {
+            // `ctypes` leaves the strides out, and a `memoryview` fills them in.
+            0 if buffer.strides.is_null() && buffer.ndim > 0 => {
+                let array = Array { object, buffer };
+                Array::of(pyo3::types::PyMemoryView::from(&array.object)?.as_any())
+            }
             0 => Ok(Array { object, buffer }),
             _ => Err(PyErr::fetch(py)),
         }

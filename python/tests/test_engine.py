@@ -1,5 +1,6 @@
 """Calling functions on arrays and numbers."""
 
+import ctypes
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +101,12 @@ def test_writes_reach_the_array_whatever_its_strides(engine: spirula.Engine) -> 
     engine["set"](data, 0, 7)
     engine["set"](data[::2], 2, -1)
     assert data.tolist() == [7, 0, 0, 0, -1, 0]
+
+
+def test_a_buffer_with_no_strides_is_row_major(engine: spirula.Engine) -> None:
+    data = (ctypes.c_int32 * 3)()
+    engine["set"](data, 2, 7)
+    assert list(data) == [0, 0, 7]
 
 
 def test_a_read_only_array_is_never_written(engine: spirula.Engine) -> None:

@@ -160,7 +160,8 @@ fn without_int64_an_index_is_a_pair_of_words() {
     let steps = "%first = arith.shrsi %x, %c32 : index
                  %stride = arith.constant 0x3000000000000000 : index
                  %r = scf.for %j = %first to %y step %stride iter_args(%last = %c1) -> index { scf.yield %j : index }";
-    let cases: [(String, fn(i64, i64) -> i64); 16] = [
+    type Reference = fn(i64, i64) -> i64;
+    let cases: [(String, Reference); 16] = [
         (op("addi"), i64::wrapping_add),
         (op("subi"), i64::wrapping_sub),
         (op("muli"), i64::wrapping_mul),

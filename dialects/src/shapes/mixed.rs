@@ -26,6 +26,11 @@ impl Mixed {
         }
     }
 
+    /// Whether it is known to be a multiple of `factor`.
+    pub fn is_multiple_of(self, m: &Module, factor: i64) -> bool {
+        self.known(m).is_some_and(|number| number % factor == 0)
+    }
+
     /// The number, or [`DYNAMIC`].
     pub fn number(self) -> i64 {
         if let Mixed::Static(number) = self { number } else { DYNAMIC }

@@ -70,7 +70,7 @@ impl Writer {
             let plane = w.linear(threads[2], block[1], threads[1]);
             workgroup.thread = w.linear(plane, block[0], threads[0]);
             (w.scope.on_device, w.scope.is_unordered, w.scope.workgroup) = (true, true, Some(workgroup));
-            w.scope.lane = (size % 4 == 0 && block[1..] == [1, 1] && w.dice.one_in(2)).then(|| w.lane());
+            w.scope.lane = (size.is_multiple_of(4) && block[1..] == [1, 1] && w.dice.one_in(2)).then(|| w.lane());
             w.add_counter(groups[0], grid[0]);
             w.add_counter(workgroup.thread, size);
             if !w.dice.one_in(4) {

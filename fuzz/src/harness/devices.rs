@@ -1,6 +1,5 @@
 //! The properties of devices: each prints what the interpreter does, bit for bit, and finds the fault that it finds.
 
-use spirula::lowering::cpu::CpuTarget;
 use spirula::lowering::pipeline::cpu;
 use spirula::lowering::pipeline::host::{self, HostOptions};
 use spirula::{CpuLevel, Options, Target, device};
@@ -58,7 +57,7 @@ fn cpu_agrees(case: &Case, optimize: u8, threads: usize) -> Result<(), Finding> 
         return found.agrees_with(&case.reference).and_then(|()| found.has_message_of(unoptimized()));
     };
     found.prints(expected).map_err(|finding| {
-        let (target, threads) = (CpuTarget::new(Options::new().cpu_level()), threads > 1);
+        let (target, threads) = (Options::new().cpu_target(), threads > 1);
         let options = HostOptions { optimize, threads, target, ..HostOptions::default() };
         let pipeline = match case.features {
             Features { tensors: true, .. } => return finding,

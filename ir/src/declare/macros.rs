@@ -71,7 +71,7 @@ macro_rules! ops {
         $(successors($($successor:ident $([$successor_arity:tt])?),* $(,)?))?
         { $($fields:tt)* }
     )*) => {
-        pub(super) static $list: &[&$crate::OpDef] = &[$($op::DEF),*];
+        pub(crate) static $list: &[&$crate::OpDef] = &[$($op::DEF),*];
         $(
             #[doc = concat!("`", $name, "`:")]
             $(#[$doc])*

@@ -175,7 +175,7 @@ impl Options {
             optimize: self.optimization,
             checks: self.checked,
             threads: self.threads != Some(1),
-            target: CpuTarget::new(self.cpu_level()),
+            target: self.cpu_target(),
             remarks: self.trace.wants_remarks(),
             memory_is_limited: self.memory_limit.is_some_and(|bytes| bytes < usize::MAX),
             ..HostOptions::default()
@@ -185,6 +185,11 @@ impl Options {
     /// The instructions that generated code uses. Code that is not optimized is all Cranelift's.
     pub fn cpu_level(&self) -> CpuLevel {
         if self.optimization == 0 { CpuLevel::Baseline } else { self.cpu.unwrap_or_else(processor::cpu_level) }
+    }
+
+    /// The processor that code is optimized for.
+    pub fn cpu_target(&self) -> CpuTarget {
+        if cfg!(target_arch = "aarch64") { CpuTarget::NEON } else { CpuTarget::new(self.cpu_level()) }
     }
 
     pub(crate) fn thread_count(&self) -> usize {

@@ -231,7 +231,7 @@ unsafe fn update_atomically(kind: Option<AtomicRmwKind>, words: &mut [u64]) {
         Some(None) => operand(0),
         Some(Some(operation)) => {
             let evaluator = Evaluator::new(operation, Number::Int(128), Number::Int(128));
-            evaluator.apply([old, operand(0), 0]).ok().expect("it is defined for all integers")
+            evaluator.apply([old, operand(0), 0]).expect("it is defined for all integers")
         }
     };
     // SAFETY: the caller's promise.

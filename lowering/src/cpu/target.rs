@@ -43,7 +43,7 @@ impl FromStr for CpuLevel {
 
 /// What passes may know about the processor. It decides what is fast, and never what a program gives.
 ///
-/// All of it follows from the level, so a pipeline's text replays the same on any machine.
+/// All of it follows from the name that it prints as, so a pipeline's text replays the same on any machine.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub struct CpuTarget {
@@ -84,8 +84,18 @@ impl CpuTarget {
         l2_bytes: 256 << 10,
     };
 
+    /// The baseline of aarch64, which has twice the registers.
+    pub const NEON: CpuTarget = CpuTarget { vector_registers: 32, ..Self::BASELINE };
+
     /// The option with which a pass is given its target.
-    pub const OPTION: (&str, &str) = ("cpu", "The processor: baseline (the default), avx2 or avx512");
+    pub const OPTION: (&str, &str) = ("cpu", "The processor: baseline (the default), neon, avx2 or avx512");
+
+    const NAMED: [(&str, CpuTarget); 4] = [
+        ("baseline", Self::BASELINE),
+        ("neon", Self::NEON),
+        ("avx2", Self::new(CpuLevel::Avx2)),
+        ("avx512", Self::new(CpuLevel::Avx512)),
+    ];
 
     /// The registers that one 32-bit value of a vectorized loop may take. Four hide the latency of float ops.
     const MAX_REGISTERS_PER_VALUE: i64 = 4;
@@ -111,7 +121,7 @@ impl CpuTarget {
 
     /// The target that a pass's [`Self::OPTION`] names.
     pub fn from_options(options: &PassOptions) -> Result<CpuTarget> {
-        Ok(CpuTarget::new(options.choice(Self::OPTION.0, &CpuLevel::NAMED)?.unwrap_or_default()))
+        Ok(options.choice(Self::OPTION.0, &Self::NAMED)?.unwrap_or_default())
     }
 
     /// The lanes of this width that one register holds.
@@ -132,6 +142,12 @@ impl CpuTarget {
     /// The vector registers that a loop can keep values in, besides those that it computes with.
     pub const fn lasting_registers(&self) -> i64 {
         self.vector_registers - Self::MAX_REGISTERS_PER_VALUE
+    }
+}
+
+impl fmt::Display for CpuTarget {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if *self == Self::NEON { f.write_str("neon") } else { self.level.fmt(f) }
     }
 }
 

@@ -159,7 +159,7 @@ impl Subgroup {
         values.iter().map(|&value| b.subgroup_shuffle(mode, value, lane, width).0).collect()
     }
 
-    fn from_first_lane(self, b: &mut Builder, values: &[Value]) -> Values {
+    fn broadcast_first(self, b: &mut Builder, values: &[Value]) -> Values {
         let active = self.active_lanes(b);
         let first = b.cttz(active);
         self.shuffle(b, ShuffleMode::Idx, values, first)
@@ -229,7 +229,7 @@ impl Subgroup {
     }
 
     fn all_equal(self, b: &mut Builder, values: &[Value]) -> Value {
-        let (firsts, start) = (self.from_first_lane(b, values), b.const_bool(true));
+        let (firsts, start) = (self.broadcast_first(b, values), b.const_bool(true));
         let same = values.iter().zip(firsts).fold(start, |same, (&own, first)| {
             let equal = if b.is_float(b.ty(own)) {
                 b.cmpf(CmpFPredicate::Oeq, own, first)
@@ -307,7 +307,7 @@ impl Subgroup {
             | GroupNonUniformInverseBallot::KIND
             | GroupNonUniformBallotBitCount::KIND => smallvec![self.query(b, op, x, how)],
             GroupNonUniformBroadcastFirst::KIND | KhrSubgroupFirstInvocation::KIND => {
-                return Some(self.from_first_lane(b, &x[0]));
+                return Some(self.broadcast_first(b, &x[0]));
             }
             _ => {
                 let size = cluster(b, 2);

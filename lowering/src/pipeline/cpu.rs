@@ -17,7 +17,7 @@ pub fn lower_kernels(m: &mut Module, root: Op, options: &HostOptions, trace: &Tr
 
 /// The passes of [`lower_kernels`].
 pub fn pipeline(options: &HostOptions) -> Pipeline {
-    let (simplifies, optimizes, cpu) = (options.optimize >= 1, options.optimize >= 2, options.target.level);
+    let (simplifies, optimizes, cpu) = (options.optimize >= 1, options.optimize >= 2, options.target);
     PassRegistry::new(&[
         transform::PASSES,
         checks::PASSES,

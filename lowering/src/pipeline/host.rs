@@ -5,6 +5,17 @@ use spirula_ir::prelude::*;
 use crate::cpu::{self, CpuTarget};
 use crate::{checks, expand, kernels, residency, transform};
 
+/// The parts of the pipeline that are of use alone.
+pub static PASSES: &[PassDef] = &[PassDef::new(
+    "optimize-hot-loops",
+    "Runs the loop passes on each function that has a hot loop",
+    |m, root, it| {
+        let options = HostOptions { target: CpuTarget::from_options(it)?, ..HostOptions::default() };
+        optimize_hot_loops(registry().list(), &options).finish().run_on(m, root, &mut ())
+    },
+)
+.with_options(&[CpuTarget::OPTION])];
+
 /// How to lower host code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct HostOptions {
@@ -57,7 +68,37 @@ pub fn lower(m: &mut Module, root: Op, options: &HostOptions) -> Result<()> {
 
 /// The passes of [`lower`].
 pub fn pipeline(options: &HostOptions) -> Pipeline {
-    let (simplifies, optimizes, cpu) = (options.optimize >= 1, options.optimize >= 2, options.target.level);
+    let (simplifies, optimizes, cpu) = (options.optimize >= 1, options.optimize >= 2, options.target);
+    let registry = registry();
+    let list = registry
+        .list()
+        .pass("gpu-keep-host")
+        .pass("lower-affine")
+        .pass_if(options.checks, "add-checks")
+        .pass("lower-control")
+        .pass_if(optimizes, "inline-profitable")
+        .pass("lift-cf-to-scf")
+        .pass_if(simplifies, "mem2reg{max-elements=16}")
+        .pass_if(simplifies, "simplify")
+        .pass_if(simplifies, "remove-implied-checks");
+    if optimizes { optimize_hot_loops(list, options) } else { list }
+        .pass(format!("expand-to-core{{cpu={cpu}}}"))
+        .pass_if(simplifies, "simplify")
+        .pass_if(optimizes, "loop-invariant-code-motion")
+        .pass_if(options.device_memory, "mark-host-accesses")
+        .pass_if(optimizes, format!("cpu-prepare-lanes{{cpu={cpu}}}"))
+        .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
+        .pass_if(optimizes && options.threads, "cpu-spread-over-threads")
+        .pass_if(options.remarks, options.remarks_pass(optimizes && options.threads))
+        .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu}}}"))
+        .pass_if(optimizes, "cpu-unconditional-stores")
+        .pass_if(optimizes, "simplify")
+        .pass("cpu-split-functions")
+        .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
+        .finish()
+}
+
+fn registry() -> PassRegistry {
     PassRegistry::new(&[
         transform::PASSES,
         checks::PASSES,
@@ -67,37 +108,15 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         cpu::loops::PASSES,
         residency::PASSES,
     ])
-    .list()
-    .pass("gpu-keep-host")
-    .pass("lower-affine")
-    .pass_if(options.checks, "add-checks")
-    .pass("lower-control")
-    .pass_if(optimizes, "inline-profitable")
-    .pass("lift-cf-to-scf")
-    .pass_if(simplifies, "mem2reg{max-elements=16}")
-    .pass_if(simplifies, "simplify")
-    .pass_if(simplifies, "remove-implied-checks")
-    .pass_if(optimizes, "mark-hot-functions")
-    .nest("func.func[rt.hot]", |list| if optimizes { hot_loop_passes(list, options) } else { list })
-    .pass(format!("expand-to-core{{cpu={cpu}}}"))
-    .pass_if(simplifies, "simplify")
-    .pass_if(optimizes, "loop-invariant-code-motion")
-    .pass_if(options.device_memory, "mark-host-accesses")
-    .pass_if(optimizes, format!("cpu-prepare-lanes{{cpu={cpu}}}"))
-    .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
-    .pass_if(optimizes && options.threads, "cpu-spread-over-threads")
-    .pass_if(options.remarks, options.remarks_pass(optimizes && options.threads))
-    .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu}}}"))
-    .pass_if(optimizes, "cpu-unconditional-stores")
-    .pass_if(optimizes, "simplify")
-    .pass("cpu-split-functions")
-    .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
-    .finish()
 }
 
 /// The loop optimizer, for simplified code that still has its shapes.
+fn optimize_hot_loops<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a> {
+    list.pass("mark-hot-functions").nest("func.func[rt.hot]", |list| hot_loop_passes(list, options))
+}
+
 fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a> {
-    let (cpu, skipped) = (options.target.level, if options.memory_is_limited { " skip=pack" } else { "" });
+    let (cpu, skipped) = (options.target, if options.memory_is_limited { " skip=pack" } else { "" });
     let explains = if options.remarks { " explain" } else { "" };
     list.pass("loop-invariant-code-motion")
         .pass("replace-inductions")

@@ -40,7 +40,7 @@ pub fn pipeline(options: &TensorOptions) -> Pipeline {
         (None, Some(target)) => fused
             .pass("one-shot-bufferize{mark}")
             .pass("choose-buffer-layouts")
-            .pass(format!("linalg-generate-cpu-code{{cpu={}}}", target.level))
+            .pass(format!("linalg-generate-cpu-code{{cpu={target}}}"))
             .pass("convert-linalg-to-loops")
             .pass("plan-memory"),
         (None, None) => fused.pass("one-shot-bufferize").pass("convert-linalg-to-loops"),

@@ -79,7 +79,7 @@ pub fn lower_abi_attrs(m: &mut Module, module: spirv::SpirvModule, options: AbiO
         // Otherwise the threads of a subgroup need not meet again after a branch, such as that of a check.
         if environment.target().allows_extension(Extension::SPV_KHR_maximal_reconvergence)
             && b.descendants(function)
-                .any(|op| spirv::is_subgroup_op(b, op) || b.is::<spirv::KhrCooperativeMatrixMulAdd>(op))
+                .any(|op| spirv::is_subgroup_op(b, op) || b.results(op).any(|it| is_matrix(b, it)))
         {
             mode(b, ExecutionMode::MaximallyReconvergesKHR, &[]);
         }
@@ -205,4 +205,8 @@ impl Uses {
         }
         uses
     }
+}
+
+fn is_matrix(m: &Module, value: Value) -> bool {
+    m.type_as::<spirv::CooperativeMatrixType>(m.ty(value)).is_some()
 }

@@ -16,7 +16,7 @@ use spirula_ir::prelude::*;
 use super::patterns::{binary, constant, extract};
 use crate::analysis::alignment::Alignments;
 
-const LANES: usize = 4;
+const LANES: usize = spirula_dialects::spirv::VECTOR_ACCESS_LANES;
 
 /// An index as a value plus a constant that is not negative.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

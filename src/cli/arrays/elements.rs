@@ -57,7 +57,7 @@ impl Array {
         let listed = |elements: std::ops::Range<usize>| Vec::from_iter(elements.map(|at| self.show(at))).join(", ");
         let elements = match count {
             0 => "[]".into(),
-            ..=MAX_SHOWN => self.nested_lists(shape, 0),
+            1..=MAX_SHOWN => self.nested_lists(shape, 0),
             _ => format!("[{}, ..., {}]", listed(0..SHOWN_AT_EACH_END), listed(count - SHOWN_AT_EACH_END..count)),
         };
         format!("{}: {dtype}{shape:?} {elements}", self.name)

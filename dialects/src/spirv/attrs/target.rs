@@ -142,6 +142,9 @@ impl CooperativeMatrixProperties {
 /// The bytes to which Vulkan wants each row or column of a cooperative matrix aligned, at most.
 pub const MATRIX_ALIGNMENT: u32 = 16;
 
+/// How many neighbouring elements a GPU loads or stores at once, if the first is at a multiple of that.
+pub const VECTOR_ACCESS_LANES: usize = 4;
+
 /// `#spirv.target_env<#spirv.vce<...>, api=Vulkan, AMD:DiscreteGPU:id, #spirv.resource_limits<...>>`
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct TargetEnv {

@@ -1,11 +1,12 @@
 //! The code generator for leaf functions on x86-64 with AVX2 or AVX-512.
 //!
-//! Lowering moves each loop nest that has vectors into a function that calls nothing, and expands the
-//! ops that the processor lacks. Such a function goes through four stages:
+//! Lowering moves each loop nest that is hot or has vectors into a function that calls nothing. It expands the ops
+//! that its `cpu/instructions.rs` does not list, so a new instruction needs a line there. Such a function goes through
+//! four stages:
 //!
 //! | Stage | Does |
 //! |---|---|
-//! | [`select`] | picks instructions from the table in [`opcodes`], on virtual registers, through the [`builder`] |
+//! | [`select`] | picks instructions, those for vectors from the table in [`opcodes`], on virtual registers, through the [`builder`] |
 //! | [`tidy`] | removes dead instructions, and folds loads and constants into operands |
 //! | [`allocate`] | assigns registers, with `regalloc2` |
 //! | [`encode`] | adds the frame, orders the blocks, and encodes with `iced-x86` |
@@ -19,6 +20,8 @@ mod encode;
 mod machine;
 mod opcodes;
 mod select;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;
 mod tidy;
 
 use iced_x86::Register;
@@ -31,12 +34,17 @@ use crate::runtime::Emit;
 
 /// Compiles the leaf `function`, which is the routine at `position`.
 pub(super) fn compile(unit: Unit, position: usize, function: Op) -> Result<Compiled, Error> {
+    compile_for(Isa::of(unit.options.cpu_level()), unit, position, function)
+}
+
+fn compile_for(isa: Isa, unit: Unit, position: usize, function: Op) -> Result<Compiled, Error> {
     let Unit { m, options, .. } = unit;
     let failed = |reason: &dyn std::fmt::Display| {
         m.report(m.op_error(function, format!("cannot be compiled for this machine: {reason}")))
     };
-    let isa = Isa::of(options.cpu_level());
     let mut code = select::select(unit, isa, function).map_err(|error| m.report(error))?;
+    #[cfg(all(test, target_arch = "x86_64"))]
+    tests::planted::plant(&mut code);
     tidy::tidy(&mut code);
     let allocated = allocate::allocate(&code, isa).map_err(|error| failed(&error))?;
     let lists = options.emit == Some(Emit::Assembly);

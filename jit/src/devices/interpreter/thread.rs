@@ -50,6 +50,7 @@ pub(super) struct Thread {
     /// The parallel loops that it is in, the outermost first.
     pub loops: Vec<ParallelLoop>,
     /// The ops on tensors whose bodies it is in, the outermost first.
+    #[allow(clippy::vec_box, reason = "a sweep is large, and is taken out and put back at each point")]
     pub sweeps: Vec<Box<Sweep>>,
     /// How many parallel loops and launches are around it, the host's included.
     pub depth: u32,

@@ -73,7 +73,7 @@ extensions! {
     assumptions: khr::shader_expect_assume::NAME, API_VERSION_1_1, PhysicalDeviceShaderExpectAssumeFeaturesKHR:
         shader_expect_assume;
     matrices: khr::cooperative_matrix::NAME, API_VERSION_1_3, PhysicalDeviceCooperativeMatrixFeaturesKHR:
-        cooperative_matrix;
+        cooperative_matrix cooperative_matrix_robust_buffer_access;
     workgroup_layout: khr::workgroup_memory_explicit_layout::NAME, API_VERSION_1_2,
         PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR: workgroup_memory_explicit_layout
         workgroup_memory_explicit_layout_scalar_block_layout workgroup_memory_explicit_layout8_bit_access

@@ -3,6 +3,8 @@
 //! They find the loops whose iterations are independent, which [`cpu`](crate::cpu) then spreads
 //! over threads and lanes, and they give those loops bodies that suit it. None reorders the
 //! arithmetic of floats. A function with no hot loop costs one walk.
+//!
+//! A new pass goes into [`PASSES`], and into the [pipeline](crate::pipeline::host).
 
 mod branchless;
 mod edits;

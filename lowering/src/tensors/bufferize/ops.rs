@@ -103,7 +103,7 @@ impl Bufferizer {
                 }
             }
             (bufferization::ToBuffer::KIND, &[source], Some(result)) => {
-                let buffer = self.to_buffer(b, scope, source, result);
+                let buffer = self.expose_buffer(b, scope, source, result);
                 replace_result(b, buffer);
             }
             (bufferization::MaterializeInDestination::KIND, &[source, dest], None) => {
@@ -242,7 +242,7 @@ impl Bufferizer {
     }
 
     /// The buffer is freed at the end of the block, unless the program may keep or free it.
-    fn to_buffer(&mut self, b: &mut Builder, scope: &Scope, source: Value, result: Value) -> Value {
+    fn expose_buffer(&mut self, b: &mut Builder, scope: &Scope, source: Value, result: Value) -> Value {
         let ty = b.ty(result);
         let is_kept = may_escape(b, result);
         let mut buffer = self.hand_over(b, scope, source, |_| true);

@@ -6,17 +6,17 @@ use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::gpu::{self, AddressSpace, GpuBuild};
 use spirula_dialects::memref::MemRefBuild;
-use spirula_dialects::rt;
 use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::shapes::Mixed;
+use spirula_dialects::{rt, spirv};
 use spirula_ir::prelude::*;
 
 use crate::tensors::kernel::{Access, Counters, Kernel};
 
 /// The threads of a workgroup that every device has.
 pub(super) const THREADS: i64 = 128;
-/// How many neighbouring elements a GPU loads or stores at once, if the first is at a multiple of that.
-pub(super) const RUN: i64 = 4;
+/// The neighbouring elements that become one vector access.
+pub(super) const RUN: i64 = spirv::VECTOR_ACCESS_LANES as i64;
 /// A longer body is not bound by memory, so it is not repeated for several loads.
 pub(super) const MAX_REPEATED_OPS: usize = 16;
 /// Each axis of a grid holds 65,535 workgroups, so a longer row of them is folded at this length.
@@ -80,7 +80,7 @@ pub(super) fn divide_up(b: &mut Builder, count: Mixed, by: i64) -> Mixed {
 
 /// Whether `number` is below `count`, where it is below the next multiple of `part` for sure.
 pub(super) fn is_inside(b: &mut Builder, number: Value, count: Mixed, part: i64) -> Value {
-    if count.known(b).is_some_and(|count| count % part == 0) {
+    if count.is_multiple_of(b, part) {
         return b.const_bool(true);
     }
     let count = count.value(b);
@@ -170,7 +170,7 @@ pub(super) fn has_vectors(m: &Module, kernel: &Kernel, access: &Access, each: us
     let others = access.at.strides.iter().enumerate().filter(|stride| stride.0 != each).map(|stride| stride.1);
     has_whole_runs(m, kernel, each)
         && access.at.strides[each] == Mixed::Static(1)
-        && others.chain([&access.at.offset]).all(|distance| distance.known(m).is_some_and(|it| it % RUN == 0))
+        && others.chain([&access.at.offset]).all(|distance| distance.is_multiple_of(m, RUN))
 }
 
 /// The counters of each point of some short loops, after those of the others.

@@ -90,7 +90,7 @@ fn arrange(b: &mut Builder, kernel: &mut Kernel, is_large: bool) -> usize {
             2
         }
         Some(row) => {
-            let divides = |each: usize, part| kernel.loops[each].size.known(b).is_some_and(|size| size % part == 0);
+            let divides = |each: usize, part| kernel.loops[each].size.is_multiple_of(b, part);
             if is_large && divides(row, PATCH[0]) && divides(last, PATCH[1]) {
                 tile(b, kernel, [row, last], PATCH, 0);
             }

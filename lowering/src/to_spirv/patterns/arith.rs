@@ -50,7 +50,8 @@ pub(super) fn add(patterns: &mut SpirvPatterns) {
 }
 
 pub(super) fn add_undefined(patterns: &mut SpirvPatterns) {
-    direct!(patterns by instruction: ub::Poison => Undef, ub::Unreachable => Unreachable);
+    direct!(patterns by instruction: ub::Unreachable => Unreachable);
+    patterns.add(poison);
 }
 
 fn is_boolean(m: &Module, value: Value) -> bool {
@@ -188,4 +189,18 @@ fn multiply_extended(cx: &mut Lowering, op: Op, def: &'static OpDef) -> Result<(
     let halves = [0, 1].map(|half| extract(cx, product, half));
     cx.replace(op, &halves);
     Ok(())
+}
+
+/// A matrix is zero instead: a checked kernel may hold no undefined value, and no op makes a matrix of signed zeros.
+fn poison(cx: &mut Lowering, op: ub::Poison) -> Result<()> {
+    let ty = cx.result_type(op)?;
+    let result = match cx.type_as::<spirv::CooperativeMatrixType>(ty).map(|matrix| matrix.element) {
+        Some(element) => {
+            let zero = cx.scalar_attr(element, 0);
+            let zero = spirv::Constant::build(cx, zero, element).constant(cx);
+            cx.create_value(spirv::CompositeConstruct::DEF, &[zero], ty)
+        }
+        None => cx.create_value(spirv::Undef::DEF, &[], ty),
+    };
+    finish(cx, op.0, result)
 }

@@ -26,14 +26,14 @@ pub(in crate::to_spirv) fn elementwise_instruction(operation: MmaElementwiseOp) 
         AddF => spirv::FAdd::DEF,
         SubF => spirv::FSub::DEF,
         MulF => spirv::FMul::DEF,
-        DivF => spirv::FDiv::DEF,
         NegateF => spirv::FNegate::DEF,
         ExtF => spirv::FConvert::DEF,
         AddI => spirv::IAdd::DEF,
         SubI => spirv::ISub::DEF,
         MulI => spirv::IMul::DEF,
         NegateS => spirv::SNegate::DEF,
-        MaxF | MinF | DivS | DivU => return None,
+        // A float division needs its divisor scaled into range.
+        MaxF | MinF | DivF | DivS | DivU => return None,
     })
 }
 

@@ -11,7 +11,7 @@
 //!
 //! The proof lists the elements, by computing an access's index for every thread and trip of a loop.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 
 use spirula_dialects::arith::ArithBuild;
@@ -101,10 +101,10 @@ impl<'m> Proof<'m> {
         for store in stores {
             let Some(barrier) = self.next_barrier(store) else { continue };
             let (block, position) = (m.parent_block(barrier)?, self.positions[barrier]);
-            if !by_barrier.contains_key(&position) {
+            if let Entry::Vacant(entry) = by_barrier.entry(position) {
                 self.spend(length)?;
                 let following = position..self.positions[m.last_op(block)?];
-                by_barrier.insert(position, Written { block, following, elements: vec![false; length], count: 0 });
+                entry.insert(Written { block, following, elements: vec![false; length], count: 0 });
             }
             let written = by_barrier.get_mut(&position)?;
             for element in self.elements(store, block, true).unwrap_or_default() {

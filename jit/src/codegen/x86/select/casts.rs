@@ -23,7 +23,7 @@ impl Selector<'_> {
             // Lowering leaves a mask's extension only where a reduction counts its lanes.
             _ if self.is_mask(source) => return Some(Lanes::new(Regs::new(), shape)),
             (true, true, _) => self.resize_scalar(x.regs[0], from, to, matches!(cast, Cast::ExtS | Cast::IndexS)),
-            (true, false, Cast::Bits) => self.to_vector_register(x.regs[0], lane),
+            (true, false, Cast::Bits) => self.move_to_vector(x.regs[0], lane),
             (false, true, Cast::Bits) => self.bits_of(source),
             (true, false, Cast::SignedToFloat) => {
                 let args = [Arg::In(self.zeros(16)), x.regs[0].sized(lane).source()];
@@ -95,7 +95,7 @@ impl Selector<'_> {
     }
 
     /// Moves the low `bytes` of a general register into the first lane.
-    pub(super) fn to_vector_register(&mut self, x: Reg, bytes: usize) -> Reg {
+    pub(super) fn move_to_vector(&mut self, x: Reg, bytes: usize) -> Reg {
         match self.b.fresh_load(x).filter(|&(_, loaded)| loaded >= bytes) {
             Some((address, _)) => self.load_piece(address, bytes),
             None => self.apply(opcodes::to_first_lane(bytes), 16, &[x.sized(bytes.max(4)).source()]),

@@ -52,9 +52,7 @@ impl Selector<'_> {
             (true, x) if self.isa.has_masks() && self.b.fresh_load(x).is_none() => {
                 (opcodes::broadcast_integer(shape.lane), Arg::In(x.sized(shape.lane.max(4))))
             }
-            (true, x) => {
-                (opcodes::broadcast(shape.lane), Arg::Source(self.to_vector_register(x, shape.lane), shape.lane))
-            }
+            (true, x) => (opcodes::broadcast(shape.lane), Arg::Source(self.move_to_vector(x, shape.lane), shape.lane)),
             (false, _) => (opcodes::broadcast(shape.lane), Arg::Source(self.part(&source, index, 1), shape.lane)),
         };
         let reg = self.apply(opcode, shape.register, &[first]);
@@ -95,7 +93,7 @@ impl Selector<'_> {
     fn insert(&mut self, register: Option<Reg>, position: usize, scalar: Value) -> Reg {
         let (x, lane, is_integer) = (self.reg(scalar), self.shape(scalar).lane, self.is_integer(scalar));
         let register = match register {
-            None if position == 0 => return if is_integer { self.to_vector_register(x, lane) } else { x },
+            None if position == 0 => return if is_integer { self.move_to_vector(x, lane) } else { x },
             None => self.zeros(16),
             Some(register) => register,
         };

@@ -115,7 +115,7 @@ impl Selector<'_> {
         let reg = if self.isa.has_masks() {
             self.b.pure(VEX_Kmovq_kr_r64, &[Arg::Out(MASKS, 8), Arg::In(bits)])
         } else {
-            let first = self.to_vector_register(bits, 8);
+            let first = self.move_to_vector(bits, 8);
             self.apply(opcodes::broadcast(8), shape.register, &[Arg::Source(first, 8)])
         };
         Lanes::new(std::iter::repeat_n(reg, shape.registers()).collect(), shape)

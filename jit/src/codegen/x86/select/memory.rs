@@ -169,7 +169,7 @@ impl Selector<'_> {
             }
         };
         let old = self.b.value(step);
-        let old = if self.is_integer(result) { old } else { self.to_vector_register(old, bytes) };
+        let old = if self.is_integer(result) { old } else { self.move_to_vector(old, bytes) };
         self.define_from_memory(result, old);
     }
 }

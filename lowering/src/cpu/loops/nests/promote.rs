@@ -48,8 +48,8 @@ fn may_promote(nest: &mut Nest, each: scf::For, first: &ArrayRef) -> bool {
         related.partition(|access| m.parent_op(access.op) == Some(each.0) && is_same_place(m, access.op, first.op));
     let is_written = group.iter().any(|access| access.is_write);
     // The user's parallel loop may not carry a value.
-    !(is_written && rt::is_independent(m, each))
-        && !others.iter().any(|other| (is_written || other.is_write) && nest.may_meet(each, first, other))
+    let may_carry = !is_written || !rt::is_independent(m, each);
+    may_carry && !others.iter().any(|other| (is_written || other.is_write) && nest.may_meet(each, first, other))
 }
 
 fn is_fixed_access(m: &Module, each: scf::For, op: Op) -> bool {

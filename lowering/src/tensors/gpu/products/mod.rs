@@ -20,7 +20,7 @@ mod slices;
 
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::eval::IntOp;
-use spirula_dialects::shapes::{self, Mixed};
+use spirula_dialects::shapes;
 use spirula_ir::prelude::*;
 
 use self::matrices::Matrices;
@@ -159,7 +159,7 @@ impl Tile<'_> {
     /// The counters of the first of a `run` of rows or columns. A run beyond the last counts as the last.
     fn counters(&self, b: &mut Builder, side: usize, within: Value, run: i64) -> Counters {
         let (mut point, points) = (b.addi(self.starts[side], within), &self.product.sides[side]);
-        if !is_multiple(b, points.count, self.tiling.lengths[side]) {
+        if !points.count.is_multiple_of(b, self.tiling.lengths[side]) {
             let last = points.count.plus(b, (-run).into()).value(b);
             point = b.apply(IntOp::MinU.into(), &[point, last]);
         }
@@ -177,8 +177,4 @@ impl Tile<'_> {
         }
         (counters, exists)
     }
-}
-
-fn is_multiple(m: &Module, count: Mixed, of: i64) -> bool {
-    count.known(m).is_some_and(|count| count % of == 0)
 }

@@ -6,7 +6,7 @@ use spirula_dialects::scf::ScfBuild;
 use spirula_dialects::shapes::Mixed;
 use spirula_ir::prelude::*;
 
-use super::{Factor, Tile, is_multiple};
+use super::{Factor, Tile};
 use crate::tensors::gpu::launch::{self, RUN};
 
 /// The terms that are in workgroup memory.
@@ -60,7 +60,7 @@ impl Tile<'_> {
                 launch::barrier(b);
                 let next_term = b.addi(first_term, depth);
                 let (fetched, left) = (fetch_all(b, next_term), b.subi(count, first_term));
-                let terms = if is_multiple(b, terms, self.tiling.depth) { depth } else { b.minsi(left, depth) };
+                let terms = if terms.is_multiple_of(b, self.tiling.depth) { depth } else { b.minsi(left, depth) };
                 let sums = take_in(b, &Slices { buffers, terms }, sums);
                 launch::barrier(b);
                 sums.into_iter().chain(fetched).collect()
@@ -102,7 +102,7 @@ impl Tile<'_> {
         let term = b.minsi(wanted, last);
         let counters = terms.counters(b, self.kernel, term);
         let first = access.at.advance(b, fetch.start, &counters).value(b);
-        let is_padded = self.product.multiplier.needs_padding() && !is_multiple(b, terms.count, self.tiling.depth);
+        let is_padded = self.product.multiplier.needs_padding() && !terms.count.is_multiple_of(b, self.tiling.depth);
         let load = |element| {
             let position = b.add_const(first, element);
             let value = b.load(access.buffer, &[position]);
