@@ -26,6 +26,11 @@ impl Mixed {
         }
     }
 
+    /// A size as a number, if a constant op defines it. A negative one is no size, and stays for its check to find.
+    pub fn folded_size(self, m: &Module) -> Mixed {
+        self.known(m).filter(|&size| size >= 0).map_or(self, Mixed::Static)
+    }
+
     /// Whether it is known to be a multiple of `factor`.
     pub fn is_multiple_of(self, m: &Module, factor: i64) -> bool {
         self.known(m).is_some_and(|number| number % factor == 0)

@@ -13,7 +13,8 @@ use super::{Case, Finding, Harness};
 const UPSTREAM_TENSOR_FLAGS: &[&str] = &[
     "--convert-elementwise-to-linalg",
     "--convert-tensor-to-linalg",
-    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops",
+    // MLIR's analysis misses that a function returns a constant or two views of one argument, and writes to them.
+    "--one-shot-bufferize=copy-before-write bufferize-function-boundaries allow-return-allocs-from-loops",
     "--convert-bufferization-to-memref",
     "--convert-linalg-to-loops",
     // The conversion to LLVM leaves some `memref.reshape`s.

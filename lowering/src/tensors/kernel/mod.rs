@@ -24,6 +24,7 @@ const ASSUMED_SIZE: i64 = 256;
 /// One loop of a [`Kernel`].
 #[derive(Clone, Copy)]
 pub(crate) struct Loop {
+    /// It is static wherever it is known.
     pub size: Mixed,
     /// What a size that only run time knows is taken to be.
     pub guess: i64,
@@ -226,7 +227,7 @@ impl Kernel {
                 _ => false,
             };
             if outer.is_reduction == is_reduction && self.linears().all(is_seamless) {
-                self.loops[inner].size = outer.size.times(b, size);
+                self.loops[inner].size = outer.size.times(b, size).folded_size(b);
                 self.reorder(&Vec::from_iter((0..self.loops.len()).filter(|&each| each != inner - 1)));
             }
         }

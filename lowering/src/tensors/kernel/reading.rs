@@ -88,7 +88,8 @@ impl Reader {
     pub fn kernel(&mut self, b: &mut Builder, form: &Structured) -> Kernel {
         let describe =
             |(size, &iterator)| Loop { size, guess: ASSUMED_SIZE, is_reduction: iterator == IteratorType::Reduction };
-        let loops: Vec<Loop> = ranges(b, form).into_iter().zip(&form.iterators).map(describe).collect();
+        let sizes = ranges(b, form).into_iter().map(|size| size.folded_size(b));
+        let loops: Vec<Loop> = sizes.zip(&form.iterators).map(describe).collect();
         let mut main = Stage { body: form.body, bindings: Vec::new(), stores: Vec::new() };
         let mut starts = Vec::new();
         for (position, (operand, map)) in form.operands().zip(&form.maps).enumerate() {
