@@ -117,6 +117,19 @@ impl Module {
         }
     }
 
+    /// Gives each of two ops the results of the other, with their uses. Unlike a replacement of those uses, it keeps
+    /// what an analysis knows about the values true.
+    pub fn swap_results(&mut self, first: impl Into<Op>, second: impl Into<Op>) {
+        let ops = [first.into(), second.into()];
+        let [a, b] = ops.map(|op| (self.ops[op].first_result, self.ops[op].result_count));
+        for (op, results) in ops.into_iter().zip([b, a]) {
+            (self.ops[op].first_result, self.ops[op].result_count) = results;
+            for result in self.results(op) {
+                self.values[result].owner = op.index() as u32;
+            }
+        }
+    }
+
     /// Turns an op into one of another kind, in place. Its operands, results and regions stay, as
     /// do the attributes that both kinds declare.
     #[inline]

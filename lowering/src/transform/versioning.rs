@@ -14,13 +14,11 @@ const VERSIONED: Key = Key::new("rt.versioned");
 /// Returns the copy.
 pub(crate) fn version(m: &mut Module, each: scf::For, passes: Value) -> Op {
     let b = &mut Builder::before(m, each);
-    let (copy, results) = (b.clone_op(each, &mut Mapping::new()), b.results(each).to_values());
+    let copy = b.clone_op(each, &mut Mapping::new());
     clear_marks(b, copy);
     let types = b.result_types(each);
     let branch = scf::If::build(b, passes, &types);
-    for (&result, merged) in results.iter().zip(b.results(branch)) {
-        b.replace_all_uses(result, merged);
-    }
+    b.swap_results(each, branch);
     for (region, op) in [(branch.then_region(b), each.0), (branch.else_region(b), copy)] {
         b.fill_region(region, &[], |b, _| {
             b.insert(op);

@@ -1,20 +1,11 @@
 //! What several loop passes build.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
-use spirula_dialects::interfaces::Wiring;
 use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
 use crate::analysis::ranges::Facts;
-
-/// Lets a loop carry one more value. Returns that, and the terminator that has yet to yield the next.
-pub(super) fn carry(b: &mut Builder, each: scf::For, initial: Value) -> (Value, Op) {
-    let (mut wiring, ty) = (Wiring::of(b, each.0).remove(0), b.ty(initial));
-    wiring.widen(b, &[ty]);
-    Wiring::send_more(b, each.0, &[initial]);
-    (each.iter_args(b)[wiring.width - 1], wiring.senders[1])
-}
 
 /// Whether a loop runs at least once.
 pub(super) fn has_trips(b: &mut Builder, facts: &mut Facts, each: scf::For) -> Option<Value> {

@@ -17,7 +17,7 @@ use super::Nest;
 use crate::analysis::accesses::{ArrayRef, Subscripts};
 use crate::analysis::ranges::{Atom, Linear};
 use crate::analysis::trips::{constant_step, is_innermost};
-use crate::cpu::loops::edits::{carry, guarded, has_trips, is_in_bounds};
+use crate::cpu::loops::edits::{guarded, has_trips, is_in_bounds};
 use crate::cpu::loops::reductions::combining_operation;
 
 /// Forwards the stores of each innermost loop whose iterations depend on each other.
@@ -84,8 +84,8 @@ fn forward(nest: &mut Nest, each: scf::For, load: &ArrayRef, store: &ArrayRef) -
         first_load = b.defining_op(value);
         Values::from_elem(value, 1)
     });
-    let (previous, end) = carry(b, each, initial[0]);
-    Wiring::send_more(b, end, &[stored]);
+    let (previous, end) = nest.carry(each, initial[0]);
+    Wiring::send_more(&mut Builder::before(nest.m, each), end, &[stored]);
     nest.replace(load.op, &[previous]);
     nest.add(ArrayRef { op: first_load?, subscripts: Some(place), ..load.clone() });
     Some(())

@@ -22,7 +22,6 @@ use crate::analysis::dependence::Distance;
 use crate::analysis::reductions::reductions;
 use crate::analysis::strides::Stride;
 use crate::analysis::trips::is_short;
-use crate::cpu::loops::edits::carry;
 
 /// A larger body gets fewer lanes.
 const MAX_FUSED_OPS: usize = 200;
@@ -135,16 +134,16 @@ fn fused_parallelism(nest: &mut Nest, first: scf::For, second: scf::For) -> Opti
 }
 
 fn fuse(nest: &mut Nest, first: scf::For, second: scf::For) {
-    let b = &mut Builder::before(nest.m, first);
-    let (old, mut new) = (Values::from(b.arguments(b.body(second))), Values::from_elem(first.induction_var(b), 1));
-    for (position, initial) in second.init_args(b).into_iter().enumerate() {
-        let (carried, terminator) = carry(b, first, initial);
-        let next = scf::yielded(b, b.body(second))[position];
-        Wiring::send_more(b, terminator, &[next]);
+    let m = &*nest.m;
+    let (old, mut new) = (Values::from(m.arguments(m.body(second))), Values::from_elem(first.induction_var(m), 1));
+    for position in 0..old.len() - 1 {
+        let (carried, terminator) = nest.carry(first, second.init_args(nest.m)[position]);
+        let next = scf::yielded(nest.m, nest.m.body(second))[position];
+        Wiring::send_more(&mut Builder::before(nest.m, first), terminator, &[next]);
         new.push(carried);
     }
-    for op in body_ops(b, second) {
-        b.move_op(op, end_of(b, first));
+    for op in body_ops(nest.m, second) {
+        nest.m.move_op(op, end_of(nest.m, first));
     }
     nest.substitute(first, &old, &new);
     let results = nest.m.results(first).to_values();

@@ -1,6 +1,7 @@
 //! A nest under its test, with what is known about its accesses.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_dialects::interfaces::Wiring;
 use spirula_dialects::{memref, rt, scf, shapes};
 use spirula_ir::prelude::*;
 
@@ -205,11 +206,24 @@ impl<'a> Nest<'a> {
     /// Replaces an op with values.
     pub fn replace(&mut self, op: impl Into<Op>, values: &[Value]) {
         let op = op.into();
-        let results = self.m.results(op).to_values();
-        if results.iter().any(|&result| self.m.int_width(self.m.ty(result)).is_some()) {
-            self.substitute(self.scope, &results, values);
-        }
+        self.rename_integers(&self.m.results(op).to_values(), values);
         self.m.replace(op, values);
+    }
+
+    /// Lets a loop carry one more value. Returns that, and the terminator that has yet to yield the next.
+    pub fn carry(&mut self, each: scf::For, initial: Value) -> (Value, Op) {
+        let b = &mut Builder::before(self.m, each);
+        let (mut wiring, ty, old) = (Wiring::of(b, each.0).remove(0), b.ty(initial), b.results(each).to_values());
+        wiring.widen(b, &[ty]);
+        Wiring::send_more(b, each.0, &[initial]);
+        self.rename_integers(&old, &self.m.results(each).to_values());
+        (each.iter_args(self.m)[wiring.width - 1], wiring.senders[1])
+    }
+
+    fn rename_integers(&mut self, old: &[Value], new: &[Value]) {
+        if old.iter().any(|&value| self.m.int_width(self.m.ty(value)).is_some()) {
+            self.substitute(self.scope, old, new);
+        }
     }
 
     /// Gives up the subscripts inside `root` that hold a value from inside `other`, which they cannot see.

@@ -17,7 +17,6 @@ use super::Nest;
 use super::reshape::{enclose, set_bounds, steps};
 use crate::analysis::dependence::{Cut, Independence, independence};
 use crate::analysis::trips::{constant_step, has_unit_step, is_short};
-use crate::cpu::loops::edits::carry;
 use crate::cpu::remarks::line_of;
 use crate::transform::versioning::version;
 
@@ -47,7 +46,7 @@ pub(super) fn mark_parallel_loops(nest: &mut Nest) {
         }
         let is_worth_cutting = has_unit_step(nest.m, each) && !is_short(nest.m, each);
         if parallelism != Parallelism::SERIAL && (needs.cuts.is_empty() || is_worth_cutting) {
-            provide(&mut Builder::before(nest.m, each), each, needs);
+            provide(nest, each, needs);
             parallelism.set(nest.m, each);
             nest.proven_loops.insert(each.0);
         }
@@ -66,7 +65,8 @@ fn lanes_keep_first_fault(m: &Module, each: scf::For) -> bool {
 }
 
 /// Puts a loop under the test that it needs, and cuts it.
-fn provide(b: &mut Builder, each: scf::For, Independence { gaps, cuts, .. }: Independence) {
+fn provide(nest: &mut Nest, each: scf::For, Independence { gaps, cuts, .. }: Independence) {
+    let b = &mut Builder::before(nest.m, each);
     let all_avoided = gaps.into_iter().fold(b.const_bool(true), |all, (gap, avoided)| {
         let above_start = (gap - avoided.low).build(b);
         let is_outside = b.with_const(CmpIPredicate::Ugt, above_start, (avoided.high - avoided.low) as i64);
@@ -76,13 +76,13 @@ fn provide(b: &mut Builder, each: scf::For, Independence { gaps, cuts, .. }: Ind
         version(b, each, all_avoided);
     }
     if !cuts.is_empty() {
-        b.go_before(each);
-        run_in_pieces(b, each, &cuts);
+        run_in_pieces(nest, each, &cuts);
     }
 }
 
 /// Runs a loop from each cut to the next, with no code copied. The cuts may come in any order.
-fn run_in_pieces(b: &mut Builder, each: scf::For, cuts: &[Cut]) {
+fn run_in_pieces(nest: &mut Nest, each: scf::For, cuts: &[Cut]) {
+    let b = &mut Builder::before(nest.m, each);
     let build = |cut: &Cut| match cut {
         Cut::At(count) => count.build(b),
         Cut::AtHalf(sum) => {
@@ -94,8 +94,8 @@ fn run_in_pieces(b: &mut Builder, each: scf::For, cuts: &[Cut]) {
     let [lower, upper, one] = steps(b, each);
     let [zero, count] = [0, cuts.len() as i64 + 1].map(|number| b.const_index(number));
     let pieces = enclose(b, each, [zero, count, one]);
-    let (start, terminator) = carry(b, pieces, lower);
-    b.go_before(each);
+    let (start, terminator) = nest.carry(pieces, lower);
+    let b = &mut Builder::before(nest.m, each);
     let end = cuts.into_iter().fold(upper, |end, cut| {
         let (is_ahead, nearer) = (b.cmpi(CmpIPredicate::Sgt, cut, start), b.minsi(cut, end));
         b.select(is_ahead, nearer, end)

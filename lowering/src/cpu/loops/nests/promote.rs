@@ -14,7 +14,7 @@ use super::Nest;
 use crate::analysis::accesses::{ArrayRef, IndexedAccess, moved_value};
 use crate::analysis::ranges::Facts;
 use crate::checks;
-use crate::cpu::loops::edits::{carry, guarded, has_trips, is_in_bounds};
+use crate::cpu::loops::edits::{guarded, has_trips, is_in_bounds};
 
 /// More values would only be spilled again.
 const MAX_PROMOTED: usize = 8;
@@ -83,8 +83,9 @@ fn promote(nest: &mut Nest, each: scf::For, first: ArrayRef) -> Option<()> {
     };
     let mut end = None;
     if let Some(store) = store {
-        let (carried, terminator) = carry(b, each, current);
+        let (carried, terminator) = nest.carry(each, current);
         (current, end) = (carried, Some(terminator));
+        let b = &mut Builder::before(nest.m, each);
         b.point = b.after(each);
         guarded(b, is_safe, &[], |b| {
             let (op, last) = (b.clone_op(store, &mut Mapping::new()), b.result(each, b.results(each).len() - 1));

@@ -55,10 +55,9 @@ pub(super) fn end_of(m: &Module, each: scf::For) -> Point {
 /// Puts a loop inside a new one, which carries the same values.
 pub(super) fn enclose(b: &mut Builder, each: scf::For, steps: [Value; 3]) -> scf::For {
     b.go_before(each);
-    let (outer, results) = (empty_loop(b, steps, &each.init_args(b)), b.results(each).to_values());
-    for (&inner, outer) in results.iter().zip(b.results(outer)) {
-        b.replace_all_uses(inner, outer);
-    }
+    let outer = empty_loop(b, steps, &each.init_args(b));
+    b.swap_results(each, outer);
+    let results = b.results(each).to_values();
     b.move_op(each, end_of(b, outer));
     let carried = Values::from(outer.iter_args(b));
     set_inits(b, each, &carried);
