@@ -19,6 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
+import shaders
+
 BENCHES = Path(__file__).resolve().parent
 PEERS = BENCHES / "peers"
 INSTALLED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "spirula-peers"
@@ -30,6 +32,8 @@ UPSTREAM_TO_SPIRV = (
     "run-signature-conversion=false run-vector-unrolling=false},"
     "gpu.module(spirv.module(spirv-lower-abi-attrs,spirv-update-vce)),gpu-module-to-binary)"
 )
+
+AVX2 = ("--cpu", "avx2")
 
 Command = Sequence[str | Path]
 
@@ -123,8 +127,8 @@ class Comparison:
     rounds: int
     threads: int
 
-    def programs(self, *folders: str) -> list[Path]:
-        paths = [path for folder in folders for path in (BENCHES / "programs" / folder).glob("*.mlir")]
+    def programs(self, *folders: str, suffix: str = "mlir") -> list[Path]:
+        paths = [path for folder in folders for path in (BENCHES / "programs" / folder).glob(f"*.{suffix}")]
         return sorted((path for path in paths if self.only in path.stem), key=lambda path: path.stem)
 
     def compile(self) -> None:
@@ -159,18 +163,30 @@ class Comparison:
         table.close()
 
     def kernels(self) -> None:
-        table = Table("kernels on `cpu`", ["compile", "run"], ["PoCL", "lavapipe", "unchecked"])
+        table = Table("kernels on `cpu`", ["compile", "run"], ["PoCL", "with avx2", "unchecked"])
         for program in self.programs("gpu", "kernels"):
             command: Command = [self.spirula, "run", "--time", program]
             has_plan = program.with_suffix(".json").exists()
             port: Command = [PEERS / "pocl/run_plan.py", program] if has_plan else [PEERS / "pocl/run.py", program.stem]
             pocl: Command = [INSTALLED / "pocl/bin/python", "-B", *port]
-            result, *others = best_of(
-                self.rounds, command, pocl, [PEERS / "upstream-vulkan", program], [*command, "--unchecked"]
-            )
-            ours = correct(result, program)
-            times = [ours.seconds["compile"], ours.seconds["kernel"]]
-            table.row(program.stem, times, [ratio(other, ours, "kernel") for other in others])
+            *results, theirs = best_of(self.rounds, command, [*command, *AVX2], [*command, "--unchecked"], pocl)
+            ours, avx2, unchecked = (correct(result, program) for result in results)
+            speeds = [ratio(theirs, ours, "kernel"), ratio(theirs, avx2, "kernel"), ratio(unchecked, ours, "kernel")]
+            table.row(program.stem, [ours.seconds["compile"], ours.seconds["kernel"]], speeds)
+        table.close()
+
+    def shaders(self) -> None:
+        table = Table("shaders on `cpu`", ["compile", "run"], ["lavapipe", "with avx2"])
+        for shader in self.programs("shaders", suffix="comp"):
+            launch = shaders.prepare(shader, INSTALLED / "vulkan/bin/glslang", self.scratch)
+            command: Command = [self.spirula, "launch", "--time", *launch.arguments, "--save"]
+            on_cpu, on_vulkan = self.scratch / "cpu", self.scratch / "vulkan"
+            commands = [*command, on_cpu, *AVX2], [*command, on_cpu], [*command, on_vulkan, "--device", "vulkan"]
+            avx2, ours, theirs = (working(result, shader) for result in best_of(self.rounds, *commands))
+            if not launch.agree(on_cpu, on_vulkan):
+                sys.exit(f"{shader} has another result on lavapipe")
+            speeds = [ratio(theirs, ours, "kernel"), ratio(theirs, avx2, "kernel")]
+            table.row(shader.stem, [ours.seconds["compile"], ours.seconds["kernel"]], speeds)
         table.close()
 
     def levels(self) -> None:
@@ -195,7 +211,7 @@ class Comparison:
         table.close()
 
     def host(self) -> None:
-        table = Table("host code", ["compile", "run"], ["LLVM -O3", "on one thread", "unchecked"])
+        table = Table("host code", ["compile", "run"], ["LLVM -O3", "on one thread", "and with avx2", "unchecked"])
         for program in self.programs("host"):
             # LLVM's compile time is that of a run which compiles the program and calls nothing in it.
             idle = self.scratch / "idle.mlir"
@@ -205,13 +221,14 @@ class Comparison:
                 self.rounds,
                 command,
                 [*command, "--threads", "1"],
+                [*command, "--threads", "1", *AVX2],
                 [*command, "--unchecked"],
                 [PEERS / "upstream-run", program],
                 [PEERS / "upstream-run", "-e", "idle", idle],
             )
-            ours, single, unchecked = (correct(result, program) for result in results)
+            ours, single, avx2, unchecked = (correct(result, program) for result in results)
             llvm = max(working(whole, program).seconds["wall"] - working(compiling, program).seconds["wall"], 1e-3)
-            ratios = [llvm / ours.seconds["run"], llvm / single.seconds["run"], ratio(unchecked, ours, "run")]
+            ratios = [*(llvm / one.seconds["run"] for one in (ours, single, avx2)), ratio(unchecked, ours, "run")]
             table.row(program.stem, [ours.seconds["compile"], ours.seconds["run"]], ratios)
         table.close()
 
@@ -240,6 +257,7 @@ TABLES: dict[str, Callable[[Comparison], None]] = {
     for table in (
         Comparison.compile,
         Comparison.kernels,
+        Comparison.shaders,
         Comparison.levels,
         Comparison.vulkan,
         Comparison.host,
