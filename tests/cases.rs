@@ -8,7 +8,7 @@
 mod support;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Output, Stdio};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -57,7 +57,7 @@ fn run_line(case: &Path, line: &str) -> Result<String, Failed> {
     let mut output: Option<Output> = None;
     for command in words.split(|word| word == "|") {
         let (status, arguments) = if command[0] == "!" { (1, &command[1..]) } else { (0, command) };
-        let mut spirula = Command::new(env!("CARGO_BIN_EXE_spirula"));
+        let mut spirula = support::spirula();
         spirula.current_dir(case.parent().unwrap()).args(arguments).stdin(Stdio::null());
         let piped = tempfile::NamedTempFile::new()?;
         match output {

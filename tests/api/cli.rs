@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 const ANSWER: &str = "// Größe\nfunc.func @main() {\n  vector.print str \"ça va\"\n  return\n}\n";
 
 fn spirula(folder: &Path, arguments: &[&str]) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_spirula")).current_dir(folder).args(arguments).output().unwrap()
+    crate::support::spirula().current_dir(folder).args(arguments).output().unwrap()
 }
 
 fn with_input(content: impl AsRef<[u8]>, arguments: &[&str]) -> (Option<i32>, String, String) {
@@ -86,7 +86,7 @@ fn a_memory_limit_may_have_a_unit() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let mut command = crate::support::spirula();
     let mut child =
         command.arg("opt").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all("module {}\n".repeat(50_000).as_bytes()).unwrap();
@@ -136,7 +136,7 @@ fn a_pipe_gets_what_a_program_printed_before_it_hung() {
     ^again:
       cf.br ^again
     }";
-    let mut command = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let mut command = crate::support::spirula();
     let mut child =
         command.args(["run", "--timeout", "60"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();

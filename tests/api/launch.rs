@@ -1,7 +1,6 @@
 //! Kernels without a host program: from Rust, and by `spirula launch` on `.npy` files.
 
 use std::path::Path;
-use std::process::Command;
 
 use spirula::{Buffer, Kernels, Options};
 
@@ -42,7 +41,7 @@ fn launch(kernel: &str, array: &[u8], factor: &str) -> Result<Vec<u8>, String> {
     let path = |name: &str| folder.path().join(Path::new(name));
     std::fs::write(path("kernel.mlir"), kernel).and_then(|()| std::fs::write(path("data.npy"), array)).unwrap();
     let arguments = "launch kernel.mlir --groups 1,2 --block 3 --save out --arg data.npy --arg".split(' ');
-    let mut spirula = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let mut spirula = crate::support::spirula();
     let output = spirula.current_dir(&folder).args(arguments).arg(factor).output().unwrap();
     std::fs::read(path("out/arg0.npy")).map_err(|_| String::from_utf8(output.stderr).unwrap())
 }
@@ -112,7 +111,7 @@ fn refusal(element: &str, dtype: &str, as_shader: bool) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel"), kernel).unwrap();
     std::fs::write(folder.path().join("data.npy"), npy(dtype, "False", &format!("({count},)"), &[[0; 4]; 6])).unwrap();
-    let mut spirula = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let mut spirula = crate::support::spirula();
     let output =
         spirula.current_dir(&folder).args("launch kernel --groups 1 --arg data.npy".split(' ')).output().unwrap();
     (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap())
@@ -149,7 +148,7 @@ fn all_arrays_are_saved_or_none() {
     std::fs::write(path("a.npy"), npy("<i4", "False", "(1,)", &[[1; 4]])).unwrap();
     std::fs::create_dir_all(path("out/arg1.npy")).and_then(|()| std::fs::write(path("out/arg0.npy"), "kept")).unwrap();
     let arguments = "launch kernel.mlir --groups 1 --block 1 --arg a.npy --arg a.npy --save out".split(' ');
-    let output = Command::new(env!("CARGO_BIN_EXE_spirula")).current_dir(&folder).args(arguments).output().unwrap();
+    let output = crate::support::spirula().current_dir(&folder).args(arguments).output().unwrap();
     assert!(String::from_utf8(output.stderr).unwrap().contains("cannot write out"));
     assert_eq!(std::fs::read(path("out/arg0.npy")).unwrap(), b"kept");
     assert_eq!(path("out").read_dir().unwrap().count(), 2);

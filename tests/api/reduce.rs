@@ -1,6 +1,6 @@
 //! `spirula reduce`.
 
-use std::process::{Command, Output};
+use std::process::Output;
 
 const PROGRAM: &str = "
 func.func private @helper(%x: f32) -> f32 {
@@ -23,7 +23,7 @@ func.func @main(%n: index, %c: i1, %data: memref<?xf32>) {
 fn reduce(text: &str, arguments: &[&str]) -> Output {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
-    Command::new(env!("CARGO_BIN_EXE_spirula")).arg("reduce").arg(file.path()).args(arguments).output().unwrap()
+    crate::support::spirula().arg("reduce").arg(file.path()).args(arguments).output().unwrap()
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! `spirula run` on arrays from files.
 
-use std::process::Command;
-
 use tempfile::TempDir;
 
 use super::launch::npy;
@@ -39,7 +37,7 @@ fn folder_with(files: &[(&str, Vec<u8>)]) -> TempDir {
 
 /// What it prints, or its error.
 fn run(folder: &TempDir, arguments: &str) -> Result<String, String> {
-    let mut spirula = Command::new(env!("CARGO_BIN_EXE_spirula"));
+    let mut spirula = crate::support::spirula();
     let output = spirula.current_dir(folder).args(["run", "in.mlir"]).args(arguments.split(' ')).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }

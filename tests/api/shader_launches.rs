@@ -1,6 +1,5 @@
 //! Launching real shaders: arguments by name, robust access, faults that say where, and buffers behind addresses.
 
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -41,7 +40,7 @@ impl Folder {
 
     /// The command's output and its messages.
     fn spirula(&self, arguments: &str) -> (String, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spirula"));
+        let mut command = crate::support::spirula();
         let output = command.current_dir(&self.0).args(arguments.split(' ')).output().unwrap();
         (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
     }

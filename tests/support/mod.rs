@@ -2,12 +2,21 @@
 
 use std::process::{Command, Stdio};
 
+/// The command under test. `SPIRULA` can give another, such as a build for another processor behind its emulator.
+pub fn spirula() -> Command {
+    let other = std::env::var("SPIRULA").map(|line| shlex::split(&line).expect("SPIRULA has balanced quotes"));
+    let words = other.unwrap_or_else(|_| vec![env!("CARGO_BIN_EXE_spirula").into()]);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
 /// Whether an outside tool is there: a program's name, or `vulkan` for a driver.
 ///
 /// A test that gets `false` skips, and this says so. With `CI=true` a missing tool fails instead.
 pub fn has(tool: &str) -> bool {
     let found = match tool {
-        "vulkan" => Command::new(env!("CARGO_BIN_EXE_spirula"))
+        "vulkan" => spirula()
             .arg("devices")
             .output()
             .is_ok_and(|output| String::from_utf8_lossy(&output.stdout).lines().any(is_usable_vulkan)),
