@@ -21,7 +21,7 @@ use spirula_ir::prelude::*;
 
 use super::{nests, widen};
 use crate::cpu::CpuTarget;
-use crate::tensors::kernel::{Access, Kernel};
+use crate::tensors::kernel::{AffineAccess, Kernel};
 
 /// The bits of all partial results of one sum: enough independent additions to hide their latency.
 const PARTIAL_BITS: i64 = 1024;
@@ -46,7 +46,7 @@ impl PartialSums {
         let row = kernel.reduction_loops().next_back().filter(|&row| kernel.likely_size(row) >= MIN_ROW)?;
         let is_packable =
             |position: usize| is_constant[position] && kernel.likely_points(kernel.parallel_loops()) >= MIN_ROW;
-        let is_streamed = |(position, (_, access)): (usize, (Value, &Access))| {
+        let is_streamed = |(position, (_, access)): (usize, (Value, &AffineAccess))| {
             (0..kernel.loops.len()).all(|each| access.at.depends_on(each)) && !is_packable(position)
         };
         let is_along_rows = kernel.loads().all(|(_, access)| matches!(access.at.strides[row], Mixed::Static(0 | 1)));
@@ -160,7 +160,7 @@ impl PartialSums {
             let counters = [counters, &[(row, counter)]].concat();
             let mut next = Values::new();
             for (register, so_far) in (0..).zip(vectors.chunks(scalars.len())) {
-                let load = |(element, access): (Value, &Access)| {
+                let load = |(element, access): (Value, &AffineAccess)| {
                     let (first, element) = (access.at.value(b, &counters), b.ty(element));
                     if !access.at.depends_on(row) {
                         return b.load(access.buffer, &[first]);

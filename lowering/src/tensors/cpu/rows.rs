@@ -18,7 +18,7 @@ use spirula_ir::rewrite::Effects;
 
 use super::functions::Outliner;
 use super::nests;
-use crate::tensors::kernel::{Access, Kernel, allocation_of};
+use crate::tensors::kernel::{AffineAccess, Kernel, allocation_of};
 
 /// So many rows hide each other's latencies, and usually fit the first cache.
 const MAX_BLOCK_ROWS: i64 = 8;
@@ -50,7 +50,7 @@ impl Rows {
         let count = kernel.loops.first().filter(|first| !first.is_reduction)?.size.number();
         let mut ops = kernel.stages().flat_map(|stage| m.ops(stage.body));
         (count >= MIN_BLOCKS && ops.all(|op| m.has(op, Traits::PURE) || m.has(op, Traits::TERMINATOR))).then_some(())?;
-        let pitch = |Access { at, .. }: &Access| {
+        let pitch = |AffineAccess { at, .. }: &AffineAccess| {
             let number = |it: Mixed| Some(it.number()).filter(|&number| number >= 0);
             let mut inner = kernel.loops.iter().zip(&at.strides).skip(1);
             let last = inner.try_fold(number(at.offset)?, |last, (each, &stride)| {
@@ -60,7 +60,7 @@ impl Rows {
         };
         let reads =
             kernel.loads().map(|(_, access)| access).chain(kernel.outer_accesses().skip(kernel.stores().count()));
-        let describe = |(access, is_write): (&Access, bool)| {
+        let describe = |(access, is_write): (&AffineAccess, bool)| {
             let allocation = allocation_of(m, access.buffer);
             // A fresh allocation shares no memory with an argument or a global.
             let is_foreign = match m.definition(allocation) {

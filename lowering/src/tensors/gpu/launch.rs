@@ -11,7 +11,7 @@ use spirula_dialects::shapes::Mixed;
 use spirula_dialects::{rt, spirv};
 use spirula_ir::prelude::*;
 
-use crate::tensors::kernel::{Access, Counters, Kernel};
+use crate::tensors::kernel::{AffineAccess, Counters, Kernel};
 
 /// The threads of a workgroup that every device has.
 pub(super) const THREADS: i64 = 128;
@@ -166,7 +166,7 @@ pub(super) fn has_whole_runs(m: &Module, kernel: &Kernel, each: usize) -> bool {
 }
 
 /// Whether each run of a loop's trips reaches elements that are one aligned vector.
-pub(super) fn has_vectors(m: &Module, kernel: &Kernel, access: &Access, each: usize) -> bool {
+pub(super) fn has_vectors(m: &Module, kernel: &Kernel, access: &AffineAccess, each: usize) -> bool {
     let others = access.at.strides.iter().enumerate().filter(|stride| stride.0 != each).map(|stride| stride.1);
     has_whole_runs(m, kernel, each)
         && access.at.strides[each] == Mixed::Static(1)

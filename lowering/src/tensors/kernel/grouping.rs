@@ -10,7 +10,7 @@ use spirula_ir::prelude::*;
 use spirula_ir::rewrite::Effects;
 
 use super::reading::{Reader, is_regular};
-use super::{Access, Kernel, Source};
+use super::{AffineAccess, Kernel, Source};
 use crate::analysis::aliasing::{are_apart, has_nested_strides, may_share};
 use crate::tensors::generic::{Purity, is_copy, is_one_to_one, producer_counters, substitute};
 use crate::tensors::marks;
@@ -72,7 +72,7 @@ pub(crate) fn allocation_of(m: &Module, buffer: Value) -> Value {
     std::iter::successors(Some(buffer), source).last().unwrap_or(buffer)
 }
 
-fn is_same(m: &Module, first: &Access, second: &Access) -> bool {
+fn is_same(m: &Module, first: &AffineAccess, second: &AffineAccess) -> bool {
     first.at == second.at && allocation_of(m, first.buffer) == allocation_of(m, second.buffer)
 }
 
@@ -199,7 +199,7 @@ impl Group {
             }
         }
         let earlier_reads = self.kernel.loads().map(|(_, access)| access).chain(self.kernel.outer_accesses());
-        let earlier: Vec<Access> = earlier_reads.cloned().collect();
+        let earlier: Vec<AffineAccess> = earlier_reads.cloned().collect();
         for store in epilogue.stores.iter().flatten() {
             let mut others = earlier.iter().filter(|access| !is_same(b, store, access));
             others.try_for_each(|access| self.require_apart(b, [store.buffer, access.buffer]))?;
@@ -238,7 +238,7 @@ impl Group {
             is_safe = b.andi(is_safe, holds);
         }
         let is_foreign =
-            |store: &&Access| !marks::has_disjoint_operands(b, last) && !b.is_row_major(b.ty(store.buffer));
+            |store: &&AffineAccess| !marks::has_disjoint_operands(b, last) && !b.is_row_major(b.ty(store.buffer));
         for store in kernel.stores().filter(is_foreign).collect::<Vec<_>>() {
             let is_one_to_one = has_nested_strides(b, store.buffer);
             is_safe = b.andi(is_safe, is_one_to_one);
@@ -274,7 +274,7 @@ fn own_hazards(m: &Module, op: Op, kernel: &Kernel) -> Vec<[Value; 2]> {
     let mut hazards = Vec::new();
     for store in kernel.stores().filter(|_| !marks::has_disjoint_operands(m, op)) {
         let is_in_step =
-            |access: &&Access| kernel.loops.iter().all(|each| !each.is_reduction) && is_same(m, store, access);
+            |access: &&AffineAccess| kernel.loops.iter().all(|each| !each.is_reduction) && is_same(m, store, access);
         let loads = kernel.loads().map(|(_, access)| access).filter(|access| !is_in_step(access));
         let stores = kernel.stores().filter(|&other| !std::ptr::eq(other, store));
         let others = loads.chain(stores).map(|access| access.buffer).chain(captured_buffers(m, op));

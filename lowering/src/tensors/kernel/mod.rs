@@ -62,7 +62,7 @@ impl Linear {
 
 /// The elements of a buffer that the loops reach.
 #[derive(Clone)]
-pub(crate) struct Access {
+pub(crate) struct AffineAccess {
     pub buffer: Value,
     /// Counted in elements from the start of the allocation, as a memref's layout is.
     pub at: Linear,
@@ -72,7 +72,7 @@ pub(crate) struct Access {
 #[derive(Clone)]
 pub(crate) enum Source {
     Scalar(Value),
-    Element(Access),
+    Element(AffineAccess),
     Counter(Linear),
     /// What the main stage has made so far of its output at this position.
     Result(usize),
@@ -85,7 +85,7 @@ pub(crate) struct Stage {
     /// The arguments that it uses, and its `linalg.index`es.
     pub bindings: Vec<(Value, Source)>,
     /// Where each value that it yields goes, unless nothing would read it there.
-    pub stores: Vec<Option<Access>>,
+    pub stores: Vec<Option<AffineAccess>>,
 }
 
 /// For each point of the parallel loops: start, run `main` over the reductions, then run `epilogue`.
@@ -121,22 +121,22 @@ impl Kernel {
     }
 
     /// How many positions an access likely has, counting again those that windows share.
-    pub fn footprint(&self, access: &Access) -> i64 {
+    pub fn footprint(&self, access: &AffineAccess) -> i64 {
         self.likely_points((0..self.loops.len()).filter(|&each| access.at.depends_on(each)))
     }
 
     /// What each step of the main stage loads, with the value of its body that stands for it.
-    pub fn loads(&self) -> impl Iterator<Item = (Value, &Access)> {
+    pub fn loads(&self) -> impl Iterator<Item = (Value, &AffineAccess)> {
         self.main.bindings.iter().filter_map(|(value, source)| Some((*value, source.access()?)))
     }
 
     /// The accesses of [`loads`](Self::loads), to be changed.
-    pub fn loads_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+    pub fn loads_mut(&mut self) -> impl Iterator<Item = &mut AffineAccess> {
         self.main.bindings.iter_mut().filter_map(|(_, source)| source.access_mut())
     }
 
     /// What is read or written once for each point of the parallel loops.
-    pub fn outer_accesses(&self) -> impl Iterator<Item = &Access> {
+    pub fn outer_accesses(&self) -> impl Iterator<Item = &AffineAccess> {
         let later = self.epilogue.iter().flat_map(|stage| stage.bindings.iter().map(|(_, source)| source));
         self.stores().chain(self.starts.iter().flatten().chain(later).filter_map(Source::access))
     }
@@ -144,11 +144,11 @@ impl Kernel {
     /// Whether running a point again changes nothing, as no result starts from what it overwrites.
     pub fn is_repeatable(&self, m: &Module) -> bool {
         let is_written =
-            |read: &Access| self.stores().any(|it| allocation_of(m, it.buffer) == allocation_of(m, read.buffer));
+            |read: &AffineAccess| self.stores().any(|it| allocation_of(m, it.buffer) == allocation_of(m, read.buffer));
         !self.outer_accesses().skip(self.stores().count()).any(is_written)
     }
 
-    pub fn stores(&self) -> impl Iterator<Item = &Access> {
+    pub fn stores(&self) -> impl Iterator<Item = &AffineAccess> {
         self.stages().flat_map(|stage| stage.stores.iter().flatten())
     }
 
@@ -159,7 +159,7 @@ impl Kernel {
     fn linears(&mut self) -> impl Iterator<Item = &mut Linear> {
         fn of_source(source: &mut Source) -> Option<&mut Linear> {
             match source {
-                Source::Element(Access { at, .. }) | Source::Counter(at) => Some(at),
+                Source::Element(AffineAccess { at, .. }) | Source::Counter(at) => Some(at),
                 Source::Scalar(_) | Source::Result(_) => None,
             }
         }
@@ -195,11 +195,11 @@ impl Kernel {
     /// Puts the loops in the order of the memory that they write or reduce, and merges those that
     /// go through all their operands as one loop would.
     fn normalize(&mut self, b: &mut Builder) {
-        let distance = |access: Option<&Access>, each: usize| {
+        let distance = |access: Option<&AffineAccess>, each: usize| {
             std::cmp::Reverse(access.map(|access| access.at.strides[each].number().unsigned_abs()))
         };
         // An image, and not its filter: that one is packed into whatever order suits.
-        let weight = |access: &&Access| {
+        let weight = |access: &&AffineAccess| {
             let loops =
                 (0..self.loops.len()).filter(|&each| self.loops[each].size != 1.into() && access.at.depends_on(each));
             (
@@ -280,7 +280,7 @@ impl Kernel {
     /// Lets each access go through a buffer of one dimension that shows its whole allocation.
     pub fn flatten(&mut self, b: &mut Builder) {
         let mut flat = Mapping::new();
-        let mut flatten = |access: &mut Access| {
+        let mut flatten = |access: &mut AffineAccess| {
             let buffer = flat.get(access.buffer).unwrap_or_else(|| flat_view(b, access.buffer));
             flat.insert(std::mem::replace(&mut access.buffer, buffer), buffer);
         };
@@ -324,18 +324,18 @@ pub(crate) fn flat_view(b: &mut Builder, buffer: Value) -> Value {
 }
 
 impl Source {
-    pub fn access(&self) -> Option<&Access> {
+    pub fn access(&self) -> Option<&AffineAccess> {
         if let Source::Element(access) = self { Some(access) } else { None }
     }
 
-    fn access_mut(&mut self) -> Option<&mut Access> {
+    fn access_mut(&mut self) -> Option<&mut AffineAccess> {
         if let Source::Element(access) = self { Some(access) } else { None }
     }
 
     fn value(&self, b: &mut Builder, counters: &[(usize, Value)], results: &[Option<Value>]) -> Value {
         match self {
             Source::Scalar(value) => *value,
-            Source::Element(Access { buffer, at }) => {
+            Source::Element(AffineAccess { buffer, at }) => {
                 let position = at.value(b, counters);
                 b.load(*buffer, &[position])
             }

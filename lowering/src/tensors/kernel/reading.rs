@@ -7,7 +7,7 @@ use spirula_dialects::shapes::{self, Mixed, MixedList};
 use spirula_dialects::tensor::TensorBuild;
 use spirula_ir::prelude::*;
 
-use super::{ASSUMED_SIZE, Access, Kernel, Linear, Loop, Source, Stage};
+use super::{ASSUMED_SIZE, AffineAccess, Kernel, Linear, Loop, Source, Stage};
 use crate::tensors::generic::{LinearIndex, Purity, ranges};
 
 /// Whether an op's operands are strided buffers of numbers, its indices are linear, and its
@@ -69,7 +69,7 @@ impl Reader {
         }
     }
 
-    fn access(&mut self, b: &mut Builder, buffer: Value, indices: &[AffineExpr], loops: usize) -> Access {
+    fn access(&mut self, b: &mut Builder, buffer: Value, indices: &[AffineExpr], loops: usize) -> AffineAccess {
         let layout = self.layout(b, buffer);
         let mut at = Linear { offset: layout.offset, strides: MixedList::from_elem(0.into(), loops) };
         for (index, &stride) in indices.iter().zip(&layout.strides) {
@@ -81,7 +81,7 @@ impl Reader {
                 *sum = sum.plus(b, term);
             }
         }
-        Access { buffer, at }
+        AffineAccess { buffer, at }
     }
 
     /// The kernel of a [regular](is_regular) op, with the op's own loops. The builder stands before it.

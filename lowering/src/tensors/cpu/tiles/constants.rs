@@ -5,7 +5,7 @@ use spirula_dialects::{memref, rt};
 use spirula_ir::prelude::*;
 
 use crate::tensors::constants::define_global;
-use crate::tensors::kernel::{Access, Kernel, allocation_of};
+use crate::tensors::kernel::{AffineAccess, Kernel, allocation_of};
 use crate::tensors::plan::erase_if_unused;
 
 /// The order in which the elements of a constant are packed.
@@ -70,7 +70,7 @@ impl Constants {
     }
 
     /// Whether all that an access reads is known now, and is not repeated much by packing it.
-    pub fn can_pack(&mut self, m: &Module, kernel: &Kernel, access: &Access) -> bool {
+    pub fn can_pack(&mut self, m: &Module, kernel: &Kernel, access: &AffineAccess) -> bool {
         let Some((_, elements)) = self.data(m, access.buffer).filter(|(_, it)| !it.is_splat()) else { return false };
         let (count, offset) = ((elements.bytes().len() / elements.stride()) as i64, access.at.offset.number());
         // The checks that come before the kernel have not run yet.

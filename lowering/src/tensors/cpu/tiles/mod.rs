@@ -31,7 +31,7 @@ use self::packing::{columns_of, divide_up, panel_count};
 pub(super) use self::plan::TilePlan;
 use self::registers::{Rows, Stream, Tile};
 use super::nests::enter;
-use crate::tensors::kernel::{Access, Counters, Kernel};
+use crate::tensors::kernel::{AffineAccess, Counters, Kernel};
 
 /// `panels` has an entry for each of the flat kernel's loads.
 pub(super) fn build(b: &mut Builder, kernel: &Kernel, plan: &TilePlan, panels: &[Option<Panels>]) {
@@ -131,8 +131,9 @@ impl<'a> Task<'a> {
             let outer: Counters =
                 self.batch.iter().copied().chain(upper.iter().copied().zip(tile.iter().copied())).collect();
             let rows = Rows::new(b, plan, self.run_length, tile[upper.len()]);
-            let stream = |((_, access), panels): ((Value, &Access), &Option<Panels>)| {
-                let packed = panels.as_ref().map(|panels| Access { buffer: panels.buffer, at: panels.at.clone() });
+            let stream = |((_, access), panels): ((Value, &AffineAccess), &Option<Panels>)| {
+                let packed =
+                    panels.as_ref().map(|panels| AffineAccess { buffer: panels.buffer, at: panels.at.clone() });
                 Stream::new(
                     b,
                     kernel,

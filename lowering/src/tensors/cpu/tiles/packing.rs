@@ -18,7 +18,7 @@ use super::{TilePlan, piece};
 use crate::tensors::bufferize::allocate;
 use crate::tensors::cpu::nests::{LANES, enter, enter_loops};
 use crate::tensors::cpu::transpose::{self, Matrix, transpose};
-use crate::tensors::kernel::{Access, Kernel, Linear};
+use crate::tensors::kernel::{AffineAccess, Kernel, Linear};
 
 /// So many steps of a panel are copied at a time: a cache line of a source that lies across it.
 const COPIED_STEPS: i64 = 16;
@@ -60,7 +60,7 @@ impl Panels {
     pub fn new(
         b: &mut Builder,
         kernel: &Kernel,
-        access: &Access,
+        access: &AffineAccess,
         plan: &TilePlan,
         constants: Option<&mut Constants>,
     ) -> Panels {
@@ -110,7 +110,7 @@ impl Panels {
     }
 
     /// Builds the loops that copy `source`, which is flat.
-    pub fn fill(&self, b: &mut Builder, kernel: &Kernel, source: &Access, plan: &TilePlan) {
+    pub fn fill(&self, b: &mut Builder, kernel: &Kernel, source: &AffineAccess, plan: &TilePlan) {
         let step_loop = self.order.last().copied().filter(|&each| each != plan.column);
         let steps = step_loop.map_or(1.into(), |each| kernel.loops[each].size);
         let is_across = step_loop.is_some_and(|each| source.at.strides[each] == 1.into());

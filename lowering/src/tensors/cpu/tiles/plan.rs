@@ -13,7 +13,7 @@ use spirula_ir::prelude::*;
 use crate::cpu::{CpuLevel, CpuTarget};
 use crate::tensors::cpu::widen::can_widen;
 use crate::tensors::generic::computing_ops;
-use crate::tensors::kernel::{Access, Kernel};
+use crate::tensors::kernel::{AffineAccess, Kernel};
 
 /// The vector loads, and the vector operations, that start in one cycle.
 const PORTS: f64 = 2.0;
@@ -85,7 +85,7 @@ impl TilePlan {
         kernel.parallel_loops().filter(|each| *each != self.column && !self.row_loops.contains(each))
     }
 
-    pub fn varies_by_row(&self, access: &Access) -> bool {
+    pub fn varies_by_row(&self, access: &AffineAccess) -> bool {
         self.split_rows().1.iter().any(|&each| access.at.depends_on(each))
     }
 
@@ -112,8 +112,9 @@ impl TilePlan {
         let mut best = (PLAIN_CYCLES * kernel.likely_points(0..kernel.loops.len()) as f64, None);
         for column in kernel.parallel_loops() {
             let others = || kernel.parallel_loops().filter(|&each| each != column);
-            let sharing =
-                |(_, shared): (Value, &Access)| Vec::from_iter(others().filter(|&each| !shared.at.depends_on(each)));
+            let sharing = |(_, shared): (Value, &AffineAccess)| {
+                Vec::from_iter(others().filter(|&each| !shared.at.depends_on(each)))
+            };
             let mut choices: Vec<Vec<usize>> = kernel.loads().map(sharing).chain([others().collect()]).collect();
             choices.dedup();
             for row_loops in choices {
@@ -169,7 +170,7 @@ impl CostModel<'_> {
         let is_product =
             |term: Value| eval::operands_if::<2>(m, term, IntOp::Mul).is_some_and(|it| it.into_iter().all(is_narrow));
         let sum = scf::yielded(m, kernel.main.body)[0];
-        let has_pairs = |(_, access): (Value, &Access)| {
+        let has_pairs = |(_, access): (Value, &AffineAccess)| {
             access.at.depends_on(last) && (access.at.depends_on(column) || access.at.strides[last] == 1.into())
         };
         self.target.level > CpuLevel::Baseline
@@ -294,7 +295,7 @@ impl CostModel<'_> {
     /// The bytes in an element of the operand that a few tiles read straight from memory, if there is one.
     fn streamed_element(&self, plan: &TilePlan) -> Option<i64> {
         let kernel = self.kernel;
-        let is_streamed = |&((element, access), &is_packed): &((Value, &Access), &bool)| {
+        let is_streamed = |&((element, access), &is_packed): &((Value, &AffineAccess), &bool)| {
             let bytes = kernel.footprint(access).saturating_mul(self.bytes(element));
             !is_packed && access.at.depends_on(plan.column) && bytes >= self.target.l2_bytes
         };
@@ -306,7 +307,7 @@ impl CostModel<'_> {
 }
 
 /// What it costs to move one element of an access, going along a loop.
-fn moving_cycles(access: &Access, each: usize) -> f64 {
+fn moving_cycles(access: &AffineAccess, each: usize) -> f64 {
     if matches!(access.at.strides[each], Mixed::Static(0 | 1)) { CONTIGUOUS_CYCLES } else { STRIDED_CYCLES }
 }
 

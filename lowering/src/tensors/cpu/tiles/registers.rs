@@ -12,7 +12,7 @@ use spirula_ir::prelude::*;
 use super::{TilePlan, digits, sizes};
 use crate::tensors::cpu::nests::{self, LANES, enter};
 use crate::tensors::cpu::widen;
-use crate::tensors::kernel::{Access, Counters, Kernel, Linear, Source};
+use crate::tensors::kernel::{AffineAccess, Counters, Kernel, Linear, Source};
 
 /// So many steps share their address arithmetic and one branch.
 const UNROLLED_STEPS: i64 = 4;
@@ -70,7 +70,7 @@ impl Stream {
         b: &mut Builder,
         kernel: &Kernel,
         plan: &TilePlan,
-        (Access { buffer, at }, is_packed): (Access, bool),
+        (AffineAccess { buffer, at }, is_packed): (AffineAccess, bool),
         outer: &Counters,
         rows: &Rows,
     ) -> Stream {

@@ -28,7 +28,7 @@ use self::registers::Registers;
 use super::GpuLimits;
 use super::launch::{self, Collapsed, Position};
 use crate::tensors::generic::computing_ops;
-use crate::tensors::kernel::{Access, Counters, Kernel, Source};
+use crate::tensors::kernel::{AffineAccess, Counters, Kernel, Source};
 
 /// A shorter reduction does not repay the barriers.
 const MIN_TERMS: i64 = 8;
@@ -39,7 +39,7 @@ const MAX_BODY_OPS: usize = 8;
 struct Factor {
     /// The value of the body that stands for it.
     binding: Value,
-    access: Access,
+    access: AffineAccess,
     /// 0 if it depends on the rows, and 1 if on the columns.
     side: usize,
     /// Whether it reads neighbouring elements along the reductions, and not along its side.
@@ -102,17 +102,17 @@ impl Product {
         let has_terms = kernel.likely_points(kernel.reduction_loops()) >= MIN_TERMS;
         (!uses_counters && is_short && has_terms && kernel.starts.len() == 1).then_some(())?;
 
-        let mut loads: Vec<&Access> = kernel.loads().map(|(_, access)| access).collect();
+        let mut loads: Vec<&AffineAccess> = kernel.loads().map(|(_, access)| access).collect();
         loads.sort_by_key(|access| std::cmp::Reverse(kernel.footprint(access)));
         let &[first, second, ..] = &loads[..] else { return None };
-        let only_in = |own: &Access, other: &Access| {
+        let only_in = |own: &AffineAccess, other: &AffineAccess| {
             Vec::from_iter(
                 kernel.parallel_loops().filter(|&each| own.at.depends_on(each) && !other.at.depends_on(each)),
             )
         };
         let mut loops = [only_in(first, second), only_in(second, first)];
         loops.sort_by_key(|loops| loops.last().copied());
-        let factor = |(binding, access): (Value, &Access)| {
+        let factor = |(binding, access): (Value, &AffineAccess)| {
             let side = (0..2).find(|&side| !loops[1 - side].iter().any(|&each| access.at.depends_on(each)))?;
             let is_along_terms = launch::unit_stride_loop(&access.at.strides, kernel.parallel_loops()).is_none();
             Some(Factor { binding, access: access.clone(), side, is_along_terms })
