@@ -16,6 +16,7 @@ fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Specialization {
+    #[cfg(feature = "jit")]
     pub fn is_empty(&self) -> bool {
         self.settings.is_empty()
     }
