@@ -21,7 +21,7 @@ const ROW_BYTES: i64 = 16;
 /// In a longer body, the loads are too small a part to pay for unrolling.
 const MAX_UNROLLED_OPS: usize = 32;
 
-/// Puts recurrences in order, reshapes inner loops, and [groups](super::groups) accesses.
+/// Puts recurrences in order, reshapes inner loops, and groups accesses.
 pub fn prepare_lanes(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     let mut loops = m.find_all::<scf::For>(root);
     loops.retain(|&each| rt::may_run_in_lockstep(m, each));
