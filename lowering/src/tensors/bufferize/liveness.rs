@@ -41,9 +41,8 @@ impl Scope {
         for (&op, time) in ops.iter().zip(1..) {
             let mut used = Values::new();
             let inside = (!m.has(op, Traits::ISOLATED)).then(|| m.descendants(op));
-            // A buffer's sizes can be asked for whatever has become of its elements.
             let users = inside.into_iter().flatten().chain([op]);
-            for user in users.filter(|&user| !matches!(m.kind(user), tensor::Dim::KIND | tensor::Rank::KIND)) {
+            for user in users.filter(|&user| !is_size_query(m, user)) {
                 for (position, &value) in m.operands(user).iter().enumerate().filter(|it| m.is_tensor(m.ty(*it.1))) {
                     let mentions = scope.mentions.entry(value).or_default();
                     used.extend(mentions.last().is_none_or(|last| last.time < time).then_some(value));
@@ -102,6 +101,17 @@ impl Bufferizer {
         let outer = |tensor: Value| self.place(tensor).part_of.as_ref();
         let mut around = std::iter::successors(outer(part), |(tensor, _)| outer(*tensor));
         is_insertion && at.position == 1 && around.any(|it| it.0 == whole && it.1 == slice_of(m, at.user))
+    }
+}
+
+/// Whether an op reads a size that a tensor is sure to have. That is no use of the tensor, as the size
+/// can be read where the buffer is made.
+pub(super) fn is_size_query(m: &Module, op: Op) -> bool {
+    match (m.kind(op), m.operands(op)) {
+        (tensor::Dim::KIND, &[source, index]) => {
+            m.shape(m.ty(source)).zip(m.constant_int(index)).is_some_and(|(shape, dim)| (dim as usize) < shape.len())
+        }
+        (kind, _) => kind == tensor::Rank::KIND,
     }
 }
 

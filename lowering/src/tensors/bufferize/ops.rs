@@ -10,7 +10,7 @@ use spirula_ir::prelude::*;
 use spirula_ir::rewrite::Effects;
 
 use super::buffers::{allocate, buffer_type, duplicate, dynamic_sizes, is_plain};
-use super::liveness::{Mention, Scope, slice_of};
+use super::liveness::{Mention, Scope, is_size_query, slice_of};
 use super::{Bufferizer, Residence};
 use crate::tensors::constants::define_global;
 use crate::tensors::generic::{is_elementwise_map, overwrites};
@@ -52,13 +52,9 @@ impl Bufferizer {
         let (operands, result) = (Values::from(b.operands(op)), b.results(op).get(0));
         let replace_result = |b: &mut Builder, value| b.replace_all_uses(b.result(op, 0), value);
         match (b.kind(op), &operands[..], result) {
-            (tensor::Dim::KIND, &[source, index], _) => {
-                let size = memref::Dim::build(b, self.buffer(source), index).result(b);
+            (tensor::Dim::KIND | tensor::Rank::KIND, &[source, ..], _) => {
+                let size = size_of(b, op, self.buffer(source));
                 replace_result(b, size);
-            }
-            (tensor::Rank::KIND, &[source], _) => {
-                let rank = memref::Rank::build(b, self.buffer(source)).result(b);
-                replace_result(b, rank);
             }
             (tensor::Extract::KIND, [source, indices @ ..], _) => {
                 let element = b.load(self.buffer(*source), indices);
@@ -337,5 +333,17 @@ fn may_escape(m: &Module, buffer: Value) -> bool {
         let may_free =
             m.has(user, Traits::FREES) || m.is::<func::CallIndirect>(user) || callee.is_some_and(|it| !is_external(it));
         m.has(user, Traits::TERMINATOR) || stores_it || may_free || m.results(user).any(keeps)
+    })
+}
+
+/// The size or rank that `query` asks for. The buffer may be freed by then, and a region may become a
+/// kernel, which cannot be given a freed buffer. So a query in a region is answered outside it.
+fn size_of(b: &mut Builder, query: Op, buffer: Value) -> Value {
+    let is_hoisted = is_size_query(b, query) && b.defining_block(buffer) != b.parent_block(query);
+    let point = if is_hoisted { b.after_definition(buffer) } else { b.point };
+    b.at(point, |b| {
+        let Some(&index) = b.operands(query).get(1) else { return memref::Rank::build(b, buffer).result(b) };
+        let index = b.constant_int(index).filter(|_| is_hoisted).map_or(index, |dim| b.const_index(dim));
+        memref::Dim::build(b, buffer, index).result(b)
     })
 }
