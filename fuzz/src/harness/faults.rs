@@ -11,7 +11,7 @@ pub(super) fn is_checked(error: &str) -> bool {
 }
 
 fn is_in_kernel(error: &str) -> bool {
-    error.contains(", in thread (")
+    error.contains(" thread (")
 }
 
 /// The file, line and column of an error.

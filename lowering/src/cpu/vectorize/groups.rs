@@ -31,7 +31,10 @@ pub(super) fn group_accesses(m: &mut Module, each: scf::For) {
     let (variations, mut grouped) = (Variations::across_iterations(m, each, 2), SideTable::<Op, bool>::new());
     for op in m.descendants(each).collect::<Vec<_>>() {
         if let Some(group) = Group::alone(m, &variations, op).filter(|_| !grouped[op]) {
-            let members = gather(&mut Builder::before(m, op), group, &grouped);
+            // Lanes that depend on each other rely on the order of the ops, also where an element is another lane's.
+            let stride = variations.of(group.first.index).stride();
+            let period = (!rt::is_independent(m, each)).then_some(stride.unwrap_or(1));
+            let members = gather(&mut Builder::before(m, op), group, period, &grouped);
             members.into_iter().for_each(|member| grouped[member] = true);
         }
     }
@@ -91,23 +94,26 @@ impl Group {
     }
 }
 
-/// Finds the later members of a group, and moves all together. Returns them.
-fn gather(b: &mut Builder, mut group: Group, grouped: &SideTable<Op, bool>) -> SmallVec<[Op; 4]> {
+/// Finds the later members of a group, and moves all together. Returns them. Accesses keep their order if they are to
+/// one element, or a multiple of `period` apart.
+fn gather(b: &mut Builder, mut group: Group, period: Option<i64>, grouped: &SideTable<Op, bool>) -> SmallVec<[Op; 4]> {
+    let meet = |x: i64, y: i64| x == y || period.is_some_and(|it| x.abs_diff(y).is_multiple_of(it.unsigned_abs()));
     let (first, stores) = (group.members[0].0, group.first.value.is_some());
     // Once some op keeps the members from moving further down, they meet in front of it.
     let (mut meeting, mut overwritten) = (None, Ints::new());
     for op in std::iter::successors(b.next_op(first), |&op| b.next_op(op)).take(WINDOW) {
-        let is_member = |distance| group.members.iter().any(|member| member.1 == distance);
-        if let Some(distance) = group.admits(b, op).filter(|distance| !grouped[op] && !overwritten.contains(distance)) {
+        let meets_member = |distance| group.members.iter().any(|member| meet(member.1, distance));
+        let is_overwritten = |distance| overwritten.iter().any(|&stored| meet(stored, distance));
+        if let Some(distance) = group.admits(b, op).filter(|&distance| !grouped[op] && !is_overwritten(distance)) {
             group.members.push((op, distance));
             continue;
         }
         match (b.kind(op), group.distance_to(b, op)) {
             (rt::Check::KIND, _) if meeting.is_some() => break,
-            (memref::Load::KIND, distance) if stores && distance.is_none_or(is_member) => break,
+            (memref::Load::KIND, distance) if stores && distance.is_none_or(meets_member) => break,
             (memref::Store::KIND, Some(distance)) if !stores => {
                 overwritten.push(distance);
-                meeting = meeting.or(is_member(distance).then_some(op));
+                meeting = meeting.or(meets_member(distance).then_some(op));
             }
             (kind, _) if kind != rt::Check::KIND && !is_repeatable(b, op) => break,
             _ if stores && !b.is::<memref::Load>(op) && b.has(op, Traits::READS) => break,

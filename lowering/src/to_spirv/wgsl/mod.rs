@@ -10,8 +10,8 @@ use spirula_ir::prelude::*;
 use super::Environment;
 use super::patterns::binary;
 
-/// Rewrites the functions of a module whose numbers are all scalars of 32 bits. Entry functions still
-/// have their arguments.
+/// Rewrites the functions of a module whose numbers all have 32 bits, and whose floats are computed as scalars. Entry
+/// functions still have their arguments.
 pub(super) fn legalize(m: &mut Module, module: spirv::SpirvModule, environment: &Environment) -> Result<()> {
     for function in m.find_all::<spirv::Func>(module.0) {
         m.walk(function, |m, op| recompute_atomic_operand(&mut Builder::before(m, op), op));

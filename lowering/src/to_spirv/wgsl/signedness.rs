@@ -39,20 +39,24 @@ fn signed(m: &mut Module, ty: Type) -> Type {
         block.members.iter_mut().for_each(|member| member.ty = signed(m, member.ty));
         m.dialect_type(block)
     } else {
-        m.intern_type(TypeData::Integer { width: 32, signedness: Signedness::Signed })
+        let element = m.intern_type(TypeData::Integer { width: 32, signedness: Signedness::Signed });
+        m.with_element_type(ty, element)
     }
 }
 
 /// Gives some operands of an op a signed type, and its result if that is an integer.
 fn make_signed(m: &mut Module, op: Op, operands: std::ops::Range<usize>) {
-    let (ty, b) = (signed(m, Type::I32), &mut Builder::before(m, op));
+    let b = &mut Builder::before(m, op);
     for position in operands {
+        let ty = b.ty(b.operand(op, position));
+        let ty = signed(b, ty);
         let operand = bitcast(b, b.operand(op, position), ty);
         b.set_operand(op, position, operand);
     }
-    if let Some(result) = m.results(op).find(|&result| m.ty(result) == Type::I32) {
+    if let Some(result) = m.results(op).find(|&result| m.element_type(m.ty(result)) == Type::I32) {
+        let (signless, ty) = (m.ty(result), signed(m, m.ty(result)));
         m.set_type(result, ty);
-        redirect_uses(m, result, |b| bitcast(b, result, Type::I32));
+        redirect_uses(m, result, |b| bitcast(b, result, signless));
     }
 }
 

@@ -101,12 +101,12 @@ impl Selector<'_> {
         let (mut address, stored) = (self.address(base, start[0]), self.lanes(lanes));
         let (shape, active) = (stored.shape, self.exact_mask(mask, stored.shape.lane));
         for (&reg, &mask) in stored.regs.iter().zip(&active.regs) {
-            let bits = self.lane_bits(mask, shape);
-            let count = self.b.pure(Code::Popcnt_r32_rm32, &[Arg::Out(INTEGERS, 4), bits.sized(4).source()]).sized(8);
+            let count = self.count_lanes(mask, shape);
             // Packing in a register and then storing is faster than packing to memory, on AMD by far.
             let packed = if self.isa.has_masks() {
                 self.apply(opcodes::compress(shape.lane), shape.register, &[Arg::In(reg), Arg::Mask(mask, true)])
             } else {
+                let bits = self.lane_bits(mask, shape);
                 self.pack_by_table(reg, bits, shape.lane)
             };
             let leading = self.leading_lanes(count, shape);

@@ -323,12 +323,19 @@ impl Selector<'_> {
         }
         let [mask] = eval::operands_if(self.m, op.vector(self.m), Cast::ExtU)?;
         let mask = self.exact_mask(mask, self.natural_mask_shape(mask).lane);
-        let count = |&reg: &Reg| {
-            let bits = self.lane_bits(reg, mask.shape);
-            self.b.pure(Popcnt_r64_rm64, &[Arg::Out(INTEGERS, 8), bits.source()])
-        };
-        let counts: Vec<Reg> = mask.regs.iter().map(count).collect();
+        let counts: Vec<Reg> = mask.regs.iter().map(|&reg| self.count_lanes(reg, mask.shape)).collect();
         counts.into_iter().reduce(|x, y| self.sum(x, y))
+    }
+
+    /// How many lanes one register of a mask sets.
+    pub(super) fn count_lanes(&mut self, reg: Reg, shape: Shape) -> Reg {
+        let (mut bits, lanes) = (self.lane_bits(reg, shape), shape.lanes_per_register());
+        // The bits of a mask register beyond its lanes may hold anything.
+        if self.isa.has_masks() && lanes < 64 {
+            let real = self.b.integer((1 << lanes) - 1, 8);
+            bits = self.arithmetic(AND, bits, real);
+        }
+        self.b.pure(Popcnt_r64_rm64, &[Arg::Out(INTEGERS, 8), bits.source()])
     }
 
     pub(super) fn test_mask(&mut self, op: vector::Reduction) -> Option<Test> {

@@ -30,7 +30,7 @@ pub(super) fn cluster_stores(nest: &mut Nest) {
             for inner in ops.filter_map(|op| m.cast(op)).collect::<Vec<_>>().into_iter().rev() {
                 unroll(nest, inner);
             }
-            sink_stores(nest, nest.m.body(each));
+            sink_stores(nest, each);
         }
     }
 }
@@ -43,12 +43,18 @@ fn unroll(nest: &mut Nest, each: scf::For) -> Option<()> {
         .then(|| jam::unroll(nest, each, trips as i64))
 }
 
-/// Moves each store to the end of its block, unless a later access may meet it. Stores that move keep their order.
-fn sink_stores(nest: &mut Nest, block: Block) {
+/// Moves each store to the end of a loop's body, unless a later access may meet it. Stores that move keep their order.
+fn sink_stores(nest: &mut Nest, each: scf::For) {
+    let (block, is_independent) = (nest.m.body(each), rt::is_independent(nest.m, each));
     let (mut passed, mut place) = (Vec::new(), nest.m.terminator(block).expect("a loop's body has a terminator"));
     for op in nest.m.ops(block).rev().collect::<Vec<_>>() {
         let m = &*nest.m;
-        if m.is::<memref::Store>(op) && !passed.iter().any(|&later| may_overlap(nest.access(op), nest.access(later))) {
+        let may_meet = |&later: &Op| match (nest.access(op), nest.access(later)) {
+            // Lanes that depend on each other rely on the order of the ops.
+            (Some(store), Some(later)) if !is_independent => store.memref == later.memref,
+            (store, later) => may_overlap(store, later),
+        };
+        if m.is::<memref::Store>(op) && !passed.iter().any(may_meet) {
             nest.m.move_op(op, Point::Before(place));
             place = op;
         } else {
