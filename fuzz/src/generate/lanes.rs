@@ -52,13 +52,14 @@ impl Writer {
             next
         });
         self.publish_all(&results);
-        match self.dice.below(7) {
+        match self.dice.below(8) {
             0 => self.search(&sources[0]),
             1 => self.compact(&sources[0], &target),
             2 => self.position_of_extreme(&sources[1]),
             3 => self.walk(&sources[0], &target),
             4 => self.each_field(&sources[0], &target),
             5 => self.accumulate_in_place(&sources[0], &target),
+            6 => self.pass_along(&sources[0], &target),
             _ => {}
         }
         self.observe(&target);
@@ -272,6 +273,26 @@ impl Writer {
             self.store_record(value, target, index);
         }
         (0..depth).for_each(|_| self.close("}"));
+    }
+
+    /// Loads and stores the fields of a few neighbouring records in any order, so that trips depend on each other.
+    fn pass_along(&mut self, source: &Records, target: &Records) {
+        let reach = self.dice.pick(&[1, 2, 5]);
+        self.each_trip(target.trips - reach, &[], |w, counter, _| {
+            let first = w.load_record(source, counter);
+            let mut value = w.convert(first, target.element);
+            for _ in 0..w.dice.within(3..7) {
+                let field = w.dice.pick(&[0, 0, reach]) * target.stride + w.dice.below(target.stride);
+                let index = w.field_index(target, counter, field);
+                if w.dice.one_in(2) {
+                    w.store_record(value, target, index);
+                } else {
+                    let loaded = w.load_record(target, index);
+                    value = w.combine(value, loaded);
+                }
+            }
+            Vec::new()
+        });
     }
 
     /// Lets the output depend on every element.

@@ -76,6 +76,12 @@ fn every_op_gives_what_the_interpreter_gives() {
 }
 
 #[test]
+fn a_buffer_that_leaves_a_loop_becomes_wgsl() {
+    let text = include_str!("escaping_buffer.mlir");
+    assert!(to_wgsl(&spirula::compile(text, &options()).unwrap()).contains("@compute"));
+}
+
+#[test]
 fn every_benchmark_program_becomes_wgsl() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benches/programs/gpu");
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
