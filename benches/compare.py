@@ -35,6 +35,20 @@ UPSTREAM_TO_SPIRV = (
 
 AVX2 = ("--cpu", "avx2")
 
+# An entry point with which `mlir-runner` reports the time of `main` alone.
+CLOCKED = """
+func.func private @rtclock() -> f64
+func.func @clocked() {
+  %before = call @rtclock() : () -> f64
+  call @main() : () -> ()
+  %after = call @rtclock() : () -> f64
+  %elapsed = arith.subf %after, %before : f64
+  vector.print str "run-seconds: "
+  vector.print %elapsed : f64
+  return
+}
+"""
+
 Command = Sequence[str | Path]
 
 
@@ -57,8 +71,9 @@ def run(command: Command) -> Run | None:
         seconds = {"wall": time.perf_counter() - start}
         output.seek(0)
         errors.seek(0)
-        seconds |= {name: float(value) for name, value in re.findall(r"(\w+)-seconds: (\S+)", errors.read())}
-        return None if status else Run(output.read(1 << 16), seconds, usage.ru_maxrss / 1024)
+        printed = output.read(1 << 16)
+        seconds |= {name: float(value) for name, value in re.findall(r"(\w+)-seconds:\s+(\S+)", printed + errors.read())}
+        return None if status else Run(printed, seconds, usage.ru_maxrss / 1024)
 
 
 def best_of(rounds: int, *commands: Command) -> list[Run | None]:
@@ -127,7 +142,7 @@ class Comparison:
     rounds: int
     threads: int
 
-    def programs(self, *folders: str, suffix: str = "mlir") -> list[Path]:
+    def programs(self, *folders: str | Path, suffix: str = "mlir") -> list[Path]:
         paths = [path for folder in folders for path in (BENCHES / "programs" / folder).glob(f"*.{suffix}")]
         return sorted((path for path in paths if self.only in path.stem), key=lambda path: path.stem)
 
@@ -213,22 +228,20 @@ class Comparison:
     def host(self) -> None:
         table = Table("host code", ["compile", "run"], ["LLVM -O3", "on one thread", "and with avx2", "unchecked"])
         for program in self.programs("host"):
-            # LLVM's compile time is that of a run which compiles the program and calls nothing in it.
-            idle = self.scratch / "idle.mlir"
-            idle.write_text(f"{program.read_text()}\nfunc.func @idle() {{ return }}\n")
+            clocked = self.scratch / "clocked.mlir"
+            clocked.write_text(program.read_text() + CLOCKED)
             command: Command = [self.spirula, "run", "--time", program]
-            *results, whole, compiling = best_of(
+            *results, theirs = best_of(
                 self.rounds,
                 command,
                 [*command, "--threads", "1"],
                 [*command, "--threads", "1", *AVX2],
                 [*command, "--unchecked"],
-                [PEERS / "upstream-run", program],
-                [PEERS / "upstream-run", "-e", "idle", idle],
+                [PEERS / "upstream-run", "-e", "clocked", clocked],
             )
             ours, single, avx2, unchecked = (correct(result, program) for result in results)
-            llvm = max(working(whole, program).seconds["wall"] - working(compiling, program).seconds["wall"], 1e-3)
-            ratios = [*(llvm / one.seconds["run"] for one in (ours, single, avx2)), ratio(unchecked, ours, "run")]
+            llvm = working(theirs, program)
+            ratios = [*(ratio(llvm, one, "run") for one in (ours, single, avx2)), ratio(unchecked, ours, "run")]
             table.row(program.stem, [ours.seconds["compile"], ours.seconds["run"]], ratios)
         table.close()
 
@@ -236,7 +249,7 @@ class Comparison:
         threads = str(self.threads)
         ratios = ["IREE", "onnxruntime", "IREE's compile time"]
         table = Table(f"models on {threads} of the cores", ["compile", "call"], ratios)
-        for model in sorted((INSTALLED / "models").glob(f"*{self.only}*.mlir")):
+        for model in self.programs(INSTALLED / "models"):
             command: list[str | Path] = [self.spirula, "run", model, "--time", "--repeat", "30", "--threads", threads]
             for flag, role in ("--arg", "in"), ("--expect", "out"):
                 arrays = sorted(model.parent.glob(f"{model.stem}.{role}?.npy"))

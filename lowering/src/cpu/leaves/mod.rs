@@ -26,7 +26,8 @@ use spirula_ir::prelude::*;
 use super::expand::{converts_f16, expand_number_extrema, expand_outside_leaves};
 use super::outline::outline;
 use super::target::{CpuLevel, CpuTarget};
-use crate::analysis::trips::MIN_HOT_TRIPS;
+use crate::analysis::ranges::Ranges;
+use crate::analysis::trips::{MIN_HOT_TRIPS, max_trips};
 
 /// How much of the machine stack a leaf's `memref.alloca`s may take. Embedders' threads often have small stacks.
 const STACK_BUDGET: u64 = 64 << 10;
@@ -43,15 +44,16 @@ pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()
     if !has_loops && !m.all_types().any(is_in_use) {
         return Ok(());
     }
-    let (mut leaves, mut symbols) = (Vec::new(), SymbolTables::new());
+    let (mut leaves, mut symbols, mut ranges) = (Vec::new(), SymbolTables::new(), Ranges::default());
     for function in m.find_all::<func::Func>(root).into_iter().filter(|_| target.level != CpuLevel::Baseline) {
         let Some(body) = m.entry_block(m.region(function, 0)) else { continue };
-        let mut finder = Finder { function: function.0, symbols: &mut symbols, leaves: &mut leaves };
-        let whole = Summary::of_block(m, body);
+        let whole = Summary::of_block(m, &mut ranges, body);
         let is_whole = m.next_block(body).is_none() && m.arguments(body).iter().all(|&it| fits(m, m.ty(it)));
         if is_whole && whole.is_possible() && whole.gains && whole.stack_bytes <= STACK_BUDGET {
             leaves.push(function.0);
-        } else {
+        } else if whole.gains_in_loop || m.next_block(body).is_some() {
+            let mut finder =
+                Finder { function: function.0, symbols: &mut symbols, ranges: &mut ranges, leaves: &mut leaves };
             finder.visit(&mut Builder::before(m, function), function.0);
         }
     }
@@ -76,9 +78,9 @@ struct Summary {
 }
 
 impl Summary {
-    fn of(m: &Module, op: Op) -> Summary {
+    fn of(m: &Module, ranges: &mut Ranges, op: Op) -> Summary {
         let blocks = m.regions(op).iter().filter_map(|&region| m.entry_block(region));
-        let inside = blocks.map(|block| Summary::of_block(m, block)).fold(Summary::default(), Summary::and);
+        let inside = blocks.map(|block| Summary::of_block(m, ranges, block)).fold(Summary::default(), Summary::and);
         let mut types = m.results(op).chain(m.operands(op).iter().copied()).map(|value| m.ty(value));
         let stack_bytes = m.cast::<memref::Alloca>(op).and_then(|alloca| {
             let ty = m.ty(m.result(alloca, 0));
@@ -86,7 +88,7 @@ impl Summary {
             Some(bytes.max(1).next_multiple_of(STACK_ALIGNMENT as u64))
         });
         let trips = match m.kind(op) {
-            scf::For::KIND => scf::For(op).trip_count(m).map_or(MIN_HOT_TRIPS, i128::from),
+            scf::For::KIND => max_trips(m, ranges, scf::For(op)),
             scf::While::KIND => MIN_HOT_TRIPS,
             _ => 1,
         };
@@ -104,8 +106,8 @@ impl Summary {
         })
     }
 
-    fn of_block(m: &Module, block: Block) -> Summary {
-        m.ops(block).map(|op| Summary::of(m, op)).fold(Summary::default(), Summary::and)
+    fn of_block(m: &Module, ranges: &mut Ranges, block: Block) -> Summary {
+        m.ops(block).map(|op| Summary::of(m, ranges, op)).fold(Summary::default(), Summary::and)
     }
 
     fn and(self, other: Summary) -> Summary {
@@ -154,6 +156,7 @@ fn is_leaf_op(m: &Module, op: Op) -> bool {
 struct Finder<'a> {
     function: Op,
     symbols: &'a mut SymbolTables,
+    ranges: &'a mut Ranges,
     leaves: &'a mut Vec<Op>,
 }
 
@@ -164,7 +167,7 @@ impl Finder<'_> {
             // A stack buffer at this level may be used after the run, so it stays.
             let is_movable = |op: &Op| !b.is::<memref::Alloca>(*op) || !b.operands(*op).is_empty();
             let ops = b.ops_before_terminator(block).filter(is_movable);
-            let ops: Vec<(Op, Summary)> = ops.map(|op| (op, Summary::of(b, op))).collect();
+            let ops: Vec<(Op, Summary)> = ops.map(|op| (op, Summary::of(b, self.ranges, op))).collect();
             for run in ops.chunk_by(|x, y| x.1.is_possible() && y.1.is_possible()) {
                 if !run[0].1.is_possible() {
                     self.visit(b, run[0].0);
