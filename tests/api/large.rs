@@ -111,3 +111,34 @@ fn a_switch_on_64_bits_sees_the_upper_half() {
     );
     assert_computes(&module, &[0, 2, 3, 1 << 16], |x| [10, x, 20].get(x as usize).copied().unwrap_or(x));
 }
+
+#[test]
+fn the_lanes_of_a_huge_kernel_fit_the_stack() {
+    const COUNT: i32 = 10_000;
+    let list = |text: &dyn Fn(i32) -> String| (0..COUNT).map(text).collect::<Vec<_>>().join(", ");
+    let (inits, types) = (list(&|k| format!("%a{k} = %x0")), list(&|_| "i32".into()));
+    let products = repeated(COUNT, |k| format!("%b{k} = arith.muli %a{k}, %a{} : i32\n", (k + 1) % COUNT));
+    let text = format!(
+        "module attributes {{gpu.container_module}} {{ gpu.module @kernels {{
+           gpu.func @square(%m: memref<32xi32>) kernel attributes {{known_block_size = array<i32: 32, 1, 1>}} {{
+             %zero = arith.constant 0 : index
+             %one = arith.constant 1 : index
+             %i = gpu.thread_id x
+             %x0 = memref.load %m[%i] : memref<32xi32>
+             %wide = arith.index_castui %x0 : i32 to index
+             %n = arith.minui %wide, %one : index
+             %r:{COUNT} = scf.for %j = %zero to %n step %one iter_args({inits}) -> ({types}) {{
+               {products}
+               scf.yield {} : {types}
+             }}
+             memref.store %r#0, %m[%i] : memref<32xi32>
+             gpu.return
+           }}
+         }} }}",
+        list(&|k| format!("%b{k}"))
+    );
+    let kernels = spirula::Kernels::new(spirula::parse(text).unwrap(), &Default::default()).unwrap();
+    let mut data: Vec<i32> = (0..32).collect();
+    kernels.get("square").unwrap().launch(1, (&mut data,)).unwrap();
+    assert!(data.into_iter().eq((0..32).map(|x| x * x)));
+}

@@ -26,6 +26,8 @@ const NEW_CACHE_LINE: f64 = 8.0;
 const LONG_STEP: i64 = 16;
 /// Beyond these sizes in ops a body gets half the lanes, and a quarter. It has enough to do without them.
 const BODY_LIMITS: [usize; 2] = [400, 1200];
+/// The most ops times lanes of a body. All of its values may be spilled at once, and must fit a thread's stack.
+const MAX_LANE_OPS: usize = 1 << 17;
 /// Each level of nesting may keep a scalar copy of what it holds.
 const MAX_NESTING: usize = 10;
 /// How many ops of a module are widened whether that pays or not. Code generation pays for each several times.
@@ -102,6 +104,7 @@ fn best_width(m: &Module, target: &CpuTarget, ranges: &mut Ranges, op: scf::For,
     let halvings = trips::is_regular(m, op).then(|| BODY_LIMITS.iter().filter(|&&limit| ops > limit).count())?;
     let most = trips::max_trips(m, ranges, op).clamp(1, i64::MAX.into()) as i64;
     let widest = (widest_lanes(m, target, op) >> halvings).min(most).min(rt::Parallelism::of(m, op).lanes);
+    let widest = widest.min((MAX_LANE_OPS / ops.max(1)) as i64);
     let doubled = std::iter::successors(Some(CpuTarget::BASELINE.lanes(32)), |lanes| Some(lanes * 2));
     let mut timed = Vec::new();
     for lanes in doubled.take_while(|&lanes| lanes <= widest) {
