@@ -43,7 +43,7 @@ fn with_spirv_computations() {
 
 #[test]
 fn with_spirv_branches_and_pointers() {
-    keeps_meaning(&format!("convert-scf-to-cf,{}", to_spirv(&["cf", "memref"])), Features::default());
+    keeps_meaning(&format!("lower-affine,convert-scf-to-cf,{}", to_spirv(&["cf", "memref"])), Features::default());
 }
 
 #[test]
