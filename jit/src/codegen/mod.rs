@@ -96,14 +96,17 @@ fn compile_all(unit: Unit) -> impl Iterator<Item = Result<Compiled, Error>> {
     let sizes =
         routines.iter().map(|routine| if let Routine::Function(function) = routine { function.size } else { 0 });
     let beside_the_largest = sizes.clone().sum::<usize>() - sizes.max().unwrap_or(0);
-    let threads = if beside_the_largest < OPS_WORTH_A_THREAD { 1 } else { unit.options.thread_count() };
+    // Each generator has to be paged in for its first use, so each starts on a thread of its own.
+    let (leaves, others): (Vec<usize>, Vec<usize>) = (0..routines.len()).partition(|&at| routines[at].is_leaf());
+    let is_small = leaves.is_empty() && beside_the_largest < OPS_WORTH_A_THREAD;
+    let (threads, order) = (if is_small { 1 } else { unit.options.thread_count() }, [others, leaves].concat());
     let results = Mutex::new(Vec::with_capacity(routines.len()));
     pool::spread(routines.len() as u64, 1, threads, |parts| {
         let mut compiler = cranelift::Compiler::new(unit);
-        for routine in parts.flatten() {
-            let compiled = match &routines[routine as usize] {
-                Routine::Function(function) if function.is_leaf => x86::compile(unit, routine as usize, function.op),
-                _ => compiler.compile(routine as usize),
+        for routine in parts.flatten().map(|at| order[at as usize]) {
+            let compiled = match &routines[routine] {
+                Routine::Function(function) if function.is_leaf => x86::compile(unit, routine, function.op),
+                _ => compiler.compile(routine),
             };
             lock(&results).push((routine, compiled));
         }

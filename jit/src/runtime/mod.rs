@@ -4,6 +4,8 @@
 //! [`Code`] lives as long as an engine, a [`Call`] as long as one call into it, and a [`Context`]
 //! as long as one thread's share of that call.
 
+#[cfg(target_os = "linux")]
+pub(crate) mod allocator;
 mod budget;
 mod buffer;
 mod c_heap;
@@ -18,15 +20,11 @@ mod globals;
 mod heap;
 pub(crate) mod host;
 mod host_memory;
-#[cfg(target_os = "linux")]
-mod huge_pages;
 mod launcher;
 mod mirrors;
 mod options;
 pub(crate) mod output;
 pub(crate) mod pool;
-#[cfg(target_os = "linux")]
-pub(crate) mod prefault;
 pub(crate) mod processor;
 mod service;
 mod shader_options;

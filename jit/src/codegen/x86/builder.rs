@@ -4,9 +4,11 @@
 //! that leaves its inputs unchanged. So the selector asks for an address or a broadcast wherever it
 //! needs one.
 
+use std::hash::BuildHasher;
+
 use iced_x86::{Code, OpKind};
 use regalloc2::{RegClass, VReg};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::machine::*;
 
@@ -34,9 +36,10 @@ pub(super) struct Builder {
     loops: Vec<Preheader>,
     /// For each register, how many loops surround its definition.
     loop_depths: Vec<usize>,
-    built: FxHashMap<Step, (Reg, Scope)>,
-    /// The block and the position of the step that gives each register.
-    places: FxHashMap<VReg, (Label, usize)>,
+    /// The result of each step with no effect, by the step's hash.
+    built: FxHashMap<u64, (Reg, Scope)>,
+    /// For each register, the block and the position of the step that gives it.
+    places: Vec<Option<(Label, usize)>>,
     pooled: FxHashMap<Vec<u8>, Address>,
     temporary: Option<(Address, usize)>,
     /// The loads since the last write or branch, with their sizes, whose results have one user.
@@ -56,7 +59,7 @@ impl Builder {
             loops: Vec::new(),
             loop_depths: Vec::new(),
             built: FxHashMap::default(),
-            places: FxHashMap::default(),
+            places: Vec::new(),
             pooled: FxHashMap::default(),
             temporary: None,
             fresh_loads: FxHashMap::default(),
@@ -69,6 +72,7 @@ impl Builder {
 
     fn new_register(&mut self, class: RegClass, bytes: usize, loop_depth: usize) -> Reg {
         self.loop_depths.push(loop_depth);
+        self.places.push(None);
         Reg { vreg: self.function.new_register(class), bytes }
     }
 
@@ -91,8 +95,8 @@ impl Builder {
         if step.effect != Effect::None {
             return self.effect(step).expect("the step has a result");
         }
-        let is_open = |scope: Scope| self.scopes.get(scope.depth) == Some(&scope.id);
-        if let Some(&(reg, _)) = self.built.get(&step).filter(|built| is_open(built.1)) {
+        let key = FxBuildHasher.hash_one(&step);
+        if let Some(reg) = self.earlier_result(key, &step) {
             return reg;
         }
         let depth = step.inputs().map(|input| self.loop_depth(*input)).max().unwrap_or(0);
@@ -102,22 +106,30 @@ impl Builder {
             Some(preheader) => (preheader.block, preheader.scope, depth),
             None => (self.current, self.scope(), self.loops.len()),
         };
-        let key = step.clone();
         let reg = self.name_result(&mut step, depth).expect("the step has a result");
         self.built.insert(key, (reg, scope));
         self.place(block, step);
         reg
     }
 
+    /// The result of an equal step that dominates this place.
+    fn earlier_result(&self, key: u64, step: &Step) -> Option<Reg> {
+        let &(reg, scope) = self.built.get(&key)?;
+        let earlier = self.definition(reg).or_else(|| self.function.floating.get(&reg.vreg))?;
+        (self.scopes.get(scope.depth) == Some(&scope.id) && earlier.instructions == step.instructions).then_some(reg)
+    }
+
     fn place(&mut self, block: Label, step: Step) {
         let steps = &mut self.function.blocks[block].steps;
-        self.places.extend(step.result.map(|result| (result, (block, steps.len()))));
+        if let Some(result) = step.result {
+            self.places[result.vreg()] = Some((block, steps.len()));
+        }
         steps.push(step);
     }
 
     /// The step that gives a register, unless that is a parameter or a constant.
     pub(super) fn definition(&self, reg: Reg) -> Option<&Step> {
-        self.places.get(&reg.vreg).map(|&(block, position)| &self.function.blocks[block].steps[position])
+        self.places[reg.vreg.vreg()].map(|(block, position)| &self.function.blocks[block].steps[position])
     }
 
     /// Adds one instruction that has no effect.
@@ -164,10 +176,10 @@ impl Builder {
 
     /// A value with no inputs, which is made again for each use.
     pub(super) fn constant(&mut self, mut step: Step) -> Reg {
-        if let Some(&(reg, _)) = self.built.get(&step) {
+        let key = FxBuildHasher.hash_one(&step);
+        if let Some(reg) = self.earlier_result(key, &step) {
             return reg;
         }
-        let key = step.clone();
         let reg = self.name_result(&mut step, 0).expect("the step has a result");
         self.built.insert(key, (reg, Scope { depth: 0, id: 0 }));
         self.function.floating.insert(reg.vreg, step);

@@ -128,7 +128,7 @@ impl Arg {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Instruction {
     pub code: Code,
-    pub args: SmallVec<[Arg; 4]>,
+    pub args: Vec<Arg>,
 }
 
 impl Instruction {

@@ -91,27 +91,27 @@ fn remove_unneeded(function: &mut Function) -> Vec<u32> {
 }
 
 /// Loads a vector constant once for neighbouring steps. Loads are scarcer than arithmetic.
-fn share_constants(function: &mut Function, mut steps: Vec<Step>) -> Vec<Step> {
+fn share_constants(function: &mut Function, steps: Vec<Step>) -> Vec<Step> {
     let (mut shared, mut copies) = (Vec::with_capacity(steps.len()), FxHashMap::<VReg, (VReg, usize)>::default());
-    for position in 0..steps.len() {
-        let (step, later) = steps[position..].split_first_mut().expect("the position is in range");
+    let (positions, mut later) = (0..steps.len(), steps.into_iter());
+    for position in positions {
+        let mut step = later.next().expect("the position is in range");
         for input in step.inputs().filter(|input| input.vreg.class() == VECTORS) {
-            let Some(load) = function.floating.get(&input.vreg).filter(|it| it.effect != Effect::None) else {
+            if function.floating.get(&input.vreg).is_none_or(|it| it.effect == Effect::None) {
                 continue;
-            };
+            }
             let recent = copies.get(&input.vreg).filter(|copy| position - copy.1 <= SHARING_WINDOW).map(|copy| copy.0);
-            let mut next = later.iter_mut().take(SHARING_WINDOW).flat_map(Step::inputs);
+            let mut next = later.as_mut_slice().iter_mut().take(SHARING_WINDOW).flat_map(Step::inputs);
             if recent.is_some() || next.any(|it| it.vreg == input.vreg) {
-                let load = Step { effect: Effect::None, ..load.clone() };
                 let copy = recent.unwrap_or_else(|| {
-                    let copy = function.new_register(VECTORS);
-                    shared.push(Step { result: Some(copy), ..load });
+                    let (load, copy) = (function.floating[&input.vreg].clone(), function.new_register(VECTORS));
+                    shared.push(Step { effect: Effect::None, result: Some(copy), ..load });
                     copy
                 });
                 copies.insert(std::mem::replace(&mut input.vreg, copy), (copy, position));
             }
         }
-        shared.push(step.clone());
+        shared.push(step);
     }
     shared
 }

@@ -72,7 +72,7 @@ impl Selector<'_> {
     pub(super) fn resize(&mut self, x: &Lanes, lane: usize, cast: Cast) -> Lanes {
         let (from, shape) = (x.shape.lane, self.shape_with(lane, x.shape.length));
         if lane <= from {
-            return self.pick_bytes(shape, |byte| Some(x.byte(byte / lane * from + byte % lane)));
+            return self.pick_units(shape, lane, |at| Some(x.byte(at * from)));
         }
         let [from, to] = [from, lane].map(|bytes| Number::Int(8 * bytes as u32));
         self.convert(opcodes::cast(cast, from, to).expect("every extension has a row"), x, lane)

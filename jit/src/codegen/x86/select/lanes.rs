@@ -77,14 +77,13 @@ impl Selector<'_> {
                 }));
             }
         }
-        self.pick_bytes(shape, |byte| sources[byte / shape.lane].map(|(reg, start)| (reg, start + byte % shape.lane)))
+        self.pick_units(shape, shape.lane, |lane| sources[lane])
     }
 
-    /// As [`Selector::lanes`], but builds a constant only once for all its lanes.
+    /// As [`Selector::lanes`] for a vector, with no copy of its list of registers.
     fn lanes_of(&mut self, value: Value) -> &Lanes {
         if !self.values.contains_key(&value) {
-            let constant = self.lanes(value);
-            self.values.insert(value, constant);
+            self.lanes(value);
         }
         &self.values[&value]
     }
@@ -134,14 +133,20 @@ impl Selector<'_> {
 
     /// Joins the first `bytes` of each register.
     pub(super) fn concatenate(&mut self, parts: &[Reg], bytes: usize, shape: Shape) -> Lanes {
-        self.pick_bytes(shape, |byte| Some((parts[byte / bytes], byte % bytes)))
+        self.pick_units(shape, bytes, |part| Some((parts[part], 0)))
     }
 
-    /// The vector whose bytes come from where `source` says.
-    pub(super) fn pick_bytes(&mut self, shape: Shape, source: impl Fn(usize) -> Option<(Reg, usize)>) -> Lanes {
+    /// The vector in which each `unit` of bytes comes from a register, from the byte on that `source` says.
+    pub(super) fn pick_units(
+        &mut self,
+        shape: Shape,
+        unit: usize,
+        source: impl Fn(usize) -> Option<(Reg, usize)>,
+    ) -> Lanes {
         let register = |register: usize| {
-            let start = register * shape.register;
-            self.permute((start..start + shape.bytes_in(register)).map(&source).collect(), shape.register)
+            let (first, bytes) = (register * shape.register / unit, shape.bytes_in(register));
+            let units = (0..bytes.div_ceil(unit)).map(|at| source(first + at));
+            self.permute_runs(units.map(|start| (start, unit)), bytes, shape.register)
         };
         Lanes::new((0..shape.registers()).map(register).collect::<Regs>(), shape)
     }

@@ -1,7 +1,7 @@
 //! Plain loads and stores, atomics and stack buffers. No byte is touched that belongs to a spare lane.
 
 use iced_x86::Code::{self, *};
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use spirula_dialects::arith::AtomicRmwKind;
 use spirula_dialects::{memref, rt};
 use spirula_ir::{Op, Type, Value};
@@ -9,7 +9,6 @@ use spirula_ir::{Op, Type, Value};
 use super::super::machine::*;
 use super::super::opcodes::{self, Comparison};
 use super::Selector;
-use super::permute::Picks;
 use super::scalars::AND;
 use super::values::{Lanes, Shape};
 use crate::runtime::Stop;
@@ -60,12 +59,10 @@ impl Selector<'_> {
 
     pub(super) fn load_lanes(&mut self, address: Address, shape: Shape) -> Lanes {
         let register = |register: usize| {
-            let (start, mut picks) = (address.plus(register * shape.register), Picks::new());
-            for (offset, bytes) in pieces(shape.bytes_in(register)) {
-                let piece = self.load_piece(start.plus(offset), bytes);
-                picks.extend((0..bytes).map(|byte| Some((piece, byte))));
-            }
-            self.permute(picks, shape.register)
+            let (start, used) = (address.plus(register * shape.register), shape.bytes_in(register));
+            let load = |(offset, bytes)| (Some((self.load_piece(start.plus(offset), bytes), 0)), bytes);
+            let runs: SmallVec<[_; 1]> = pieces(used).map(load).collect();
+            self.permute_runs(runs.into_iter(), used, shape.register)
         };
         Lanes::new((0..shape.registers()).map(register).collect(), shape)
     }

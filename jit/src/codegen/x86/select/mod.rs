@@ -28,7 +28,7 @@ use self::branches::Threaded;
 use self::values::Lanes;
 use super::Isa;
 use super::builder::Builder;
-use super::machine::{Address, Arg, Function, INTEGERS, Label, Reg, VECTORS, WORDS};
+use super::machine::*;
 use super::opcodes::Opcode;
 use crate::codegen::Unit;
 use crate::codegen::survey::{Plan, Target};
@@ -170,7 +170,8 @@ impl<'a> Selector<'a> {
 
     /// Builds a vector instruction whose result has `bytes`, and is its widest operand.
     fn apply(&mut self, opcode: Opcode, bytes: usize, inputs: &[Arg]) -> Reg {
-        self.b.pure(opcode.code(self.isa, bytes), &[&[Arg::Out(VECTORS, bytes)], inputs].concat())
+        let (code, args) = (opcode.code(self.isa, bytes), [&[Arg::Out(VECTORS, bytes)], inputs].concat());
+        self.b.value(Step::sequence(Effect::None, [Instruction { code, args }].into()))
     }
 
     /// Builds a vector instruction of two registers, at the size of the first.

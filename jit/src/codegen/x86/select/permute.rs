@@ -16,7 +16,7 @@ const CHUNK: usize = 16;
 
 /// A register and a position in it, or `None` where anything will do.
 type Pick = Option<(Reg, usize)>;
-pub(super) type Picks = Vec<Pick>;
+type Picks = Vec<Pick>;
 
 /// The same picks in units of several bytes, if only whole units move.
 fn in_units(picks: &[Pick], unit: usize) -> Option<Picks> {
@@ -56,8 +56,25 @@ impl Selector<'_> {
     pub(super) fn slice(&mut self, reg: Reg, start: usize, bytes: usize) -> Reg {
         match self.b.fresh_load(reg).filter(|&(_, loaded)| start + bytes <= loaded && bytes < loaded) {
             Some((address, _)) => self.load_piece(address.plus(start), bytes),
-            None => self.permute((start..start + bytes).map(|byte| Some((reg, byte))).collect(), bytes.max(CHUNK)),
+            None => self.permute_runs([(Some((reg, start)), bytes)].into_iter(), bytes, bytes.max(CHUNK)),
         }
+    }
+
+    /// A register of `bytes`, whose first `used` ones are runs of neighbouring bytes, each with its start and length.
+    pub(super) fn permute_runs(
+        &mut self,
+        runs: impl Iterator<Item = (Pick, usize)> + Clone,
+        used: usize,
+        bytes: usize,
+    ) -> Reg {
+        // Most often a register stays as it is, which takes no list of its bytes to see.
+        if let Some((Some((whole, 0)), _)) = runs.clone().next()
+            && runs.clone().try_fold(0, |at, (start, length)| (start == Some((whole, at))).then_some(at + length)).is_some()
+        {
+            return whole.sized(bytes);
+        }
+        let each_byte = |(start, length): (Pick, usize)| (0..length).map(move |at| start.map(|it| (it.0, it.1 + at)));
+        self.permute(runs.flat_map(each_byte).take(used).collect(), bytes)
     }
 
     /// A register of `bytes`, whose first ones are as `picks` says.

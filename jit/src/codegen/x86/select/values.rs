@@ -132,7 +132,9 @@ impl Selector<'_> {
             None if self.is_integer(value) => self.b.integer(self.constant_lane(value, 0) as u64, shape.lane.max(4)),
             None => {
                 let lanes: Vec<u128> = (0..shape.length).map(|lane| self.constant_lane(value, lane)).collect();
-                return self.constant(shape, |lane| lanes[lane.min(shape.length - 1)]);
+                let constant = self.constant(shape, |lane| lanes[lane.min(shape.length - 1)]);
+                self.values.extend((!self.is_mask(value)).then(|| (value, constant.clone())));
+                return constant;
             }
         };
         Lanes::new(smallvec![reg], shape)
