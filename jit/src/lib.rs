@@ -55,10 +55,10 @@ pub use self::engine::{Array, Callable, Engine, Function, Results, Returned};
 pub use self::kernels::{Batch, Extent, Kernel, Kernels};
 pub use self::prepare::compiling;
 pub use self::runner::{EntryPoint, Loaded, Outcome, ResultType, Runner};
-pub use self::runtime::host::{Closure, ClosureResult, Symbols};
-pub use self::runtime::output::{Buffered, Captured};
 #[cfg(target_os = "linux")]
 pub use self::runtime::allocator::Prefaulting;
+pub use self::runtime::host::{Closure, ClosureResult, Symbols};
+pub use self::runtime::output::{Buffered, Captured};
 pub use self::runtime::processor::cpu_level;
 pub use self::runtime::{Buffer, BufferRange, BufferView, BufferViewMut, CancelToken, Device, Emit, Options};
 

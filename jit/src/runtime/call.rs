@@ -4,11 +4,13 @@ use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::Instant;
 
 use spirula_ir::Error;
 
 use super::exchange::{Finished, StandIn};
 use super::fault::{Fault, Stop};
+use super::pace::Pace;
 use super::state::State;
 use super::{CancelToken, Code, Entry, Launcher, lock, pool, stack};
 use crate::Result;
@@ -157,12 +159,23 @@ impl<'c, 'a> Context<'c, 'a> {
     /// # Safety
     ///
     /// As for [`Self::enter`], with a wrapper that takes a part and has no results.
-    pub(super) unsafe fn spread(&mut self, wrapper: usize, words: &[u64], count: u64, grain: u64) -> u64 {
-        let call = self.call;
-        let threads = if count / 2 < grain.max(1) { 1 } else { call.code.options.thread_count() };
+    pub(super) unsafe fn spread(
+        &mut self,
+        wrapper: usize,
+        words: &[u64],
+        count: u64,
+        estimated_grain: u64,
+        pace: Option<&Pace>,
+    ) -> u64 {
+        let (call, grain) = (self.call, pace.map_or(u64::MAX, |pace| pace.grain(estimated_grain)));
+        let start = Pace::start(count, estimated_grain);
+        let has_run = |units, start: Instant| pace.inspect(|it| it.record(units, start.elapsed(), estimated_grain));
+        let threads = if count / 2 < grain { 1 } else { call.code.options.thread_count() };
         if threads == 1 {
             // SAFETY: the caller's promise. Without results, the words are only read.
-            return unsafe { self.enter(wrapper, words.as_ptr().cast_mut(), 0..count) };
+            let status = unsafe { self.enter(wrapper, words.as_ptr().cast_mut(), 0..count) };
+            start.map(|start| has_run(count, start));
+            return status;
         }
         let (failed_start, failure) = (AtomicU64::new(u64::MAX), Mutex::new(None));
         pool::spread(count, grain, threads, |parts| {
@@ -171,7 +184,10 @@ impl<'c, 'a> Context<'c, 'a> {
             if parts.is_helper() && !context.has_stack_room() {
                 return;
             }
+            // Waking the workers is no part of the loop's own time.
+            let (start, mut units) = (start.filter(|_| !parts.is_helper()).map(|_| Instant::now()), 0);
             for part in parts.filter(|part| part.start < failed_start.load(Ordering::Relaxed)) {
+                units += part.end - part.start;
                 // SAFETY: as above.
                 let status = unsafe { context.enter(wrapper, words.as_ptr().cast_mut(), part.clone()) };
                 if status != 0 {
@@ -181,6 +197,7 @@ impl<'c, 'a> Context<'c, 'a> {
                     }
                 }
             }
+            start.map(|start| has_run(units, start));
         });
         let Some(fault) = lock(&failure).take() else { return 0 };
         (self.details, self.error) = (fault.details, fault.error);

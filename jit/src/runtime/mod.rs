@@ -24,6 +24,7 @@ mod launcher;
 mod mirrors;
 mod options;
 pub(crate) mod output;
+mod pace;
 pub(crate) mod pool;
 pub(crate) mod processor;
 mod service;

@@ -13,6 +13,7 @@ use spirula_ir::{Error, ErrorKind};
 
 use super::call::{Call, Context};
 use super::host::HostFunction;
+use super::pace::Pace;
 use super::state::State;
 use super::{Launch, lock};
 use crate::Result;
@@ -42,8 +43,8 @@ pub(crate) enum Service {
     ReleaseScratch,
     /// A wrapper's address, the count, the grain, and the arguments.
     Spread {
-        /// Whether to keep all parts on this thread.
-        alone: bool,
+        /// `None` keeps all parts on this thread.
+        pace: Option<Pace>,
     },
     /// The flattened arguments; gives the flattened results.
     Host(Arc<HostFunction>),
@@ -94,10 +95,9 @@ pub(crate) unsafe extern "C" fn serve(
     // Generated code has no unwind tables, so a panic must end here.
     let served = panic::catch_unwind(AssertUnwindSafe(|| match *service {
         Service::Spread { .. } if words[1] as i64 <= 0 => Ok(0),
-        Service::Spread { alone } => {
-            let grain = if alone { u64::MAX } else { words[2] };
+        Service::Spread { ref pace } => {
             // SAFETY: the code generator passes a wrapper of its own, and that wrapper's arguments.
-            Ok(unsafe { context.spread(words[0] as usize, &words[3..], words[1], grain) })
+            Ok(unsafe { context.spread(words[0] as usize, &words[3..], words[1], words[2], pace.as_ref()) })
         }
         // SAFETY: the caller's promise.
         _ => unsafe { context.call.perform(service, words, &mut context.scratch) }.map(|()| 0),

@@ -7,6 +7,7 @@
 //! | `trips` | How often does a loop run? Is it hot? |
 //! | `branches` | Can the processor predict this branch? |
 //! | `reductions` | Which of the values that a loop carries only combine one term in each iteration? |
+//! | `faults` | Can lanes test these checks and still report the earliest fault? |
 //! | `accesses` | Which elements does a nest read and write? |
 //! | `strides` | How far does an access move in each iteration? |
 //! | `aliasing` | Can two memrefs share memory? |
@@ -19,6 +20,7 @@ pub(crate) mod aliasing;
 pub(crate) mod alignment;
 pub(crate) mod branches;
 pub(crate) mod dependence;
+pub(crate) mod faults;
 pub(crate) mod ranges;
 pub(crate) mod recurrences;
 pub(crate) mod reductions;

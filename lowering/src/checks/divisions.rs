@@ -1,5 +1,6 @@
 //! The checks of integer divisions and remainders.
 
+use smallvec::SmallVec;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::{IntOp, Operation};
 use spirula_dialects::rt::Fault;
@@ -17,19 +18,25 @@ fn can_overflow(m: &Module, op: Op) -> Option<bool> {
     }
 }
 
-pub(super) fn is_division(m: &Module, op: Op) -> bool {
+pub(crate) fn is_division(m: &Module, op: Op) -> bool {
     let may_be_undefined = m.has(op, Traits::NO_EFFECTS) && !m.has(op, Traits::PURE);
     may_be_undefined && can_overflow(m, op).is_some() && !m.is_tensor(m.ty(m.result(op, 0)))
 }
 
 pub(super) fn check_division(b: &mut Builder, op: Op) {
-    let (dividend, divisor) = (b.operand(op, 0), b.operand(op, 1));
-    if b.constant_int(divisor).is_some_and(|divisor| divisor > 1) {
-        return;
-    }
     let mut checks = Checks::default();
+    division_conditions(b, op).into_iter().for_each(|(ok, fault)| checks.require(ok, fault, &[]));
+    checks.build(b);
+}
+
+/// Builds what must hold for a division to be defined, each condition with the fault that it rules out.
+pub(crate) fn division_conditions(b: &mut Builder, op: Op) -> SmallVec<[(Value, Fault); 2]> {
+    let (dividend, divisor, mut conditions) = (b.operand(op, 0), b.operand(op, 1), SmallVec::new());
+    if b.constant_int(divisor).is_some_and(|divisor| divisor > 1) {
+        return conditions;
+    }
     let is_not_zero = b.with_const(CmpIPredicate::Ne, divisor, 0);
-    checks.require(in_all_lanes(b, is_not_zero), Fault::DivisionByZero, &[]);
+    conditions.push((in_all_lanes(b, is_not_zero), Fault::DivisionByZero));
     if can_overflow(b, op) == Some(true) {
         // Only the least integer is negative like its negation, whatever the width of `index`.
         let zero = b.const_like(dividend, 0);
@@ -38,9 +45,9 @@ pub(super) fn check_division(b: &mut Builder, op: Op) {
         let (is_not_least, is_not_minus_one) =
             (b.cmpi(CmpIPredicate::Sge, both, zero), b.with_const(CmpIPredicate::Ne, divisor, -1));
         let fits = b.ori(is_not_minus_one, is_not_least);
-        checks.require(in_all_lanes(b, fits), Fault::DivisionOverflow, &[]);
+        conditions.push((in_all_lanes(b, fits), Fault::DivisionOverflow));
     }
-    checks.build(b);
+    conditions
 }
 
 fn in_all_lanes(b: &mut Builder, condition: Value) -> Value {

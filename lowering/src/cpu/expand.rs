@@ -5,7 +5,7 @@ use spirula_dialects::{arith, func, memref, rt, vector};
 use spirula_ir::prelude::*;
 
 use super::kernels::make_local_atomics_plain;
-use super::target::CpuTarget;
+use super::target::{CpuLevel, CpuTarget};
 use crate::expand::{self, Support};
 
 const KEEP_ATOMICS: (&str, &str) = ("keep-atomics", "Leaves every atomic op whole, for cpu-expand-atomics");
@@ -47,11 +47,16 @@ pub fn expand_atomics(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()
 }
 
 /// Expands `maxnumf` and `minnumf`. They stay whole until lanes are settled, since a loop may reduce with them.
-pub(super) fn expand_number_extrema(m: &mut Module, root: Op) -> Result<()> {
+pub(super) fn expand_number_extrema(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
     let kinds = [arith::MaxNumF::KIND, arith::MinNumF::KIND];
+    // With a constant, the formula is the shorter.
+    let has_instruction = |m: &Module, op: Op| {
+        let is_in_leaf = || m.enclosing::<func::Func>(op).is_some_and(|it| rt::is_leaf(m, it.0));
+        target.level == CpuLevel::Avx512 && m.constant(m.operand(op, 1)).is_none() && is_in_leaf()
+    };
     let is_extremum = |m: &Module, op: Op| match m.cast::<vector::Reduction>(op) {
         Some(reduction) => matches!(reduction.kind(m), CombiningKind::MaxNumF | CombiningKind::MinNumF),
-        None => kinds.contains(&m.kind(op)),
+        None => kinds.contains(&m.kind(op)) && !has_instruction(m, op),
     };
     if !kinds.iter().any(|&kind| m.may_contain(kind)) {
         return Ok(());

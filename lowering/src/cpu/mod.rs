@@ -71,6 +71,6 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("cpu-spread-over-threads", "Moves independent loops to the thread pool", |m, root, _| {
         spread_over_threads(m, root)
     }),
-    targeted_pass!("cpu-widen-loops", "Runs the picked loops on SIMD lanes", widen_loops),
+    vectorize::PASS,
     targeted_pass!("cpu-expand-atomics", "Expands the atomics that the processor lacks", expand_atomics),
 ];

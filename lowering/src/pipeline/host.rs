@@ -90,8 +90,10 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass_if(optimizes, format!("cpu-choose-lanes{{cpu={cpu}}}"))
         .pass_if(optimizes && options.threads, "cpu-spread-over-threads")
         .pass_if(options.remarks, options.remarks_pass(optimizes && options.threads))
-        .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu}}}"))
+        .pass_if(optimizes, "cpu-unroll-tight-loops")
+        .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu} faults-in-order}}"))
         .pass_if(optimizes, "cpu-unconditional-stores")
+        .pass_if(optimizes, format!("cpu-prefetch-descents{{cpu={cpu}}}"))
         .pass_if(optimizes, "simplify")
         .pass("cpu-split-functions")
         .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
@@ -119,6 +121,7 @@ fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a
     let (cpu, skipped) = (options.target, if options.memory_is_limited { " skip=pack" } else { "" });
     let explains = if options.remarks { " explain" } else { "" };
     list.pass("loop-invariant-code-motion")
+        .pass("hoist-divisions")
         .pass("replace-inductions")
         // What an inner loop adds up to may now be fixed in the outer one.
         .pass("loop-invariant-code-motion")
@@ -127,6 +130,7 @@ fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a
         .pass("loop-invariant-code-motion")
         .pass("privatize-buffers")
         .pass("version-checked-loops")
+        .pass("isolate-reductions")
         .pass("simplify")
         .pass(format!("optimize-loop-nests{{cpu={cpu}{skipped}{explains}}}"))
         .pass("loop-invariant-code-motion")

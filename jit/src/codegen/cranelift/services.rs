@@ -128,7 +128,12 @@ impl Translator<'_> {
     pub(super) fn spread(&mut self, op: Op) {
         let wrapper = self.routine_address(op);
         let alone = self.plan.lends_memory && self.spread_makes_calls(op);
-        self.ask_with_values(op, Service::Spread { alone }, &[wrapper], self.m.operands(op));
+        self.ask_with_values(
+            op,
+            Service::Spread { pace: (!alone).then(Default::default) },
+            &[wrapper],
+            self.m.operands(op),
+        );
     }
 
     fn spread_makes_calls(&self, op: Op) -> bool {

@@ -1,5 +1,6 @@
 //! Gives virtual registers real ones, with `regalloc2`.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use regalloc2::{
@@ -153,6 +154,7 @@ impl<'a> Graph<'a> {
         let (successors, arguments): (&[Label], &[Reg]) = match block.exit {
             Exit::Return => (&[], &[]),
             Exit::Branch { taken, other, .. } => (&[taken, other], &[]),
+            Exit::Table { ref targets, .. } => (&Vec::from_iter(BTreeSet::from_iter(targets.iter().copied())), &[]),
             Exit::Jump(target, ref arguments) => {
                 self.nodes.push(Node { step: None, operands: 0..0, exit: None });
                 (&[target], arguments)
@@ -243,7 +245,7 @@ impl regalloc2::Function for Graph<'_> {
     }
 
     fn is_branch(&self, inst: Inst) -> bool {
-        matches!(self.nodes[inst.index()].exit, Some(Exit::Jump(..) | Exit::Branch { .. }))
+        matches!(self.nodes[inst.index()].exit, Some(Exit::Jump(..) | Exit::Branch { .. } | Exit::Table { .. }))
     }
 
     fn branch_blockparams(&self, block: BlockId, _: Inst, _: usize) -> &[VReg] {

@@ -309,6 +309,28 @@ impl Builder {
         self.enter(other);
     }
 
+    /// Jumps to the target at an index. The table holds each one's distance from its own start.
+    pub(super) fn jump_by_table(&mut self, index: Reg, targets: &[Label]) {
+        let start = self.function.pool.len().next_multiple_of(4);
+        self.function.pool.resize(start + 4 * targets.len(), 0);
+        let out = Arg::Out(INTEGERS, 8);
+        let table = self.pure(Code::Lea_r64_m, &[out, Arg::Memory(Address::new(Base::Pool, start as i32))]);
+        let distance = self.pure(Code::Movsxd_r64_rm32, &[out, Arg::Memory(Address::of(table).indexed(index, 4))]);
+        let target = self.pure(Code::Add_r64_rm64, &[Arg::InOut(distance), table.source()]);
+        self.write(Code::Jmp_rm64, &[Arg::In(target)]);
+        let (from, mut edges) = (self.current, FxHashMap::default());
+        let edge_to = |&target: &Label| {
+            *edges.entry(target).or_insert_with(|| {
+                let edge = self.new_block();
+                self.enter(edge);
+                self.jump(target, &[]);
+                edge
+            })
+        };
+        let targets = targets.iter().map(edge_to).collect();
+        self.function.blocks[from].exit = Exit::Table { start, targets };
+    }
+
     /// Ends the function with a status.
     pub(super) fn leave(&mut self, status: Reg) {
         self.write(Code::VEX_Vzeroupper, &[Arg::FixedIn(status, RAX)]);

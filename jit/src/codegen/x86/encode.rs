@@ -46,7 +46,8 @@ pub(super) fn encode(function: &Function, allocated: &Allocated, isa: Isa, lists
         (kept(INTEGERS, isa.convention.kept_integers()), kept(VECTORS, isa.convention.kept_vectors()));
     let saved_at = function.frame_bytes + allocated.spill_bytes();
     let frame_bytes = saved_at + 16 * vectors.len();
-    let mut assembler = Assembler { isa, spills: function.frame_bytes, integers, vectors, saved_at, lines: Vec::new() };
+    let (lines, tables) = Default::default();
+    let mut assembler = Assembler { isa, spills: function.frame_bytes, integers, vectors, saved_at, lines, tables };
     assembler.prologue(frame_bytes)?;
     assembler.blocks(function, allocated)?;
 
@@ -57,6 +58,11 @@ pub(super) fn encode(function: &Function, allocated: &Allocated, isa: Isa, lists
     let mut bytes = assembler.assemble(&mut addresses, lists.then_some(&mut listing))?;
     bytes.resize(addresses.pool, 0);
     bytes.extend(&function.pool);
+    for (start, targets) in &assembler.tables {
+        let start = addresses.pool + start;
+        let distances = targets.iter().flat_map(|&it| (addresses.blocks[it] as i32 - start as i32).to_le_bytes());
+        bytes[start..].iter_mut().zip(distances).for_each(|(byte, value)| *byte = value);
+    }
     Ok(Encoded { bytes, frame_bytes: frame_bytes + FRAME_ALIGNMENT + 8 * assembler.integers.len(), listing })
 }
 
@@ -80,6 +86,8 @@ struct Assembler {
     vectors: Vec<PReg>,
     saved_at: usize,
     lines: Vec<Line>,
+    /// The place of each jump table in the pool, and its targets.
+    tables: Vec<(usize, Vec<Label>)>,
 }
 
 /// A register's name at a size.
@@ -186,6 +194,10 @@ impl Assembler {
             let last = match block.exit {
                 Exit::Return => self.epilogue().map(|()| next)?,
                 Exit::Jump(target, _) => Some(destination(target)),
+                Exit::Table { start, ref targets } => {
+                    self.tables.push((start, targets.iter().map(|&target| destination(target)).collect()));
+                    None
+                }
                 Exit::Branch { condition, taken, other } => {
                     let mut ways = [(condition, destination(taken)), (!condition, destination(other))];
                     // If neither way is next, the earlier is likelier: it is a loop, or is not cold.
@@ -247,6 +259,8 @@ impl Assembler {
                 Arg::In(reg) | Arg::Source(reg, _) => Ok(input(reg)),
                 Arg::Memory(address) => Err(address),
                 Arg::Immediate(kind, value) => {
+                    let (code, kind) = with_short_immediate(instruction.code, kind, value);
+                    encoded.set_code(code);
                     encoded.set_op_kind(position, kind);
                     encoded.set_immediate_i64(position, value);
                     continue;
@@ -307,6 +321,15 @@ impl Assembler {
         addresses.pool = at.next_multiple_of(FRAME_ALIGNMENT);
         Ok(encoder.take_buffer())
     }
+}
+
+/// The eight basic integer instructions have a form for an immediate of one byte, and iced lists those in the same order.
+fn with_short_immediate(code: Code, kind: OpKind, value: i64) -> (Code, OpKind) {
+    if !(Code::Add_rm16_imm16..=Code::Cmp_rm64_imm32).contains(&code) || i8::try_from(value).is_err() {
+        return (code, kind);
+    }
+    let short = nth_code(Code::Add_rm16_imm8, code as usize - Code::Add_rm16_imm16 as usize);
+    (short, if kind == OpKind::Immediate32 { OpKind::Immediate8to32 } else { OpKind::Immediate8to64 })
 }
 
 fn set_memory(encoded: &mut iced_x86::Instruction, position: u32, address: Address, input: impl Fn(Reg) -> Register) {

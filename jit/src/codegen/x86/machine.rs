@@ -234,6 +234,11 @@ pub(super) enum Exit {
         taken: Label,
         other: Label,
     },
+    /// The last step has jumped by the table that starts there in the pool. No target has another predecessor.
+    Table {
+        start: usize,
+        targets: Vec<Label>,
+    },
 }
 
 #[derive(Default)]

@@ -145,6 +145,15 @@ pub(super) fn float(arithmetic: Arithmetic, lane: usize, is_scalar: bool) -> Opt
     Some(if is_scalar { Scalar(rows[2 + lane / 8]) } else { Packed(rows[lane / 8]) })
 }
 
+/// AVX-512's minimum or maximum, as its immediate says. It orders zeros, and ignores one quiet NaN.
+pub(super) fn range(lane: usize) -> Opcode {
+    Packed(if lane == 4 {
+        EVEX_Vrangeps_xmm_k1z_xmm_xmmm128b32_imm8
+    } else {
+        EVEX_Vrangepd_xmm_k1z_xmm_xmmm128b64_imm8
+    })
+}
+
 /// Rounds floats to integers, in the mode that its immediate gives.
 pub(super) fn round(lane: usize) -> Opcode {
     match lane {

@@ -141,7 +141,8 @@ mod tests {
 
     #[test]
     fn blocks_are_aligned_and_apart_even_once_the_arena_is_full() {
-        let layouts = (0..4000_usize).map(|at| Layout::from_size_align(1 + at * 7919 % 60_000, 1 << (at % 14)).unwrap());
+        let layouts =
+            (0..4000_usize).map(|at| Layout::from_size_align(1 + at * 7919 % 60_000, 1 << (at % 14)).unwrap());
         // SAFETY: no layout is empty.
         let mut blocks: Vec<_> = layouts.map(|layout| (unsafe { Prefaulting.alloc(layout) }, layout)).collect();
         blocks.sort_by_key(|&(block, _)| block);

@@ -42,7 +42,10 @@ impl SizeClass {
             let last_step = (layout.size() - 1) / STEP_BYTES;
             let dropped_bits = (last_step | 4).ilog2() as usize - 2;
             let leading_bits = last_step >> dropped_bits;
-            SizeClass { index: 4 * dropped_bits + leading_bits, bytes: ((leading_bits + 1) << dropped_bits) * STEP_BYTES }
+            SizeClass {
+                index: 4 * dropped_bits + leading_bits,
+                bytes: ((leading_bits + 1) << dropped_bits) * STEP_BYTES,
+            }
         })
     }
 

@@ -86,12 +86,19 @@ fn to_float<'t>(cast: Cast, form: Form, x: Term<'t>) -> Option<Term<'t>> {
 
 /// A conversion that gives the nearest integer for what is out of range, and 0 for NaN. The instruction
 /// gives the least integer for all of those.
-pub(super) fn saturating(cast: Cast, x: Term, to: Number) -> Term {
+pub(super) fn saturating(cast: Cast, x: Term, to: Number, is_vector: bool) -> Term {
     let (limit, sign_bit) = ((1u64 << (to.width() - 1)) as f64, 1u128 << (to.width() - 1));
     let is_large = x.compare(CmpFPredicate::Oge, limit);
     if cast == Cast::FloatToSigned {
-        return x.cast(cast, to).unless(is_large, sign_bit - 1).unless(x.is_nan(), 0);
+        let converted = x.cast(cast, to);
+        let exact = || converted.unless(is_large, sign_bit - 1).unless(x.is_nan(), 0);
+        if is_vector {
+            return exact();
+        }
+        // A branch keeps the corrections out of the chain of ops that wait for each other.
+        let [handle, _] = x.machine.rarely(converted.equals(sign_bit), &|| [exact(); 2], [converted; 2]);
+        return Term { handle, ..converted };
     }
-    let low_bits = saturating(Cast::FloatToSigned, x.unless(is_large, x - limit), to);
+    let low_bits = saturating(Cast::FloatToSigned, x.unless(is_large, x - limit), to, is_vector);
     low_bits.unless(is_large, low_bits | sign_bit).unless(x.below(0.0), 0)
 }

@@ -55,12 +55,15 @@ fn settle_poison(b: &mut Builder, op: Op) {
         (
             _,
             Some(Form {
-                operation: Operation::Cast(cast @ (Cast::FloatToSigned | Cast::FloatToUnsigned)), output, ..
+                operation: Operation::Cast(cast @ (Cast::FloatToSigned | Cast::FloatToUnsigned)),
+                output,
+                is_vector,
+                ..
             }),
         ) => {
             let source = [b.operand(op, 0)];
-            let result =
-                Emitter::new(b, &source, true).emit(&source, |x| Some(formulas::saturating(cast, x[0], output)));
+            let result = Emitter::new(b, &source, true)
+                .emit(&source, |x| Some(formulas::saturating(cast, x[0], output, is_vector)));
             return b.replace(op, result.as_slice());
         }
         _ => return,

@@ -38,11 +38,10 @@ const MAX_LANES: i64 = 4096;
 
 /// Makes the leaves inside `root`, which must be expanded to the core for the same target.
 pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    expand_number_extrema(m, root)?;
     let is_in_use = |ty| m.may_have_values_of(ty) && (m.as_vector(ty).is_some() || ty == Type::F16);
     let has_loops = m.may_contain(scf::For::KIND) || m.may_contain(scf::While::KIND);
     if !has_loops && !m.all_types().any(is_in_use) {
-        return Ok(());
+        return expand_number_extrema(m, root, target);
     }
     let (mut leaves, mut symbols, mut ranges) = (Vec::new(), SymbolTables::new(), Ranges::default());
     for function in m.find_all::<func::Func>(root).into_iter().filter(|_| target.level != CpuLevel::Baseline) {
@@ -58,6 +57,7 @@ pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()
         }
     }
     leaves.iter().for_each(|&leaf| rt::mark_leaf(m, leaf));
+    expand_number_extrema(m, root, target)?;
     expand_outside_leaves(m, root, target)?;
     leaves.into_iter().try_for_each(|leaf| legalize::legalize(m, leaf, target))
 }
@@ -145,7 +145,7 @@ fn is_leaf_op(m: &Module, op: Op) -> bool {
         arith::Constant::KIND | ub::Poison::KIND | rt::Check::KIND | cf::Assert::KIND => true,
         memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND | rt::CompareExchange::KIND => true,
         memref::View::KIND | memref::Cast::KIND | memref::MemorySpaceCast::KIND | memref::GetGlobal::KIND => true,
-        memref::ExtractAlignedPointerAsIndex::KIND | rt::FromAddress::KIND => true,
+        memref::ExtractAlignedPointerAsIndex::KIND | rt::FromAddress::KIND | memref::Prefetch::KIND => true,
         vector::Print::KIND => false,
         _ if m.def(op).dialect() == "vector" => true,
         _ => Operation::of(m, op, 0).is_some() && !m.is_memref(m.ty(m.result(op, 0))) || m.is::<arith::Select>(op),

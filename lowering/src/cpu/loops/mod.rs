@@ -7,10 +7,12 @@
 //! A new pass goes into [`PASSES`], and into the [pipeline](crate::pipeline::host).
 
 mod branchless;
+mod divisions;
 mod edits;
 mod inductions;
 mod nests;
 mod partition;
+mod prefetch;
 mod privatize;
 mod reductions;
 mod skip;
@@ -20,16 +22,19 @@ use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 pub use self::branchless::remove_data_branches;
+pub use self::divisions::hoist_divisions;
 pub(super) use self::edits::copy_iteration;
 pub use self::inductions::replace_inductions;
 pub use self::partition::partition_loops;
+pub use self::prefetch::prefetch_descents;
 pub use self::privatize::privatize_buffers;
 pub use self::reductions::isolate_reductions;
 pub use self::skip::skip_quiet_iterations;
 pub(super) use self::unroll::unroll_by;
-pub use self::unroll::unroll_short_loops;
+pub use self::unroll::{unroll_short_loops, unroll_tight_loops};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::trips::is_hot;
+use crate::cpu::{CpuTarget, targeted_pass};
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
@@ -57,9 +62,16 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("partition-loops", "Splits the edges off loops that test their counter", |m, root, _| {
         partition_loops(m, root)
     }),
-    PassDef::new("unroll-short-loops", "Unrolls the short loops inside independent ones", |m, root, _| {
+    PassDef::new("unroll-short-loops", "Unrolls the short loops inside others", |m, root, _| {
         unroll_short_loops(m, root)
     }),
+    PassDef::new("hoist-divisions", "Moves divisions out of the loops that do not change them", |m, root, _| {
+        hoist_divisions(m, root)
+    }),
+    PassDef::new("cpu-unroll-tight-loops", "Unrolls long scalar loops of a few ops", |m, root, _| {
+        unroll_tight_loops(m, root)
+    }),
+    targeted_pass!("cpu-prefetch-descents", "Prefetches both places that a search may go on at", prefetch_descents),
 ];
 
 /// Marks the functions inside `root` with a loop that may run long. Pipelines run the loop passes on those alone.

@@ -1,6 +1,6 @@
 //! `skip-quiet-iterations`: searches and record keepers run on lanes between their rare events.
 //!
-//! An iteration is quiet if it only reads, goes on, and changes nothing but counters. A probe with no
+//! An iteration is quiet if it writes nothing, goes on, and changes no value but counters. A probe with no
 //! dependences tests a chunk of iterations for that. Any other chunk runs as it was written, so
 //! results and faults are exact.
 //!
@@ -21,6 +21,7 @@ use spirula_dialects::scf::{self, ScfBuild};
 use spirula_ir::prelude::*;
 
 use super::edits::{copy_iteration, is_in_bounds};
+use crate::analysis::branches::tests_data;
 use crate::analysis::ranges::{Descend, Facts, Hoisting, Ranges, walk_with_facts};
 use crate::analysis::reductions::{lane_bits, reductions};
 use crate::analysis::trips;
@@ -37,9 +38,8 @@ const MAX_OPS: usize = 96;
 /// Gives a probe to each loop inside `root` whose iterations are likely to be quiet.
 pub fn skip_quiet_iterations(m: &mut Module, root: Op) -> Result<()> {
     let loops = m.descendants(root).filter(|&op| matches!(m.kind(op), scf::For::KIND | scf::While::KIND));
-    for op in
-        loops.filter(|&op| only_reads(m, op) && !trips::is_rare(m, op) && !is_best_across(m, op)).collect::<Vec<_>>()
-    {
+    let is_candidate = |&op: &Op| mostly_reads(m, op) && !trips::is_rare(m, op) && !is_best_across(m, op);
+    for op in loops.filter(is_candidate).collect::<Vec<_>>() {
         let b = &mut Builder::before(m, op);
         _ = match b.cast::<scf::For>(op) {
             Some(each) => skip_between_records(b, each),
@@ -50,14 +50,55 @@ pub fn skip_quiet_iterations(m: &mut Module, root: Op) -> Result<()> {
 }
 
 fn only_reads(m: &Module, op: Op) -> bool {
-    let is_harmless = |inner| {
-        matches!(m.kind(inner), memref::Load::KIND | rt::Check::KIND | scf::If::KIND)
-            || m.has(inner, Traits::TERMINATOR)
-            || m.regions(inner).is_empty() && is_speculatable(m, inner)
+    let is_harmless = |op| {
+        matches!(m.kind(op), memref::Load::KIND | rt::Check::KIND | scf::If::KIND)
+            || m.has(op, Traits::TERMINATOR)
+            || m.regions(op).is_empty() && is_speculatable(m, op)
     };
+    is_harmless(op) && m.descendants(op).all(is_harmless)
+}
+
+/// Whether a small loop only reads, unless it is an `scf.for` and comes to an event.
+fn mostly_reads(m: &Module, op: Op) -> bool {
+    let is_serial = |op| m.cast::<scf::For>(op).is_none_or(|it| Parallelism::of(m, it) == Parallelism::SERIAL);
+    let may_have_events = || m.is::<scf::For>(op) && is_serial(op) && m.descendants(op).all(is_serial);
     m.descendants(op).nth(MAX_OPS).is_none()
-        && m.descendants(op).all(is_harmless)
+        && m.children(op).all(|inner| only_reads(m, inner) || is_event(m, op, inner) && may_have_events())
         && m.descendants(op).any(|inner| m.is::<memref::Load>(inner))
+}
+
+/// Whether a branch has effects only when an element is equal to a given one, or beats a record that it keeps.
+fn is_event(m: &Module, each: Op, op: Op) -> bool {
+    let Some(branch) = m.cast::<scf::If>(op) else { return false };
+    let is_fixed = |&value: &Value| !m.is_defined_inside(value, each);
+    let is_kept = |&value: &Value| match m.defined_by::<memref::Load>(value) {
+        Some(load) => {
+            let is_stored = m.find_all::<memref::Store>(op).iter().any(|store| store.memref(m) == load.memref(m));
+            is_stored && m.operands(load).iter().all(is_fixed)
+        }
+        None => scf::For(each).iter_args(m).contains(&value),
+    };
+    let is_seldom = match eval::producer(m, branch.condition(m)) {
+        Some((Operation::CmpI(CmpIPredicate::Eq), sides)) => sides.iter().any(is_fixed),
+        Some((Operation::CmpI(_) | Operation::CmpF(_), sides)) => m.is::<scf::For>(each) && sides.iter().any(is_kept),
+        _ => false,
+    };
+    let otherwise = || branch.else_block(m).into_iter().flat_map(|arm| m.ops(arm));
+    is_seldom && tests_data(m, branch.condition(m)) && otherwise().all(|op| only_reads(m, op))
+}
+
+/// Replaces each branch with effects in the builder's block by its else arm. Returns whether any would have been taken.
+fn without_events(b: &mut Builder, next: &mut [Value]) -> Value {
+    let events: Vec<Op> = b.ops(b.block()).filter(|&op| !only_reads(b, op)).collect();
+    events.into_iter().map(scf::If).fold(b.const_bool(false), |any, event| {
+        let quiet = event.else_block(b).map(|arm| scf::inline_before(b, arm, event, &[])).unwrap_or_default();
+        for value in next.iter_mut() {
+            *value = b.results(event).position(|it| it == *value).map_or(*value, |at| quiet[at]);
+        }
+        let is_taken = event.condition(b);
+        b.replace(event, &quiet);
+        b.ori(any, is_taken)
+    })
 }
 
 /// Whether the loop around has lanes that would share all loads, as the queries of one table do.
@@ -95,10 +136,11 @@ fn is_record(m: &Module, carried: Value, next: Value) -> bool {
 
 fn skip_between_records(b: &mut Builder, each: scf::For) -> Option<()> {
     let mut pairs = each.iter_args(b).iter().copied().zip(scf::yielded(b, b.body(each)).iter().copied());
-    let keeps_records = pairs.clone().all(|(carried, next)| candidate(b, carried, next).is_some())
-        && pairs.any(|(carried, next)| is_record(b, carried, next));
+    let may_be_quiet = pairs.clone().all(|(carried, next)| candidate(b, carried, next).is_some());
+    let keeps_records = pairs.any(|(carried, next)| is_record(b, carried, next)) && reductions(b, each).is_none();
+    let has_events = !b.children(each).all(|op| only_reads(b, op));
     let is_long = || trips::max_trips(b, &mut Ranges::default(), each) >= MIN_CHUNKS * i128::from(CHUNK);
-    (keeps_records && trips::is_regular(b, each) && reductions(b, each).is_none() && is_long()).then_some(())?;
+    (may_be_quiet && (keeps_records || has_events) && trips::is_regular(b, each) && is_long()).then_some(())?;
 
     let (scf::Steps { lower, upper, step }, inits) = (each.steps(b), each.init_args(b));
     let (all, types, mut is_safe) = (trips::trip_count(b, lower, upper, step), b.types_of(&inits), true);
@@ -111,8 +153,9 @@ fn skip_between_records(b: &mut Builder, each: scf::For) -> Option<()> {
         let start = counter_after(b, chunk);
         let is_quiet = probe(b, |b, offset| {
             let counter = advanced(b, start, offset, b.constant_int(step).expect("the loop is regular"));
-            let next = copy_iteration(b, each, &mut Mapping::new(), counter, carried);
-            changes(b, carried.iter().copied().zip(next))
+            let mut next = copy_iteration(b, each, &mut Mapping::new(), counter, carried);
+            let (has_event, changed) = (without_events(b, &mut next), changes(b, carried.iter().copied().zip(next)));
+            b.ori(has_event, changed)
         });
         is_safe = is_quiet.is_some();
         let Some(is_quiet) = is_quiet else { return carried.into() };
@@ -130,7 +173,7 @@ fn skip_between_records(b: &mut Builder, each: scf::For) -> Option<()> {
         )
     });
     if !is_safe {
-        b.erase(b.defining_op(results[0])?);
+        b.erase(b.prev_op(each)?);
         return None;
     }
     let rest = counter_after(b, chunks);

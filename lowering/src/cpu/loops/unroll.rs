@@ -14,6 +14,7 @@ use spirula_ir::prelude::*;
 use super::edits::copy_iteration;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::trips::{self, MAX_SHORT_TRIPS, is_short};
+use crate::analysis::uniformity::is_repeatable;
 
 /// The most ops that unrolling may leave in the place of one loop.
 pub(super) const MAX_UNROLLED_OPS: u64 = 256;
@@ -22,7 +23,15 @@ const MAX_PRIVATE_ELEMENTS: u64 = 16;
 /// That is worth so many times as much code.
 const PRIVATE_ARRAY_WORTH: u64 = 4;
 
-/// Unrolls the short loops inside the kernels and independent loops of `root`.
+/// Where no lanes depend on it, unrolling saves only the counting, which is worth this much code.
+const MAX_UNROLLED_SCALAR_OPS: u64 = 96;
+/// Counting and jumping take a fair part of the time of a body with at most this many ops.
+const MAX_TIGHT_OPS: usize = 10;
+const TIGHT_FACTOR: i64 = 4;
+/// Compiling the copies takes about as long as they save in so many trips.
+const MIN_TIGHT_RUNS: i128 = 1 << 20;
+
+/// Unrolls the short loops inside the kernels and the longer loops of `root`.
 pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
     let ranges = &mut Ranges::default();
     m.walk(root, |m, op| {
@@ -30,12 +39,17 @@ pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
         let long = m.ancestors(op).filter_map(|outer| m.cast::<scf::For>(outer)).find(|&outer| !is_short(m, outer));
         let is_in_kernel = m.enclosing::<gpu::Func>(op).is_some();
         let is_for_lanes = is_in_kernel || long.is_some_and(|long| rt::is_independent(m, long));
-        let Some(trips) = is_for_lanes.then(|| exact_trips(m, ranges, each)).flatten() else { return };
+        let Some(trips) = (is_in_kernel || long.is_some()).then(|| exact_trips(m, ranges, each)).flatten() else {
+            return;
+        };
         let budget = match trips {
             ..=MAX_PRIVATE_ELEMENTS if is_in_kernel && indexes_private_array(m, each) => {
                 PRIVATE_ARRAY_WORTH * MAX_UNROLLED_OPS
             }
-            ..=MAX_SHORT_TRIPS => MAX_UNROLLED_OPS,
+            ..=MAX_SHORT_TRIPS if is_for_lanes => MAX_UNROLLED_OPS,
+            ..=MAX_SHORT_TRIPS if !trips::is_rare(m, op) && (trips < 4 || !rt::may_run_in_lockstep(m, each)) => {
+                MAX_UNROLLED_SCALAR_OPS
+            }
             _ => return,
         };
         let is_plain = |inner| {
@@ -49,6 +63,29 @@ pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
             ranges.forget_sums();
         }
     });
+    Ok(())
+}
+
+/// Unrolls the long loops of a few ops that get no lanes, and in which no trip waits for the one before.
+pub fn unroll_tight_loops(m: &mut Module, root: Op) -> Result<()> {
+    let ranges = &mut Ranges::default();
+    let mut loops = m.find_all::<scf::For>(root);
+    loops.retain(|&each| {
+        let is_simple = |op| {
+            m.regions(op).is_empty() && (is_repeatable(m, op) || m.is::<memref::Store>(op) || m.is::<rt::Check>(op))
+        };
+        let mut body = m.ops_before_terminator(m.body(each));
+        let is_tight = body.by_ref().take(MAX_TIGHT_OPS).all(is_simple) && body.next().is_none();
+        let is_scalar = || std::iter::once(each.0).chain(m.ancestors(each)).all(|it| rt::lanes(m, it).is_none());
+        is_tight
+            && trips::is_regular(m, each)
+            && m.results(each).is_empty()
+            && is_scalar()
+            && !trips::is_rare(m, each.0)
+            && trips::max_trips(m, ranges, each) >= trips::MIN_HOT_TRIPS
+            && trips::max_runs(m, ranges, each.0, MIN_TIGHT_RUNS) == MIN_TIGHT_RUNS
+    });
+    loops.into_iter().for_each(|each| unroll_by(&mut Builder::before(m, each), each, TIGHT_FACTOR));
     Ok(())
 }
 

@@ -28,6 +28,7 @@ use self::groups::Group;
 use self::memory::FlatAccess;
 pub use self::prepare::prepare_lanes;
 use self::serial::Scratch;
+pub(super) use self::strips::PASS;
 pub use self::strips::widen_loops;
 use self::values::Stepped;
 use super::CpuTarget;

@@ -21,22 +21,32 @@ use super::carried::empty_partial;
 use super::estimate::{has_masked_tail, tail_lanes};
 use super::speculation::all_of;
 use super::{FlatAccess, Tools, Widener, body_ops, wide_time};
+use crate::analysis::faults::checks_that_restart;
 use crate::analysis::recurrences::{Recurrence, recurrences};
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Variation, Variations, is_repeatable};
 use crate::cpu::CpuTarget;
 
-/// Widens each loop that has an `rt.lanes` attribute.
-pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
+const IN_ORDER: (&str, &str) = ("faults-in-order", "Of several checks, reports the one that would have failed first");
+
+pub(in crate::cpu) const PASS: PassDef =
+    PassDef::new("cpu-widen-loops", "Runs the picked loops on SIMD lanes", |m, root, options| {
+        widen_loops(m, root, &CpuTarget::from_options(options)?, options.flag(IN_ORDER.0, false)?)
+    })
+    .with_options(&[CpuTarget::OPTION, IN_ORDER]);
+
+/// Widens each loop that has an `rt.lanes` attribute. The threads of a kernel have no order for their faults to keep.
+pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget, faults_in_order: bool) -> Result<()> {
     let tools = &mut Tools { target: *target, scratch: Default::default(), ranges: Default::default() };
     for source in m.find_all::<scf::For>(root) {
         let is_possible = |&lanes: &i64| (2..=target.max_byte_lanes()).contains(&lanes) && lanes.count_ones() == 1;
         let Some(widest) = rt::lanes(m, source.0).filter(is_possible) else { continue };
         rt::clear_loop_marks(m, source.0);
         let Some(carried) = recurrences(m, source).filter(|_| trips::is_regular(m, source)) else { continue };
+        let restarts = faults_in_order.then(|| checks_that_restart(m, source)).flatten().unwrap_or_default();
         let mut plan = |lanes, kind| {
             wide_time(m, target, &mut tools.ranges, source, lanes)
-                .map(|_| Strip::plan(m, source, lanes, kind, &carried))
+                .map(|_| Strip::plan(m, source, lanes, kind, &carried, &restarts))
         };
         let (wide, narrow) = (plan(widest, Kind::Speculative), tail_lanes(m, target, source, widest));
         let may_fail = wide.as_ref().is_some_and(|strip| !strip.foreseen.is_empty());
@@ -49,7 +59,7 @@ pub fn widen_loops(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
         };
         let strips: SmallVec<[Strip; 2]> = wide.into_iter().chain(kind.and_then(|kind| plan(narrow, kind))).collect();
         let b = &mut Builder::before(m, source);
-        if strips.iter().all(|strip| strip.foreseen.is_empty()) {
+        if strips.iter().all(|strip| strip.foreseen.is_empty() && strip.restarts.is_empty()) {
             one_after_another(b, source, &strips, tools);
         } else {
             widest_that_passes(b, source, &strips, tools);
@@ -85,7 +95,7 @@ fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], tools:
                 widener.mask = Some(leading_lanes(b, &widener, left));
             }
             strip.start(b, &mut widener, counter);
-            strip.finish(b, &mut widener, so_far)
+            strip.finish(b, &mut widener, so_far, &mut Attempt::new(so_far))
         });
         for ((carried, result), recurrence) in carried.iter_mut().zip(results).zip(strip.recurrences) {
             *carried = match recurrence {
@@ -127,29 +137,25 @@ fn widest_that_passes(b: &mut Builder, source: scf::For, strips: &[Strip], tools
     let results = b.while_loop(&inits, goes_on, |b, state| {
         let (done, distance) = (state[0], b.muli(state[0], step));
         let (left, counter) = (b.subi(trips, done), b.addi(lower, distance));
-        let unchanged = |_: &mut Builder| Values::from(state);
-        // Each attempt gives the next state, which is the old one if it did not run.
         let mut attempt = |b: &mut Builder, strip: &Strip| {
-            let lanes = strip.variations.lanes();
+            let (mut attempt, mut widener) = (Attempt::new(state), Widener::new(&strip.variations, tools));
+            let mut count = b.const_like(left, widener.lanes());
             if strip.is_masked() {
-                let mut widener = Widener::new(&strip.variations, tools);
                 widener.mask = Some(leading_lanes(b, &widener, left));
-                strip.start(b, &mut widener, counter);
-                let count = b.with_const(IntOp::MinU, left, lanes);
-                return [b.addi(done, count)].into_iter().chain(strip.finish(b, &mut widener, &state[1..])).collect();
+                count = b.minui(left, count);
+            } else {
+                let fits = b.cmpi(CmpIPredicate::Uge, left, count);
+                attempt.require(b, fits);
             }
-            let fits = b.with_const(CmpIPredicate::Uge, left, lanes);
-            if_likely(b, fits, &types, unchanged, |b| {
-                let mut widener = Widener::new(&strip.variations, tools);
-                let passes = strip.start(b, &mut widener, counter).unwrap_or_else(|| b.const_bool(true));
-                if_likely(b, passes, &types, unchanged, |b| {
-                    let carried = strip.finish(b, &mut widener, &state[1..]);
-                    [b.add_const(done, lanes)].into_iter().chain(carried).collect()
-                })
-            })
+            if let Some(passes) = strip.start(b, &mut widener, counter) {
+                attempt.require(b, passes);
+            }
+            let carried = strip.finish(b, &mut widener, &state[1..], &mut attempt);
+            let next = [b.addi(done, count)].into_iter().chain(carried).collect();
+            attempt.finish(b, next)
         };
         let mut next = attempt(b, &strips[0]);
-        let scalar = strips.iter().all(|strip| !strip.is_masked()).then_some(None);
+        let scalar = strips.iter().all(|strip| !strip.is_masked() || !strip.restarts.is_empty()).then_some(None);
         for narrower in strips[1..].iter().map(Some).chain(scalar) {
             let has_run = b.cmpi(CmpIPredicate::Ne, next[0], done);
             let fall_back = |b: &mut Builder| match narrower {
@@ -163,17 +169,37 @@ fn widest_that_passes(b: &mut Builder, source: scf::For, strips: &[Strip], tools
     b.replace(source, &results[1..]);
 }
 
-fn if_likely(
-    b: &mut Builder,
-    condition: Value,
-    types: &[Type],
-    otherwise: impl FnOnce(&mut Builder) -> Values,
-    then: impl FnOnce(&mut Builder) -> Values,
-) -> Values {
-    let results = b.if_else(condition, types, then, otherwise);
-    let branch = b.defining_op(results[0]).expect("the branch defines its results");
-    rt::mark_likely(b, branch);
-    results
+/// A strip that may give up before it has written anything. The loop's state then stays as it was.
+struct Attempt<'s> {
+    state: &'s [Value],
+    /// The branches that the code is being built in.
+    open: Vec<scf::If>,
+}
+
+impl<'s> Attempt<'s> {
+    fn new(state: &'s [Value]) -> Self {
+        Attempt { state, open: Vec::new() }
+    }
+
+    /// Goes on building where a condition holds, as it usually does.
+    fn require(&mut self, b: &mut Builder, condition: Value) {
+        let types = b.types_of(self.state);
+        let branch = scf::If::build(b, condition, &types);
+        rt::mark_likely(b, branch.0);
+        b.fill_region(branch.else_region(b), &[], |b, _| scf::Yield::build(b, self.state));
+        let region = branch.then_region(b);
+        b.point = Point::End(b.append_block(region, &[]));
+        self.open.push(branch);
+    }
+
+    /// Leaves the branches, and gives the next state.
+    fn finish(self, b: &mut Builder, next: Values) -> Values {
+        self.open.into_iter().rev().fold(next, |next, branch| {
+            scf::Yield::build(b, &next);
+            b.point = b.after(branch);
+            b.results(branch).to_values()
+        })
+    }
 }
 
 /// Copies the scalar loop for the next `few` iterations.
@@ -213,10 +239,19 @@ struct Strip<'a> {
     ahead: Vec<Op>,
     /// Their speculative results that are an access's index, or a check's condition.
     foreseen: Values,
+    /// The checks at which it gives up if a lane fails, so that scalar code finds the earliest fault.
+    restarts: &'a [rt::Check],
 }
 
 impl<'a> Strip<'a> {
-    fn plan(m: &Module, source: scf::For, lanes: i64, kind: Kind, recurrences: &'a [Recurrence]) -> Strip<'a> {
+    fn plan(
+        m: &Module,
+        source: scf::For,
+        lanes: i64,
+        kind: Kind,
+        recurrences: &'a [Recurrence],
+        restarts: &'a [rt::Check],
+    ) -> Strip<'a> {
         let variations = Variations::across_iterations(m, source, lanes);
         let (body, mut ahead, mut foreseen) = (m.body(source), Vec::new(), Values::new());
         let mut later: FxHashSet<Value> = m.arguments(body)[1..].iter().copied().collect();
@@ -247,7 +282,7 @@ impl<'a> Strip<'a> {
         if foreseen.is_empty() {
             ahead.clear();
         }
-        Strip { source, variations, kind, recurrences, ahead, foreseen }
+        Strip { source, variations, kind, recurrences, ahead, foreseen, restarts }
     }
 
     fn is_masked(&self) -> bool {
@@ -269,7 +304,7 @@ impl<'a> Strip<'a> {
     }
 
     /// Builds the other ops, and returns what the loop carries on.
-    fn finish(&self, b: &mut Builder, widener: &mut Widener, carried: &[Value]) -> Values {
+    fn finish(&self, b: &mut Builder, widener: &mut Widener, carried: &[Value], attempt: &mut Attempt) -> Values {
         let reductions = self
             .recurrences
             .iter()
@@ -292,10 +327,19 @@ impl<'a> Strip<'a> {
                 (lanes, next[at]) = widener.running_values(b, self.recurrences[at], carried[at]);
                 widener.bind(&[self.source.iter_args(b)[at]], &[lanes]);
             }
-            if ops.is_empty() {
-                break;
-            }
-            ops = widener.leading_ops(b, ops);
+            ops = match *ops {
+                [] => break,
+                [check, ref rest @ ..] if self.restarts.contains(&rt::Check(check)) => {
+                    let ok = b.operand(check, 0);
+                    let is_exact = self.kind == Kind::Speculative || !self.variations.of(ok).is_speculative();
+                    let passes = if is_exact { widener.surely_all(b, ok) } else { widener.all_active(b, ok) };
+                    attempt.require(b, passes);
+                    widener.assume(b, passes);
+                    widener.learn(b, ok);
+                    rest
+                }
+                _ => widener.leading_ops(b, ops),
+            };
         }
         for (next, recurrence) in next.iter_mut().zip(self.recurrences) {
             if let &Recurrence::Reduction(reduction) = recurrence {

@@ -8,15 +8,19 @@ use spirula_ir::FloatKind;
 use super::Emitter;
 use super::formats::largest;
 
-/// `maximumf`, `minimumf`, `maxnumf` or `minnumf`, less the cases that `flags` rule out.
-pub(super) fn extremum<'t>(op: FloatOp, a: Term<'t>, b: Term<'t>, flags: FastMath) -> Term<'t> {
+/// `maximumf`, `minimumf`, `maxnumf` or `minnumf`, less the cases that `flags` or a constant `b` rule out.
+pub(super) fn extremum<'t>(op: FloatOp, a: Term<'t>, b: Term<'t>, constant: Option<f64>, flags: FastMath) -> Term<'t> {
     let is_max = matches!(op, FloatOp::Maximum | FloatOp::MaxNum);
+    let wins_ties = constant.is_some_and(|it| !it.is_nan() && (it != 0.0 || it.is_sign_positive() == is_max));
+    if wins_ties && matches!(op, FloatOp::MaxNum | FloatOp::MinNum) {
+        return b.unless(if is_max { b.below(a) } else { a.below(b) }, a);
+    }
     let mut result = a.unless(if is_max { a.below(b) } else { b.below(a) }, b);
     if !flags.contains(FastMath::NNAN) {
         let decides = if matches!(op, FloatOp::Maximum | FloatOp::Minimum) { b } else { a };
         result = b.unless(decides.compare(CmpFPredicate::Ord, decides), result);
     }
-    if flags.contains(FastMath::NSZ) {
+    if flags.contains(FastMath::NSZ) || constant.is_some_and(|it| it != 0.0) {
         return result;
     }
     // Equal numbers differ at most in the sign of zero. Only for f32 does every target have integers of the same width.

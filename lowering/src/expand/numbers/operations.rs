@@ -184,8 +184,7 @@ impl<'t> Context<'t, '_, '_> {
             }
             _ if is_emulated || (float == FloatOp::PowI && a.width() < 32) => in_single_precision(float.into(), terms),
             FloatOp::Maximum | FloatOp::Minimum | FloatOp::MaxNum | FloatOp::MinNum => {
-                let has_no_zero = self.constant.is_some_and(|bits| a.format().to_f64(bits) != 0.0);
-                floats::extremum(float, a, b, if has_no_zero { self.flags | FastMath::NSZ } else { self.flags })
+                floats::extremum(float, a, b, self.constant.map(|bits| a.format().to_f64(bits)), self.flags)
             }
             FloatOp::Clamp => a.binary(FloatOp::Minimum, b).binary(FloatOp::Maximum, terms[1]),
             FloatOp::Round => floats::round_half_away(a),

@@ -13,6 +13,7 @@ use spirula_ir::{Block, Op, Result, Traits, Value, Values};
 
 use super::super::machine::Label;
 use super::Selector;
+use super::switches::Switch;
 use super::values::Lanes;
 
 /// How many threaded branches may be open at once, since each is a level of recursion.
@@ -53,7 +54,10 @@ impl Selector<'_> {
     pub(super) fn if_else(&mut self, op: Op) -> Result<()> {
         match self.as_threaded(op) {
             Some(threaded) => _ = self.threaded.insert(op, threaded),
-            None => self.arms(op, &mut |_, _| Ok(true))?,
+            None => match Switch::at(self.m, op) {
+                Some(switch) => self.switch(&switch)?,
+                None => self.arms(op, &mut |_, _| Ok(true))?,
+            },
         }
         Ok(())
     }

@@ -149,7 +149,7 @@ impl Selector<'_> {
 
     pub(super) fn compare_registers(&self, x: Reg, y: Reg) -> Instruction {
         match self.b.fresh_load(x) {
-            Some(_) => Instruction::new(sized(Code::Cmp_rm32_r32, x.bytes), &[x.source(), Arg::In(y)]),
+            Some(_) => Instruction::new(sized(COMPARE.in_memory, x.bytes), &[x.source(), Arg::In(y)]),
             None => Instruction::new(sized(COMPARE.register, x.bytes), &[Arg::In(x), y.source()]),
         }
     }

@@ -98,7 +98,7 @@ impl Selector<'_> {
         self.poll_cancellation(op.0);
 
         let (&goes_on, forwarded) = self.block(before)?.split_first().expect("the condition comes first");
-        self.leave_unless(goes_on, forwarded, Edge { target: exit, parameters: &results }, false)?;
+        self.leave_unless(goes_on, forwarded, Edge { target: exit, parameters: &results }, true)?;
         for (&argument, &value) in m.arguments(after).iter().zip(forwarded) {
             let lanes = if self.is_mask(value) { self.own_mask(value) } else { self.lanes(value) };
             self.define(argument, lanes);

@@ -1,7 +1,7 @@
 //! Arithmetic on floats, in vectors and as scalars.
 
 use spirula_dialects::arith;
-use spirula_dialects::eval::{FloatOp, Operation};
+use spirula_dialects::eval::{self, FloatOp, Operation};
 use spirula_ir::Value;
 
 use super::super::machine::*;
@@ -13,6 +13,8 @@ use super::values::{Lanes, Shape};
 const UNORDERED: usize = 3;
 /// In the immediate of a rounding, this keeps it from signalling that it was inexact.
 const QUIETLY: usize = 8;
+/// In the immediate of [`opcodes::range`], this keeps the sign of the operand that it picks.
+const SIGN_OF_RESULT: usize = 4;
 
 /// The instruction for a shape, and how much memory it can take as its last operand.
 fn form(arithmetic: Arithmetic, shape: Shape) -> (Opcode, usize) {
@@ -50,6 +52,10 @@ impl Selector<'_> {
                 let constant = arith::constant_bits(self.m, operands[1]).map(|bits| format.to_f64(bits));
                 self.ordered_extremum(float == FloatOp::Maximum, &x, &y, constant)
             }
+            FloatOp::MaxNum | FloatOp::MinNum if self.isa.has_masks() => {
+                let [x, y] = [operands[0], operands[1]].map(|operand| self.quiet(operand));
+                self.range(float == FloatOp::MaxNum, &x?, &y?)
+            }
             FloatOp::Fma => self.fused_multiply_add(operands),
             _ => return None,
         })
@@ -76,11 +82,32 @@ impl Selector<'_> {
             }
             _ => {}
         }
-        let or_y = self.float_binary(arithmetic, x, y);
-        let number = or_x.zip(&or_y, |x, y| self.binary(if is_maximum { opcodes::AND } else { opcodes::OR }, x, y));
+        let number = if self.isa.has_masks() {
+            self.range(is_maximum, x, y)
+        } else {
+            let or_y = self.float_binary(arithmetic, x, y);
+            or_x.zip(&or_y, |x, y| self.binary(if is_maximum { opcodes::AND } else { opcodes::OR }, x, y))
+        };
         let has_nan = self.compare_lanes(opcodes::compare_floats(x.shape.lane), x, y, Some(UNORDERED));
         let nan = self.float_binary(Arithmetic::Plain(FloatOp::Add), x, y);
         self.blend(&has_nan, &nan, &number)
+    }
+
+    fn range(&mut self, is_maximum: bool, x: &Lanes, y: &Lanes) -> Lanes {
+        let (opcode, mode) = (opcodes::range(x.shape.lane), Arg::imm8(SIGN_OF_RESULT | usize::from(is_maximum)));
+        x.zip(y, |x, y| self.apply(opcode, x.bytes, &[Arg::In(x), y.sized(x.bytes).source(), mode]))
+    }
+
+    /// A value with each signalling NaN made quiet, as arithmetic leaves it.
+    fn quiet(&mut self, value: Value) -> Option<Lanes> {
+        use FloatOp::*;
+        let (lanes, producer) = (self.lanes(value), eval::producer(self.m, value));
+        if let Some((Operation::Float(Add | Sub | Mul | Div | Sqrt | Fma | MaxNum | MinNum), _)) = producer {
+            return Some(lanes);
+        }
+        let one = self.number(value)?.format()?.round(1.0);
+        let ones = self.constant(lanes.shape, |_| one);
+        Some(self.float_binary(Arithmetic::Plain(Mul), &lanes, &ones))
     }
 
     /// The instruction overwrites one operand, which should be one that nothing needs afterwards.

@@ -7,8 +7,9 @@
 use iced_x86::Code::*;
 use spirula_dialects::arith::{self, CmpFPredicate, CmpIPredicate};
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
+use spirula_dialects::scf;
 use spirula_dialects::vector::{self, CombiningKind};
-use spirula_ir::Value;
+use spirula_ir::{Definition, Value};
 
 use super::super::machine::*;
 use super::super::opcodes::{self, Arithmetic, Comparison, Opcode};
@@ -18,7 +19,7 @@ use super::scalars::{AND, OR, XOR};
 use super::values::{Lanes, Shape};
 
 /// How many ops are looked through for the comparison that a mask comes from.
-const MAX_SEARCH_DEPTH: usize = 4;
+const MAX_SEARCH_DEPTH: usize = 6;
 
 #[derive(Clone, Copy)]
 enum Logic {
@@ -43,12 +44,21 @@ impl Selector<'_> {
         if let Some(lanes) = self.values.get(&mask) {
             return Some(lanes.shape.lane);
         }
-        match eval::producer(self.m, mask).filter(|_| depth > 0)? {
-            (Operation::CmpI(_) | Operation::CmpF(_), operands) => Some(self.shape(operands[0]).lane),
-            (_, operands) => {
-                operands.iter().filter(|&&it| self.is_mask(it)).find_map(|&it| self.natural_lane(it, depth - 1))
+        let (m, depth) = (self.m, depth.checked_sub(1)?);
+        let handed = |op, at: usize| scf::yielded(m, m.body(op)).get(at).map_or(&[][..], std::slice::from_ref);
+        let sources = match (eval::producer(m, mask), m.definition(mask)) {
+            (Some((Operation::CmpI(_) | Operation::CmpF(_), operands)), _) => {
+                return Some(self.shape(operands[0]).lane);
             }
-        }
+            (Some((_, operands)), _) => operands,
+            (_, Definition::Result(op, at)) if m.is::<scf::If>(op) => handed(op, at),
+            (_, Definition::Argument(block, at)) => {
+                let each = m.cast::<scf::While>(m.block_op(block)?).filter(|it| it.after_block(m) == block)?;
+                handed(each.0, 1 + at)
+            }
+            _ => return None,
+        };
+        sources.iter().filter(|&&it| self.is_mask(it)).find_map(|&it| self.natural_lane(it, depth))
     }
 
     /// A mask in whatever shape it has.

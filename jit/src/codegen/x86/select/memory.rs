@@ -3,13 +3,14 @@
 use iced_x86::Code::{self, *};
 use smallvec::{SmallVec, smallvec};
 use spirula_dialects::arith::AtomicRmwKind;
+use spirula_dialects::eval::{self, IntOp, Operation};
 use spirula_dialects::{memref, rt};
 use spirula_ir::{Op, Type, Value};
 
 use super::super::machine::*;
 use super::super::opcodes::{self, Comparison};
 use super::Selector;
-use super::scalars::AND;
+use super::scalars::{AND, Forms, sized};
 use super::values::{Lanes, Shape};
 use crate::runtime::Stop;
 
@@ -91,6 +92,22 @@ impl Selector<'_> {
         } else {
             self.store_lanes(&lanes, address);
         }
+    }
+
+    /// Stores an integer with the instruction that makes it, if that is a simple one on what the same place holds.
+    pub(super) fn update_in_place(&mut self, value: Value, address: Address) -> Option<()> {
+        let (Operation::Int(int), &[x, y]) = eval::producer(self.m, value)? else { return None };
+        let (forms, bytes) = (Forms::of(int)?, self.shape(value).lane);
+        (self.is_integer(value) && bytes >= 4 && self.m.has_one_use(value)).then_some(())?;
+        let is_old =
+            |it: Value| self.values.get(&it).is_some_and(|it| self.b.fresh_load(it.regs[0]) == Some((address, bytes)));
+        let term = if is_old(x) { y } else { (int != IntOp::Sub && is_old(y)).then_some(x)? };
+        let (code, term) = match self.immediate(term) {
+            Some(constant) => (forms.immediate, Arg::imm32(constant, bytes)),
+            None => (forms.in_memory, Arg::In(self.reg(term))),
+        };
+        self.b.write(sized(code, bytes), &[Arg::Memory(address), term]);
+        Some(())
     }
 
     pub(super) fn store_lanes(&mut self, lanes: &Lanes, address: Address) {

@@ -17,6 +17,7 @@ mod memory;
 mod permute;
 mod predication;
 mod scalars;
+mod switches;
 mod values;
 
 use rustc_hash::FxHashMap;
@@ -105,7 +106,11 @@ impl<'a> Selector<'a> {
             }
             (memref::Store::KIND | vector::Store::KIND, &[value, buffer, index]) => {
                 let address = self.address(buffer, index);
-                self.store(value, address);
+                self.update_in_place(value, address).unwrap_or_else(|| self.store(value, address));
+            }
+            (memref::Prefetch::KIND, &[buffer, index]) => {
+                let args = [Arg::Memory(self.address(buffer, index))];
+                self.b.write(iced_x86::Code::Prefetcht0_m8, &args);
             }
             (
                 vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND,

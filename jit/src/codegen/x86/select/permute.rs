@@ -69,7 +69,10 @@ impl Selector<'_> {
     ) -> Reg {
         // Most often a register stays as it is, which takes no list of its bytes to see.
         if let Some((Some((whole, 0)), _)) = runs.clone().next()
-            && runs.clone().try_fold(0, |at, (start, length)| (start == Some((whole, at))).then_some(at + length)).is_some()
+            && runs
+                .clone()
+                .try_fold(0, |at, (start, length)| (start == Some((whole, at))).then_some(at + length))
+                .is_some()
         {
             return whole.sized(bytes);
         }

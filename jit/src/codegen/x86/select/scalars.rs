@@ -13,15 +13,30 @@ use super::Selector;
 #[derive(Clone, Copy)]
 pub(super) struct Forms {
     pub register: Code,
+    /// The one whose first operand may be memory.
+    pub in_memory: Code,
     pub immediate: Code,
 }
 
-const ADD: Forms = Forms { register: Add_r32_rm32, immediate: Add_rm32_imm32 };
-pub(super) const SUBTRACT: Forms = Forms { register: Sub_r32_rm32, immediate: Sub_rm32_imm32 };
-pub(super) const AND: Forms = Forms { register: And_r32_rm32, immediate: And_rm32_imm32 };
-pub(super) const OR: Forms = Forms { register: Or_r32_rm32, immediate: Or_rm32_imm32 };
-pub(super) const XOR: Forms = Forms { register: Xor_r32_rm32, immediate: Xor_rm32_imm32 };
-pub(super) const COMPARE: Forms = Forms { register: Cmp_r32_rm32, immediate: Cmp_rm32_imm32 };
+impl Forms {
+    pub(super) fn of(int: IntOp) -> Option<Forms> {
+        Some(match int {
+            IntOp::Add => ADD,
+            IntOp::Sub => SUBTRACT,
+            IntOp::And => AND,
+            IntOp::Or => OR,
+            IntOp::Xor => XOR,
+            _ => return None,
+        })
+    }
+}
+
+const ADD: Forms = Forms { register: Add_r32_rm32, in_memory: Add_rm32_r32, immediate: Add_rm32_imm32 };
+pub(super) const SUBTRACT: Forms = Forms { register: Sub_r32_rm32, in_memory: Sub_rm32_r32, immediate: Sub_rm32_imm32 };
+pub(super) const AND: Forms = Forms { register: And_r32_rm32, in_memory: And_rm32_r32, immediate: And_rm32_imm32 };
+pub(super) const OR: Forms = Forms { register: Or_r32_rm32, in_memory: Or_rm32_r32, immediate: Or_rm32_imm32 };
+pub(super) const XOR: Forms = Forms { register: Xor_r32_rm32, in_memory: Xor_rm32_r32, immediate: Xor_rm32_imm32 };
+pub(super) const COMPARE: Forms = Forms { register: Cmp_r32_rm32, in_memory: Cmp_rm32_r32, immediate: Cmp_rm32_imm32 };
 
 /// The form for 4 or 8 bytes of a 32-bit instruction.
 pub(super) fn sized(code: Code, bytes: usize) -> Code {
@@ -80,18 +95,6 @@ impl Selector<'_> {
             (IntOp::Add, None) => self.sum(x, y),
             (IntOp::Mul, Some(constant)) => self.multiple(x, constant.into()),
             (IntOp::Mul, None) => self.b.pure(sized(Imul_r32_rm32, bytes), &[Arg::InOut(x), y.source()]),
-            (IntOp::Sub | IntOp::And | IntOp::Or | IntOp::Xor, _) => {
-                let forms = match int {
-                    IntOp::Sub => SUBTRACT,
-                    IntOp::And => AND,
-                    IntOp::Or => OR,
-                    _ => XOR,
-                };
-                match constant {
-                    Some(constant) => self.with_immediate(forms, x, constant),
-                    None => self.arithmetic(forms, x, y),
-                }
-            }
             (IntOp::Shl | IntOp::ShrU | IntOp::ShrS, _) => {
                 let (fixed, variable) = match int {
                     IntOp::Shl => (Shl_rm32_imm8, VEX_Shlx_r32_rm32_r32),
@@ -108,7 +111,8 @@ impl Selector<'_> {
                 self.b.pure(code, &[y.source(), Arg::FixedIn(x, RAX), Arg::FixedOut(RDX), Arg::Clobber(RAX)])
             }
             (IntOp::DivS | IntOp::DivU | IntOp::RemS | IntOp::RemU, _) => self.divide(int, x, y),
-            _ => return None,
+            (_, Some(constant)) => self.with_immediate(Forms::of(int)?, x, constant),
+            (_, None) => self.arithmetic(Forms::of(int)?, x, y),
         })
     }
 

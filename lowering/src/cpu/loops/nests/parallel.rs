@@ -16,7 +16,8 @@ use spirula_ir::prelude::*;
 use super::Nest;
 use super::reshape::{enclose, set_bounds, steps};
 use crate::analysis::dependence::{Cut, Independence, independence};
-use crate::analysis::trips::{constant_step, has_unit_step, is_short};
+use crate::analysis::faults::checks_that_restart;
+use crate::analysis::trips::{has_unit_step, is_short};
 use crate::cpu::remarks::line_of;
 use crate::transform::versioning::version;
 
@@ -36,7 +37,8 @@ pub(super) fn mark_parallel_loops(nest: &mut Nest) {
         }
     }
     for (each, needs) in found {
-        let allows_lanes = !nest.strip_loops.contains(&each.0) && lanes_keep_first_fault(nest.m, each);
+        // The error must be that of the earliest iteration. Threads see to that by themselves.
+        let allows_lanes = !nest.strip_loops.contains(&each.0) && checks_that_restart(nest.m, each).is_some();
         let lanes = if allows_lanes { needs.safe_lanes.unwrap_or(Parallelism::ANY_LANES) } else { 1 };
         let parallelism = Parallelism { threads: needs.safe_lanes.is_none(), lanes };
         if needs.safe_lanes.is_some() && allows_lanes {
@@ -50,17 +52,6 @@ pub(super) fn mark_parallel_loops(nest: &mut Nest) {
             parallelism.set(nest.m, each);
             nest.proven_loops.insert(each.0);
         }
-    }
-}
-
-/// The error must be that of the earliest iteration. Threads see to that. Lanes do if there is only one
-/// place to fail, which each of them is sure to come to.
-fn lanes_keep_first_fault(m: &Module, each: scf::For) -> bool {
-    let may_not_end = |op: Op| m.is::<scf::While>(op) || m.cast(op).is_some_and(|it| constant_step(m, it).is_none());
-    match m.find_all::<rt::Check>(each.0)[..] {
-        [] => true,
-        [check] => m.parent_op(check) == Some(each.0) && !m.descendants(each).any(may_not_end),
-        _ => false,
     }
 }
 

@@ -152,7 +152,8 @@ impl<'a> Task<'a> {
             let earlier = b.addi(earlier, nth_panel);
             let spill_start =
                 b.mul_const(earlier, if plan.block_depth.is_some() { plan.rows * plan.width() } else { 0 });
-            body(b, Tile { kernel, plan, outer, rows, panel, columns, streams, spill: (self.spill, spill_start) });
+            let (spill, task) = ((self.spill, spill_start), b.defining_block(self.spill).expect("it lies in the task"));
+            body(b, Tile { kernel, plan, outer, rows, panel, columns, streams, spill, task });
         });
     }
 }

@@ -89,6 +89,14 @@ impl TilePlan {
         self.split_rows().1.iter().any(|&each| access.at.depends_on(each))
     }
 
+    /// Whether an access is contiguous from one row of a tile to the next, and not along a row.
+    pub fn lies_along_rows(&self, access: &AffineAccess) -> bool {
+        let is_contiguous = |each: usize| matches!(access.at.strides[each], Mixed::Static(0 | 1));
+        self.rows >= CpuTarget::BASELINE.lanes(32)
+            && self.split_rows().1.last().is_some_and(|&row| is_contiguous(row))
+            && !is_contiguous(self.column)
+    }
+
     /// Whether the last panel may be narrower than the others.
     pub fn has_edge(&self, kernel: &Kernel) -> bool {
         !self.overlaps_panels

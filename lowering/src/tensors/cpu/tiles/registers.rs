@@ -11,6 +11,7 @@ use spirula_ir::prelude::*;
 
 use super::{TilePlan, digits, sizes};
 use crate::tensors::cpu::nests::{self, LANES, enter};
+use crate::tensors::cpu::transpose::{self, Matrix};
 use crate::tensors::cpu::widen;
 use crate::tensors::kernel::{AffineAccess, Counters, Kernel, Linear, Source};
 
@@ -107,6 +108,16 @@ pub(super) struct Tile<'a> {
     /// The buffer and the position where the registers wait, and where scalar code finds them. Later
     /// passes widen that code again.
     pub spill: (Value, Value),
+    /// The body of the loop over pieces of work.
+    pub task: Block,
+}
+
+/// A tile's results in memory, with the strides of its rows and its columns.
+#[derive(Clone, Copy)]
+struct Results {
+    buffer: Value,
+    start: Value,
+    strides: [i64; 2],
 }
 
 impl Tile<'_> {
@@ -126,10 +137,12 @@ impl Tile<'_> {
             let zeros = b.const_zero(ty);
             self.spill(b, &vec![zeros; count]);
         }
-        self.for_each_result(b, |b, counters, place| {
+        let is_crosswise = matches!(&self.kernel.starts[0], Some(Source::Element(it)) if self.plan.lies_along_rows(it));
+        let store = |b: &mut Builder, counters: &[(usize, Value)], place| {
             let start = self.kernel.start(b, counters)[0].expect("a reduction has a start");
             b.store(start, self.spill.0, &[place]);
-        });
+        };
+        self.for_each_result(b, self.spilled(), is_crosswise, store);
         self.reload(b)
     }
 
@@ -151,8 +164,20 @@ impl Tile<'_> {
 
     /// Runs the epilogue on the results, which must have been spilled.
     pub fn finish(&self, b: &mut Builder) {
-        self.for_each_result(b, |b, counters, place| {
-            let result = b.load(self.spill.0, &[place]);
+        let (plan, mut results) = (self.plan, self.spilled());
+        let is_crosswise = self.kernel.stores().all(|store| plan.lies_along_rows(store));
+        let side = transpose::side(b, self.spill.0).filter(|side| plan.rows % side == 0 && plan.width() % side == 0);
+        if is_crosswise && side.is_some() {
+            let element = b.element_type(b.ty(self.spill.0));
+            let ty = b.memref_type(&[plan.rows * plan.width()], element, None, None);
+            let (buffer, start) = (b.at(b.start_of(self.task), |b| b.alloca(ty, &[])), b.const_index(0));
+            let source = Matrix { buffer: self.spill.0, start: self.spill.1, row_stride: plan.width().into() };
+            let target = Matrix { buffer, start, row_stride: plan.rows.into() };
+            transpose::transpose(b, source, [plan.rows, plan.width()], target);
+            results = Results { buffer, start, strides: [1, plan.rows] };
+        }
+        self.for_each_result(b, results, is_crosswise, |b, counters, place| {
+            let result = b.load(results.buffer, &[place]);
             self.kernel.finish(b, counters, &[result]);
         });
     }
@@ -173,17 +198,31 @@ impl Tile<'_> {
         (0..self.plan.rows * self.plan.vectors).map(reload).collect()
     }
 
-    /// Builds loops over the tile's own results. `body` gets a result's counters, and its place in the spill.
-    fn for_each_result(&self, b: &mut Builder, body: impl FnOnce(&mut Builder, &[(usize, Value)], Value)) {
+    fn spilled(&self) -> Results {
+        Results { buffer: self.spill.0, start: self.spill.1, strides: [self.plan.width(), 1] }
+    }
+
+    /// Builds loops over the tile's own results, with lanes along a row or else `crosswise`. `body` gets a result's
+    /// counters, and its place among `results`.
+    fn for_each_result(
+        &self,
+        b: &mut Builder,
+        Results { start, strides, .. }: Results,
+        is_crosswise: bool,
+        body: impl FnOnce(&mut Builder, &[(usize, Value)], Value),
+    ) {
         b.at(b.point, |b| {
-            let row = enter(b, self.rows.own[0], self.rows.own[1], Parallelism::SERIAL);
+            let outer_column = is_crosswise.then(|| enter(b, 0, self.columns.1, Parallelism::SERIAL));
+            let row =
+                enter(b, self.rows.own[0], self.rows.own[1], if is_crosswise { LANES } else { Parallelism::SERIAL });
             let mut counters = self.outer.clone();
             counters.extend(self.rows.counters(b, self.kernel, self.plan, row, true));
-            let row_start = b.mul_const(row, self.plan.width());
-            let row_start = b.addi(self.spill.1, row_start);
-            let lane = enter(b, 0, self.columns.1, LANES);
-            counters.extend([(self.plan.column, self.columns.0), (self.plan.column, lane)]);
-            let place = b.addi(row_start, lane);
+            let row_start = b.mul_const(row, strides[0]);
+            let row_start = b.addi(start, row_start);
+            let column = outer_column.unwrap_or_else(|| enter(b, 0, self.columns.1, LANES));
+            counters.extend([(self.plan.column, self.columns.0), (self.plan.column, column)]);
+            let distance = b.mul_const(column, strides[1]);
+            let place = b.addi(row_start, distance);
             body(b, &counters, place);
         });
     }
