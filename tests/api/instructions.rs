@@ -27,10 +27,13 @@ fn listing(from: &str, to: &str, body: &str, level: CpuLevel) -> String {
           return
         }}"
     );
-    let text = text.replace("V<", "vector<64x");
+    assembly(&text.replace("V<", "vector<64x"), level)
+}
+
+fn assembly(text: &str, level: CpuLevel) -> String {
     let output = Captured::default();
     let options = Options::new().cpu(level).emit(Emit::Assembly).output(output.clone());
-    Engine::new(spirula::parse(text.as_str()).unwrap(), &options).unwrap();
+    Engine::new(spirula::parse(text).unwrap(), &options).unwrap();
     output.take()
 }
 
@@ -51,6 +54,17 @@ fn each_op_gets_its_instruction() {
                 && wanted.split('/').any(|it| format!(" {it}").split('*').all(|part| line.contains(part)))
         };
         assert!(listing.lines().any(is_wanted), "{level} has no {wanted} on {register} for {row}:\n{listing}");
+    }
+}
+
+#[test]
+fn a_switch_in_a_loop_jumps_through_a_table_and_counts_in_place() {
+    let text = include_str!("../cases/loops/dispatch.mlir");
+    for level in wide_levels() {
+        let listing = assembly(text, level);
+        for wanted in [" jmp r", " add dword ptr ["] {
+            assert!(listing.contains(wanted), "{level} has no '{wanted}':\n{listing}");
+        }
     }
 }
 

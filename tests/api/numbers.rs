@@ -79,6 +79,8 @@ impl Random {
             (u128::from(self.next()) << 64 | u128::from(self.next()), self.next(), self.next() as u32 % number.width());
         let small = f64::from(any as i8);
         let bits = match (number, choice % 8) {
+            // A signalling NaN, in the formats that have infinities.
+            (Number::Float(format), 0) if any % 7 == 0 => format.round(f64::INFINITY) | 1,
             (Number::Float(format), 0) => {
                 format.round([0.0, -0.0, 1.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN][any as usize % 6])
             }

@@ -52,7 +52,7 @@ impl Writer {
             next
         });
         self.publish_all(&results);
-        match self.dice.below(8) {
+        match self.dice.below(13) {
             0 => self.search(&sources[0]),
             1 => self.compact(&sources[0], &target),
             2 => self.position_of_extreme(&sources[1]),
@@ -60,6 +60,10 @@ impl Writer {
             4 => self.each_field(&sources[0], &target),
             5 => self.accumulate_in_place(&sources[0], &target),
             6 => self.pass_along(&sources[0], &target),
+            7 | 8 => self.chain_lookups(&sources, &target),
+            9 => self.dispatch(&sources[0], &target),
+            10 => self.note_events(&sources[0], &target),
+            11 => self.descend(&sources[1]),
             _ => {}
         }
         self.observe(&target);

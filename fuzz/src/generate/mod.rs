@@ -11,6 +11,7 @@ mod extension;
 mod graphs;
 mod kernels;
 mod lanes;
+mod lookups;
 mod matrices;
 mod memory;
 mod nests;

@@ -19,7 +19,7 @@ const ASSUMED_TRIPS: f64 = 32.0;
 /// How long after a float op starts its result can be used.
 pub(super) const FLOAT_LATENCY: f64 = 10.0;
 /// A branch on data is often mispredicted.
-const MISPREDICTION: f64 = 12.0;
+pub(super) const MISPREDICTION: f64 = 12.0;
 /// A scalar access that is far from the one before it.
 const NEW_CACHE_LINE: f64 = 8.0;
 /// With a step of this many 32-bit elements, each access is in a new cache line.

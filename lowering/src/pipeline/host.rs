@@ -93,7 +93,6 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass_if(optimizes, "cpu-unroll-tight-loops")
         .pass_if(optimizes, format!("cpu-widen-loops{{cpu={cpu} faults-in-order}}"))
         .pass_if(optimizes, "cpu-unconditional-stores")
-        .pass_if(optimizes, format!("cpu-prefetch-descents{{cpu={cpu}}}"))
         .pass_if(optimizes, "simplify")
         .pass("cpu-split-functions")
         .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
@@ -122,9 +121,6 @@ fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a
     let explains = if options.remarks { " explain" } else { "" };
     list.pass("loop-invariant-code-motion")
         .pass("hoist-divisions")
-        .pass("replace-inductions")
-        // What an inner loop adds up to may now be fixed in the outer one.
-        .pass("loop-invariant-code-motion")
         .pass("replace-inductions")
         .pass("reuse-loads")
         .pass("loop-invariant-code-motion")

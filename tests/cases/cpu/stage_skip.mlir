@@ -29,3 +29,18 @@ func.func @lowest(%data: memref<300xf32>, %start: f32) -> (f32, index) {
   }
   return %found#0, %found#1 : f32, index
 }
+
+// The store happens only where an element is the wanted one, so the probe looks for that.
+func.func @last_place(%data: memref<300xi32>, %wanted: i32, %place: memref<index>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c300 = arith.constant 300 : index
+  scf.for %i = %c0 to %c300 step %c1 {
+    %x = memref.load %data[%i] : memref<300xi32>
+    %is_wanted = arith.cmpi eq, %x, %wanted : i32
+    scf.if %is_wanted {
+      memref.store %i, %place[] : memref<index>
+    }
+  }
+  return
+}

@@ -10,6 +10,7 @@ use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 use crate::analysis::ranges::Ranges;
+use crate::transform::hoist_invariants;
 
 /// Computes each value that grows by a fixed amount per iteration from the loop's counter. A loop
 /// whose bounds are a fixed distance apart counts from zero afterwards, so that its trips are known.
@@ -26,6 +27,8 @@ pub fn replace_inductions(m: &mut Module, root: Op) -> Result<()> {
     m.walk(root, |m, op| {
         let Some(each) = m.cast::<scf::For>(op) else { return };
         if m.constant_int(each.step(m)).is_some_and(|step| step > 0) && !each.unsigned_cmp(m) {
+            // What an inner loop adds up to may be fixed in this one.
+            hoist_invariants(m, op);
             for position in 0..m.results(each).len() {
                 replace_induction(&mut Builder::before(m, each), each, position);
             }

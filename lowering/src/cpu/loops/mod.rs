@@ -12,7 +12,6 @@ mod edits;
 mod inductions;
 mod nests;
 mod partition;
-mod prefetch;
 mod privatize;
 mod reductions;
 mod skip;
@@ -26,7 +25,6 @@ pub use self::divisions::hoist_divisions;
 pub(super) use self::edits::copy_iteration;
 pub use self::inductions::replace_inductions;
 pub use self::partition::partition_loops;
-pub use self::prefetch::prefetch_descents;
 pub use self::privatize::privatize_buffers;
 pub use self::reductions::isolate_reductions;
 pub use self::skip::skip_quiet_iterations;
@@ -34,7 +32,6 @@ pub(super) use self::unroll::unroll_by;
 pub use self::unroll::{unroll_short_loops, unroll_tight_loops};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::trips::is_hot;
-use crate::cpu::{CpuTarget, targeted_pass};
 
 /// The passes of this folder.
 pub static PASSES: &[PassDef] = &[
@@ -71,7 +68,6 @@ pub static PASSES: &[PassDef] = &[
     PassDef::new("cpu-unroll-tight-loops", "Unrolls long scalar loops of a few ops", |m, root, _| {
         unroll_tight_loops(m, root)
     }),
-    targeted_pass!("cpu-prefetch-descents", "Prefetches both places that a search may go on at", prefetch_descents),
 ];
 
 /// Marks the functions inside `root` with a loop that may run long. Pipelines run the loop passes on those alone.

@@ -43,7 +43,7 @@ pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
             return;
         };
         let budget = match trips {
-            ..=MAX_PRIVATE_ELEMENTS if is_in_kernel && indexes_private_array(m, each) => {
+            ..=MAX_PRIVATE_ELEMENTS if is_for_lanes && indexes_private_array(m, each) => {
                 PRIVATE_ARRAY_WORTH * MAX_UNROLLED_OPS
             }
             ..=MAX_SHORT_TRIPS if is_for_lanes => MAX_UNROLLED_OPS,

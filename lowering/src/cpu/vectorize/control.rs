@@ -12,6 +12,7 @@ use super::speculation::all_of;
 use super::values::any;
 use crate::analysis::uniformity::{Control, is_repeatable};
 use crate::cpu::CpuTarget;
+use crate::transform::hoist_invariants;
 
 /// An arm of no more ops than this costs less to run than to skip.
 const MAX_UNSKIPPED_OPS: usize = 12;
@@ -110,6 +111,10 @@ impl Widener<'_> {
                     super::copy_with(b, terminator, &wide);
                 });
             });
+        }
+        if !b.is::<scf::If>(op) {
+            // A value from outside becomes a vector where it is first needed as one, which may be in here.
+            hoist_invariants(b, copy);
         }
         b.results(copy).to_values()
     }

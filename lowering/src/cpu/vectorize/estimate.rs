@@ -11,12 +11,13 @@ use super::interleave::{Arrangement, MAX_SKIPPED_BYTES};
 use super::memory::combines_lanes;
 use super::narrow::narrowest;
 use super::{FlatAccess, Group, is_lanewise};
+use crate::analysis::branches::tests_data;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::recurrences::{Recurrence, recurrences};
 use crate::analysis::reductions::lane_bits;
 use crate::analysis::uniformity::{Control, Variation, Variations, extremes, is_division, is_repeatable};
 use crate::cpu::CpuTarget;
-use crate::cpu::cost::{FLOAT_LATENCY, loop_time, scalar_time, usual_blocks};
+use crate::cpu::cost::{FLOAT_LATENCY, MISPREDICTION, loop_time, scalar_time, usual_blocks};
 use crate::cpu::instructions::{Form, Transfer};
 
 /// A lane of an access that is not contiguous: its address, the access, and moving it in or out.
@@ -297,6 +298,10 @@ impl Estimate<'_> {
         }
         // Lanes that have left a masked loop idle until the last one does.
         let idling = if is_masked { 1.0 + self.lanes().log2() / 10.0 } else { 1.0 };
-        Some(if m.is::<scf::If>(op) { inside + 2.0 } else { loop_time(m, op, inside + self.reloads(op)) * idling })
+        Some(match m.kind(op) {
+            scf::If::KIND if !is_masked && tests_data(m, m.operand(op, 0)) => inside + MISPREDICTION,
+            scf::If::KIND => inside + 2.0,
+            _ => loop_time(m, op, inside + self.reloads(op)) * idling,
+        })
     }
 }

@@ -65,7 +65,12 @@ impl Selector<'_> {
             Operation::Int(int) => int,
             Operation::Select => {
                 let (test, chosen, other) = (self.test(operands[0]), self.reg(operands[1]), self.reg(operands[2]));
-                return Some(self.choose(test, chosen, other));
+                // What a loop carries should stay in its register, so that is the one to overwrite.
+                let [is_chosen_carried, is_other_carried] = [1, 2].map(|at| self.m.defining_op(operands[at]).is_none());
+                return Some(match is_chosen_carried && !is_other_carried {
+                    true => self.choose(test.negated_if(true), other, chosen),
+                    false => self.choose(test, chosen, other),
+                });
             }
             _ => {
                 let test = self.test_comparison(operation, operands[0], operands[1]);

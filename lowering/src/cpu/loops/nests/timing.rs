@@ -15,6 +15,8 @@ const SIMPLE_OP: f64 = 0.25;
 const FLOAT_LATENCY: f64 = 4.0;
 /// Moving one element between memory and a lane.
 pub(super) const STRIDED_LANE: f64 = 1.0;
+/// The same where each lane reads along a row of its own, so that pieces of the rows can be transposed.
+pub(super) const TRANSPOSED_LANE: f64 = 0.25;
 /// How much faster lanes are taken to make code. Wider vectors divide no faster.
 pub(super) const LANE_SPEEDUP: f64 = 4.0;
 /// The trips of a loop whose bounds are not constants.

@@ -9,7 +9,9 @@ use crate::analysis::reductions::reductions;
 use crate::analysis::strides::Stride;
 use crate::analysis::trips::is_short;
 use crate::cpu::loops::nests::Nest;
-use crate::cpu::loops::nests::timing::{LANE_SPEEDUP, STRIDED_LANE, busy_time, has_slow_recurrence, recurrence_time};
+use crate::cpu::loops::nests::timing::{
+    LANE_SPEEDUP, STRIDED_LANE, TRANSPOSED_LANE, busy_time, has_slow_recurrence, recurrence_time,
+};
 
 /// The rows of a register tile. More would save few further loads.
 const MAX_TILE_ROWS: i64 = 4;
@@ -122,7 +124,7 @@ fn leaves_of(nest: &Nest, outer: scf::For) -> Vec<scf::For> {
 }
 
 /// Whether the loops in `outer` do so much arithmetic that lanes along it are faster than any scalar code,
-/// although they have to load and store element by element.
+/// although their accesses are not contiguous.
 fn prefers_strided_lanes(nest: &mut Nest, outer: scf::For) -> bool {
     let (mut scalar_time, mut moving_time) = (0.0, 0.0);
     for each in leaves_of(nest, outer) {
@@ -131,7 +133,10 @@ fn prefers_strided_lanes(nest: &mut Nest, outer: scf::For) -> bool {
             if access.lanes > 1 {
                 return false;
             }
-            moving_time += if nest.stride(&access, outer).is_contiguous() { 0.0 } else { STRIDED_LANE };
+            if !nest.stride(&access, outer).is_contiguous() {
+                let reads_row = !access.is_write && nest.stride(&access, each).is_contiguous();
+                moving_time += if reads_row && nest.target.has_shuffles { TRANSPOSED_LANE } else { STRIDED_LANE };
+            }
         }
     }
     rt::may_run_in_lockstep(nest.m, outer)
