@@ -3,14 +3,14 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyTuple};
 use spirula::Argument;
-use spirula::dialects::abi::{ScalarType, ValueType};
-use spirula::jit::{Kind, MemRefKind, Scalar, Signature};
+use spirula::dialects::abi::ValueType;
+use spirula::jit::{Kind, MemRefKind, Signature};
 
 use crate::arrays::Array;
 use crate::buffer::Buffer;
 use crate::errors::refuse;
 use crate::interrupts::interruptibly;
-use crate::numbers::{bits_of, with_element};
+use crate::numbers::bits_of;
 
 /// One argument, and what keeps its memory in place.
 enum Held<'py> {
@@ -18,7 +18,7 @@ enum Held<'py> {
     Array {
         array: Array<'py>,
         is_written: bool,
-        /// The caller's array, if the program writes a packed copy of it.
+        /// The caller's array, if the program gets a packed copy of it.
         original: Option<Array<'py>>,
     },
     Buffer(PyRef<'py, Buffer>),
@@ -39,28 +39,50 @@ pub fn with_arguments<T: Send>(
     let held = given.iter().zip(&signature.inputs).enumerate();
     let held = held.map(|(position, (object, kind))| Held::new(&object, position, kind, writes(position)));
     let mut held = held.collect::<PyResult<Vec<_>>>()?;
+    (0..held.len()).try_for_each(|position| share_copy(&mut held, position))?;
     let arguments = held.iter_mut().zip(&signature.inputs).map(|(held, kind)| held.as_argument(kind));
     let arguments = arguments.collect::<PyResult<Vec<_>>>()?;
     let result = interruptibly(py, |hears_ctrl_c| call(arguments, hears_ctrl_c));
     for held in &held {
-        if let Held::Array { array, original: Some(original), .. } = held {
+        if let Held::Array { array, original: Some(original), is_written: true } = held {
             original.assign(array)?;
         }
     }
     result
 }
 
+/// Gives an argument's packed copy to the arguments that are the same array, so that each sees the others' writes.
+fn share_copy(held: &mut [Held], packed: usize) -> PyResult<()> {
+    let Held::Array { original: Some(_), .. } = held[packed] else { return Ok(()) };
+    for other in 0..held.len() {
+        let Ok(
+            [
+                Held::Array { array: copy, is_written: is_copy_written, original: Some(source) },
+                Held::Array { array, is_written, original },
+            ],
+        ) = held.get_disjoint_mut([packed, other])
+        else {
+            continue;
+        };
+        let given = original.as_ref().unwrap_or(array);
+        if given.is_same_view(source) {
+            let replaced = std::mem::replace(array, Array::of(&copy.object)?);
+            original.get_or_insert(replaced);
+        } else if (*is_written || *is_copy_written) && given.overlaps(source)? {
+            let cause = format!("argument {packed} must be copied for its strides, but overlaps argument {other}");
+            return refuse(copy.object.py(), cause + ", and one of them may be written");
+        }
+    }
+    Ok(())
+}
+
 fn mismatch<T>(py: Python, position: usize, kind: &Kind, given: &str) -> PyResult<T> {
     refuse(py, format!("argument {position} must be {kind}, but is {given}"))
 }
 
-fn scalar_argument(bits: u128, ty: ScalarType) -> Argument<'static> {
-    if ty == ScalarType::Bool { (bits != 0).into() } else { with_element!(ty, T => T::with_bits(bits).into()) }
-}
-
 /// A number, or a vector from a sequence of numbers or from a complex one.
 pub fn value_argument(object: &Bound<PyAny>, ValueType { scalar, lanes, .. }: ValueType) -> Option<Argument<'static>> {
-    let lane = |lane: &Bound<PyAny>| bits_of(lane, scalar).map(|bits| scalar_argument(bits, scalar));
+    let lane = |lane: &Bound<PyAny>| bits_of(lane, scalar).map(|bits| Argument::from_bits(scalar, bits));
     let given: Vec<Bound<PyAny>> = match lanes {
         1 => return lane(object),
         2 if object.is_instance_of::<PyComplex>() => vec![object.getattr("real").ok()?, object.getattr("imag").ok()?],
@@ -105,7 +127,7 @@ impl<'py> Held<'py> {
         if array.is_aligned(element.scalar.bytes() as usize) && (!needs_row_major || array.is_row_major()) {
             return Ok(Held::Array { array, is_written, original: None });
         }
-        Ok(Held::Array { array: array.packed()?, is_written, original: is_written.then_some(array) })
+        Ok(Held::Array { array: array.packed()?, is_written, original: Some(array) })
     }
 
     fn as_argument(&mut self, kind: &Kind) -> PyResult<Argument<'_>> {

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_int};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyMemoryView, PyTuple};
 use spirula::Argument;
 use spirula::dialects::abi::ScalarType;
 use spirula::jit::{Element, Value};
@@ -52,7 +52,7 @@ impl<'py> Array<'py> {
             // `ctypes` leaves the strides out, and a `memoryview` fills them in.
             0 if buffer.strides.is_null() && buffer.ndim > 0 => {
                 let array = Array { object, buffer };
-                Array::of(pyo3::types::PyMemoryView::from(&array.object)?.as_any())
+                Array::of(PyMemoryView::from(&array.object)?.as_any())
             }
             0 => Ok(Array { object, buffer }),
             _ => Err(PyErr::fetch(py)),
@@ -96,17 +96,29 @@ impl<'py> Array<'py> {
             && self.byte_strides().iter().all(|it| it % self.buffer.itemsize == 0)
     }
 
+    /// Whether both show the same elements in the same order.
+    pub fn is_same_view(&self, other: &Array) -> bool {
+        (self.buffer.buf, self.buffer.itemsize, self.shape(), self.byte_strides())
+            == (other.buffer.buf, other.buffer.itemsize, other.shape(), other.byte_strides())
+    }
+
+    pub fn overlaps(&self, other: &Self) -> PyResult<bool> {
+        numpy!(self.object.py(), "shares_memory").call1((self.to_numpy()?, other.to_numpy()?))?.extract()
+    }
+
+    /// A NumPy array on the same memory. Without the `memoryview`, NumPy would take `bytes` for one string.
+    fn to_numpy(&self) -> PyResult<Bound<'py, PyAny>> {
+        numpy!(self.object.py(), "asarray").call1((PyMemoryView::from(&self.object)?,))
+    }
+
     /// A row-major copy that may be written.
     pub fn packed(&self) -> PyResult<Self> {
-        let array = numpy!(self.object.py(), "asarray").call1((&self.object,))?;
-        Array::of(&array.call_method1("copy", ("C",))?)
+        Array::of(&self.to_numpy()?.call_method1("copy", ("C",))?)
     }
 
     /// Sets each element to that of an array of the same shape.
     pub fn assign(&self, other: &Array) -> PyResult<()> {
-        let py = self.object.py();
-        let target = numpy!(py, "asarray").call1((&self.object,))?;
-        numpy!(py, "copyto").call1((target, &other.object)).map(drop)
+        numpy!(self.object.py(), "copyto").call1((self.to_numpy()?, &other.object)).map(drop)
     }
 
     /// The bits of a NumPy scalar of this type.
@@ -179,7 +191,7 @@ pub fn ndarray<'py>(
 
 /// The NumPy dtype that an object's elements have.
 pub fn numpy_dtype<'py>(array: &Array<'py>) -> PyResult<Bound<'py, PyAny>> {
-    numpy!(array.object.py(), "asarray").call1((&array.object,))?.getattr("dtype")
+    array.to_numpy()?.getattr("dtype")
 }
 
 /// How the elements of a result are shown, where the types of the runtime do not tell.

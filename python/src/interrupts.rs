@@ -3,10 +3,10 @@
 //! Python's own handler only notes the signal, for when the call has returned. So while the main thread is in a call,
 //! a handler of ours goes first, and cancels the token that this call polls.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread::{self, ThreadId};
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -35,14 +35,16 @@ extern "C" fn on_interrupt(signal: c_int) {
     handler(signal);
 }
 
+/// Asks Python on each call from another thread, since that becomes the main one in a child that it forks.
 fn is_main_thread(py: Python) -> PyResult<bool> {
-    static MAIN: PyOnceLock<ThreadId> = PyOnceLock::new();
-    if let Some(&main) = MAIN.get(py) {
-        return Ok(main == thread::current().id());
+    thread_local!(static IS_MAIN: Cell<bool> = const { Cell::new(false) });
+    static MAIN_THREAD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static CURRENT_THREAD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    if !IS_MAIN.get() {
+        let main = MAIN_THREAD.import(py, "threading", "main_thread")?.call0()?;
+        IS_MAIN.set(main.is(CURRENT_THREAD.import(py, "threading", "current_thread")?.call0()?));
     }
-    let threading = py.import("threading")?;
-    let is_main = threading.call_method0("main_thread")?.is(threading.call_method0("current_thread")?);
-    Ok(is_main && MAIN.set(py, thread::current().id()).is_ok())
+    Ok(IS_MAIN.get())
 }
 
 /// Runs compiled code without the GIL. `call` is told whether Ctrl-C is meant for it, through [`TOKEN`].
@@ -58,7 +60,11 @@ pub fn interruptibly<T: Send>(py: Python, call: impl FnOnce(bool) -> spirula::Re
     let result = unsafe {
         PyOS_setsig(SIGINT, ours);
         let result = py.detach(|| call(true));
-        PyOS_setsig(SIGINT, python);
+        // A Python function that the program called may have set another handler.
+        let latest = PyOS_setsig(SIGINT, python);
+        if latest != ours {
+            PyOS_setsig(SIGINT, latest);
+        }
         result
     };
     if TOKEN.is_cancelled() {

@@ -3,8 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt};
 use spirula::dialects::abi::ScalarType;
-use spirula::dialects::eval::{mask, signed};
-use spirula::ir::FloatKind;
+use spirula::dialects::eval::signed;
 
 /// Evaluates an expression with `$T` as the Rust type that holds a scalar in memory.
 macro_rules! with_element {
@@ -78,16 +77,6 @@ impl Dtype {
     }
 }
 
-fn float_format(ty: ScalarType) -> Option<FloatKind> {
-    Some(match ty {
-        ScalarType::F16 => FloatKind::F16,
-        ScalarType::Bf16 => FloatKind::BF16,
-        ScalarType::F32 => FloatKind::F32,
-        ScalarType::F64 => FloatKind::F64,
-        _ => return None,
-    })
-}
-
 /// The bits of a number as a `ty`, if it is one. Python's own numbers take any width that holds them, and a float is
 /// rounded. A NumPy scalar must have the very type.
 pub fn bits_of(number: &Bound<PyAny>, ty: ScalarType) -> Option<u128> {
@@ -95,20 +84,16 @@ pub fn bits_of(number: &Bound<PyAny>, ty: ScalarType) -> Option<u128> {
         return (ty == ScalarType::Bool).then(|| number.is_truthy().unwrap_or(false).into());
     }
     let is_int = number.is_instance_of::<PyInt>();
-    match float_format(ty) {
+    match ty.float_kind() {
         Some(format) if is_int || number.is_instance_of::<PyFloat>() => Some(format.round(number.extract().ok()?)),
-        None if is_int && ty != ScalarType::Bool => {
-            let (value, width) = (number.extract::<i128>().ok()?, ty.bits(64));
-            let bits = value as u128 & mask(width);
-            (bits as i128 == value || signed(bits, width) == value).then_some(bits)
-        }
+        None if is_int && ty != ScalarType::Bool => ty.bits_of_integer(number.extract().ok()?),
         _ => crate::arrays::Array::of(number).ok()?.only_element(ty),
     }
 }
 
 /// The Python number with these bits.
 pub fn number(py: Python<'_>, bits: u128, ty: ScalarType) -> PyResult<Bound<'_, PyAny>> {
-    Ok(match float_format(ty) {
+    Ok(match ty.float_kind() {
         Some(format) => PyFloat::new(py, format.to_f64(bits)).into_any(),
         None if ty == ScalarType::Bool => PyBool::new(py, bits != 0).to_owned().into_any(),
         None => signed(bits, ty.bits(64)).into_pyobject(py)?.into_any(),

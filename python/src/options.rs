@@ -23,7 +23,7 @@ pub fn path_of(source: &Bound<PyAny>) -> PyResult<Option<PathBuf>> {
 pub fn parse(source: &Bound<PyAny>) -> PyResult<Module> {
     let py = source.py();
     let source = match path_of(source)? {
-        Some(path) => Source::new(path.display().to_string(), std::fs::read_to_string(&path)?),
+        Some(path) => spirula::cli::decode(&path, std::fs::read(&path)?),
         None => {
             let text = source.str()?.to_string();
             if text.ends_with(".mlir") && !text.contains(['\n', '{']) {

@@ -29,6 +29,11 @@ func.func @address(%data: memref<?xf32, strided<[?], offset: ?>>) -> index {
   %address = memref.extract_aligned_pointer_as_index %data : memref<?xf32, strided<[?], offset: ?>> -> index
   return %address : index
 }
+func.func @set_both(%a: memref<?xi32>, %b: memref<?xi32>, %x: i32) {
+  affine.store %x, %a[0] : memref<?xi32>
+  affine.store %x, %b[1] : memref<?xi32>
+  return
+}
 func.func @numbers(%p: i1, %n: i8, %u: ui8, %x: f16) -> (i1, i8, ui8, f16) {
   return %p, %n, %u, %x : i1, i8, ui8, f16
 }
@@ -152,3 +157,20 @@ def test_errors_have_a_kind_and_a_line(engine: spirula.Engine) -> None:
         spirula.Engine("func.func @f(")
     with pytest.raises(spirula.InvalidArgumentError, match="product"):
         engine["prodcut"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_read_as_editors_save_it(tmp_path: Path, encoding: str) -> None:
+    path = tmp_path / "same.mlir"
+    path.write_bytes("// Größe\r\nfunc.func @same(%x: i32) -> i32 {\r\n  return %x : i32\r\n}\r\n".encode(encoding))
+    assert spirula.Engine(path)["same"](7) == 7
+
+
+def test_arguments_that_are_copied_still_share_their_elements(engine: spirula.Engine) -> None:
+    data = np.zeros(6, np.int32)
+    engine["set_both"](data[::2], data[::2], 1)
+    assert data.tolist() == [1, 0, 1, 0, 0, 0]
+    engine["set_both"](data[::2], data[1::2], 2)
+    assert data.tolist() == [2, 0, 1, 2, 0, 0]
+    with pytest.raises(spirula.InvalidArgumentError, match="overlaps argument 1"):
+        engine["set_both"](data[::2], data, 3)

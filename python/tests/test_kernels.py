@@ -70,3 +70,7 @@ def test_opt_runs_a_pipeline() -> None:
     assert "arith.subi" in spirula.opt(text)
     with pytest.raises(spirula.InvalidArgumentError, match="canonicalize"):
         spirula.opt(text, "canonicalise")
+
+
+def test_a_buffer_takes_bytes() -> None:
+    assert spirula.Buffer(b"abcd").read().tolist() == [97, 98, 99, 100]

@@ -34,6 +34,7 @@ use std::sync::OnceLock;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
 use spirula_ir::{PassRegistry, Registry};
 
+pub use self::files::decode;
 use crate::{Result, dialects, passes};
 
 /// A subcommand: its name, what declares its arguments, and what runs it.

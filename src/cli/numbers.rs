@@ -1,7 +1,6 @@
 //! Numbers on the command line.
 
 use spirula_dialects::abi::{ScalarType, ValueType};
-use spirula_ir::FloatKind;
 use spirula_jit::Argument;
 
 use crate::{Error, Result};
@@ -21,35 +20,22 @@ pub fn parse_lanes(label: &str, text: &str, ty: ValueType) -> Result<Vec<u128>> 
 
 /// An integer may be given in the signed or the unsigned range of its type.
 fn parse_bits(text: &str, ty: ScalarType) -> Option<u128> {
-    let rounded = |kind: FloatKind| text.parse().ok().map(|value| kind.round(value));
     let integer = || {
-        let value =
-            text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16)).ok()?;
-        let bits = ty.bits(64).min(126);
-        (-(1 << (bits - 1))..1 << bits).contains(&value).then_some(value as u128)
+        let value = text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16));
+        ty.bits_of_integer(value.ok()?)
     };
-    match ty {
-        ScalarType::F16 => rounded(FloatKind::F16),
-        ScalarType::Bf16 => rounded(FloatKind::BF16),
-        ScalarType::F32 => text.parse::<f32>().ok().map(|value| value.to_bits().into()),
-        ScalarType::F64 => rounded(FloatKind::F64),
-        ScalarType::Bool => text.parse::<bool>().ok().or_else(|| Some(integer()? != 0)).map(u128::from),
-        ScalarType::Int(_) | ScalarType::Index => integer(),
+    match (ty, ty.float_kind()) {
+        // Going through f64 would round twice.
+        (ScalarType::F32, _) => text.parse::<f32>().ok().map(|value| value.to_bits().into()),
+        (_, Some(kind)) => text.parse().ok().map(|value| kind.round(value)),
+        (ScalarType::Bool, _) => text.parse::<bool>().ok().or_else(|| Some(integer()? != 0)).map(u128::from),
+        _ => integer(),
     }
 }
 
 /// The number or vector whose lanes have these bits.
 pub fn argument(ty: ValueType, lanes: &[u128]) -> Argument<'static> {
-    let lane = |&bits: &u128| match (ty.scalar, ty.scalar.bytes()) {
-        (ScalarType::Bool, _) => Argument::from(bits != 0),
-        (ScalarType::F32, _) => f32::from_bits(bits as u32).into(),
-        (ScalarType::F64, _) => f64::from_bits(bits as u64).into(),
-        (_, 1) => (bits as u8).into(),
-        (_, 2) => (bits as u16).into(),
-        (_, 4) => (bits as u32).into(),
-        (_, 8) => (bits as u64).into(),
-        _ => bits.into(),
-    };
+    let lane = |&bits: &u128| Argument::from_bits(ty.scalar, bits);
     match lanes {
         [only] => lane(only),
         _ => Argument::from_lanes(lanes.iter().map(lane)).expect("the lanes have one type"),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use spirula_ir::{Module, Type};
+use spirula_ir::{FloatKind, Module, Type};
 
 use crate::shapes;
 
@@ -50,6 +50,24 @@ impl ScalarType {
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
         }
+    }
+
+    /// Its format, if it is a float.
+    pub fn float_kind(self) -> Option<FloatKind> {
+        match self {
+            Self::F16 => Some(FloatKind::F16),
+            Self::Bf16 => Some(FloatKind::BF16),
+            Self::F32 => Some(FloatKind::F32),
+            Self::F64 => Some(FloatKind::F64),
+            Self::Bool | Self::Int(_) | Self::Index => None,
+        }
+    }
+
+    /// The bits of an integer, if it lies in the signed or the unsigned range of this type.
+    pub fn bits_of_integer(self, value: i128) -> Option<u128> {
+        let unused = 128 - self.bits(64);
+        let bits = (value as u128) << unused >> unused;
+        (bits as i128 == value || value << unused >> unused == value).then_some(bits)
     }
 
     /// The width in bits, where an index has `index_bits`.

@@ -50,6 +50,11 @@ impl For {
         Steps { lower: self.lower_bound(m), upper: self.upper_bound(m), step: self.step(m) }
     }
 
+    /// Makes the loop run from `lower` to `upper` with its own step, starting with `inits`.
+    pub fn restart(self, m: &mut Module, lower: Value, upper: Value, inits: &[Value]) {
+        m.set_operands(self, &[&[lower, upper, self.step(m)], inits].concat());
+    }
+
     /// The number of trips, if constants decide it.
     pub fn trip_count(self, m: &Module) -> Option<u64> {
         self.steps(m).trip_count(m, self.unsigned_cmp(m))

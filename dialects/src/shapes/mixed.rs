@@ -73,6 +73,13 @@ impl Mixed {
             }
         }
     }
+
+    /// How many parts of this positive length cover a size.
+    pub fn div_ceil(self, b: &mut Builder, length: i64) -> Mixed {
+        let (raised, length) = (self.plus(b, (length - 1).into()).value(b), b.const_index(length));
+        let parts = b.divui(raised, length);
+        b.constant_int(parts).map_or(parts.into(), Mixed::Static)
+    }
 }
 
 impl From<Value> for Mixed {

@@ -46,10 +46,11 @@ impl Writer {
     /// Compares a key with a row of constants, and does something else for each outcome.
     pub(super) fn dispatch(&mut self, source: &Records, target: &Records) {
         let (start, key_type) = (self.value(I32), Ty::of(Scalar::Int(self.dice.pick(&[8, 32, 64]))));
+        let fixed_key = self.dice.one_in(4).then(|| self.value(I32));
         let state = self.each_trip(source.trips, &[start], |w, counter, state| {
             let element = w.load_record(source, counter);
             let bits = w.fingerprint(element);
-            let key = w.with_constant("arith.remsi", bits, 12);
+            let key = fixed_key.unwrap_or_else(|| w.with_constant("arith.remsi", bits, 12));
             let (key, cases) = (w.resize(key, key_type, true), w.dice.within(4..9));
             vec![w.decide(key, cases, state[0], (target, counter))]
         });

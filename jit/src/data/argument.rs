@@ -13,6 +13,7 @@ use super::number::{Element, Number, Scalar};
 use super::parameter::for_each_tuple;
 use super::view::{View, ViewMut};
 use crate::Result;
+use spirula_dialects::abi::ScalarType;
 
 /// One argument of any type, made with `into()` from a [`Scalar`], an array for a vector, or for a
 /// memref a reference to a slice, `Vec`, array or [`Buffer`](crate::Buffer), or a view.
@@ -81,6 +82,20 @@ impl Argument<'_> {
         let address = first.wrapping_sub(layout.offset as usize).expose_provenance();
         // SAFETY: the caller's promise.
         Ok(unsafe { Self::of_region::<T>(Region { address, length, writable, layout: Some(layout), resident: None }) })
+    }
+
+    /// The number of this type that has these bits.
+    pub fn from_bits(ty: ScalarType, bits: u128) -> Self {
+        match (ty, ty.bytes()) {
+            (ScalarType::Bool, _) => Self::from(bits != 0),
+            (ScalarType::F32, _) => f32::from_bits(bits as u32).into(),
+            (ScalarType::F64, _) => f64::from_bits(bits as u64).into(),
+            (_, 1) => (bits as u8).into(),
+            (_, 2) => (bits as u16).into(),
+            (_, 4) => (bits as u32).into(),
+            (_, 8) => (bits as u64).into(),
+            _ => bits.into(),
+        }
     }
 
     /// A vector of any length, or `None` unless `lanes` are one or more scalars of one type.

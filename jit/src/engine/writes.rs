@@ -33,7 +33,6 @@ impl Flow<'_> {
         let reads = |reads: bool| reads.then(Values::new);
         match m.kind(op) {
             memref::Load::KIND | vector::Load::KIND | vector::MaskedLoad::KIND | vector::Gather::KIND => reads(true),
-            memref::Prefetch::KIND => reads(true),
             // It moves only data that a kernel wrote.
             rt::HostAccess::KIND => reads(true),
             // The caller's results are followed at the call.

@@ -22,6 +22,14 @@ pub(crate) fn is_short(m: &Module, each: scf::For) -> bool {
     each.trip_count(m).is_some_and(|trips| trips <= MAX_SHORT_TRIPS)
 }
 
+pub(crate) fn is_loop(m: &Module, op: Op) -> bool {
+    matches!(m.kind(op), scf::For::KIND | scf::While::KIND)
+}
+
+pub(crate) fn is_in_loop(m: &Module, op: Op) -> bool {
+    m.ancestors(op).any(|outer| is_loop(m, outer))
+}
+
 /// A loop's step, if it is a small positive constant and the loop compares as signed.
 pub(crate) fn constant_step(m: &Module, each: scf::For) -> Option<i64> {
     m.constant_int(each.step(m)).filter(|step| (1..MAX_STEP).contains(step) && !each.unsigned_cmp(m))

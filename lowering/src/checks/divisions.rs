@@ -18,7 +18,8 @@ fn can_overflow(m: &Module, op: Op) -> Option<bool> {
     }
 }
 
-pub(crate) fn is_division(m: &Module, op: Op) -> bool {
+/// Whether an op is an integer division or remainder, of any rounding, that some operands make undefined.
+pub(crate) fn may_be_undefined_division(m: &Module, op: Op) -> bool {
     let may_be_undefined = m.has(op, Traits::NO_EFFECTS) && !m.has(op, Traits::PURE);
     may_be_undefined && can_overflow(m, op).is_some() && !m.is_tensor(m.ty(m.result(op, 0)))
 }

@@ -14,7 +14,7 @@ mod rules;
 use spirula_dialects::{rt, spirv};
 use spirula_ir::prelude::*;
 
-pub(crate) use self::divisions::{division_conditions, is_division};
+pub(crate) use self::divisions::{division_conditions, may_be_undefined_division};
 pub use self::refusals::refuse_runtime_ops;
 pub(crate) use self::removal::hoist_checks;
 pub use self::removal::{remove_implied, remove_proven, version_loops};

@@ -52,7 +52,7 @@ fn checks_of(m: &Module, op: Op) -> Option<fn(&mut Builder, Op)> {
         | memref::CollapseShape::KIND
         | vector::TypeCast::KIND => layouts::check_view,
         memref::ExtractStridedMetadata::KIND => layouts::check_base_buffer,
-        _ if divisions::is_division(m, op) => divisions::check_division,
+        _ if divisions::may_be_undefined_division(m, op) => divisions::check_division,
         _ => return None,
     })
 }

@@ -1,4 +1,4 @@
-//! Which operations are a few instructions at most in a leaf. The others get a formula, or go lane by lane.
+//! Which operations the x86 code generator has instructions for. The others get a formula, or go lane by lane.
 
 use spirula_dialects::arith::{self, CmpIPredicate};
 use spirula_dialects::eval::{Cast, IntOp, Number, Operation};

@@ -12,6 +12,7 @@ use crate::analysis::accesses::first_opaque_op;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::recurrences::recurrences;
 use crate::analysis::reductions::reductions;
+use crate::analysis::trips::is_loop;
 use crate::analysis::trips::{is_hot, is_rare, is_regular};
 
 const RECURRENT: &str = "each iteration needs a value from the one before";
@@ -38,10 +39,6 @@ pub(super) fn note_obstacle(m: &mut Module, each: scf::For, reason: &str) {
 /// "line 12", for a reason.
 pub(super) fn line_of(m: &Module, op: impl Into<Op>) -> String {
     m.position(m.loc(op)).map_or_else(|| "an unknown line".to_owned(), |position| format!("line {}", position.line))
-}
-
-fn is_loop(m: &Module, op: Op) -> bool {
-    m.is::<scf::For>(op) || m.is::<scf::While>(op)
 }
 
 fn remark_on_loops(m: &mut Module, root: Op, [no_threads, no_lanes]: [bool; 2]) {

@@ -3,6 +3,7 @@
 use spirula_ir::prelude::*;
 
 use super::host::HostOptions;
+use super::host::promote_small_arrays;
 use crate::{checks, cpu, expand, kernels, transform};
 
 /// Lowers the kernels inside `root`, and drops its host code. Returns the function that runs each
@@ -37,7 +38,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
     .pass_if(simplifies, "remove-implied-checks")
     .pass_if(optimizes, "unroll-short-loops")
     .pass_if(optimizes, "simplify")
-    .pass_if(simplifies, "mem2reg{max-elements=16}")
+    .pass_if(simplifies, promote_small_arrays())
     .pass_if(optimizes, "convert-cheap-branches")
     // Barriers become the only ops that threads run together, while types are still as they were written.
     .pass(format!("cpu-expand-ops{{cpu={cpu} keep-atomics}}"))

@@ -78,7 +78,7 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("lower-control")
         .pass_if(optimizes, "inline-profitable")
         .pass("lift-cf-to-scf")
-        .pass_if(simplifies, "mem2reg{max-elements=16}")
+        .pass_if(simplifies, promote_small_arrays())
         .pass_if(simplifies, "simplify")
         .pass_if(simplifies, "remove-implied-checks");
     if optimizes { optimize_hot_loops(list, options) } else { list }
@@ -97,6 +97,11 @@ pub fn pipeline(options: &HostOptions) -> Pipeline {
         .pass("cpu-split-functions")
         .pass(format!("cpu-outline-leaves{{cpu={cpu}}}"))
         .finish()
+}
+
+/// The pass that keeps in registers the arrays whose loops have been unrolled for that.
+pub(super) fn promote_small_arrays() -> String {
+    format!("mem2reg{{max-elements={}}}", cpu::loops::MAX_PRIVATE_ELEMENTS)
 }
 
 fn registry() -> PassRegistry {
@@ -134,7 +139,7 @@ fn hot_loop_passes<'a>(list: PassList<'a>, options: &HostOptions) -> PassList<'a
         .pass("simplify")
         .pass("unroll-short-loops")
         .pass("simplify")
-        .pass("mem2reg{max-elements=16}")
+        .pass(promote_small_arrays())
         .pass("convert-cheap-branches")
         .pass("isolate-reductions")
         .pass("skip-quiet-iterations")

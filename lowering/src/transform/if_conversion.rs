@@ -13,6 +13,7 @@ use spirula_dialects::interfaces::is_speculatable;
 use spirula_dialects::{memref, rt, scf};
 use spirula_ir::prelude::*;
 
+use crate::analysis::trips::is_in_loop;
 use crate::analysis::trips::is_rare;
 
 /// Both arms and the selects together may cost this much, which is well below a misprediction.
@@ -49,8 +50,7 @@ pub(crate) fn if_convert(
 /// Turns the branches in loops that only choose between a few cheap integers into selects.
 pub fn convert_branches(m: &mut Module, root: Op) -> Result<()> {
     m.walk(root, |m, op| {
-        let is_in_loop = || m.ancestors(op).any(|outer| m.is::<scf::For>(outer) || m.is::<scf::While>(outer));
-        if m.is::<scf::If>(op) && is_cheap_choice(m, op) && is_in_loop() && !is_rare(m, op) {
+        if m.is::<scf::If>(op) && is_cheap_choice(m, op) && is_in_loop(m, op) && !is_rare(m, op) {
             let chosen = if_convert(&mut Builder::before(m, op), scf::If(op), |_, _, _| {});
             m.replace(op, &chosen);
         }

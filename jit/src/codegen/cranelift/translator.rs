@@ -145,7 +145,7 @@ impl<'a> Translator<'a> {
             gpu::LaunchFunc::KIND => self.launch(gpu::LaunchFunc(op)),
             gpu::Wait::KIND => self.wait(op),
             rt::HostAccess::KIND => self.host_access(rt::HostAccess(op)),
-            gpu::SetDefaultDevice::KIND | memref::Prefetch::KIND => {}
+            gpu::SetDefaultDevice::KIND => {}
 
             _ if self.involves_vectors(op) => self.vector_op(op)?,
             _ if m.has(op, Traits::ELEMENTWISE) || m.is::<arith::Select>(op) => self.scalar_op(op)?,

@@ -315,7 +315,8 @@ impl Builder {
         self.function.pool.resize(start + 4 * targets.len(), 0);
         let out = Arg::Out(INTEGERS, 8);
         let table = self.pure(Code::Lea_r64_m, &[out, Arg::Memory(Address::new(Base::Pool, start as i32))]);
-        let distance = self.pure(Code::Movsxd_r64_rm32, &[out, Arg::Memory(Address::of(table).indexed(index, 4))]);
+        // As a pure step it could move above the test of the index.
+        let distance = self.load(Code::Movsxd_r64_rm32, out, Address::of(table).indexed(index, 4), 4);
         let target = self.pure(Code::Add_r64_rm64, &[Arg::InOut(distance), table.source()]);
         self.write(Code::Jmp_rm64, &[Arg::In(target)]);
         let (from, mut edges) = (self.current, FxHashMap::default());

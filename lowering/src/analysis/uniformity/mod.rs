@@ -324,6 +324,7 @@ pub(crate) fn reads_signed(m: &Module, op: Op) -> bool {
     }
 }
 
+/// Whether an op is an integer division or remainder of the core.
 pub(crate) fn is_division(m: &Module, op: Op) -> bool {
     matches!(m.kind(op), arith::DivSI::KIND | arith::DivUI::KIND | arith::RemSI::KIND | arith::RemUI::KIND)
 }

@@ -145,7 +145,7 @@ fn is_leaf_op(m: &Module, op: Op) -> bool {
         arith::Constant::KIND | ub::Poison::KIND | rt::Check::KIND | cf::Assert::KIND => true,
         memref::Load::KIND | memref::Store::KIND | memref::AtomicRmw::KIND | rt::CompareExchange::KIND => true,
         memref::View::KIND | memref::Cast::KIND | memref::MemorySpaceCast::KIND | memref::GetGlobal::KIND => true,
-        memref::ExtractAlignedPointerAsIndex::KIND | rt::FromAddress::KIND | memref::Prefetch::KIND => true,
+        memref::ExtractAlignedPointerAsIndex::KIND | rt::FromAddress::KIND => true,
         vector::Print::KIND => false,
         _ if m.def(op).dialect() == "vector" => true,
         _ => Operation::of(m, op, 0).is_some() && !m.is_memref(m.ty(m.result(op, 0))) || m.is::<arith::Select>(op),

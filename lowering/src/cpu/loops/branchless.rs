@@ -1,4 +1,4 @@
-//! If-conversion of scalar branches on data, stores and checks included.
+//! `cpu-unconditional-stores`: if-conversion of scalar branches on data, stores and checks included.
 //!
 //! ```text
 //! if x < y { check(n < size);  a[n] = x;  n + 1 }    =>    check(x >= y || n < size)
@@ -14,11 +14,11 @@ use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
 use crate::analysis::branches::tests_data;
-use crate::analysis::trips::is_rare;
+use crate::analysis::trips::{is_in_loop, is_rare};
 use crate::transform::if_conversion::{if_convert, speculation_cost};
 
 /// What a branch may cost if it runs in vain, in simple ops. With their moves and tests, so many take
-/// about 5 cycles, which pays if one run in three is mispredicted. At 20 a parser of digits ran twice as long.
+/// about 5 cycles, which pays if one run in three is mispredicted.
 const MAX_COST: usize = 11;
 /// A store needs a select of its buffer and one of its index.
 const STORE_COST: usize = 3;
@@ -33,7 +33,7 @@ pub fn remove_data_branches(m: &mut Module, root: Op) -> Result<()> {
             && m.has_one_use(branch.condition(m))
             && cost(m, branch.0, MAX_COST).is_some()
             && tests_data(m, branch.condition(m))
-            && m.ancestors(branch).any(|op| m.is::<scf::For>(op) || m.is::<scf::While>(op))
+            && is_in_loop(m, branch.0)
             && !is_rare(m, branch.0)
             && let Some(function) = m.enclosing::<func::Func>(branch.0)
         {

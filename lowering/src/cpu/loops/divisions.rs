@@ -13,13 +13,13 @@ use spirula_dialects::interfaces::is_speculatable;
 use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
-use crate::checks::{division_conditions, is_division};
+use crate::analysis::trips::is_loop;
+use crate::checks::{division_conditions, may_be_undefined_division};
 use crate::transform::hoist_invariants;
 
 /// Hoists each such division inside `root`, with a divisor that is safe whether or not the loop comes to it.
 pub fn hoist_divisions(m: &mut Module, root: Op) -> Result<()> {
-    let is_loop = |m: &Module, op| matches!(m.kind(op), scf::For::KIND | scf::While::KIND);
-    let mut divisions: Vec<Op> = m.descendants(root).filter(|&op| is_division(m, op)).collect();
+    let mut divisions: Vec<Op> = m.descendants(root).filter(|&op| may_be_undefined_division(m, op)).collect();
     divisions.retain(|&op| m.is_scalar(m.ty(m.result(op, 0))) && !is_speculatable(m, op));
     for op in divisions {
         let is_fixed_in = |&outer: &Op| !m.operands(op).iter().any(|&it| m.is_defined_inside(it, outer));

@@ -1,4 +1,4 @@
-//! Computes the integers that a loop steps along from its counter, so that no iteration needs the one before.
+//! `replace-inductions`: computes induction variables from the counter, so that no iteration needs the one before.
 //!
 //! ```text
 //! for i in 0..n { a[p] = x;  p += 3 }    =>    for i in 0..n { a[p + 3 * i] = x };  p += 3 * n

@@ -28,6 +28,7 @@ pub use self::partition::partition_loops;
 pub use self::privatize::privatize_buffers;
 pub use self::reductions::isolate_reductions;
 pub use self::skip::skip_quiet_iterations;
+pub(crate) use self::unroll::MAX_PRIVATE_ELEMENTS;
 pub(super) use self::unroll::unroll_by;
 pub use self::unroll::{unroll_short_loops, unroll_tight_loops};
 use crate::analysis::ranges::Ranges;

@@ -1,4 +1,4 @@
-//! Splits a loop into its edges and a middle, in which tests of its counter are decided.
+//! `partition-loops`: splits a loop into its edges and a middle, in which tests of its counter are decided.
 //!
 //! Clamped and guarded accesses then become plain ones, which lanes can load whole.
 //!

@@ -1,4 +1,4 @@
-//! Array privatization: moves a stack buffer into a loop whose iterations each write it before they read it.
+//! `privatize-buffers`: moves a stack buffer into a loop whose iterations each write it before they read it.
 //! They then no longer depend on each other through it.
 //!
 //! ```text

@@ -1,4 +1,4 @@
-//! Brings the integer reductions of a loop into the form that threads and lanes can split.
+//! `isolate-reductions`: brings the integer reductions of a loop into the form that threads and lanes can split.
 //!
 //! Integer arithmetic wraps, so regrouping it changes no result.
 //!

@@ -37,7 +37,7 @@ const MAX_OPS: usize = 96;
 
 /// Gives a probe to each loop inside `root` whose iterations are likely to be quiet.
 pub fn skip_quiet_iterations(m: &mut Module, root: Op) -> Result<()> {
-    let loops = m.descendants(root).filter(|&op| matches!(m.kind(op), scf::For::KIND | scf::While::KIND));
+    let loops = m.descendants(root).filter(|&op| trips::is_loop(m, op));
     let is_candidate = |&op: &Op| mostly_reads(m, op) && !trips::is_rare(m, op) && !is_best_across(m, op);
     for op in loops.filter(is_candidate).collect::<Vec<_>>() {
         let b = &mut Builder::before(m, op);
@@ -166,7 +166,7 @@ fn skip_between_records(b: &mut Builder, each: scf::For) -> Option<()> {
             |b| {
                 let following = b.add_const(chunk, 1);
                 let (end, copy) = (counter_after(b, following), b.clone_op(each, &mut Mapping::new()));
-                b.set_operands(copy, &[&[start, end, step], carried].concat());
+                scf::For(copy).restart(b, start, end, carried);
                 clear_marks(b, copy);
                 b.results(copy).to_values()
             },
@@ -177,7 +177,7 @@ fn skip_between_records(b: &mut Builder, each: scf::For) -> Option<()> {
         return None;
     }
     let rest = counter_after(b, chunks);
-    b.set_operands(each, &[&[rest, upper, step], &results[..]].concat());
+    each.restart(b, rest, upper, &results);
     Some(())
 }
 

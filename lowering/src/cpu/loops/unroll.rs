@@ -1,5 +1,5 @@
-//! Unrolling. That of a short loop is full: its indices become constants, and what does not depend on
-//! the outer counter can move out.
+//! `unroll-short-loops` and `cpu-unroll-tight-loops`. A short loop is unrolled fully: its indices become constants, and
+//! what does not depend on the outer counter can move out.
 //!
 //! ```text
 //! for k in 0..2 { s += a[i + k] * w[k] }    =>    s += a[i] * w[0];  s += a[i + 1] * w[1]
@@ -19,7 +19,7 @@ use crate::analysis::uniformity::is_repeatable;
 /// The most ops that unrolling may leave in the place of one loop.
 pub(super) const MAX_UNROLLED_OPS: u64 = 256;
 /// A private array of up to this many elements moves to registers once its indices are constants.
-const MAX_PRIVATE_ELEMENTS: u64 = 16;
+pub(crate) const MAX_PRIVATE_ELEMENTS: u64 = 16;
 /// That is worth so many times as much code.
 const PRIVATE_ARRAY_WORTH: u64 = 4;
 
@@ -52,10 +52,7 @@ pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
             }
             _ => return,
         };
-        let is_plain = |inner| {
-            !matches!(m.kind(inner), scf::For::KIND | scf::While::KIND | gpu::Barrier::KIND)
-                && !m.has(inner, Traits::ALLOCATES)
-        };
+        let is_plain = |op| !trips::is_loop(m, op) && !m.is::<gpu::Barrier>(op) && !m.has(op, Traits::ALLOCATES);
         if m.descendants(op).nth((budget / trips.max(1)) as usize).is_none() && m.descendants(op).all(is_plain) {
             let (inits, b) = (each.init_args(m), &mut Builder::before(m, op));
             let results = copy_iterations(b, each, each.lower_bound(b), trips, &inits);
@@ -117,7 +114,7 @@ pub(in crate::cpu) fn unroll_by(b: &mut Builder, each: scf::For, factor: i64) {
     let carried = b.for_loop(lower, end, long_step, &inits, |b, first, carried| {
         copy_iterations(b, each, first, factor as u64, carried)
     });
-    b.set_operands(each, &[&[end, upper, step], &carried[..]].concat());
+    each.restart(b, end, upper, &carried);
 }
 
 fn copy_iterations(b: &mut Builder, each: scf::For, first: Value, trips: u64, inits: &[Value]) -> Values {

@@ -44,7 +44,7 @@ struct Tools {
 
 /// The ops of a block, but for its terminator.
 fn body_ops(m: &Module, block: Block) -> Vec<Op> {
-    m.ops(block).filter(|&op| !m.has(op, Traits::TERMINATOR)).collect()
+    m.ops_before_terminator(block).collect()
 }
 
 /// Builds the wide form of scalar code. Its tables are keyed by the scalar code's values.

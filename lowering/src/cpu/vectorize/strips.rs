@@ -9,7 +9,7 @@
 
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
-use spirula_dialects::arith::{self, ArithBuild, CmpIPredicate};
+use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::eval::IntOp;
 use spirula_dialects::interfaces::is_speculatable;
 use spirula_dialects::scf::ScfBuild;
@@ -26,6 +26,7 @@ use crate::analysis::recurrences::{Recurrence, recurrences};
 use crate::analysis::trips;
 use crate::analysis::uniformity::{Variation, Variations, is_repeatable};
 use crate::cpu::CpuTarget;
+use crate::expand::vector::lanes_below;
 
 const IN_ORDER: (&str, &str) = ("faults-in-order", "Of several checks, reports the one that would have failed first");
 
@@ -109,7 +110,7 @@ fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], tools:
     }
     match left {
         Some(0) => b.replace(source, &carried),
-        _ => b.set_operands(source, &[&[lower, upper, step], &carried[..]].concat()),
+        _ => source.restart(b, lower, upper, &carried),
     }
 }
 
@@ -117,10 +118,7 @@ fn one_after_another(b: &mut Builder, source: scf::For, strips: &[Strip], tools:
 fn leading_lanes(b: &mut Builder, widener: &Widener, left: Value) -> Value {
     let count = b.with_const(IntOp::MinU, left, widener.lanes());
     let count = b.resize(count, Type::I32, false);
-    let (counts, ty) = (widener.splat(b, count), widener.vector_type(b, Type::I32));
-    let numbers = b.dense_attr(ty, 0..widener.lanes() as u128);
-    let numbers = arith::Constant::build(b, numbers).result(b);
-    b.cmpi(CmpIPredicate::Slt, numbers, counts)
+    lanes_below(b, count, widener.lanes())
 }
 
 /// One loop that counts iterations, and each time runs the widest strip whose speculation holds. If none does

@@ -40,7 +40,13 @@ fn leading_lanes(b: &mut Builder, count: Value, lanes: i64) -> Value {
     let (none, all) = (b.const_index(0), b.const_index(lanes));
     let count = b.maxsi(count, none);
     let count = b.minsi(count, all);
-    let (count, ty) = (b.index_cast(count, Type::I32), b.vector_type(&[lanes], Type::I32));
+    let count = b.index_cast(count, Type::I32);
+    lanes_below(b, count, lanes)
+}
+
+/// The mask that sets each of `lanes` lanes whose number is below an `i32`.
+pub(crate) fn lanes_below(b: &mut Builder, count: Value, lanes: i64) -> Value {
+    let ty = b.vector_type(&[lanes], Type::I32);
     let (numbers, counts) = (lane_numbers(b, ty), b.broadcast(count, ty));
     b.cmpi(CmpIPredicate::Slt, numbers, counts)
 }

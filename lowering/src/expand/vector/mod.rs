@@ -24,6 +24,7 @@ use spirula_ir::prelude::*;
 
 pub(crate) use self::access::lower_accesses;
 pub use self::limits::{MAX_LANES, MAX_PIECES, MAX_PRODUCTS};
+pub(crate) use self::masks::lanes_below;
 pub(crate) use self::print::print_with_formats;
 pub(crate) use self::reductions::reduce_by_halves;
 pub(crate) use self::rows::{lanes_of, with_lanes};

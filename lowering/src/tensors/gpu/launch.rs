@@ -38,7 +38,7 @@ pub(super) fn launch(
     body: impl FnOnce(&mut Builder, Position),
 ) {
     let (count, one, threads) = (groups.value(b), b.const_index(1), b.const_index(threads));
-    let (columns, rows) = (b.with_const(IntOp::MinS, count, MAX_ROW), divide_up(b, groups, MAX_ROW).value(b));
+    let (columns, rows) = (b.with_const(IntOp::MinS, count, MAX_ROW), groups.div_ceil(b, MAX_ROW).value(b));
     let launch = b.launch([columns, rows, one], [threads, one, one]);
     let name = b.name(stem);
     let name = FlatSymbolRefAttr::make(b, name);
@@ -69,13 +69,6 @@ pub(super) fn offset(b: &mut Builder, row: Value, length: i64, column: Value) ->
 pub(super) fn divide(b: &mut Builder, number: Value, by: impl Into<Mixed>) -> (Value, Value) {
     let by = by.into().value(b);
     (b.divui(number, by), b.remui(number, by))
-}
-
-/// How many parts of length `by` cover `count`.
-pub(super) fn divide_up(b: &mut Builder, count: Mixed, by: i64) -> Mixed {
-    let padded = count.plus(b, (by - 1).into()).value(b);
-    let parts = b.with_const(IntOp::DivU, padded, by);
-    b.constant_int(parts).map_or(parts.into(), Mixed::Static)
 }
 
 /// Whether `number` is below `count`, where it is below the next multiple of `part` for sure.

@@ -28,7 +28,7 @@ pub(super) fn build(b: &mut Builder, mut kernel: Kernel) {
     let repeats = if is_streaming && unrolled == 0 { POINTS_PER_THREAD } else { 1 };
     let outer = kernel.parallel_loops().end - unrolled;
     let points = Collapsed::new(b, &kernel, 0..outer);
-    let groups = launch::divide_up(b, points.count, THREADS * repeats);
+    let groups = points.count.div_ceil(b, THREADS * repeats);
     launch::launch(b, "map", groups, THREADS, |b, Position { group, thread }| {
         let first = launch::offset(b, group, THREADS * repeats, thread);
         let mut own = Vec::new();

@@ -104,7 +104,7 @@ impl Reduction {
             );
         }
 
-        let wanted = launch::divide_up(b, terms.count, self.lanes * MIN_TERMS / self.run).value(b);
+        let wanted = terms.count.div_ceil(b, self.lanes * MIN_TERMS / self.run).value(b);
         let splits = [(IntOp::MinS, self.max_splits), (IntOp::MaxS, 1)]
             .into_iter()
             .fold(wanted, |it, (bound, by)| b.with_const(bound, it, by));
@@ -179,7 +179,7 @@ impl Reduction {
         finish: &impl Fn(&mut Builder, Value, &[Value]),
     ) {
         let rows_per_group = THREADS / lanes;
-        let groups = launch::divide_up(b, rows, rows_per_group);
+        let groups = rows.div_ceil(b, rows_per_group);
         launch::launch(b, "reduce", groups, THREADS, |b, Position { group, thread }| {
             let (own_row, lane) = launch::divide(b, thread, lanes);
             let row = launch::offset(b, group, rows_per_group, own_row);

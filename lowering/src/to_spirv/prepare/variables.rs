@@ -5,10 +5,11 @@ use spirula_dialects::abi::Access;
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::gpu::{self, AddressSpace};
 use spirula_dialects::memref::{self, MemRefBuild};
+use spirula_dialects::shapes;
 use spirula_dialects::spirv::{Enumerant, StorageClass};
-use spirula_dialects::{scf, shapes};
 use spirula_ir::prelude::*;
 
+use crate::analysis::trips::is_in_loop;
 use crate::kernels;
 use crate::to_spirv::Environment;
 use crate::to_spirv::patterns::INITIAL_VALUE;
@@ -115,12 +116,11 @@ impl Hoister {
 
     fn allocation(&mut self, m: &mut Module, op: Op) -> Result<Value> {
         let buffer = m.result(op, 0);
-        let is_in_loop = || m.ancestors(op).any(|outer| matches!(m.kind(outer), scf::For::KIND | scf::While::KIND));
         let is_yielded = m.users(buffer).any(|user| m.has(user, Traits::TERMINATOR));
         ensure!(
             m,
             op,
-            !(is_yielded && is_in_loop()),
+            !(is_yielded && is_in_loop(m, op)),
             "outlives its trip of a loop, but on a GPU all trips share one buffer"
         );
         self.declare(m, m.ty(buffer), storage_of(m, buffer), m.loc(op))

@@ -11,6 +11,7 @@ mod control;
 mod floats;
 mod integers;
 mod lanes;
+mod mask_tests;
 mod masked;
 mod masks;
 mod memory;
@@ -107,10 +108,6 @@ impl<'a> Selector<'a> {
             (memref::Store::KIND | vector::Store::KIND, &[value, buffer, index]) => {
                 let address = self.address(buffer, index);
                 self.update_in_place(value, address).unwrap_or_else(|| self.store(value, address));
-            }
-            (memref::Prefetch::KIND, &[buffer, index]) => {
-                let args = [Arg::Memory(self.address(buffer, index))];
-                self.b.write(iced_x86::Code::Prefetcht0_m8, &args);
             }
             (
                 vector::MaskedLoad::KIND | vector::MaskedStore::KIND | vector::Gather::KIND | vector::Scatter::KIND,

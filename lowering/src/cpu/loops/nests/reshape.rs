@@ -37,7 +37,7 @@ pub(super) fn set_bounds(m: &mut Module, each: scf::For, lower: Value, upper: Va
 }
 
 pub(super) fn set_inits(m: &mut Module, each: scf::For, inits: &[Value]) {
-    m.set_operands(each, &[&steps(m, each), inits].concat());
+    each.restart(m, each.lower_bound(m), each.upper_bound(m), inits);
 }
 
 pub(super) fn set_yields(m: &mut Module, each: scf::For, values: &[Value]) {

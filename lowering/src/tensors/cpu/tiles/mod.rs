@@ -27,7 +27,7 @@ use spirula_ir::prelude::*;
 
 pub(super) use self::constants::Constants;
 pub(super) use self::packing::Panels;
-use self::packing::{columns_of, divide_up, panel_count};
+use self::packing::{columns_of, panel_count};
 pub(super) use self::plan::TilePlan;
 use self::registers::{Rows, Stream, Tile};
 use super::nests::enter;
@@ -61,7 +61,7 @@ pub(super) fn build(b: &mut Builder, kernel: &Kernel, plan: &TilePlan, panels: &
     });
     b.at(b.point, |b| {
         let size = kernel.loops[kernel.loops.len() - 1].size;
-        let blocks = divide_up(b, size, depth);
+        let blocks = size.div_ceil(b, depth);
         let block = enter(b, 0, blocks, Parallelism::SERIAL);
         let steps = piece(b, block, depth, size);
         task.for_each_tile(b, |b, tile| {
@@ -96,10 +96,10 @@ impl<'a> Task<'a> {
         let ((upper, run), batch) = (plan.split_rows(), Vec::from_iter(plan.batch_loops(kernel)));
         let run_length = product(b, &sizes(kernel, run));
         let mut tile_grid = sizes(kernel, upper);
-        tile_grid.push(divide_up(b, run_length, plan.rows));
+        tile_grid.push(run_length.div_ceil(b, plan.rows));
         let (tiles, panels) = (product(b, &tile_grid), panel_count(b, kernel, plan));
         let mut task_grid = sizes(kernel, &batch);
-        task_grid.extend([divide_up(b, tiles, plan.block_tiles), divide_up(b, panels, plan.block_panels)]);
+        task_grid.extend([tiles.div_ceil(b, plan.block_tiles), panels.div_ceil(b, plan.block_panels)]);
         let tasks = product(b, &task_grid);
         let task = enter(b, 0, tasks, Parallelism::THREADS_ONLY);
 

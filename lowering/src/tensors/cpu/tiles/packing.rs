@@ -36,13 +36,7 @@ pub(crate) struct Panels {
 
 /// How many panels a tile's columns make.
 pub(super) fn panel_count(b: &mut Builder, kernel: &Kernel, plan: &TilePlan) -> Mixed {
-    divide_up(b, kernel.loops[plan.column].size, plan.width())
-}
-
-pub(super) fn divide_up(b: &mut Builder, dividend: Mixed, divisor: i64) -> Mixed {
-    let (raised, divisor) = (dividend.plus(b, (divisor - 1).into()).value(b), b.const_index(divisor));
-    let quotient = b.divui(raised, divisor);
-    b.constant_int(quotient).map_or(quotient.into(), Mixed::Static)
+    kernel.loops[plan.column].size.div_ceil(b, plan.width())
 }
 
 /// The first column of a panel, and how many it has.
@@ -118,7 +112,7 @@ impl Panels {
             let others = self.order.iter().copied().filter(|&each| each != plan.column && Some(each) != step_loop);
             let mut counters = enter_loops(b, kernel, others, Parallelism::THREADS_ONLY);
             // The inner of these two loops goes along the source's rows.
-            let mut sizes = [divide_up(b, steps, COPIED_STEPS), panel_count(b, kernel, plan)];
+            let mut sizes = [steps.div_ceil(b, COPIED_STEPS), panel_count(b, kernel, plan)];
             sizes.rotate_left(usize::from(is_across));
             let mut nth = sizes.map(|size| enter(b, 0, size, Parallelism::THREADS_ONLY));
             nth.rotate_left(usize::from(is_across));

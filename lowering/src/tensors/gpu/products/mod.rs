@@ -132,7 +132,7 @@ impl Product {
 
     pub fn build(&self, b: &mut Builder, kernel: &Kernel) {
         let tiling = self.multiplier.tiling();
-        let tiles = [0, 1].map(|side| launch::divide_up(b, self.sides[side].count, tiling.lengths[side]));
+        let tiles = [0, 1].map(|side| self.sides[side].count.div_ceil(b, tiling.lengths[side]));
         let groups = self.batch.count.times(b, tiles[0]).times(b, tiles[1]);
         launch::launch(b, "product", groups, tiling.threads, |b, Position { group, thread }| {
             let (rest, column) = launch::divide(b, group, tiles[1]);
