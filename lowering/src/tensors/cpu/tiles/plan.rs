@@ -93,7 +93,7 @@ impl TilePlan {
     pub fn lies_along_rows(&self, access: &AffineAccess) -> bool {
         let is_contiguous = |each: usize| matches!(access.at.strides[each], Mixed::Static(0 | 1));
         self.rows >= CpuTarget::BASELINE.lanes(32)
-            && self.split_rows().1.last().is_some_and(|&row| is_contiguous(row))
+            && matches!(self.split_rows().1, &[row] if is_contiguous(row))
             && !is_contiguous(self.column)
     }
 

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::eval::Operation;
 use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::rt::Parallelism;
 use spirula_dialects::scf::ScfBuild;
@@ -165,7 +166,10 @@ impl Tile<'_> {
     /// Runs the epilogue on the results, which must have been spilled.
     pub fn finish(&self, b: &mut Builder) {
         let (plan, mut results) = (self.plan, self.spilled());
-        let is_crosswise = self.kernel.stores().all(|store| plan.lies_along_rows(store));
+        // A tile has fewer rows than a register has lanes, which costs a math function more than scattering would.
+        let is_function = |op| matches!(Operation::of(b, op, 0), Some(Operation::Function(_)));
+        let has_function = self.kernel.epilogue.as_ref().is_some_and(|it| b.ops(it.body).any(is_function));
+        let is_crosswise = !has_function && self.kernel.stores().all(|store| plan.lies_along_rows(store));
         let side = transpose::side(b, self.spill.0).filter(|side| plan.rows % side == 0 && plan.width() % side == 0);
         if is_crosswise && side.is_some() {
             let element = b.element_type(b.ty(self.spill.0));
