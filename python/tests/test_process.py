@@ -44,6 +44,12 @@ func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
 }"""
 
 
+@pytest.fixture(autouse=True)
+def hears_ctrl_c() -> None:
+    """A shell starts its background jobs with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def test_a_python_function_defines_a_symbol() -> None:
     def total(data: NDArray[np.float32], factor: int) -> float:
         assert not data.flags.writeable

@@ -31,6 +31,8 @@ use crate::transform::hoist_invariants;
 const MIN_REUSES: i128 = 8;
 /// Further panels would push each other out of the cache.
 const MAX_PANELS: usize = 3;
+/// A panel of at most so many elements is filled in less time than the heap would take to provide it.
+const MAX_STACK_PANEL: i64 = 1024;
 
 /// Tiles each pair of loops around a third that reads a matrix, if only the inner of the pair moves through it.
 pub(super) fn pack_reused_operands(nest: &mut Nest) {
@@ -175,9 +177,11 @@ fn pack(nest: &mut Nest, strips: &Strips, [outer, inner, depth]: [scf::For; 3], 
     let dynamic: Values = sizes.into_iter().filter(|&size| b.constant_int(size).is_none()).collect();
     let ty = b.ty(b.result(load, 0));
     let ty = b.memref_type(&shape, ty, None, None);
-    let panel = b.alloc(ty, &dynamic);
-    b.point = b.after(strips.each);
-    b.dealloc(panel);
+    let is_small = b.element_count(ty).is_some_and(|count| count <= MAX_STACK_PANEL);
+    let panel = if is_small { b.alloca(ty, &[]) } else { b.alloc(ty, &dynamic) };
+    if !is_small {
+        b.at(b.after(strips.each), |b| b.dealloc(panel));
+    }
 
     b.go_before(outer);
     let down = empty_loop(b, [top, bottom, one], &[]);
