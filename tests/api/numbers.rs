@@ -112,6 +112,10 @@ impl Case {
             None => numbers.get(at).map_or(0, |&number| random.bits(number)),
         };
         let draws = (0..SAMPLES * 100).map(|_| std::array::from_fn(&mut draw));
+        // Division instructions trap on the least integer and -1.
+        let all_ones = numbers[0].mask();
+        let is_pair = constant.is_none() && numbers == [numbers[0]; 2];
+        let draws = is_pair.then_some([all_ones / 2 + 1, all_ones, 0]).into_iter().chain(draws);
         let operands: Vec<_> = draws.filter(|&operands| evaluator.apply(operands).is_ok()).take(SAMPLES).collect();
         (operands.len() == SAMPLES).then_some(Case { evaluator, operands, constant })
     }

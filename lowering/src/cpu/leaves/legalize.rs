@@ -11,12 +11,14 @@ use spirula_dialects::vector::{self, CombiningKind, MaskedAccess, VectorBuild};
 use spirula_ir::prelude::*;
 
 use super::formulas;
+use crate::analysis::uniformity::has_safe_divisor;
 use crate::cpu::instructions::{Form, Transfer};
 use crate::cpu::target::CpuTarget;
 use crate::cpu::vectorize::copy_with;
 use crate::expand::memory::retry_until_unchanged;
 use crate::expand::numbers::Emitter;
 use crate::expand::vector::{lanes_of, reduce_by_halves, scalarize, with_lanes};
+use spirula_dialects::arith::CmpIPredicate;
 
 pub(super) fn legalize(m: &mut Module, leaf: Op, target: &CpuTarget) -> Result<()> {
     m.walk(leaf, |m, op| settle_poison(&mut Builder::before(m, op), op));
@@ -36,7 +38,8 @@ pub(super) fn legalize(m: &mut Module, leaf: Op, target: &CpuTarget) -> Result<(
 }
 
 /// Where a result is poison, the instructions of the levels differ. This makes it the number that
-/// Cranelift gives, so that not even a faulty program depends on the level.
+/// Cranelift gives, so that not even a faulty program depends on the level. It also keeps `idiv` from trapping on the
+/// least integer's remainder by -1, which is 0.
 fn settle_poison(b: &mut Builder, op: Op) {
     let last = b.operands(op).len().saturating_sub(1);
     let position = match (b.kind(op), b.operands(op)) {
@@ -51,6 +54,11 @@ fn settle_poison(b: &mut Builder, op: Op) {
             if is_vector || input.width() < 32 =>
         {
             b.with_const(IntOp::And, b.operand(op, 1), i64::from(input.width()) - 1)
+        }
+        (_, Some(Form { operation: Operation::Int(IntOp::RemS), .. })) if !has_safe_divisor(b, op) => {
+            let divisor = b.operand(op, 1);
+            let (is_minus_one, one) = (b.with_const(CmpIPredicate::Eq, divisor, -1), b.const_like(divisor, 1));
+            b.select(is_minus_one, one, divisor)
         }
         (
             _,
