@@ -92,17 +92,14 @@ impl Writer {
             } else {
                 w.compare("eq", bits, wanted)
             };
-            w.open(format!("{next} = scf.if {happens} -> index {{"));
-            let more = w.nested(|w| {
-                let (before, more) = (w.load_record(target, zero), w.with_constant("arith.addi", count[0], 1));
-                w.store_record(before, target, count[0]);
-                w.store_record(kept, target, zero);
-                more
+            w.advance_if(happens, [count[0], next], |w| {
+                w.nested(|w| {
+                    let (before, more) = (w.load_record(target, zero), w.with_constant("arith.addi", count[0], 1));
+                    w.store_record(before, target, count[0]);
+                    w.store_record(kept, target, zero);
+                    more
+                })
             });
-            w.line(format!("scf.yield {more} : index"));
-            w.reopen("} else {");
-            w.line(format!("scf.yield {} : index", count[0]));
-            w.close("}");
             vec![next]
         });
         self.publish_all(&count);

@@ -39,18 +39,25 @@ impl Writer {
         let count = self.each_trip(source.trips, &[zero], |w, counter, count| {
             let element = w.load_record(source, counter);
             let (passes, next) = (w.any_comparison_of(element, pivot), w.fresh(INDEX));
-            w.open(format!("{next} = scf.if {passes} -> index {{"));
-            let kept = w.dice.pick(&[element, counter]);
-            let kept = w.convert(kept, target.element);
-            w.store_record(kept, target, count[0]);
-            let more = w.with_constant("arith.addi", count[0], 1);
-            w.line(format!("scf.yield {more} : index"));
-            w.reopen("} else {");
-            w.line(format!("scf.yield {} : index", count[0]));
-            w.close("}");
+            w.advance_if(passes, [count[0], next], |w| {
+                let kept = w.dice.pick(&[element, counter]);
+                let kept = w.convert(kept, target.element);
+                w.store_record(kept, target, count[0]);
+                w.with_constant("arith.addi", count[0], 1)
+            });
             vec![next]
         });
         self.publish_all(&count);
+    }
+
+    /// Defines `next` as what `advance` gives where a condition holds, and as `count` elsewhere.
+    pub(super) fn advance_if(&mut self, holds: Val, [count, next]: [Val; 2], advance: impl FnOnce(&mut Self) -> Val) {
+        self.open(format!("{next} = scf.if {holds} -> index {{"));
+        let more = advance(self);
+        self.line(format!("scf.yield {more} : index"));
+        self.reopen("} else {");
+        self.line(format!("scf.yield {count} : index"));
+        self.close("}");
     }
 
     /// Finds where the least or greatest element is: its first place or its last, as the comparison has it.
