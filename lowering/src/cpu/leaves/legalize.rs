@@ -3,7 +3,7 @@
 //! An op that the processor lacks gets a [formula](super::formulas), or else goes lane by lane.
 //! Reductions become trees of shuffles, and the lanes of masks move as integers.
 
-use spirula_dialects::arith::{self, ArithBuild, AtomicRmwKind};
+use spirula_dialects::arith::{self, ArithBuild, AtomicRmwKind, CmpIPredicate};
 use spirula_dialects::eval::{self, Cast, IntOp, Number, Operation};
 use spirula_dialects::memref;
 use spirula_dialects::scf::ScfBuild;
@@ -18,7 +18,6 @@ use crate::cpu::vectorize::copy_with;
 use crate::expand::memory::retry_until_unchanged;
 use crate::expand::numbers::Emitter;
 use crate::expand::vector::{lanes_of, reduce_by_halves, scalarize, with_lanes};
-use spirula_dialects::arith::CmpIPredicate;
 
 pub(super) fn legalize(m: &mut Module, leaf: Op, target: &CpuTarget) -> Result<()> {
     m.walk(leaf, |m, op| settle_poison(&mut Builder::before(m, op), op));
