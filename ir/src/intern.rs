@@ -19,18 +19,18 @@ pub(crate) struct Interner<H, T> {
     index: HashTable<(H, u32)>,
 }
 
-impl<H, T> Default for Interner<H, T> {
-    fn default() -> Self {
-        Self { entries: Table::default(), index: HashTable::with_capacity(56) }
-    }
-}
-
 /// Spreads a stored hash over the high bits too, which the table uses as tags.
 fn widen(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 impl<H: Handle, T> Interner<H, T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        let mut entries = Table::default();
+        entries.reserve(capacity);
+        Self { entries, index: HashTable::with_capacity(capacity) }
+    }
+
     #[inline]
     pub fn find(&self, hash: u64, is_it: impl Fn(&T) -> bool) -> Option<H> {
         let found = self.index.find(widen(hash as u32), |&(handle, _)| is_it(&self.entries[handle]));

@@ -15,7 +15,9 @@ impl Access {
             for user in m.users(view) {
                 let (reads, writes) = (m.has(user, Traits::READS), m.has(user, Traits::WRITES));
                 let buffers = m.operands(user).iter().filter(|&&operand| m.is_memref(m.ty(operand)));
-                if reads || writes {
+                if access == Self::READ_WRITE {
+                    return access;
+                } else if reads || writes {
                     access.read |= reads;
                     access.write |= writes;
                 } else if m.has(user, Traits::NO_EFFECTS) && !m.has(user, Traits::TERMINATOR) && buffers.count() == 1 {
@@ -35,6 +37,7 @@ impl Access {
         while let Some(pointer) = pending.pop() {
             for user in m.users(pointer) {
                 match m.kind(user) {
+                    _ if access == Self::READ_WRITE => return access,
                     spirv::AccessChain::KIND | spirv::PtrAccessChain::KIND | spirv::InBoundsPtrAccessChain::KIND => {
                         pending.push(m.result(user, 0));
                     }

@@ -52,7 +52,7 @@ pub const SUBGROUP_OPS: [OpKind; 4] = [SubgroupReduce::KIND, Shuffle::KIND, Rota
 
 /// False if none of [`SUBGROUP_OPS`] was ever created in a module.
 pub fn may_have_subgroup_ops(m: &Module) -> bool {
-    m.may_contain_trait(Traits::CONVERGENT) && SUBGROUP_OPS.into_iter().any(|kind| m.may_contain(kind))
+    m.may_contain_trait(Traits::CONVERGENT) && m.may_contain_any(&SUBGROUP_OPS)
 }
 
 const NUMBERS: TypeConstraint =

@@ -13,9 +13,14 @@ pub fn deduce_vce(m: &Module, module: Op, target: &TargetEnv) -> Result<Vce> {
         Needs { m, target, vce, latest: None, op: module, types: SideTable::new(), stored: FxHashSet::default() };
     needs.of_op()?;
     let mut seen = Lookalikes::default();
-    for op in m.descendants(module).filter(|&op| seen.is_new(m, op)) {
+    for op in m.descendants(module) {
         needs.op = op;
-        needs.of_op()?;
+        // Constants are many, and all differ.
+        if m.is::<Constant>(op) && m.discardable_attrs(op).is_none() {
+            needs.of_type(m.ty(m.result(op, 0)), None)?;
+        } else if seen.is_new(m, op) {
+            needs.of_op()?;
+        }
     }
     match needs.latest {
         Some((last, op)) if last < needs.vce.version => Err(m.op_error(

@@ -19,7 +19,7 @@ pub use self::kinds::{AttrConstraint, AttrKind};
 pub use self::resources::Blob;
 pub(crate) use self::resources::{ELIDED, Resource};
 use crate::intern::{Extension, Payload};
-use crate::table::handles;
+use crate::table::{Handle, handles};
 use crate::{AffineMap, IntegerSet, Ints, Location, Module, Name, Parser, Printer, Result, Signedness, Type};
 
 /// A longer `array<i32>` has its running sums stored.
@@ -127,12 +127,14 @@ pub enum AttrData {
 }
 
 impl AttrData {
-    /// The type and the bits of an integer or a float.
+    /// For a number or an enumeration: a word that tells its type from all others, and its bits.
     #[inline(always)]
-    fn as_number(&self) -> Option<(Type, u128)> {
+    fn as_scalar(&self) -> Option<(usize, u128)> {
+        // An address is even, as a definition holds pointers.
         match *self {
-            AttrData::Integer { ty, value } => Some((ty, value as u128)),
-            AttrData::Float { ty, bits } => Some((ty, bits)),
+            AttrData::Integer { ty, value } => Some((2 * ty.index() + 1, value as u128)),
+            AttrData::Float { ty, bits } => Some((2 * ty.index() + 1, bits)),
+            AttrData::Enum(def, bits) => Some((std::ptr::from_ref(def).addr(), bits.into())),
             _ => None,
         }
     }
@@ -165,11 +167,11 @@ impl Module {
     /// form, which their own constructors make.
     #[inline(always)]
     pub fn intern_attr(&mut self, data: AttrData) -> Attr {
-        // Passes ask for numbers all the time, and the derived hash and comparison are slow to dispatch.
-        let Some(number) = data.as_number() else { return self.intern_other_attr(data) };
-        let hash = FxBuildHasher.hash_one(number);
+        // Passes ask for scalars all the time, and the derived hash and comparison are slow to dispatch.
+        let Some(scalar) = data.as_scalar() else { return self.intern_other_attr(data) };
+        let hash = FxBuildHasher.hash_one(scalar);
         self.attrs
-            .find(hash, |known| known.as_number() == Some(number))
+            .find(hash, |known| known.as_scalar() == Some(scalar))
             .unwrap_or_else(|| self.attrs.insert(hash, data))
     }
 
@@ -264,7 +266,7 @@ impl Module {
 
     /// `[a, b]`
     pub fn array_attr(&mut self, elements: &[Attr]) -> Attr {
-        self.intern_attr(AttrData::Array(elements.into()))
+        self.intern_attr(AttrData::Array(SmallVec::from_slice(elements)))
     }
 
     /// `array<element: values>`

@@ -170,9 +170,10 @@ impl Module {
             value_types: 0,
             root: Op::at(0),
             registry,
-            names: Interner::default(),
-            types: Interner::default(),
-            attrs: Interner::default(),
+            // About what a small program has once it is lowered.
+            names: Interner::with_capacity(56),
+            types: Interner::with_capacity(56),
+            attrs: Interner::with_capacity(224),
             running_sums: Default::default(),
             resources: Default::default(),
             source: Arc::default(),
@@ -224,6 +225,7 @@ impl Module {
         self.operands.reserve(2 * ops);
         self.blocks.reserve(ops / 8);
         self.nestings.reserve(ops / 8);
+        self.regions.reserve(ops / 8);
     }
 }
 

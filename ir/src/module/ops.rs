@@ -225,6 +225,11 @@ impl Module {
         self.created[word] & bit != 0
     }
 
+    /// False if no op of any of these kinds was ever created here.
+    pub fn may_contain_any(&self, kinds: &[OpKind]) -> bool {
+        kinds.iter().any(|&kind| self.may_contain(kind))
+    }
+
     /// False if no op of this dialect was ever created here.
     pub fn may_contain_dialect(&self, name: &str) -> bool {
         self.may_contain(OpKind(Key::hash_of(name.as_bytes())))

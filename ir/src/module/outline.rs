@@ -69,7 +69,7 @@ pub struct Lookalikes(FxHashSet<Outline>);
 
 impl Default for Lookalikes {
     fn default() -> Self {
-        Self(FxHashSet::with_capacity_and_hasher(56, Default::default()))
+        Self(FxHashSet::with_capacity_and_hasher(112, Default::default()))
     }
 }
 

@@ -37,7 +37,9 @@ impl ValueRange {
 
     /// The values as a list.
     pub fn to_values(self) -> Values {
-        self.collect()
+        let mut values = Values::new();
+        self.for_each(|value| values.push(value));
+        values
     }
 
     /// The values at these positions.
@@ -86,7 +88,9 @@ impl Module {
 
     /// The types of several values.
     pub fn types_of(&self, values: impl IntoIterator<Item = impl std::borrow::Borrow<Value>>) -> Types {
-        values.into_iter().map(|value| self.ty(*value.borrow())).collect()
+        let mut types = Types::new();
+        values.into_iter().for_each(|value| types.push(self.ty(*value.borrow())));
+        types
     }
 
     /// Changes a value's type in place. The caller keeps its uses valid.

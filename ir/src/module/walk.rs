@@ -1,7 +1,7 @@
 //! Visiting the ops inside an op.
 
 use super::{Block, Module, Op, Region, Value};
-use crate::OpView;
+use crate::{OpKind, OpView, Traits};
 
 /// The ops inside an op, each before the ops that it holds.
 #[derive(Clone)]
@@ -80,10 +80,32 @@ impl Module {
 
     /// Every `T` inside `root`, outer ones first. It is free if the module never had a `T`.
     pub fn find_all<T: OpView>(&self, root: Op) -> Vec<T> {
-        if !self.may_contain(T::def().kind) {
-            return Vec::new();
+        self.find_kinds(root, [T::def().kind]).into_iter().map(T::assume).collect()
+    }
+
+    /// Every op of these kinds inside `root`, outer ones first. It is free if the module never had one.
+    pub fn find_kinds<const N: usize>(&self, root: impl Into<Op>, kinds: [OpKind; N]) -> Vec<Op> {
+        let mut found = Vec::new();
+        if self.may_contain_any(&kinds) {
+            self.descendants(root).filter(|&op| kinds.contains(&self.kind(op))).for_each(|op| found.push(op));
         }
-        self.descendants(root).filter_map(|op| self.cast(op)).collect()
+        found
+    }
+
+    /// `root` if it is a `T`, or else every `T` inside it that is in no function and in no other `T`. For functions
+    /// and modules, that is far less work than [`Module::find_all`].
+    pub fn find_symbols<T: OpView>(&self, root: Op) -> Vec<T> {
+        if self.is::<T>(root) || !self.may_contain(T::def().kind) {
+            return Vec::from_iter(self.cast(root));
+        }
+        let (mut found, mut walk) = (Vec::new(), self.descendants(root));
+        while let Some(op) = walk.next() {
+            found.extend(self.cast::<T>(op));
+            if self.is::<T>(op) || self.has(op, Traits::FUNCTION) {
+                walk.skip_regions();
+            }
+        }
+        found
     }
 
     /// The ops directly inside `root`'s regions.

@@ -4,7 +4,19 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Attr, Block, Builder, Op, OpKind, Type};
+use crate::{Attr, Block, Builder, Module, Op, OpKind, Traits, Type};
+
+impl Module {
+    /// The first block that the constants of an op can stand in: the entry of the closest isolated region around it.
+    pub fn constant_home(&self, op: Op) -> Block {
+        let is_outermost = |&op: &Op| {
+            self.parent_op(op)
+                .is_none_or(|parent| self.has(parent, Traits::ISOLATED) || self.parent_op(parent).is_none())
+        };
+        let outermost = std::iter::once(op).chain(self.ancestors(op)).find(is_outermost);
+        outermost.and_then(|op| self.entry_block(self.parent_region(op)?)).expect("the op is in a region")
+    }
+}
 
 /// The constants of one region, each defined once, at the start of the entry block.
 #[derive(Default)]

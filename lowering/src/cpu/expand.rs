@@ -58,7 +58,7 @@ pub(super) fn expand_number_extrema(m: &mut Module, root: Op, target: &CpuTarget
         Some(reduction) => matches!(reduction.kind(m), CombiningKind::MaxNumF | CombiningKind::MinNumF),
         None => kinds.contains(&m.kind(op)) && !has_instruction(m, op),
     };
-    if !kinds.iter().any(|&kind| m.may_contain(kind)) {
+    if !m.may_contain_any(&kinds) {
         return Ok(());
     }
     Builder::before(m, root)
@@ -78,7 +78,7 @@ pub(super) fn expand_outside_leaves(m: &mut Module, root: Op, target: &CpuTarget
         return Ok(());
     }
     let (expanded, others) =
-        (m.ops_created(), m.find_all::<func::Func>(root).into_iter().filter(|&it| !rt::is_leaf(m, it.0)));
+        (m.ops_created(), m.find_symbols::<func::Func>(root).into_iter().filter(|&it| !rt::is_leaf(m, it.0)));
     for op in others.flat_map(|it| m.descendants(it)).collect::<Vec<_>>() {
         let b = &mut Builder::before(m, op);
         if b.is::<vector::CompressStore>(op) {

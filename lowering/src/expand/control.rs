@@ -17,7 +17,7 @@ pub(super) fn rule(kind: OpKind) -> Option<Rule> {
 /// Turns each `scf.parallel` and `scf.forall` inside `root` into a nest of `scf.for` that are marked
 /// as independent, and each `scf.index_switch` into `scf.if`s.
 pub fn lower_control(m: &mut Module, root: Op) -> Result<()> {
-    if ![scf::Parallel::KIND, scf::Forall::KIND, scf::IndexSwitch::KIND].into_iter().any(|kind| m.may_contain(kind)) {
+    if !m.may_contain_any(&[scf::Parallel::KIND, scf::Forall::KIND, scf::IndexSwitch::KIND]) {
         return Ok(());
     }
     let any_target = Support::cpu();

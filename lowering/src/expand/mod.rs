@@ -62,7 +62,7 @@ pub type Rule = fn(&mut Builder, Op, &Support) -> Result<bool>;
 type Rules = [Option<Rule>; 8];
 
 fn rules(def: &OpDef) -> Rules {
-    let mut rules = [
+    let all = [
         affine::rule(def.kind),
         complex::rule(def),
         numbers::rule(def.kind),
@@ -72,8 +72,8 @@ fn rules(def: &OpDef) -> Rules {
         memory::rule(def.kind),
         control::rule(def.kind),
     ];
-    rules.sort_by_key(Option::is_none);
-    rules
+    let mut rules = all.into_iter().flatten();
+    std::array::from_fn(|_| rules.next())
 }
 
 /// Leaves only the core inside `root`. As signatures change, it runs once on a whole module.

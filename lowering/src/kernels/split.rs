@@ -2,16 +2,11 @@
 
 use rustc_hash::FxHashSet;
 use spirula_dialects::gpu;
-use spirula_ir::builtin::ModuleOp;
 use spirula_ir::prelude::*;
 
 /// Every `gpu.module` inside `root`, or `root` itself if it is one.
 pub(crate) fn modules(m: &Module, root: Op) -> Vec<gpu::GpuModule> {
-    if let Some(module) = m.cast(root) {
-        return vec![module];
-    }
-    let nested = m.children(root).filter(|&op| matches!(m.kind(op), gpu::GpuModule::KIND | ModuleOp::KIND));
-    nested.flat_map(|op| modules(m, op)).collect()
+    m.find_symbols(root)
 }
 
 /// Every kernel inside `root`, in order.

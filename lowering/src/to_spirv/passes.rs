@@ -106,14 +106,7 @@ fn each_module(
     root: Op,
     mut pass: impl FnMut(&mut Module, spirv::SpirvModule) -> Result<()>,
 ) -> Result<()> {
-    let (mut modules, mut walk) = (Vec::from_iter(m.cast(root)), m.descendants(root));
-    while let Some(op) = walk.next() {
-        modules.extend(m.cast::<spirv::SpirvModule>(op));
-        if m.is::<spirv::SpirvModule>(op) || m.has(op, Traits::FUNCTION) {
-            walk.skip_regions();
-        }
-    }
-    modules.into_iter().try_for_each(|module| pass(m, module))
+    m.find_symbols(root).into_iter().try_for_each(|module| pass(m, module))
 }
 
 /// Adds a `spirv.module` for each `gpu.module` that has kernels, which stays as it is.
@@ -168,7 +161,7 @@ fn map_storage_classes(m: &mut Module, root: Op, options: &PassOptions) -> Resul
     let is_opencl = options.choice("client-api", &[("vulkan", false), ("opencl", true)])?;
     let is_opencl = is_opencl.unwrap_or_else(|| Environment::of(m, root).is_opencl());
     let mapping = StorageClasses { is_opencl };
-    for global in m.find_all::<memref::Global>(root) {
+    for global in m.find_symbols::<memref::Global>(root) {
         if let Some(types) = mapping.part_types(m, global.ty(m)) {
             let ty = m.type_attr(types[0]);
             m.set_attr(global, key!("type"), ty);

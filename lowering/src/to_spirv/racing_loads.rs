@@ -12,11 +12,8 @@ const UPDATES: [OpKind; 2] = [spirv::AtomicAnd::KIND, spirv::AtomicCompareExchan
 
 /// Rewrites each load from a variable that is updated so. MLIR 22 cannot read the result.
 pub(super) fn make_racing_loads_atomic(m: &mut Module, module: spirv::SpirvModule) {
-    if !UPDATES.iter().any(|&kind| m.may_contain(kind)) {
-        return;
-    }
     let (mut variables, mut loads) = (FxHashSet::default(), Vec::new());
-    for atomic in m.descendants(module).filter(|&op| UPDATES.contains(&m.kind(op))) {
+    for atomic in m.find_kinds(module, UPDATES) {
         let Some(element) = m.defined_by::<spirv::AccessChain>(m.operand(atomic, 0)) else { continue };
         let variable = m.operand(element, 0);
         if let Some(scope) = m.slot(atomic, 0).and_then(|scope| Scope::from_attr(m, scope))

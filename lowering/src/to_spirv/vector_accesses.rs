@@ -122,7 +122,7 @@ pub(super) fn vectorize_accesses(m: &mut Module, module: spirv::SpirvModule) {
         return;
     }
     group_accesses(m, module, &mut candidates);
-    for variable in m.find_all::<spirv::GlobalVariable>(module.0) {
+    for variable in m.children(module).filter_map(|op| m.cast::<spirv::GlobalVariable>(op)).collect::<Vec<_>>() {
         let Some(candidate) = candidates.get(&variable.sym_name(m)) else { continue };
         if !candidate.groups.is_empty()
             && candidate.groups.iter().all(Group::is_whole)

@@ -16,6 +16,8 @@ use super::{GLSL_SET, OPENCL_SET};
 
 /// Enough for most modules, so that the words are seldom moved.
 const WORDS_PER_OP: usize = 5;
+const USUAL_DECLARATIONS: usize = 112;
+const USUAL_FUNCTION_OPS: usize = 512;
 
 /// What a binary holds besides the program.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
@@ -42,6 +44,9 @@ pub fn serialize(m: &Module, module: Op, options: &SerializeOptions) -> Result<V
         body: Default::default(),
         operands: Vec::new(),
     };
+    writer.ids.declarations.reserve(USUAL_DECLARATIONS);
+    writer.out.globals.words.reserve(WORDS_PER_OP * USUAL_DECLARATIONS);
+    writer.body.code.words.reserve(WORDS_PER_OP * USUAL_FUNCTION_OPS);
     if module.0 == m.root() {
         writer.out.functions.words.reserve(WORDS_PER_OP * m.ops_created());
     }

@@ -14,7 +14,8 @@ pub type Declaration = (Opcode, Option<u32>, u32, SmallVec<[u32; 4]>);
 impl Writer<'_> {
     /// The id of a type or constant, which is written unless it has been.
     pub(super) fn declare(&mut self, opcode: Opcode, ty: Option<u32>, stride: u32, operands: &[u32]) -> u32 {
-        let id = *self.ids.declarations.entry((opcode, ty, stride, operands.into())).or_insert(self.next_id);
+        let id =
+            *self.ids.declarations.entry((opcode, ty, stride, SmallVec::from_slice(operands))).or_insert(self.next_id);
         if id == self.next_id {
             self.next_id += 1;
             self.out.globals.put_parts(opcode, &[ty.as_slice(), &[id], operands]);

@@ -40,7 +40,10 @@ impl<'a> Parser<'a> {
     pub(super) fn reserve_for(&mut self, bytes: usize) {
         /// An op takes about this many bytes of text, at the least.
         const BYTES_PER_OP: usize = 40;
-        self.module.reserve((bytes / BYTES_PER_OP).min(1 << 20));
+        /// What lowering adds to a small program, whose tables would otherwise move several times.
+        const SPARE_OPS: usize = 512;
+        self.module.reserve((bytes / BYTES_PER_OP).min(1 << 20) + SPARE_OPS);
+        self.scopes.reserve();
     }
 
     pub(super) fn file(&mut self) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::text::starts_word;
 use crate::{Loc, Op, OpDef, Part, Result, Type, Types, Value};
 
 /// A short text repeats too little to pay for the table, and a long line is likely to be one of a kind.
-const MIN_TEXT_BYTES: usize = 16 << 10;
+const MIN_TEXT_BYTES: usize = 2 << 10;
 const MAX_WORDS: usize = 32;
 const MAX_NAMES: usize = 8;
 const MAX_MODELS: usize = 1 << 14;
@@ -110,7 +110,8 @@ impl Repeats {
         (text.len() >= MIN_TEXT_BYTES).then(|| {
             let (words, names) = ([0; _], [Operand::NONE; _]);
             let line = Line { words, word_count: 0, hash: 0, names, name_count: 0, end: 0 };
-            Box::new(Repeats { models: HashTable::new(), skeletons: Vec::new(), line, credits: [u8::MAX; _] })
+            let (models, skeletons) = (HashTable::with_capacity(56), Vec::with_capacity(512));
+            Box::new(Repeats { models, skeletons, line, credits: [u8::MAX; _] })
         })
     }
 

@@ -118,6 +118,13 @@ impl<'a> Scopes<'a> {
         Ok(())
     }
 
+    /// Makes room for the names of a function of ordinary size.
+    pub fn reserve(&mut self) {
+        const NAMES: usize = 112;
+        self.values.reserve(NAMES);
+        self.names.reserve(NAMES);
+    }
+
     /// Whether no value is in scope or awaited.
     pub fn is_empty(&self) -> bool {
         self.names.is_empty() && self.awaited.is_empty()

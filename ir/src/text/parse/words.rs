@@ -12,6 +12,7 @@ pub(super) fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
 }
 
 /// A word with `byte` in each of its bytes.
+#[inline(always)]
 pub(super) const fn each_byte(byte: u8) -> u64 {
     u64::from_ne_bytes([byte; 8])
 }

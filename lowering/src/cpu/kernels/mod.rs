@@ -41,7 +41,7 @@ const MERGED_THREADS: i64 = 4096;
 ///
 /// The kernels must be expanded to the core, with their calls inlined and no subgroup ops left.
 pub fn kernels_to_functions(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()> {
-    for kernel in m.find_all::<gpu::Func>(root) {
+    for kernel in m.find_symbols::<gpu::Func>(root) {
         if kernel.is_kernel(m) {
             lower_kernel(&mut Builder::before(m, kernel), kernel, target)?;
         }

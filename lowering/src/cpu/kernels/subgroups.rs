@@ -17,7 +17,7 @@ use spirula_ir::prelude::*;
 /// many consecutive threads as [`rt::SUBGROUP_SIZE`] says. The barriers that this adds may be under divergent control
 /// flow.
 pub fn expand_subgroup_ops(m: &mut Module, root: Op) -> Result<()> {
-    for kernel in m.find_all::<gpu::Func>(root) {
+    for kernel in m.find_symbols::<gpu::Func>(root) {
         let lanes = m.attr(kernel, rt::SUBGROUP_SIZE).and_then(|size| m.as_int(size));
         let lanes = lanes.unwrap_or(rt::DEFAULT_SUBGROUP_SIZE.into());
         ensure!(m, kernel, lanes.count_ones() == 1 && (1..=64).contains(&lanes), "cannot have subgroups of {lanes}");

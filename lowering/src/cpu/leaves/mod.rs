@@ -44,7 +44,7 @@ pub fn outline_leaves(m: &mut Module, root: Op, target: &CpuTarget) -> Result<()
         return expand_number_extrema(m, root, target);
     }
     let (mut leaves, mut symbols, mut ranges) = (Vec::new(), SymbolTables::new(), Ranges::default());
-    for function in m.find_all::<func::Func>(root).into_iter().filter(|_| target.level != CpuLevel::Baseline) {
+    for function in m.find_symbols::<func::Func>(root).into_iter().filter(|_| target.level != CpuLevel::Baseline) {
         let Some(body) = m.entry_block(m.region(function, 0)) else { continue };
         let whole = Summary::of_block(m, &mut ranges, body);
         let is_whole = m.next_block(body).is_none() && m.arguments(body).iter().all(|&it| fits(m, m.ty(it)));

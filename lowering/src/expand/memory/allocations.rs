@@ -123,7 +123,7 @@ pub(super) fn flatten_attribution(cx: &mut Retyper, entry: Block, attribution: V
 }
 
 pub(super) fn flatten_globals(m: &mut Module, root: Op) -> Result<()> {
-    for global in m.find_all::<memref::Global>(root) {
+    for global in m.find_symbols::<memref::Global>(root) {
         let ty = global.ty(m);
         refuse_unsupported(m, global.0, ty)?;
         ensure!(m, global, m.is_static_row_major(ty), "can be compiled only with the identity layout");

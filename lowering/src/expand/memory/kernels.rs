@@ -36,8 +36,7 @@ pub(super) fn refuse_attributions(m: &Module, root: Op) -> Result<()> {
 
 /// The `gpu.func`s of a module, with the types of their parameters before they are flattened.
 pub(super) fn signatures(m: &Module, root: Op) -> Vec<(gpu::Func, Types)> {
-    let kernels = m.cast::<gpu::Func>(root).into_iter().chain(m.find_all(root));
-    kernels.map(|kernel| (kernel, m.signature(kernel).inputs.clone())).collect()
+    m.find_symbols(root).into_iter().map(|kernel: gpu::Func| (kernel, m.signature(kernel).inputs.clone())).collect()
 }
 
 /// The launches of a module, with the types of their arguments as written.

@@ -121,10 +121,11 @@ impl Machine for Emitter<'_, '_> {
     }
 
     fn apply(&self, operation: Operation, operands: &[Term], result: Number) -> u128 {
-        let operands: Values = operands.iter().copied().map(value_of).collect();
+        // No operation has more than three.
+        let values = [0, 1, 2].map(|at| value_of(operands[at.min(operands.len() - 1)]));
         self.build(|b| {
             let ty = self.type_of(b, result);
-            b.operation(operation, &operands, ty).index() as u128
+            b.operation(operation, &values[..operands.len()], ty).index() as u128
         })
     }
 

@@ -78,7 +78,7 @@ impl Retyping for Storage<'_> {
 
 impl Storage<'_> {
     pub fn rewrite_globals(&self, m: &mut Module, root: Op) -> Result<()> {
-        for global in m.find_all::<memref::Global>(root) {
+        for global in m.find_symbols::<memref::Global>(root) {
             if let Some(types) = self.part_types(m, global.ty(m)) {
                 require_supported(m, global.0, global.ty(m))?;
                 let ty = m.type_attr(types[0]);

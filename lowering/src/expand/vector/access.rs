@@ -8,7 +8,7 @@ use spirula_dialects::vector::{self, MaskedAccess, VectorBuild, shape_of};
 use spirula_ir::prelude::*;
 
 use super::rows::{lanes_of, shaped_like, stack, with_lanes, with_type};
-use super::{combination, find_kinds, limits, transfer};
+use super::{combination, limits, transfer};
 
 /// Expands `vector.mask`, and leaves no vector access but 1-D `load`, `store`, `maskedload`,
 /// `maskedstore`, `gather`, `scatter` and `compressstore`, whose lanes count elements of the allocation.
@@ -20,7 +20,7 @@ pub(crate) fn lower_accesses(m: &mut Module, root: Op) -> Result<()> {
     for mask in m.find_all::<vector::Mask>(root) {
         unmask(&mut Builder::before(m, mask), mask)?;
     }
-    find_kinds(m, root, &ACCESSES).into_iter().try_for_each(|op| lower_access(&mut Builder::before(m, op), op, None))
+    m.find_kinds(root, ACCESSES).into_iter().try_for_each(|op| lower_access(&mut Builder::before(m, op), op, None))
 }
 
 pub(super) const ACCESSES: [OpKind; 10] = [

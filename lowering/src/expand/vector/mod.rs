@@ -126,12 +126,3 @@ fn lane_numbers(b: &mut Builder, ty: Type) -> Value {
 fn constant(b: &mut Builder, value: Attr) -> Value {
     arith::Constant::build(b, value).result(b)
 }
-
-/// The ops of these kinds inside `root`.
-fn find_kinds(m: &Module, root: Op, kinds: &[OpKind]) -> Vec<Op> {
-    if kinds.iter().any(|&kind| m.may_contain(kind)) {
-        m.descendants(root).filter(|&op| kinds.contains(&m.kind(op))).collect()
-    } else {
-        Vec::new()
-    }
-}

@@ -7,11 +7,10 @@ use spirula_dialects::vector::{self, MaskedAccess, VectorBuild};
 use spirula_ir::prelude::*;
 
 use super::access::{ACCESSES, set_before};
-use super::find_kinds;
 use super::rows::lanes_of;
 
 pub(super) fn scalarize_accesses(m: &mut Module, root: Op) {
-    for op in find_kinds(m, root, &ACCESSES) {
+    for op in m.find_kinds(root, ACCESSES) {
         let b = &mut Builder::before(m, op);
         let result = scalarize(b, op);
         b.replace(op, result.as_slice());

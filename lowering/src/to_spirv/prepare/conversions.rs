@@ -14,11 +14,11 @@ const CONVERSIONS: [OpKind; 4] = [arith::FPToSI::KIND, arith::FPToUI::KIND, arit
 
 /// Rewrites the conversions inside `root`, where `index` stands for `index_type`.
 pub(super) fn rewrite(m: &mut Module, root: Op, index_type: Type) {
-    if !may_have_i64(m) || !CONVERSIONS.iter().any(|&kind| m.may_contain(kind)) {
+    if !may_have_i64(m) {
         return;
     }
     let is_wide = |m: &Module, value| m.element_type(m.ty(value)) == Type::I64;
-    for op in m.descendants(root).filter(|&op| CONVERSIONS.contains(&m.kind(op))).collect::<Vec<_>>() {
+    for op in m.find_kinds(root, CONVERSIONS) {
         let b = &mut Builder::before(m, op);
         if is_wide(b, b.result(op, 0)) {
             to_integer(b, op, index_type);

@@ -44,7 +44,7 @@ impl SharedAccess {
 
 /// Adds the fences that a kernel needs. Its memrefs are not flat yet.
 pub(super) fn order_atomics(m: &mut Module, kernel: gpu::Func, environment: &Environment, is_aliased: bool) {
-    if !ATOMICS.iter().any(|&kind| m.may_contain(kind)) {
+    if !m.may_contain_any(&ATOMICS) {
         return;
     }
     let mut accesses = Vec::new();

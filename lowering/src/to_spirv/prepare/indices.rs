@@ -29,8 +29,8 @@ const SHIFTS: Interval = Interval { low: 0, high: 31 };
 /// remainders and rounding divisions hide the ranges of their parts.
 pub(super) fn narrow_divisions(m: &mut Module, kernel: gpu::Func, launch_bits: u32) {
     let is_division = |&op: &Op| {
-        matches!(Operation::of(m, op, 0), Some(Operation::Int(int)) if int.divides())
-            && m.ty(m.result(op, 0)) == Type::INDEX
+        m.results(op).get(0).is_some_and(|result| m.ty(result) == Type::INDEX)
+            && matches!(Operation::of_kind(m.kind(op), 0), Some(Operation::Int(int)) if int.divides())
     };
     let mut divisions: Vec<Op> = m.descendants(kernel).filter(is_division).collect();
     if divisions.is_empty() {
@@ -69,8 +69,10 @@ pub(super) fn widen(m: &mut Module, kernel: gpu::Func, launch_bits: u32) {
     plan.wide.apply(m);
 }
 
+#[inline]
 fn is_index(m: &Module, value: Value) -> bool {
-    m.element_type(m.ty(value)) == Type::INDEX && !m.is_memref(m.ty(value))
+    let ty = m.ty(value);
+    ty == Type::INDEX || m.as_vector(ty).is_some_and(|vector| vector.element == Type::INDEX)
 }
 
 /// The ranges of a kernel's integers, in a launch that fits so many bits.

@@ -19,7 +19,7 @@ pub(super) fn share_formulas(m: &mut Module, module: gpu::GpuModule, support: &M
     }
     let (root, mut names) = (module.0, SymbolTable::new(m, module));
     let (mut positions, mut groups) = (FxHashMap::default(), Vec::<Vec<Op>>::new());
-    for op in m.descendants(root).filter(|&op| m.def(op).dialect() == "math" && needs_formula(m, op, support)) {
+    for op in m.descendants(root).filter(|&op| needs_formula(m, op, support)) {
         let likeness = (m.kind(op), m.ty(m.result(op, 0)), FastMath::of(m, op).bits());
         let position = *positions.entry(likeness).or_insert(groups.len());
         groups.resize_with(groups.len().max(position + 1), Vec::new);

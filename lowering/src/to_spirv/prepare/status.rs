@@ -14,11 +14,7 @@ use super::accesses::{high_word, split_words, to_bits};
 use super::guards::{Quarantine, defuse_division, group, skip_unless};
 
 fn reporting_ops(m: &Module, kernel: gpu::Func) -> Vec<Op> {
-    const REPORTING: [OpKind; 3] = [rt::Check::KIND, cf::Assert::KIND, gpu::Printf::KIND];
-    if !REPORTING.iter().any(|&kind| m.may_contain(kind)) {
-        return Vec::new();
-    }
-    m.descendants(kernel).filter(|&op| REPORTING.contains(&m.kind(op))).collect()
+    m.find_kinds(kernel, [rt::Check::KIND, cf::Assert::KIND, gpu::Printf::KIND])
 }
 
 /// A site for each op of a kernel that has something to report, in order.

@@ -48,8 +48,7 @@ fn call_error(m: &Module, call: func::Call) -> Diagnostic {
 
 /// Replaces the sizes of grids and workgroups that are known with constants.
 fn fold_sizes(m: &mut Module, root: Op) {
-    let (grids, blocks) = (m.find_all::<gpu::GridDim>(root), m.find_all::<gpu::BlockDim>(root));
-    for op in grids.into_iter().map(Op::from).chain(blocks.into_iter().map(Op::from)) {
+    for op in m.find_kinds(root, [gpu::GridDim::KIND, gpu::BlockDim::KIND]) {
         let Some((kernel, axis)) = m.enclosing::<gpu::Func>(op).zip(gpu::axis(m, op)) else { continue };
         if let Some(size) = if m.is::<gpu::GridDim>(op) { kernel.grid_size(m) } else { kernel.block_size(m) } {
             let b = &mut Builder::before(m, op);

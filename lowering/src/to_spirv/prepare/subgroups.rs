@@ -12,7 +12,7 @@ use crate::expand::{self, Support};
 /// Rewrites the subgroup ops that are not one instruction.
 pub(super) fn exchange_words(m: &mut Module, root: Op, support: &Support) -> Result<()> {
     const EXCHANGES: [OpKind; 3] = [gpu::Shuffle::KIND, gpu::SubgroupBroadcast::KIND, gpu::SubgroupReduce::KIND];
-    if !EXCHANGES.iter().any(|&kind| m.may_contain(kind)) && !m.may_contain(gpu::Rotate::KIND) {
+    if !m.may_contain_any(&EXCHANGES) && !m.may_contain(gpu::Rotate::KIND) {
         return Ok(());
     }
     // Rotations and clusters become shuffles.
@@ -23,7 +23,7 @@ pub(super) fn exchange_words(m: &mut Module, root: Op, support: &Support) -> Res
         let is_word = matches!(m.ty(m.operand(op, 0)), Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::INDEX);
         is_word && m.cast::<gpu::SubgroupReduce>(op).is_none_or(|reduce| float_extreme(reduce.op(m)).is_none())
     };
-    let ops: Vec<Op> = m.descendants(root).filter(|&op| EXCHANGES.contains(&m.kind(op)) && !is_native(op)).collect();
+    let ops: Vec<Op> = m.find_kinds(root, EXCHANGES).into_iter().filter(|&op| !is_native(op)).collect();
     for op in ops {
         let b = &mut Builder::before(m, op);
         let (value, ty) = (b.operand(op, 0), b.ty(b.operand(op, 0)));

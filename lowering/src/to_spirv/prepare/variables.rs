@@ -14,6 +14,17 @@ use crate::kernels;
 use crate::to_spirv::Environment;
 use crate::to_spirv::patterns::INITIAL_VALUE;
 
+/// The ops that make, name, cast or free the memory of a kernel.
+const OWNED_MEMORY: [OpKind; 7] = [
+    memref::Alloc::KIND,
+    memref::Alloca::KIND,
+    memref::GetGlobal::KIND,
+    memref::Cast::KIND,
+    memref::MemorySpaceCast::KIND,
+    gpu::DynamicSharedMemory::KIND,
+    memref::Dealloc::KIND,
+];
+
 /// Replaces attributions, allocations, globals and dynamic shared memory with `memref.alloca`s at the
 /// kernel's start, and returns those. It also removes the casts, which mean nothing to a pointer.
 pub(super) fn hoist(
@@ -23,7 +34,7 @@ pub(super) fn hoist(
     environment: &Environment,
     dynamic_shared_bytes: Option<u32>,
 ) -> Result<Vec<Value>> {
-    let first_new = m.ops_created();
+    let owned = m.find_kinds(kernel, OWNED_MEMORY);
     let mut hoister = Hoister { kernel, variables: Vec::new() };
     let attributions = [
         (kernel.workgroup_attributions(m), StorageClass::Workgroup),
@@ -38,9 +49,9 @@ pub(super) fn hoist(
     kernel.clear_attributions(m);
 
     let (mut globals, mut dynamic) = (FxHashMap::default(), Vec::new());
-    m.try_walk(kernel, |m, op| {
+    for op in owned {
         let variable = match m.kind(op) {
-            memref::Alloc::KIND | memref::Alloca::KIND if op.index() < first_new => hoister.allocation(m, op)?,
+            memref::Alloc::KIND | memref::Alloca::KIND => hoister.allocation(m, op)?,
             memref::GetGlobal::KIND => {
                 let name = memref::GetGlobal(op).name(m);
                 match globals.get(&name) {
@@ -51,17 +62,15 @@ pub(super) fn hoist(
             memref::Cast::KIND | memref::MemorySpaceCast::KIND => m.operand(op, 0),
             gpu::DynamicSharedMemory::KIND => {
                 dynamic.push(op);
-                return Ok(());
+                continue;
             }
-            memref::Dealloc::KIND => {
+            _ => {
                 m.erase(op);
-                return Ok(());
+                continue;
             }
-            _ => return Ok::<_, Diagnostic>(()),
         };
         m.replace(op, &[variable]);
-        Ok(())
-    })?;
+    }
     if !dynamic.is_empty() {
         hoister.dynamic_shared_memory(m, &dynamic, environment, dynamic_shared_bytes)?;
     }
