@@ -68,6 +68,33 @@ fn a_switch_in_a_loop_jumps_through_a_table_and_counts_in_place() {
     }
 }
 
+#[test]
+fn sums_over_differences_of_bytes_get_their_instructions() {
+    for (term, wanted) in
+        [("math.absi %difference", " vpsadbw "), ("arith.muli %difference, %difference", " vpmaddwd ")]
+    {
+        let text = format!(
+            "func.func @f(%a: memref<4096xi8>, %b: memref<4096xi8>, %start: i32) -> i32 {{
+              %total = affine.for %i = 0 to 4096 iter_args(%sum = %start) -> i32 {{
+                %x = affine.load %a[%i] : memref<4096xi8>
+                %y = affine.load %b[%i] : memref<4096xi8>
+                %wide_x = arith.extui %x : i8 to i32
+                %wide_y = arith.extui %y : i8 to i32
+                %difference = arith.subi %wide_x, %wide_y : i32
+                %term = {term} : i32
+                %next = arith.addi %sum, %term : i32
+                affine.yield %next : i32
+              }}
+              return %total : i32
+            }}"
+        );
+        for level in wide_levels() {
+            let listing = assembly(&text, level);
+            assert!(listing.contains(wanted), "{level} has no '{wanted}':\n{listing}");
+        }
+    }
+}
+
 /// What a program prints.
 fn printed(text: &str, options: Options) -> String {
     let output = Captured::default();

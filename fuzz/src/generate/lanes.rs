@@ -52,7 +52,7 @@ impl Writer {
             next
         });
         self.publish_all(&results);
-        match self.dice.below(13) {
+        match self.dice.below(18) {
             0 => self.search(&sources[0]),
             1 => self.compact(&sources[0], &target),
             2 => self.position_of_extreme(&sources[1]),
@@ -64,6 +64,10 @@ impl Writer {
             9 => self.dispatch(&sources[0], &target),
             10 => self.note_events(&sources[0], &target),
             11 => self.descend(&sources[1]),
+            12 => self.select_best(&sources[1]),
+            13 => self.exchange_neighbours(&target),
+            14 | 15 => self.sum_bytes(&sources),
+            16 => self.sum_digits(&sources[0]),
             _ => {}
         }
         self.observe(&target);

@@ -22,7 +22,7 @@ impl Writer {
         self.binary("arith.divui", odd, odd)
     }
 
-    /// `target[i] = a[b[a[i]]]`, or the like. It may count into `target` instead.
+    /// `target[i] = a[b[a[i]]]`, or the like. It may scatter or count into `target` instead.
     pub(super) fn chain_lookups(&mut self, sources: &[Records], target: &Records) {
         let seed = self.value(I32);
         self.each_trip(target.trips, &[], |w, counter, _| {
@@ -33,8 +33,11 @@ impl Writer {
                 value = w.load_record(&table, place);
             }
             let (mut kept, mut place) = (w.convert(value, target.element), counter);
-            if w.dice.one_in(3) {
+            if w.dice.one_in(2) {
                 place = w.place_from(value, target, one);
+                kept = w.convert(counter, target.element);
+            }
+            if w.dice.one_in(3) {
                 let old = w.load_record(target, place);
                 kept = w.combine(old, kept);
             }

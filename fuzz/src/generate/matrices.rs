@@ -75,7 +75,7 @@ impl Writer {
         let is_large = matrices[0].shape[0] > 40;
         let site = &mut Site { matrices, bounds: [self.constant(INDEX, MARGIN as u128), end], counters: Vec::new() };
         for _ in 0..self.dice.within(1..4) {
-            let shapes: [fn(&mut Writer, &mut Site); 9] = [
+            let shapes: [fn(&mut Writer, &mut Site); 10] = [
                 Self::map,
                 Self::map,
                 Self::row_recurrence,
@@ -83,10 +83,11 @@ impl Writer {
                 Self::substitution,
                 Self::scratch_row,
                 Self::sum_of_rows,
+                Self::best_product,
                 Self::matrix_product,
                 Self::matrix_product,
             ];
-            self.dice.pick(&shapes[..if is_large { 7 } else { 9 }])(self, site);
+            self.dice.pick(&shapes[..if is_large { 8 } else { 10 }])(self, site);
         }
     }
 
@@ -273,6 +274,26 @@ impl Writer {
         });
         let (matrix, indices) = self.element(site, 0, [3, 3]);
         total.into_iter().for_each(|total| self.store_at(total, &matrix, &indices));
+    }
+
+    /// For each row, the best of its products with the first rows of another matrix.
+    fn best_product(&mut self, site: &mut Site) {
+        let (all, start) = (site.bounds, self.load_element(site, 1, [3, 3]));
+        let first = [all[0], self.constant(INDEX, 19)];
+        self.plain_loop(site, 1, |w, site| {
+            site.bounds = first;
+            let best = w.matrix_loop(site, Some(start), 8, |w, site, best| {
+                let product = w.matrix_loop(site, Some(start), 8, |w, site, sum| {
+                    site.bounds = all;
+                    let (y, z) = (w.load_element(site, 1, [0, 2]), w.load_element(site, 1, [1, 2]));
+                    Some(w.multiply_add(sum?, y, z))
+                })?;
+                let is_better = w.any_comparison_of(product, best?);
+                Some(w.select(is_better, product, best?))
+            });
+            let (matrix, indices) = w.element(site, 0, [3, 0]);
+            best.into_iter().for_each(|best| w.store_at(best, &matrix, &indices));
+        });
     }
 
     fn matrix_product(&mut self, site: &mut Site) {

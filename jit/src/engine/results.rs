@@ -1,7 +1,9 @@
 //! What typed functions give back.
 
+use spirula_dialects::abi::ScalarType;
+
 use crate::Result;
-use crate::data::{Element, Form, Holder, HostValue, Kind, Scalar, for_each_tuple, out_of_memory};
+use crate::data::{Element, Form, Holder, Kind, Scalar, for_each_tuple, out_of_memory, take_bits};
 use crate::runtime::{Buffer, Finished};
 
 /// A copy of a memref that a function returned. The memref itself ends with the call.
@@ -18,26 +20,31 @@ pub trait Returned: Sized {
     #[doc(hidden)]
     const FORM: Form;
 
+    /// Takes a result off the front of `words`.
+    ///
     /// # Safety
     ///
-    /// `value` must have this form, and be a result of `call`.
+    /// It must have this form and this kind, and be a result of `call`.
     #[doc(hidden)]
-    unsafe fn take(value: HostValue, call: &Finished) -> Result<Self>;
+    unsafe fn take(kind: &Kind, words: &mut &[u64], call: &Finished) -> Result<Self>;
 }
 
 impl<T: Scalar> Returned for T {
     const FORM: Form = Form::of::<T>(Holder::Scalar);
 
     #[inline]
-    unsafe fn take(value: HostValue, _: &Finished) -> Result<T> {
-        Ok(T::with_bits(value.bits()))
+    unsafe fn take(kind: &Kind, words: &mut &[u64], _: &Finished) -> Result<T> {
+        // Only a byte may stand for fewer bits than it has. Other types need no look at the kind.
+        let ty = if size_of::<T>() == 1 { kind.element().scalar } else { ScalarType::Int(8 * size_of::<T>() as u32) };
+        Ok(T::with_bits(take_bits(words, ty)))
     }
 }
 
 impl<T: Element> Returned for Array<T> {
     const FORM: Form = Form::of::<T>(Holder::Owned);
 
-    unsafe fn take(value: HostValue, call: &Finished) -> Result<Self> {
+    unsafe fn take(kind: &Kind, words: &mut &[u64], call: &Finished) -> Result<Self> {
+        let value = kind.take(words);
         // SAFETY: the caller's promise.
         let memref = unsafe { call.fetch(value.as_memref().expect("its form was checked")) }?;
         let (mut data, bytes) = (Vec::new(), memref.packed_bytes()?);
@@ -52,7 +59,8 @@ impl<T: Element> Returned for Array<T> {
 impl<T: Element> Returned for Buffer<T> {
     const FORM: Form = Form::of::<T>(Holder::Owned);
 
-    unsafe fn take(value: HostValue, call: &Finished) -> Result<Self> {
+    unsafe fn take(kind: &Kind, words: &mut &[u64], call: &Finished) -> Result<Self> {
+        let value = kind.take(words);
         let memref = value.as_memref().expect("its form was checked");
         // SAFETY: the caller's promise.
         let memory = unsafe { call.device_memory(memref) }?;
@@ -81,7 +89,7 @@ impl<R: Returned> Results for R {
     #[inline]
     unsafe fn take_all(kinds: &[Kind], mut words: &[u64], call: &Finished) -> Result<R> {
         // SAFETY: the caller's promise.
-        unsafe { R::take(kinds[0].take(&mut words), call) }
+        unsafe { R::take(&kinds[0], &mut words, call) }
     }
 }
 
@@ -95,7 +103,7 @@ macro_rules! result_tuple {
             unsafe fn take_all(kinds: &[Kind], mut words: &[u64], call: &Finished) -> Result<Self> {
                 let [$($value),*] = kinds else { unreachable!("the forms were checked") };
                 // SAFETY: the caller's promise.
-                Ok(unsafe { ($($ty::take($value.take(&mut words), call)?,)*) })
+                Ok(unsafe { ($($ty::take($value, &mut words, call)?,)*) })
             }
         }
     };

@@ -82,8 +82,8 @@ impl<'a> Call<'a> {
         block: Option<[u64; 3]>,
     ) -> Result<()> {
         assert!(words.len() >= entry.argument_words.max(entry.result_words));
-        stack::with_room_to_run(2 * self.code.largest_frame, || {
-            let mut context = Context::new(self);
+        stack::with_room_to_run(2 * self.code.largest_frame, |floor| {
+            let mut context = Context::new(self, floor);
             let status = if self.cancel.is_some_and(CancelToken::is_cancelled) {
                 Stop::Cancelled.at(entry.function)
             } else if context.has_stack_room() {
@@ -126,9 +126,9 @@ impl<'c, 'a> Context<'c, 'a> {
     pub(crate) const MAX_DETAILS: usize = 8;
 
     #[inline]
-    fn new(call: &'c Call<'a>) -> Self {
+    fn new(call: &'c Call<'a>, floor: usize) -> Self {
         // A routine tests the limit from inside its frame, and may call a wrapper that calls on.
-        let stack_limit = stack::floor() + 2 * call.code.largest_frame;
+        let stack_limit = floor + 2 * call.code.largest_frame;
         let go_on = CancelToken::go_on_address(call.cancel);
         Self { stack_limit, go_on, details: [0; Context::MAX_DETAILS], call, error: None, scratch: Vec::new() }
     }
@@ -179,7 +179,7 @@ impl<'c, 'a> Context<'c, 'a> {
         }
         let (failed_start, failure) = (AtomicU64::new(u64::MAX), Mutex::new(None));
         pool::spread(count, grain, threads, |parts| {
-            let mut context = Context::new(call);
+            let mut context = Context::new(call, stack::floor());
             // A worker's stack may be too small for a huge frame. The caller's is not.
             if parts.is_helper() && !context.has_stack_room() {
                 return;

@@ -128,8 +128,9 @@ pub(crate) struct Session {
     pub budget: Budget,
     /// For mirrors that are forgotten, but that pending commands keep alive.
     pub(super) lingering: Vec<Arc<Charge>>,
-    /// The time spent launching kernels and waiting for them.
-    pub(super) busy_time: Duration,
+    /// The time spent launching kernels and waiting for them. It is kept only if wanted, since reading the clock takes
+    /// as long as a small launch.
+    pub(super) busy_time: Option<Duration>,
 }
 
 impl Session {
@@ -227,9 +228,9 @@ impl Session {
 
     /// A device may compile a kernel at any launch, and the program may have used up the thread's stack.
     fn timed(&mut self, work: impl FnOnce(&mut dyn Queue) -> Result<()>) -> Result<()> {
-        let start = Instant::now();
+        let start = self.busy_time.map(|so_far| (so_far, Instant::now()));
         let result = stack::with_room_to_compile(|| work(&mut *self.queue));
-        self.busy_time += start.elapsed();
+        self.busy_time = start.map(|(so_far, start)| so_far + start.elapsed());
         result
     }
 }

@@ -55,14 +55,19 @@ fn room() -> usize {
 /// The lowest address that generated code may use on this stack.
 #[inline]
 pub(super) fn floor() -> usize {
-    let left = room();
+    floor_of(room())
+}
+
+#[inline]
+fn floor_of(left: usize) -> usize {
     position().saturating_sub(left) + MIN_RESERVE.max(left / 4)
 }
 
-/// Runs `work`, which enters generated code that needs `frame_bytes` to start.
+/// Runs `work`, which enters generated code that needs `frame_bytes` to start. It gets the [`floor`].
 #[inline]
-pub(super) fn with_room_to_run<T>(frame_bytes: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    if room() >= ROOM_TO_RUN + frame_bytes { work() } else { on_spare(work) }
+pub(super) fn with_room_to_run<T>(frame_bytes: usize, work: impl FnOnce(usize) -> Result<T>) -> Result<T> {
+    let left = room();
+    if left >= ROOM_TO_RUN + frame_bytes { work(floor_of(left)) } else { on_spare(|| work(floor())) }
 }
 
 /// Runs `work`, which may compile.

@@ -1,6 +1,7 @@
 //! What the threads of one call share, and how they keep host and device in step.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
@@ -43,7 +44,11 @@ impl<'a> State<'a> {
     ) -> Result<&'s mut Session> {
         Ok(match session {
             Some(session) => session,
-            None => session.insert(Session::start(&code.options.device, environment.budget.clone())?),
+            None => {
+                let session = session.insert(Session::start(&code.options.device, environment.budget.clone())?);
+                session.busy_time = Some(Duration::ZERO);
+                session
+            }
         })
     }
 
@@ -155,7 +160,7 @@ impl<'a> State<'a> {
         let Some((session, launcher)) = self.session.as_mut().zip(self.code.launcher.as_ref()) else {
             return self.environment.flush();
         };
-        launcher.add_busy_time(std::mem::take(&mut session.busy_time));
+        launcher.add_busy_time(session.busy_time.replace(Duration::ZERO).unwrap_or_default());
         let mut slices = slices.iter().filter(|slice| !slice.is_empty());
         let updated = waited.and_then(|()| slices.try_for_each(|slice| session.host_access(slice.start, false)));
         updated.and(self.environment.flush())

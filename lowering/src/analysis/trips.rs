@@ -11,15 +11,21 @@ use super::ranges::{Interval, Ranges};
 pub(crate) const MIN_HOT_TRIPS: i128 = 512;
 /// A nest with more ops is copied only at its innermost loops, which keeps compile time linear.
 const MAX_COPIED_OPS: usize = 1500;
-/// A loop with at most this many iterations is better unrolled than spread.
-pub(crate) const MAX_SHORT_TRIPS: u64 = 7;
+/// A loop with fewer iterations would leave lanes of a 256-bit register empty.
+const MIN_LONG_TRIPS: u64 = 8;
 /// How many values are followed back from the next count of an `scf.while`.
 const MAX_STEP_OPS: usize = 32;
 /// A sum can be multiplied by a step below this without overflow.
 const MAX_STEP: i64 = 1 << 24;
 
+/// The most iterations with which a loop is better unrolled than given lanes. Those of a reduction must meet again,
+/// which takes longer than filling one register saves.
+pub(crate) fn max_short_trips(m: &Module, each: scf::For) -> u64 {
+    MIN_LONG_TRIPS - u64::from(m.results(each).is_empty())
+}
+
 pub(crate) fn is_short(m: &Module, each: scf::For) -> bool {
-    each.trip_count(m).is_some_and(|trips| trips <= MAX_SHORT_TRIPS)
+    each.trip_count(m).is_some_and(|trips| trips <= max_short_trips(m, each))
 }
 
 pub(crate) fn is_loop(m: &Module, op: Op) -> bool {

@@ -31,7 +31,7 @@ pub use self::split::split_functions;
 pub(crate) use self::target::targeted_pass;
 pub use self::target::{CpuLevel, CpuTarget};
 pub use self::threads::spread_over_threads;
-pub use self::vectorize::{prepare_lanes, widen_loops};
+pub use self::vectorize::{prepare_lanes, summed_bytes, widen_loops};
 pub use crate::analysis::addresses::WrappingSum;
 
 /// The passes of this folder.

@@ -42,3 +42,15 @@ func.func @sum(%terms: memref<1000xi32>, %total: memref<i32>) {
   }
   return
 }
+
+// Lanes store in their order, so a scatter may have them, but not threads.
+func.func @scatter() {
+  %a = memref.get_global @a : memref<1000x1000xi32>
+  %b = memref.get_global @b : memref<4000xi32>
+  affine.for %i = 0 to 1000 {
+    %x = affine.load %a[0, %i] : memref<1000x1000xi32>
+    %place = arith.index_cast %x : i32 to index
+    memref.store %x, %b[%place] : memref<4000xi32>
+  }
+  return
+}

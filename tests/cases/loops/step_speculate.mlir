@@ -36,3 +36,32 @@ func.func @scan(%step: i32) {
   return
 }
 memref.global @counts : memref<1000xi32>
+
+// A branch gives the element that it leaves for the next iteration.
+func.func @bubble() {
+  %a = memref.get_global @a : memref<1000xf32>
+  affine.for %i = 0 to 999 {
+    %x = affine.load %a[%i] : memref<1000xf32>
+    %y = affine.load %a[%i + 1] : memref<1000xf32>
+    %is_above = arith.cmpf ogt, %x, %y : f32
+    scf.if %is_above {
+      affine.store %y, %a[%i] : memref<1000xf32>
+      affine.store %x, %a[%i + 1] : memref<1000xf32>
+    }
+  }
+  return
+}
+
+// The least element is carried along with its place.
+func.func @least() -> index {
+  %a = memref.get_global @a : memref<1000xf32>
+  %c0 = arith.constant 0 : index
+  %place = affine.for %i = 1 to 1000 iter_args(%best = %c0) -> index {
+    %x = affine.load %a[%i] : memref<1000xf32>
+    %y = memref.load %a[%best] : memref<1000xf32>
+    %is_below = arith.cmpf olt, %x, %y : f32
+    %next = arith.select %is_below, %i, %best : index
+    affine.yield %next : index
+  }
+  return %place : index
+}

@@ -90,7 +90,10 @@ impl Remedies<'_> {
                 }
             }
         } else {
-            let lanes = pairs.find_map(|pair| self.safe_lanes(pair, write, other))?;
+            // Lanes store in their order, so a scatter may overwrite itself.
+            let is_scatter = write.op == other.op && write.lanes == 1 && is_innermost(self.m, self.each);
+            let lanes = is_scatter.then_some(Parallelism::ANY_LANES);
+            let lanes = lanes.or_else(|| pairs.find_map(|pair| self.safe_lanes(pair, write, other)))?;
             self.needs.safe_lanes = Some(self.needs.safe_lanes.map_or(lanes, |so_far| so_far.min(lanes)));
         }
         (self.needs.gaps.len() <= MAX_GAPS && self.needs.cuts.len() <= MAX_CUTS).then_some(())

@@ -44,6 +44,11 @@ impl Interval {
         Interval::new(a.min(b), a.max(b))
     }
 
+    /// The absolute values.
+    pub(crate) fn magnitudes(self) -> Interval {
+        Interval::new(self.low.max(-self.high).max(0), self.high.max(-self.low))
+    }
+
     fn constant(self) -> Option<i128> {
         (self.low == self.high).then_some(self.low)
     }

@@ -129,6 +129,7 @@ impl Ranges {
         }
         match eval::producer(m, value) {
             Some((Operation::Int(op), &[a, b])) => Interval::apply(op, self.interval(m, a), self.interval(m, b), width),
+            Some((Operation::Int(IntOp::Abs), &[a])) => Some(self.interval(m, a).magnitudes()),
             Some((Operation::Select, &[_, a, b])) => Some(self.interval(m, a).hull(self.interval(m, b))),
             Some((Operation::Cast(cast), &[source])) => {
                 let source_width = if m.ty(source) == Type::I1 { 1 } else { self.width(m, source)? };

@@ -20,16 +20,17 @@ use crate::expand::numbers::Emitter;
 use crate::expand::vector::{lanes_of, reduce_by_halves, scalarize, with_lanes};
 
 pub(super) fn legalize(m: &mut Module, leaf: Op, target: &CpuTarget) -> Result<()> {
-    m.walk(leaf, |m, op| settle_poison(&mut Builder::before(m, op), op));
+    m.walk(leaf, |m, op| settle_edge_cases(&mut Builder::before(m, op), op));
     Builder::before(m, leaf).rewrite_all(leaf, &mut |b, op| {
         Ok(match b.kind(op) {
             vector::Reduction::KIND => reduction(b, vector::Reduction(op)),
             vector::MaskedLoad::KIND | vector::MaskedStore::KIND => access(b, op, Transfer::Masked, target),
             vector::Gather::KIND => access(b, op, Transfer::Gather, target),
             vector::Scatter::KIND => access(b, op, Transfer::Scatter, target),
-            vector::Extract::KIND | vector::Insert::KIND | vector::Shuffle::KIND => move_mask_lanes(b, op),
-            vector::FromElements::KIND => move_mask_lanes(b, op),
-            vector::Broadcast::KIND => !b.is_scalar(b.ty(b.operand(op, 0))) && move_mask_lanes(b, op),
+            vector::Extract::KIND | vector::Insert::KIND | vector::Shuffle::KIND | vector::FromElements::KIND => {
+                move_mask_lanes(b, op, target)
+            }
+            vector::Broadcast::KIND => !b.is_scalar(b.ty(b.operand(op, 0))) && move_mask_lanes(b, op, target),
             memref::AtomicRmw::KIND => atomic(b, memref::AtomicRmw(op)),
             _ => Form::of(b, op).is_some_and(|form| !form.is_native(target) && elementwise(b, op, form)),
         })
@@ -39,7 +40,7 @@ pub(super) fn legalize(m: &mut Module, leaf: Op, target: &CpuTarget) -> Result<(
 /// Where a result is poison, the instructions of the levels differ. This makes it the number that
 /// Cranelift gives, so that not even a faulty program depends on the level. It also keeps `idiv` from trapping on the
 /// least integer's remainder by -1, which is 0.
-fn settle_poison(b: &mut Builder, op: Op) {
+fn settle_edge_cases(b: &mut Builder, op: Op) {
     let last = b.operands(op).len().saturating_sub(1);
     let position = match (b.kind(op), b.operands(op)) {
         (vector::Extract::KIND, &[source, position]) | (vector::Insert::KIND, &[_, source, position]) => {
@@ -162,19 +163,23 @@ fn access(b: &mut Builder, op: Op, transfer: Transfer, target: &CpuTarget) -> bo
     true
 }
 
-/// Moves the lanes of masks as 32-bit integers.
-fn move_mask_lanes(b: &mut Builder, op: Op) -> bool {
+/// Moves the lanes of masks as 32-bit integers, or as narrower ones where a register then holds them all.
+fn move_mask_lanes(b: &mut Builder, op: Op, target: &CpuTarget) -> bool {
     let result = b.result(op, 0);
     if b.element_type(b.ty(result)) != Type::I1 {
         return false;
     }
     let operands = Values::from(b.operands(op));
+    let lanes = operands.iter().chain([&result]).filter_map(|&value| b.element_count(b.ty(value))).fold(1, i64::max);
+    let lane =
+        [Type::I32, Type::I16].into_iter().zip([32, 16]).find(|it| !target.has_masks || lanes <= target.lanes(it.1));
+    let lane = lane.map_or(Type::I8, |it| it.0);
     let widen = |operand: Value| {
-        let ty = with_lanes(b, operand, Type::I32);
+        let ty = with_lanes(b, operand, lane);
         if b.element_type(b.ty(operand)) == Type::I1 { b.extsi(operand, ty) } else { operand }
     };
     let operands: Values = operands.into_iter().map(widen).collect();
-    let (copy, ty) = (copy_with(b, op, &operands), with_lanes(b, result, Type::I32));
+    let (copy, ty) = (copy_with(b, op, &operands), with_lanes(b, result, lane));
     let moved = b.result(copy, 0);
     b.set_type(moved, ty);
     let mask = b.with_const(arith::CmpIPredicate::Slt, moved, 0);

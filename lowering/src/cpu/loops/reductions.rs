@@ -27,17 +27,27 @@ pub fn isolate_reductions(m: &mut Module, root: Op) -> Result<()> {
     Ok(())
 }
 
-/// `x < y ? x : y` is a minimum.
+/// Whether `value` is `0 - of`.
+fn is_negation(m: &Module, value: Value, of: Value) -> bool {
+    eval::operands_if(m, value, IntOp::Sub).is_some_and(|[zero, x]| x == of && m.constant_int(zero) == Some(0))
+}
+
+/// `x < y ? x : y` is a minimum, and `x < 0 ? -x : x` a magnitude.
 fn select_to_extreme(b: &mut Builder, select: arith::Select) -> Option<()> {
     use CmpIPredicate::*;
     let &[condition, x, y] = b.operands(select) else { return None };
-    let predicate = match eval::producer(b, condition)? {
-        (Operation::CmpI(predicate), compared) if compared == [x, y] => predicate,
-        (Operation::CmpI(predicate), compared) if compared == [y, x] => predicate.swapped(),
+    let (Operation::CmpI(predicate), &[left, right]) = eval::producer(b, condition)? else { return None };
+    // A number compares with zero as it does with its negation. Where the two are equal, either will do.
+    let is_opposite = |other| predicate.is_signed() && b.constant_int(right) == Some(0) && is_negation(b, other, left);
+    let predicate = match () {
+        _ if left == x && (right == y || is_opposite(y)) => predicate,
+        _ if left == y && (right == x || is_opposite(x)) => predicate.swapped(),
         _ => return None,
     };
     let extreme = match predicate {
         Slt | Sle => b.minsi(x, y),
+        Sgt | Sge if is_negation(b, y, x) => b.apply(IntOp::Abs.into(), &[x]),
+        Sgt | Sge if is_negation(b, x, y) => b.apply(IntOp::Abs.into(), &[y]),
         Sgt | Sge => b.maxsi(x, y),
         Ult | Ule => b.minui(x, y),
         Ugt | Uge => b.maxui(x, y),
@@ -92,16 +102,31 @@ impl Chain {
         self.steps += 1;
         (self.steps <= 4 * MAX_CHAIN && self.values.len() <= MAX_CHAIN).then_some(())?;
         if !self.values.contains(&value) {
-            let (length, uses, operation) = (self.values.len(), self.uses, self.operation);
-            if self.follow_definition(m, value).is_none() {
-                self.values.truncate(length);
-                (self.uses, self.operation) = (uses, operation);
-                return None;
-            }
+            self.attempt(|chain| chain.follow_definition(m, value))?;
             self.values.push(value);
         }
         self.uses += 1;
         Some(())
+    }
+
+    /// Leaves the chain as it was if `extend` fails.
+    fn attempt(&mut self, extend: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+        let (length, uses, operation) = (self.values.len(), self.uses, self.operation);
+        extend(self).or_else(|| {
+            self.values.truncate(length);
+            (self.uses, self.operation) = (uses, operation);
+            None
+        })
+    }
+
+    /// Follows the result of an `scf.while` at one position, as what it carries at another.
+    fn follow_while(&mut self, m: &Module, inner: scf::While, result: usize, carried: usize) -> Option<()> {
+        let (before, after) = (m.body(inner), inner.after_block(m));
+        self.follow(m, m.operand(inner, carried))?;
+        self.values.push(m.arguments(before)[carried]);
+        self.follow(m, scf::yielded(m, before)[1 + result])?;
+        self.values.push(m.arguments(after)[result]);
+        self.follow(m, scf::yielded(m, after)[carried])
     }
 
     fn follow_definition(&mut self, m: &Module, value: Value) -> Option<()> {
@@ -115,6 +140,10 @@ impl Chain {
             self.follow(m, inner.init_args(m)[position])?;
             self.values.push(inner.iter_args(m)[position]);
             return self.follow(m, scf::yielded(m, m.body(inner))[position]);
+        }
+        if let Some(inner) = m.cast::<scf::While>(op) {
+            let mut alike = (0..m.operands(op).len()).filter(|&at| m.ty(m.operand(op, at)) == m.ty(value));
+            return alike.find_map(|carried| self.attempt(|chain| chain.follow_while(m, inner, position, carried)));
         }
         // A second result, such as a carry, would change with the grouping.
         (m.results(op).len() == 1).then_some(())?;

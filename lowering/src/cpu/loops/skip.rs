@@ -101,11 +101,19 @@ fn without_events(b: &mut Builder, next: &mut [Value]) -> Value {
     })
 }
 
-/// Whether the loop around has lanes that would share all loads, as the queries of one table do.
+/// Whether the loop around has lanes that would share all loads, as the queries of one table do, or that would load
+/// neighbours where this loop goes down a column.
 fn is_best_across(m: &Module, op: Op) -> bool {
     m.enclosing::<scf::For>(op).filter(|&outer| rt::may_run_in_lockstep(m, outer)).is_some_and(|outer| {
-        let variations = Variations::across_iterations(m, outer, 2);
-        m.find_all::<memref::Load>(op).into_iter().all(|load| variations.is_uniform(load.result(m)))
+        let [across, along] = [Some(outer), m.cast(op)].map(|each| Some(Variations::across_iterations(m, each?, 2)));
+        let stride = |load: memref::Load, variations: &Option<Variations>| {
+            let (variations, (last, others)) = (variations.as_ref()?, m.operands(load).split_last()?);
+            variations.of(*last).stride().filter(|_| others.iter().all(|&other| variations.is_uniform(other)))
+        };
+        m.find_all::<memref::Load>(op).into_iter().all(|load| match stride(load, &across) {
+            Some(1) => along.is_some() && stride(load, &along) != Some(1),
+            other => other == Some(0),
+        })
     })
 }
 

@@ -13,7 +13,7 @@ use spirula_ir::prelude::*;
 
 use super::edits::copy_iteration;
 use crate::analysis::ranges::Ranges;
-use crate::analysis::trips::{self, MAX_SHORT_TRIPS, is_short};
+use crate::analysis::trips::{self, is_short, max_short_trips};
 use crate::analysis::uniformity::is_repeatable;
 
 /// The most ops that unrolling may leave in the place of one loop.
@@ -46,10 +46,9 @@ pub fn unroll_short_loops(m: &mut Module, root: Op) -> Result<()> {
             ..=MAX_PRIVATE_ELEMENTS if is_for_lanes && indexes_private_array(m, each) => {
                 PRIVATE_ARRAY_WORTH * MAX_UNROLLED_OPS
             }
-            ..=MAX_SHORT_TRIPS if is_for_lanes => MAX_UNROLLED_OPS,
-            ..=MAX_SHORT_TRIPS if !trips::is_rare(m, op) && (trips < 4 || !rt::may_run_in_lockstep(m, each)) => {
-                MAX_UNROLLED_SCALAR_OPS
-            }
+            _ if trips > max_short_trips(m, each) => return,
+            _ if is_for_lanes => MAX_UNROLLED_OPS,
+            _ if !trips::is_rare(m, op) && (trips < 4 || !rt::may_run_in_lockstep(m, each)) => MAX_UNROLLED_SCALAR_OPS,
             _ => return,
         };
         let is_plain = |op| !trips::is_loop(m, op) && !m.is::<gpu::Barrier>(op) && !m.has(op, Traits::ALLOCATES);

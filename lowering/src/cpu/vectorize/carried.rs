@@ -11,7 +11,9 @@ use spirula_dialects::vector::{CombiningKind, VectorBuild};
 use spirula_ir::prelude::*;
 
 use super::Widener;
+use super::byte_sums::sum_bytes;
 use super::narrow::{Reading, narrowest};
+use crate::analysis::ranges::Interval;
 use crate::analysis::recurrences::Recurrence;
 use crate::analysis::reductions::{Reduction, lane_bits};
 use crate::cpu::CpuTarget;
@@ -27,22 +29,26 @@ fn counted_condition(m: &Module, reduction: Reduction) -> Option<Value> {
     Some(condition).filter(|&it| m.ty(it) == Type::I1)
 }
 
-/// Whether a term is a 32-bit product of narrower numbers, of which one instruction adds up two.
-pub(super) fn is_dot_product(m: &Module, reduction: Reduction) -> bool {
-    let is_narrow = |&factor: &Value| match eval::producer(m, factor) {
-        Some((Operation::Cast(Cast::ExtS), &[source])) => matches!(m.ty(source), Type::I8 | Type::I16),
+/// The factors of a term that is a 32-bit product of 16-bit numbers. One instruction adds up two such products.
+fn dot_factors(m: &Module, reduction: Reduction) -> Option<[Value; 2]> {
+    let is_extended = |value, signed: Type| match eval::producer(m, value) {
+        Some((Operation::Cast(Cast::ExtS), &[source])) => [Type::I8, signed].contains(&m.ty(source)),
         Some((Operation::Cast(Cast::ExtU), &[source])) => m.ty(source) == Type::I8,
         _ => false,
     };
-    let factors = eval::operands_if::<2>(m, reduction.term, IntOp::Mul).filter(|_| m.ty(reduction.term) == Type::I32);
-    reduction.kind == CombiningKind::Add && factors.is_some_and(|factors| factors.iter().all(is_narrow))
+    let is_narrow = |&factor: &Value| match eval::producer(m, factor) {
+        Some((Operation::Int(IntOp::Add | IntOp::Sub), terms)) => terms.iter().all(|&it| is_extended(it, Type::I8)),
+        _ => is_extended(factor, Type::I16),
+    };
+    let is_sum = reduction.kind == CombiningKind::Add && m.ty(reduction.term) == Type::I32;
+    eval::operands_if(m, reduction.term, IntOp::Mul).filter(|factors| is_sum && factors.iter().all(is_narrow))
 }
 
 /// A vector of partial results that holds no term yet; `None` if the reduction stays a scalar.
 pub(super) fn empty_partial(b: &mut Builder, target: &CpuTarget, reduction: Reduction, lanes: i64) -> Option<Value> {
     let counts_bits = target.has_shuffles && counted_condition(b, reduction).is_some();
     let ty = Some(b.ty(reduction.term)).filter(|_| !reduction.is_ordered(b) && !counts_bits)?;
-    let lanes = if is_dot_product(b, reduction) { lanes / 2 } else { lanes };
+    let lanes = if dot_factors(b, reduction).is_some() { lanes / 2 } else { lanes };
     let (operation, ty) =
         (Operation::of(b, reduction.op, 0)?, b.vector_type(&[lanes.min(target.lanes(lane_bits(ty)?.into()))], ty));
     b.neutral(operation, ty)
@@ -69,14 +75,21 @@ impl Widener<'_> {
             let count = b.resize(count, ty, false);
             return b.addi(so_far, count);
         }
-        let mut alternates = is_dot_product(b, reduction) && self.mask.is_none();
-        let narrow = kept.filter(|_| !alternates).and_then(|kept| self.narrow_sums(b, reduction, self.lanes() / kept));
-        let mut terms = match narrow {
-            Some((bits, _)) => self.truncated(b, reduction.term, bits),
-            None if alternates => self.wide(b, b.defining_op(reduction.term).expect("it is a product"))[0],
-            None => self.vector(b, reduction.term),
+        let factors = dot_factors(b, reduction).filter(|_| self.mask.is_none());
+        let sums_bytes = factors.is_none() && self.sums_bytes(b, reduction, kept.unwrap_or(1));
+        let is_plain = factors.is_none() && !sums_bytes;
+        let narrow = kept.filter(|_| is_plain).and_then(|kept| self.narrow_sums(b, reduction, self.lanes() / kept));
+        let mut terms = match (factors, narrow) {
+            (Some(factors), _) => self.products(b, factors),
+            (_, Some((bits, _))) => self.truncated(b, reduction.term, bits),
+            _ if sums_bytes => self.truncated(b, reduction.term, 8),
+            _ => self.vector(b, reduction.term),
         };
         terms = self.active_terms(b, operation, terms).0;
+        if sums_bytes {
+            terms = sum_bytes(b, terms, b.ty(reduction.term));
+        }
+        let mut alternates = factors.is_some();
         if reduction.is_ordered(b) && self.tools.target.has_shuffles {
             // Lanes come out of memory faster than out of a register.
             let buffer = self.tools.scratch.spill(b, terms);
@@ -96,6 +109,26 @@ impl Widener<'_> {
             terms = b.resize(terms, ty, reading == Reading::Signed);
         }
         b.apply(operation, &[so_far, terms])
+    }
+
+    /// The 32-bit products of factors that fit 16 bits, in the form that shows it.
+    fn products(&mut self, b: &mut Builder, factors: [Value; 2]) -> Value {
+        let ty = self.vector_type(b, Type::I32);
+        let [x, y] = factors.map(|factor| {
+            let narrow = self.truncated(b, factor, 16);
+            b.extsi(narrow, ty)
+        });
+        b.muli(x, y)
+    }
+
+    /// Whether the terms of a sum are bytes, and so many that their sums by eight fill `kept` lanes.
+    fn sums_bytes(&mut self, m: &Module, reduction: Reduction, kept: i64) -> bool {
+        let Some(width @ 16..) = m.int_width(m.ty(reduction.term)) else { return false };
+        self.tools.target.has_shuffles
+            && m.is::<arith::AddI>(reduction.op)
+            && 8 * self.lanes() >= (kept * i64::from(width)).max(CpuTarget::BASELINE.vector_bits)
+            && self.interval(m, reduction.term).is_within(Interval::new(0, u8::MAX))
+            && self.is_cheap(m, reduction.term, 8)
     }
 
     /// The terms with the operation's identity in the lanes that are not active, and that identity.

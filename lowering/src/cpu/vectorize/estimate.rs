@@ -91,6 +91,11 @@ pub(super) fn tail_lanes(m: &Module, target: &CpuTarget, op: scf::For, widest: i
     target.lanes(bits.into()).max(CpuTarget::BASELINE.lanes(32)).max(widest / 4).min(widest)
 }
 
+/// The share of the live registers that find no room, and so are stored and loaded again.
+fn spilled(live: f64, room: f64) -> f64 {
+    (live - room).max(0.0) / live.max(1.0)
+}
+
 struct Estimate<'a> {
     m: &'a Module,
     target: &'a CpuTarget,
@@ -145,8 +150,6 @@ impl Estimate<'_> {
                 None => nested += self.control_flow(op, masked)?,
             }
         }
-        // Each value that finds no register is stored and loaded again.
-        let spilled = |live: f64, room: f64| (live - room).max(0.0) / live.max(1.0);
         let has_masks = self.target.has_masks;
         let vectors = self.most_live_registers(block, |it| !has_masks || m.ty(it) != Type::I1);
         let mut spills = spilled(vectors, self.target.vector_registers as f64 - 2.0);
@@ -228,7 +231,9 @@ impl Estimate<'_> {
         let [least, most] = extremes(offsets.as_deref().unwrap_or_default());
         let stride = ((most - least) / (self.variations.lanes() - 1)).max(1);
         Some(match group.arrangement(self.target, offsets.as_deref(), masked)? {
-            Arrangement::Span => shuffles(stride),
+            Arrangement::Span => {
+                shuffles(stride) * (1.0 + spilled(registers * stride as f64, self.target.lasting_registers() as f64))
+            }
             Arrangement::MaskedSpan => shuffles(stride) + 2.0 * registers * stride as f64,
             Arrangement::Rows => {
                 let each_lane = if offsets.is_some() && !masked { 1.0 } else { 2.5 };

@@ -4,6 +4,7 @@
 //! Otherwise each lane's elements are one short row, and the rows are transposed. Where some elements
 //! of the span must not be touched, the access has a mask with a lane for each element.
 
+use rustc_hash::FxHashMap;
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::memref::MemRefBuild;
 use spirula_dialects::vector::VectorBuild;
@@ -146,8 +147,14 @@ impl Widener<'_> {
             let zeros = b.const_zero(ty);
             b.masked_load(buffer, &[start], mask, zeros)
         };
-        let head = load(0, whole);
+        let (head, pitch) = (load(0, whole), total / self.lanes());
         let tail = if whole == total { head } else { load(total - unit, unit) };
+        if whole == total
+            && pitch.count_ones() == 1
+            && offsets.iter().zip(0..).all(|(it, lane)| it - least == lane * pitch)
+        {
+            return self.columns(b, group, head, pitch);
+        }
         let member = |&(_, distance): &(Op, i64)| {
             let positions = offsets.iter().map(|offset| offset - least + distance - group.lowest());
             let picks: Ints = positions.map(|at| if at < whole { at } else { whole + at - (total - unit) }).collect();
@@ -167,13 +174,25 @@ impl Widener<'_> {
             if pitch == width { row } else { b.shuffle(row, row, &padding) }
         };
         let rows = starts.into_iter().map(load).collect();
-        let all = concatenate(b, rows);
+        let table = concatenate(b, rows);
+        self.columns(b, group, table, pitch)
+    }
+
+    /// The members of a group, from a table with a row for each lane. `pitch` is a power of two.
+    fn columns(&self, b: &mut Builder, group: &Group, table: Value, pitch: i64) -> Values {
+        // A shuffle reads two registers. Where any two will do, halving the table shares the work among the columns.
+        let ways = if self.tools.target.has_masks && group.element_bytes >= 4 { 2 } else { pitch };
+        let mut parts = FxHashMap::default();
         let member = |&(_, distance): &(Op, i64)| {
-            b.shuffle(
-                all,
-                all,
-                &(0..self.lanes()).map(|lane| lane * pitch + distance - group.lowest()).collect::<Ints>(),
-            )
+            let (column, mut part, mut count) = (distance - group.lowest(), table, 1);
+            while count < pitch {
+                let picks = (column / count % ways..self.lanes() * pitch / count).step_by(ways as usize);
+                count *= ways;
+                part = *parts
+                    .entry([count, column % count])
+                    .or_insert_with(|| b.shuffle(part, part, &picks.collect::<Ints>()));
+            }
+            part
         };
         group.members.iter().map(member).collect()
     }

@@ -5,6 +5,7 @@
 //! masks and gathers uses those. Whatever has no vector form runs [lane by lane](serial) as a copy of
 //! the scalar code, and so does a check that fails, which is therefore exact.
 
+mod byte_sums;
 mod carried;
 mod control;
 mod estimate;
@@ -23,6 +24,7 @@ use rustc_hash::FxHashMap;
 use spirula_dialects::{cf, memref, rt, scf};
 use spirula_ir::prelude::*;
 
+pub use self::byte_sums::summed_bytes;
 pub(super) use self::estimate::wide_time;
 use self::groups::Group;
 use self::memory::FlatAccess;

@@ -51,6 +51,13 @@ fn is_resize(cast: Cast) -> bool {
 }
 
 impl Widener<'_> {
+    /// `x` and `y`, if a value is `|x - y|` and both fit `bits` without a sign. It is then the larger less the smaller.
+    fn narrow_distance(&mut self, m: &Module, value: Value, bits: u32) -> Option<[Value; 2]> {
+        let [difference] = eval::operands_if(m, value, IntOp::Abs).filter(|_| m.int_width(m.ty(value)) > Some(bits))?;
+        let ends = eval::operands_if(m, difference, IntOp::Sub)?;
+        ends.iter().all(|&end| self.interval(m, end).is_within(Interval::new(0, (1i128 << bits) - 1))).then_some(ends)
+    }
+
     /// The values that an integer has in the active lanes.
     pub(super) fn interval(&mut self, m: &Module, value: Value) -> Interval {
         self.interval_within(m, value, if self.checked.is_empty() { 0 } else { MAX_DEPTH })
@@ -145,6 +152,9 @@ impl Widener<'_> {
     fn narrow_form(&mut self, m: &Module, value: Value, bits: u32) -> Option<(Operation, Values)> {
         use IntOp::*;
         let (operation, operands) = eval::producer(m, value)?;
+        if let Some(ends) = self.narrow_distance(m, value, bits) {
+            return Some((Sub.into(), ends.into_iter().collect()));
+        }
         let constant = m.constant_int(*operands.last()?);
         let is_shift = bits > 8 && constant.is_some_and(|amount| (0..i64::from(bits)).contains(&amount));
         let [signed, unsigned] = match operation {
@@ -195,7 +205,11 @@ impl Widener<'_> {
                     Type::I1 => self.condition(b, operand),
                     _ => self.truncated(b, operand, bits),
                 };
-                let operands: Values = operands.iter().map(narrow).collect();
+                let mut operands: Values = operands.iter().map(narrow).collect();
+                if self.narrow_distance(b, value, bits).is_some() {
+                    operands =
+                        [IntOp::MaxU, IntOp::MinU].into_iter().map(|end| b.apply(end.into(), &operands)).collect();
+                }
                 b.operation(operation, &operands, ty)
             }
             None => {

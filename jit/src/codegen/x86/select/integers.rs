@@ -4,6 +4,7 @@ use spirula_dialects::arith;
 use spirula_dialects::eval::{self, Cast, IntOp, Operation};
 use spirula_dialects::vector::LaneMap;
 use spirula_ir::{Module, Value};
+use spirula_lowering::cpu::summed_bytes;
 
 use super::super::machine::*;
 use super::super::opcodes;
@@ -40,6 +41,10 @@ impl Selector<'_> {
             && let Some(sum) = self.dot_product(first, last)
         {
             return Some(sum);
+        }
+        if let Some(words) = summed_bytes(m, result) {
+            let zeros = self.zeros(shape.register);
+            return Some(self.lanes(words).map(|bytes| self.binary(opcodes::SUM_DIFFERENCES, bytes, zeros)));
         }
         let swapped = (int != IntOp::Sub).then_some([last, first]);
         if let Some(sum) =

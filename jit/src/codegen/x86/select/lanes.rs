@@ -49,7 +49,7 @@ impl Selector<'_> {
     fn broadcast(&mut self, Lane { value, index }: Lane, shape: Shape) -> Lanes {
         let source = self.lanes(value);
         let (opcode, first) = match (self.is_integer(value), source.regs[0]) {
-            (true, x) if self.isa.has_masks() && self.b.fresh_load(x).is_none() => {
+            (true, x) if self.isa.has_masks() && self.b.fresh_load(x).is_none_or(|load| load.1 < shape.lane) => {
                 (opcodes::broadcast_integer(shape.lane), Arg::In(x.sized(shape.lane.max(4))))
             }
             (true, x) => (opcodes::broadcast(shape.lane), Arg::Source(self.move_to_vector(x, shape.lane), shape.lane)),

@@ -1,12 +1,15 @@
-//! Hands a stored value to the next iteration in a register, where that would load it again.
+//! Hands an element to the next iteration in a register, where that would load it again.
 //!
-//! A recurrence such as `a[i] = a[i - 1] + x` otherwise waits for memory in every step.
+//! A recurrence such as `a[i] = a[i - 1] + x` otherwise waits for memory in every step. So does a search that keeps
+//! only the place of its best element.
 //!
 //! ```text
 //! for i in 1..n { a[i] = a[i - 1] + x }    =>    p = a[0];  for i in 1..n { p = p + x;  a[i] = p }
+//!
+//! for i { if a[i] < a[m] { m = i } }       =>    p = a[m];  for i { if a[i] < p { m = i;  p = a[i] } }
 //! ```
 
-use spirula_dialects::arith::ArithBuild;
+use spirula_dialects::arith::{self, ArithBuild};
 use spirula_dialects::interfaces::Wiring;
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::rt::Parallelism;
@@ -14,28 +17,30 @@ use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 use super::Nest;
-use crate::analysis::accesses::{ArrayRef, Subscripts};
-use crate::analysis::ranges::{Atom, Linear};
+use crate::analysis::accesses::{ArrayRef, Subscripts, moved_value};
+use crate::analysis::dependence::Distance;
+use crate::analysis::ranges::Atom;
 use crate::analysis::trips::{constant_step, is_innermost};
 use crate::cpu::loops::edits::{guarded, has_trips, is_in_bounds};
 use crate::cpu::loops::reductions::combining_operation;
 
-/// Forwards the stores of each innermost loop whose iterations depend on each other.
-pub(super) fn forward_stores(nest: &mut Nest) {
+/// Forwards the elements of each innermost loop whose iterations depend on each other.
+pub(super) fn forward_elements(nest: &mut Nest) {
     for each in nest.loops() {
-        if Parallelism::of(nest.m, each) != Parallelism::SERIAL
-            || !is_innermost(nest.m, each)
-            || !nest.is_reorderable(each)
-        {
+        if !is_innermost(nest.m, each) || !nest.knows_all_accesses(each) {
             continue;
         }
+        let is_recurrent = Parallelism::of(nest.m, each) == Parallelism::SERIAL && !nest.may_fail(each.0);
         let mut has_forwarded = false;
         for op in nest.m.find_all::<memref::Load>(each.0) {
             let Some(load) = nest.access(op).cloned() else { continue };
-            let mut writes = nest.accesses_in(each);
-            writes.retain(|it| it.is_write && it.memref == load.memref && nest.may_meet(each, &load, it));
-            if let [store] = &writes[..] {
-                has_forwarded |= forward(nest, each, &load, store).is_some();
+            if !nest.m.is_scalar(nest.m.ty(op.result(nest.m))) || nest.m.is_defined_inside(load.memref, each) {
+                continue;
+            }
+            if is_recurrent && follow_counter(nest, each, &load).is_some() {
+                has_forwarded = true;
+            } else {
+                _ = (0..nest.m.results(each).len()).find_map(|position| follow_choice(nest, each, &load, position));
             }
         }
         // What is left may be a scan, which lanes can do.
@@ -49,32 +54,111 @@ pub(super) fn forward_stores(nest: &mut Nest) {
     }
 }
 
-/// Whether each iteration reads the element that the one before it wrote, and a new one each time.
-fn is_one_step_behind(m: &Module, each: scf::For, read: &[Linear], written: &[Linear]) -> bool {
-    let (counter, Some(step)) = (Atom::Value(each.induction_var(m)), constant_step(m, each)) else { return false };
-    let trails = |(read, written): (&Linear, &Linear)| {
-        read.without(counter).is_fixed_in(m, each) && read.clone() + read.factor(counter) * i128::from(step) == *written
-    };
-    read.iter().any(|sum| sum.factor(counter) != 0) && read.iter().zip(written).all(trails)
+/// The subscripts with `new` in place of `old`, if that is all that moves them in a loop.
+fn moved(nest: &mut Nest, each: scf::For, place: &Subscripts, old: Value, new: Value) -> Option<Subscripts> {
+    let (old, new) = (Atom::Value(old), nest.facts.ranges.sum(nest.m, new));
+    let moves = place.iter().any(|sum| sum.factor(old) != 0);
+    (moves && place.iter().all(|sum| sum.without(old).is_fixed_in(nest.m, each))).then_some(())?;
+    Some(place.iter().map(|sum| sum.replaced(old, new.clone())).collect::<Subscripts>())
+        .filter(|place| place.iter().all(|sum| sum.is_within_limits()))
 }
 
-/// Loads the first element ahead of the loop, and carries each stored value to the next iteration.
-fn forward(nest: &mut Nest, each: scf::For, load: &ArrayRef, store: &ArrayRef) -> Option<()> {
-    let (m, facts) = (&mut *nest.m, &mut *nest.facts);
-    let (counter, read) = (Atom::Value(each.induction_var(m)), load.subscripts.as_ref()?);
-    let (stored, ty) = (m.cast::<memref::Store>(store.op)?.value(m), m.ty(m.result(load.op, 0)));
-    let always_stores = m.parent_op(store.op) == Some(each.0);
-    let is_outer_scalar = m.is_scalar(ty) && !m.is_defined_inside(load.memref, each);
-    if !(always_stores && is_outer_scalar && is_one_step_behind(m, each, read, store.subscripts.as_ref()?)) {
-        return None;
-    }
+/// Forwards a load whose element the iteration before has accessed, and may have written.
+fn follow_counter(nest: &mut Nest, each: scf::For, load: &ArrayRef) -> Option<()> {
+    let (counter, step, read) = (each.induction_var(nest.m), constant_step(nest.m, each)?, load.subscripts.as_ref()?);
+    let first = moved(nest, each, read, counter, each.lower_bound(nest.m))?;
+    let next: Subscripts =
+        read.iter().map(|sum| sum.clone() + sum.factor(Atom::Value(counter)) * i128::from(step)).collect();
+    let is_next = |access: &ArrayRef| access.lanes == 1 && access.subscripts.as_ref() == Some(&next);
 
-    let b = &mut Builder::before(m, each);
-    let (first, mut is_safe) = (facts.ranges.sum(b, each.lower_bound(b)), has_trips(b, facts, each)?);
-    let place: Subscripts = read.iter().map(|sum| sum.replaced(counter, first.clone())).collect();
-    let indices: Values = place.iter().map(|sum| sum.build(b)).collect();
-    if b.parent_op(load.op) != Some(each.0) {
-        // The first iteration may have its reasons not to load.
+    let mut related = nest.accesses_in(each);
+    related.retain(|access| access.memref == load.memref);
+    let m = &*nest.m;
+    let is_sure =
+        |access: &ArrayRef| m.parent_op(access.op) == Some(each.0) && m.is_scalar(m.ty(moved_value(m, access.op)));
+    let anchor = related.iter().rposition(|access| is_next(access) && is_sure(access))?;
+    let earlier = &related[..related.iter().position(|access| access.op == load.op)?];
+    let (stores, others): (Vec<ArrayRef>, _) =
+        related[anchor + 1..].iter().filter(|it| it.is_write).cloned().partition(is_next);
+    let is_stored = related[anchor].is_write || !stores.is_empty();
+    let are_plain = stores.iter().all(|store| m.is::<memref::Store>(store.op));
+    let mut may_change = |held: &ArrayRef, between: &[ArrayRef]| {
+        let writes: Vec<ArrayRef> = between.iter().filter(|it| it.is_write).cloned().collect();
+        nest.may_depend(each, [std::slice::from_ref(held), &writes], &[Distance::same(each)])
+    };
+    (is_stored && are_plain && !may_change(load, earlier) && !may_change(&related[anchor], &others)).then_some(())?;
+
+    carry_element(nest, each, load, first, |nest, _| {
+        let (anchor, stores) = (related[anchor].op, stores.iter().map(|store| store.op).collect::<Vec<_>>());
+        after_stores(nest, nest.m.next_op(anchor), &stores, moved_value(nest.m, anchor))
+    })
+}
+
+/// What an element that `held` a value holds once the ops from `first` on have run, with these stores to it.
+fn after_stores(nest: &mut Nest, first: Option<Op>, stores: &[Op], held: Value) -> Value {
+    let ops: Vec<Op> = std::iter::successors(first, |&op| nest.m.next_op(op)).collect();
+    ops.into_iter().fold(held, |held, op| match nest.m.cast::<scf::If>(op) {
+        Some(branch) if stores.iter().any(|&store| nest.m.contains(branch, store)) => {
+            let arms = [Some(branch.then_block(nest.m)), branch.else_block(nest.m)];
+            let ends = arms.map(|arm| after_stores(nest, arm.and_then(|arm| nest.m.first_op(arm)), stores, held));
+            nest.add_result(branch, ends)
+        }
+        _ if stores.contains(&op) => nest.m.operand(op, 0),
+        _ => held,
+    })
+}
+
+/// Forwards a load at a carried index, which an iteration either keeps or replaces with one that it has loaded at.
+fn follow_choice(nest: &mut Nest, each: scf::For, load: &ArrayRef, position: usize) -> Option<()> {
+    let m = &*nest.m;
+    let (index, chosen) = (each.iter_args(m)[position], scf::yielded(m, m.body(each))[position]);
+    let Definition::Result(choice, result) = m.definition(chosen) else { return None };
+    let candidates = match m.cast::<scf::If>(choice) {
+        Some(branch) => [branch.then_block(m), branch.else_block(m)?].map(|arm| scf::yielded(m, arm)[result]),
+        None => m.cast::<arith::Select>(choice).map(|select| [1, 2].map(|at| m.operand(select, at)))?,
+    };
+    m.int_width(m.ty(index)).filter(|&width| width <= 64 && m.parent_op(choice) == Some(each.0))?;
+    // The check of a view may be among those that have not run before the loop.
+    memref::view_source(m, load.memref).is_none().then_some(())?;
+    let kept = candidates.iter().position(|&candidate| candidate == index)?;
+    nest.accesses_in(each).iter().all(|access| !access.is_write || access.memref != load.memref).then_some(())?;
+
+    let place_of = |nest: &mut Nest, op: Op| -> Subscripts {
+        memref::Load(op).indices(nest.m).into_iter().map(|it| nest.facts.ranges.sum(nest.m, it)).collect()
+    };
+    let place = place_of(nest, load.op);
+    let [first, new] =
+        [each.init_args(nest.m)[position], candidates[1 - kept]].map(|it| moved(nest, each, &place, index, it));
+    let ahead = nest.m.ops(nest.m.body(each)).take_while(|&op| op != choice);
+    let loads: Vec<memref::Load> = ahead.filter_map(|op| nest.m.cast(op)).collect();
+    let new = loads.into_iter().find(|it| it.memref(nest.m) == load.memref && Some(place_of(nest, it.0)) == new)?;
+
+    carry_element(nest, each, load, first?, |nest, held| {
+        let mut elements = [new.result(nest.m); 2];
+        elements[kept] = held;
+        match nest.m.cast::<scf::If>(choice) {
+            Some(branch) => nest.add_result(branch, elements),
+            None => {
+                let b = &mut Builder::before(nest.m, choice);
+                b.select(b.operand(choice, 0), elements[0], elements[1])
+            }
+        }
+    })
+}
+
+/// Replaces a load with a carried value. That starts as the element at `first`, and `next` says what it becomes.
+fn carry_element(
+    nest: &mut Nest,
+    each: scf::For,
+    load: &ArrayRef,
+    first: Subscripts,
+    next: impl FnOnce(&mut Nest, Value) -> Value,
+) -> Option<()> {
+    let is_sure_to_load = nest.m.parent_op(load.op) == Some(each.0) && !nest.may_fail(each.0);
+    let b = &mut Builder::before(nest.m, each);
+    let (ty, mut is_safe) = (b.ty(b.result(load.op, 0)), has_trips(b, nest.facts, each)?);
+    let indices: Values = first.iter().map(|sum| sum.build(b)).collect();
+    if !is_sure_to_load {
         let is_inside = is_in_bounds(b, load.memref, &indices);
         is_safe = b.andi(is_safe, is_inside);
     }
@@ -84,9 +168,10 @@ fn forward(nest: &mut Nest, each: scf::For, load: &ArrayRef, store: &ArrayRef) -
         first_load = b.defining_op(value);
         Values::from_elem(value, 1)
     });
-    let (previous, end) = nest.carry(each, initial[0]);
-    Wiring::send_more(&mut Builder::before(nest.m, each), end, &[stored]);
-    nest.replace(load.op, &[previous]);
-    nest.add(ArrayRef { op: first_load?, subscripts: Some(place), ..load.clone() });
+    nest.add(ArrayRef { op: first_load?, subscripts: load.subscripts.as_ref().map(|_| first), ..load.clone() });
+    let (held, end) = nest.carry(each, initial[0]);
+    let next = next(nest, held);
+    Wiring::send_more(&mut Builder::before(nest.m, each), end, &[next]);
+    nest.replace(load.op, &[held]);
     Some(())
 }

@@ -42,7 +42,7 @@ const STEPS: &[Step] = &[
     ("tile", tile::tile_transpositions),
     ("parallel", parallel::mark_parallel_loops),
     ("speculate", speculate::speculate_accesses),
-    ("forward", forward::forward_stores),
+    ("forward", forward::forward_elements),
     ("distribute", distribute::distribute_recurrences),
     ("jam", jam::unroll_and_jam),
     ("cluster", cluster::cluster_stores),

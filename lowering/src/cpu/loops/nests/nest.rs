@@ -220,6 +220,19 @@ impl<'a> Nest<'a> {
         (each.iter_args(self.m)[wiring.width - 1], wiring.senders[1])
     }
 
+    /// Lets a branch give one more result, which its arms yield as these values.
+    pub fn add_result(&mut self, branch: scf::If, values: [Value; 2]) -> Value {
+        let b = &mut Builder::before(self.m, branch);
+        if branch.else_block(b).is_none() {
+            b.fill_region(branch.else_region(b), &[], |b, _| scf::Yield::build(b, &[]));
+        }
+        let (mut wiring, old) = (Wiring::of(b, branch.0).remove(0), b.results(branch).to_values());
+        wiring.widen(b, &[b.ty(values[0])]);
+        wiring.senders.iter().zip(values).for_each(|(&sender, value)| Wiring::send_more(b, sender, &[value]));
+        self.rename_integers(&old, &self.m.results(branch).to_values());
+        self.m.result(branch, old.len())
+    }
+
     fn rename_integers(&mut self, old: &[Value], new: &[Value]) {
         if old.iter().any(|&value| self.m.int_width(self.m.ty(value)).is_some()) {
             self.substitute(self.scope, old, new);

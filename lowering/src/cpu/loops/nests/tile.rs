@@ -11,6 +11,8 @@
 //!
 //! An operand that the outer loop reads again and again is packed: its part for the strip is copied to a panel, in
 //! the order in which lanes will read it. The panel stays in the cache, whatever the operand's layout is.
+//!
+//! Where `j` cannot have lanes, as when it looks for the best of the sums, the strips are those of `i`, and hold `a`.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
 use spirula_dialects::memref::{self, MemRefBuild};
@@ -25,6 +27,7 @@ use crate::analysis::dependence::Distance;
 use crate::analysis::ranges::End;
 use crate::analysis::strides::Stride;
 use crate::analysis::trips::{has_unit_step, is_short, trip_count};
+use crate::cpu::loops::edits::has_trips;
 use crate::transform::hoist_invariants;
 
 /// A panel that is read less often than this does not repay its copy.
@@ -34,18 +37,50 @@ const MAX_PANELS: usize = 3;
 /// A panel of at most so many elements is filled in less time than the heap would take to provide it.
 const MAX_STACK_PANEL: i64 = 1024;
 
-/// Tiles each pair of loops around a third that reads a matrix, if only the inner of the pair moves through it.
+/// Three loops, in which one reads a matrix that a second moves through, and a third reads again and again.
+#[derive(Clone, Copy)]
+struct Product {
+    depth: scf::For,
+    /// The loop that is to have lanes.
+    across: scf::For,
+    again: scf::For,
+    /// Whichever of those two holds the other.
+    top: scf::For,
+}
+
+/// Packs the operands of each loop that has two more around it.
 pub(super) fn pack_reused_operands(nest: &mut Nest) {
     for depth in nest.loops() {
-        if let Some(inner) = nest.parent(depth)
-            && let Some(outer) = perfect_parent(nest, inner)
-            && let Some(operands) = operands_to_pack(nest, [outer, inner, depth])
-            && nest.is_independent(inner)
-            && let Some(strips) = tile(nest, outer, inner, nest.target.max_lanes())
-        {
-            operands.into_iter().for_each(|load| pack(nest, &strips, [outer, inner, depth], load));
-        }
+        let Some(near) = nest.parent(depth) else { continue };
+        let along_near = perfect_parent(nest, near).map(|far| Product { depth, across: near, again: far, top: far });
+        let along_far = nest.parent(near).map(|far| Product { depth, across: far, again: near, top: far });
+        _ = [along_near, along_far].into_iter().flatten().find_map(|product| {
+            let operands = operands_to_pack(nest, product).filter(|_| nest.is_independent(product.across))?;
+            let strips = cut_into_strips(nest, product)?;
+            operands.into_iter().for_each(|load| pack(nest, &strips, product, load));
+            Some(())
+        });
     }
+}
+
+/// Cuts `across` into strips, and leaves the other two loops inside the loop over those.
+fn cut_into_strips(nest: &mut Nest, Product { across, again, top, .. }: Product) -> Option<Strips> {
+    let length = nest.target.max_lanes();
+    if top == again {
+        return tile(nest, again, across, length);
+    }
+    let has_fixed_bounds = !steps(nest.m, again).iter().any(|&bound| nest.m.is_defined_inside(bound, across));
+    let is_long = nest.max_trips(across) >= length.into() && !is_tiled(nest, again);
+    (has_fixed_bounds && is_long && nest.is_reorderable(across) && nest.can_strip_mine(across)).then_some(())?;
+    let runs = has_trips(&mut Builder::before(nest.m, across), nest.facts, again)?;
+    let each = nest.strip_mine(across, length);
+    let b = &mut Builder::before(nest.m, across);
+    let end = b.select(runs, across.upper_bound(b), across.lower_bound(b));
+    Some(Strips { each, length, end })
+}
+
+fn is_tiled(nest: &Nest, each: scf::For) -> bool {
+    nest.m.ancestors(each).take(4).any(|op| nest.strip_loops.contains(&op))
 }
 
 /// Tiles each pair of innermost loops in which some accesses follow rows and others columns. The cache lines
@@ -76,30 +111,29 @@ fn perfect_parent(nest: &mut Nest, inner: scf::For) -> Option<scf::For> {
     let is_plain = |op: Op| op == inner.0 || m.regions(op).is_empty() && m.has(op, Traits::NO_EFFECTS);
     let is_perfect = body_ops(m, outer).into_iter().all(is_plain)
         && [outer, inner].into_iter().all(|each| m.results(each).is_empty() && !is_short(m, each));
-    let is_tiled = m.ancestors(inner).take(4).any(|op| nest.strip_loops.contains(&op));
-    (is_perfect && !is_tiled && nest.can_strip_mine(outer) && nest.can_strip_mine(inner)).then_some(outer)
+    (is_perfect && !is_tiled(nest, inner) && nest.can_strip_mine(outer) && nest.can_strip_mine(inner)).then_some(outer)
 }
 
-/// The loads of `depth` that should be packed, if that gives `inner` contiguous lanes or keeps much in the cache.
-fn operands_to_pack(nest: &mut Nest, [outer, inner, depth]: [scf::For; 3]) -> Option<Vec<memref::Load>> {
+/// The loads of `depth` that should be packed, if that gives `across` contiguous lanes or keeps much in the cache.
+fn operands_to_pack(nest: &mut Nest, Product { depth, across, again, top }: Product) -> Option<Vec<memref::Load>> {
     let m = &*nest.m;
-    let has_fixed_bounds = has_unit_step(m, depth) && !steps(m, depth).iter().any(|&it| m.is_defined_inside(it, outer));
+    let has_fixed_bounds = has_unit_step(m, depth) && !steps(m, depth).iter().any(|&it| m.is_defined_inside(it, top));
     (has_fixed_bounds && nest.is_leaf(depth) && !is_short(m, depth)).then_some(())?;
-    let (accesses, all) = (nest.accesses_in(depth), nest.accesses_in(outer));
+    let (accesses, all) = (nest.accesses_in(depth), nest.accesses_in(top));
     let suits_lanes_itself = !has_slow_recurrence(nest.m, depth) && nest.are_contiguous(&accesses, depth);
-    (!suits_lanes_itself && nest.max_trips(outer) >= MIN_REUSES).then_some(())?;
+    (!suits_lanes_itself && nest.max_trips(again) >= MIN_REUSES).then_some(())?;
 
-    let counters = [inner, depth].map(|each| each.induction_var(nest.m));
-    let elements = nest.max_trips(inner).saturating_mul(nest.max_trips(depth));
+    let counters = [across, depth].map(|each| each.induction_var(nest.m));
+    let elements = nest.max_trips(across).saturating_mul(nest.max_trips(depth));
     let mut packed = Vec::new();
     for access in &accesses {
-        let [across, down] = [inner, depth].map(|each| nest.stride(access, each));
-        let is_matrix = [across, down].iter().all(|&it| it != Stride::ZERO && it != Stride::Irregular);
+        let [sideways, down] = [across, depth].map(|each| nest.stride(access, each));
+        let is_matrix = [sideways, down].iter().all(|&it| it != Stride::ZERO && it != Stride::Irregular);
         let is_large = elements.saturating_mul(nest.element_bytes(access)) > nest.target.l1_bytes.into();
-        let gains = !across.is_contiguous() || is_large && nest.leaves_cache_line(access, depth);
-        match as_reused_load(nest, access, &all, [outer, depth], &counters).filter(|_| is_matrix && gains) {
+        let gains = !sideways.is_contiguous() || is_large && nest.leaves_cache_line(access, depth);
+        match as_reused_load(nest, access, &all, [top, depth], &counters).filter(|_| is_matrix && gains) {
             Some(load) => packed.push(load),
-            None => (across.is_contiguous() && access.lanes == 1).then_some(())?,
+            None => (sideways.is_contiguous() && access.lanes == 1).then_some(())?,
         }
     }
     (1..=MAX_PANELS).contains(&packed.len()).then_some(packed)
@@ -163,10 +197,12 @@ fn tile(nest: &mut Nest, outer: scf::For, inner: scf::For, length: i64) -> Optio
 }
 
 /// Copies what a load reads in one strip to a panel, and lets it read there.
-fn pack(nest: &mut Nest, strips: &Strips, [outer, inner, depth]: [scf::For; 3], load: memref::Load) {
-    let b = &mut Builder::before(nest.m, strips.each);
-    let ([top, bottom, one], start) = (steps(b, depth), strips.each.induction_var(b));
-    let rows = trip_count(b, top, bottom, one);
+fn pack(nest: &mut Nest, strips: &Strips, Product { depth, across, top, .. }: Product, load: memref::Load) {
+    // If nothing but the strips is left for threads to share out, each strip needs a panel of its own.
+    let owner = if top == across { top } else { strips.each };
+    let b = &mut Builder::before(nest.m, owner);
+    let ([first, end, one], start) = (steps(b, depth), strips.each.induction_var(b));
+    let rows = trip_count(b, first, end, one);
     let columns = trip_count(b, strips.each.lower_bound(b), strips.each.upper_bound(b), one);
     let length = b.const_index(strips.length);
     let width = b.minsi(columns, length);
@@ -180,26 +216,26 @@ fn pack(nest: &mut Nest, strips: &Strips, [outer, inner, depth]: [scf::For; 3], 
     let is_small = b.element_count(ty).is_some_and(|count| count <= MAX_STACK_PANEL);
     let panel = if is_small { b.alloca(ty, &[]) } else { b.alloc(ty, &dynamic) };
     if !is_small {
-        b.at(b.after(strips.each), |b| b.dealloc(panel));
+        b.at(b.after(owner), |b| b.dealloc(panel));
     }
 
-    b.go_before(outer);
-    let down = empty_loop(b, [top, bottom, one], &[]);
+    b.go_before(top);
+    let down = empty_loop(b, [first, end, one], &[]);
     b.point = end_of(b, down);
-    let across = empty_loop(b, [start, strips.end, one], &[]);
-    let [read, written] = [[depth, inner], [down, across]].map(|loops| loops.map(|each| each.induction_var(b)));
+    let sideways = empty_loop(b, [start, strips.end, one], &[]);
+    let [read, written] = [[depth, across], [down, sideways]].map(|loops| loops.map(|each| each.induction_var(b)));
     let mut mapping = Mapping::new();
     mapping.insert_all(read, written);
-    let slice = nest.slice(outer, nest.m.operands(load), &read).expect("the load was chosen for its slice");
+    let slice = nest.slice(top, nest.m.operands(load), &read).expect("the load was chosen for its slice");
     for op in slice.into_iter().chain([load.0]) {
-        nest.copy(op, end_of(nest.m, across), &mut mapping);
+        nest.copy(op, end_of(nest.m, sideways), &mut mapping);
     }
 
     let b = &mut Builder::before(nest.m, load);
-    let position = |b: &mut Builder, [row, column]: [Value; 2]| [b.subi(row, top), b.subi(column, start)];
+    let position = |b: &mut Builder, [row, column]: [Value; 2]| [b.subi(row, first), b.subi(column, start)];
     let indices = position(b, read);
     let packed = memref::Load::build(b, panel, &indices).0;
-    b.point = end_of(b, across);
+    b.point = end_of(b, sideways);
     let (value, indices) = (mapping.value(b.result(load, 0)), position(b, written));
     let store = memref::Store::build(b, value, panel, &indices).0;
     [store, packed].into_iter().for_each(|op| nest.add_own(op));

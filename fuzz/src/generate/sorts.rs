@@ -1,0 +1,51 @@
+//! The inner loops of simple sorts over [records](super::lanes), whose elements the optimizer may keep in registers.
+
+use super::lanes::Records;
+use super::types::INDEX;
+use super::writer::Writer;
+
+impl Writer {
+    /// Finds the place of the best element, and loads that again in each trip. A faulty search starts past the end.
+    pub(super) fn select_best(&mut self, records: &Records) {
+        let length = records.stride * records.trips;
+        let start = if self.commits_fault() { length } else { self.dice.below(length) };
+        let start = self.constant(INDEX, start as u128);
+        let place = self.each_trip(length, &[start], |w, counter, best| {
+            let [new, old] = [counter, best[0]].map(|at| w.load_record(records, at));
+            let (is_better, half) = (w.any_comparison_of(new, old), w.with_constant("arith.shrui", counter, 1));
+            let (candidate, next) = (w.dice.pick(&[counter, counter, counter, half]), w.fresh(INDEX));
+            if w.dice.one_in(2) {
+                return vec![w.select(is_better, candidate, best[0])];
+            }
+            w.advance_if(is_better, [best[0], next], |w| {
+                if w.dice.one_in(4) {
+                    w.store_record(old, records, half);
+                }
+                candidate
+            });
+            vec![next]
+        });
+        self.publish_all(&place);
+    }
+
+    /// Swaps each element with the next if the two compare in some way, or stores to some of those places.
+    pub(super) fn exchange_neighbours(&mut self, records: &Records) {
+        let reach = self.dice.pick(&[1, 1, 1, 2]);
+        self.each_trip(records.stride * records.trips - reach, &[], |w, here, _| {
+            let [next, far] = [1, reach].map(|by| w.with_constant("arith.addi", here, by as u128));
+            let [x, y] = [here, next].map(|at| w.load_record(records, at));
+            for _ in 0..w.dice.within(1..3) {
+                let is_swapped = w.any_comparison_of(x, y);
+                w.open(format!("scf.if {is_swapped} {{"));
+                w.store_record(y, records, here);
+                if w.dice.one_in(4) {
+                    w.reopen("} else {");
+                }
+                let place = w.dice.pick(&[next, next, far]);
+                w.store_record(x, records, place);
+                w.close("}");
+            }
+            Vec::new()
+        });
+    }
+}
