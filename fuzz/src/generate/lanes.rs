@@ -52,7 +52,7 @@ impl Writer {
             next
         });
         self.publish_all(&results);
-        match self.dice.below(18) {
+        match self.dice.below(21) {
             0 => self.search(&sources[0]),
             1 => self.compact(&sources[0], &target),
             2 => self.position_of_extreme(&sources[1]),
@@ -68,6 +68,8 @@ impl Writer {
             13 => self.exchange_neighbours(&target),
             14 | 15 => self.sum_bytes(&sources),
             16 => self.sum_digits(&sources[0]),
+            17 | 18 => self.keep_best(&sources[0], &target),
+            19 => self.keep_best_two(&sources[1]),
             _ => {}
         }
         self.observe(&target);

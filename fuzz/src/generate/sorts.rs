@@ -1,4 +1,4 @@
-//! The inner loops of simple sorts over [records](super::lanes), whose elements the optimizer may keep in registers.
+//! The inner loops of simple sorts and selections over [records](super::lanes), whose elements the optimizer may keep in registers.
 
 use super::lanes::Records;
 use super::types::INDEX;
@@ -26,6 +26,46 @@ impl Writer {
             vec![next]
         });
         self.publish_all(&place);
+    }
+
+    /// Keeps the best element in memory, at a fixed place or at one that data picks. A second test may guard that.
+    pub(super) fn keep_best(&mut self, source: &Records, target: &Records) {
+        let (fixed, start) = (self.dice.below(target.trips), self.value(target.element));
+        let fixed = self.constant(INDEX, fixed as u128);
+        self.each_trip(2, &[], |w, _, _| {
+            if !w.dice.one_in(3) {
+                w.store_record(start, target, fixed);
+            }
+            w.each_trip(source.trips, &[], |w, counter, _| {
+                let element = w.load_record(source, counter);
+                let (new, bits) = (w.convert(element, target.element), w.fingerprint(element));
+                let picked = w.with_constant("arith.remui", bits, target.trips as u128);
+                let picked = w.resize(picked, INDEX, true);
+                let place = w.dice.pick(&[fixed, fixed, picked]);
+                let beats = |w: &mut Writer| {
+                    let old = w.load_record(target, place);
+                    w.any_comparison_of(new, old)
+                };
+                let guard = w.dice.one_in(2).then(|| w.compare_with("slt", bits, 0));
+                let is_better = if let Some(guard) = guard { w.short_circuit(guard, false, beats) } else { beats(w) };
+                w.open(format!("scf.if {is_better} {{"));
+                w.store_record(new, target, place);
+                w.close("}");
+                Vec::new()
+            })
+        });
+    }
+
+    /// Keeps the best two elements.
+    pub(super) fn keep_best_two(&mut self, source: &Records) {
+        let inits = self.values(&[source.element; 2]);
+        let best = self.each_trip(source.stride * source.trips, &inits, |w, counter, best| {
+            let element = w.load_record(source, counter);
+            let [is_first, is_second] = [best[0], best[1]].map(|old| w.any_comparison_of(element, old));
+            let second = w.select(is_second, element, best[1]);
+            vec![w.select(is_first, element, best[0]), w.select(is_first, best[0], second)]
+        });
+        self.publish_all(&best);
     }
 
     /// Swaps each element with the next if the two compare in some way, or stores to some of those places.

@@ -108,7 +108,7 @@ impl Writer {
     }
 
     /// `first || second` or `first && second`, as a branch.
-    fn short_circuit(&mut self, first: Val, is_or: bool, second: impl FnOnce(&mut Writer) -> Val) -> Val {
+    pub(super) fn short_circuit(&mut self, first: Val, is_or: bool, second: impl FnOnce(&mut Writer) -> Val) -> Val {
         let (settled, result) = (self.constant(I1, is_or.into()), self.fresh(I1));
         self.open(format!("{result} = scf.if {first} -> i1 {{"));
         if is_or {

@@ -13,7 +13,7 @@ const PART_TIME: Duration = Duration::from_micros(2);
 const UNCHANGED: u64 = 16;
 /// A run may meet page faults or lose its core, so a measurement moves the grain only so far.
 const MIN_CORRECTION: u64 = UNCHANGED / 2;
-const MAX_CORRECTION: u64 = UNCHANGED * 8;
+const MAX_CORRECTION: u64 = UNCHANGED * 32;
 /// One in so many runs is timed. It is a prime, so that loops which take turns all get theirs.
 const RUNS_PER_MEASUREMENT: u32 = 13;
 
@@ -58,5 +58,5 @@ fn the_grain_follows_the_clock_within_limits() {
         pace.grain(100)
     };
     assert_eq!([grain_after(400, 2), grain_after(400, 8), grain_after(0, 8)], [400, 100, 100]);
-    assert_eq!([grain_after(400, 0), grain_after(400, 5000)], [800, 50]);
+    assert_eq!([grain_after(400, 0), grain_after(400, 5000)], [3200, 50]);
 }

@@ -22,3 +22,19 @@ func.func @keep_negative(%a: memref<1000xi32>, %kept: memref<1000xi32>, %n: inde
   }
   return %total : index
 }
+
+// An element that only gets better is soon left alone, so this branch stays, as a rare one.
+func.func @relax(%to: memref<1000xindex>, %distances: memref<1000xi32>, %offer: i32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c1000 = arith.constant 1000 : index
+  scf.for %i = %c0 to %c1000 step %c1 {
+    %node = memref.load %to[%i] : memref<1000xindex>
+    %old = memref.load %distances[%node] : memref<1000xi32>
+    %is_shorter = arith.cmpi slt, %offer, %old : i32
+    scf.if %is_shorter {
+      memref.store %offer, %distances[%node] : memref<1000xi32>
+    }
+  }
+  return
+}

@@ -31,3 +31,10 @@ func.func @magnitudes(%x: i32) -> (i32, i32, i32) {
   %other = arith.select %is_nonzero, %x, %negated : i32
   return %magnitude, %opposite, %other : i32, i32, i32
 }
+
+func.func @guarded_maximum(%guard: i1, %x: i32, %best: i32) -> i32 {
+  %is_above = arith.cmpi sgt, %x, %best : i32
+  %is_better = arith.andi %guard, %is_above : i1
+  %next = arith.select %is_better, %x, %best : i32
+  return %next : i32
+}

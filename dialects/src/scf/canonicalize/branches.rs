@@ -14,9 +14,9 @@ fn negated(m: &Module, condition: Value) -> Option<Value> {
     (m.constant(not.rhs(m)) == Some(Attr::TRUE)).then(|| not.lhs(m))
 }
 
-/// Swaps the arms in place of negating the condition.
+/// Swaps the arms in place of negating the condition, unless an attribute may say which is the likely one.
 pub(in crate::scf) fn fold_if(m: &mut Module, op: If) -> Option<Folded> {
-    let condition = negated(m, op.condition(m))?;
+    let condition = negated(m, op.condition(m)).filter(|_| m.discardable_attrs(op).is_none())?;
     let (then, otherwise) = (op.then_block(m), op.else_block(m)?);
     m.set_operand(op, 0, condition);
     m.move_block(then, op.else_region(m), None);

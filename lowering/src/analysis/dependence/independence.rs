@@ -1,7 +1,7 @@
 //! What it takes for the iterations of a loop to run side by side, where they may depend on each other.
 
 use spirula_dialects::rt::Parallelism;
-use spirula_dialects::scf;
+use spirula_dialects::{memref, scf};
 use spirula_ir::prelude::*;
 
 use super::{Distance, Pair, dimensions, may_conflict, may_meet};
@@ -91,7 +91,8 @@ impl Remedies<'_> {
             }
         } else {
             // Lanes store in their order, so a scatter may overwrite itself.
-            let is_scatter = write.op == other.op && write.lanes == 1 && is_innermost(self.m, self.each);
+            let is_scatter =
+                write.op == other.op && self.m.is::<memref::Store>(write.op) && is_innermost(self.m, self.each);
             let lanes = is_scatter.then_some(Parallelism::ANY_LANES);
             let lanes = lanes.or_else(|| pairs.find_map(|pair| self.safe_lanes(pair, write, other)))?;
             self.needs.safe_lanes = Some(self.needs.safe_lanes.map_or(lanes, |so_far| so_far.min(lanes)));

@@ -8,8 +8,8 @@ use spirula_ir::prelude::*;
 
 use super::{Atom, Interval, Linear, operand_factors};
 
-/// How many definitions are followed from one value. It keeps the recursion shallow.
-const REACH: u32 = 24;
+/// How many definitions are followed from one value. It bounds the recursion, and covers the sum of a 9 by 9 window.
+const REACH: u32 = 96;
 
 /// How an atom is computed, as far as that bounds it.
 #[derive(Clone, Debug)]

@@ -6,14 +6,15 @@
 //! ```
 //!
 //! A branch on data may be mispredicted every other time. Running its arms in vain, with their stores sent to a
-//! spare cell, costs a few cycles always, and no more ever.
+//! spare cell, costs a few cycles always, and no more ever. But later loads then wait for the stores' addresses, so a
+//! branch that is known to be rare stays.
 
 use spirula_dialects::arith::ArithBuild;
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::{func, rt, scf};
 use spirula_ir::prelude::*;
 
-use crate::analysis::branches::tests_data;
+use crate::analysis::branches::{improves_element, tests_data};
 use crate::analysis::trips::{is_in_loop, is_rare};
 use crate::transform::if_conversion::{if_convert, speculation_cost};
 
@@ -37,7 +38,12 @@ pub fn remove_data_branches(m: &mut Module, root: Op) -> Result<()> {
             && !is_rare(m, branch.0)
             && let Some(function) = m.enclosing::<func::Func>(branch.0)
         {
-            flatten(&mut Builder::before(m, branch), branch, function.0);
+            let b = &mut Builder::before(m, branch);
+            if branch.else_block(b).is_none() && improves_element(b, branch) {
+                make_rare(b, branch);
+            } else {
+                flatten(b, branch, function.0);
+            }
         }
     }
     Ok(())
@@ -58,6 +64,17 @@ fn cost(m: &Module, op: Op, budget: usize) -> Option<usize> {
         _ => speculation_cost(m, op)?,
     };
     (cost <= budget).then_some(cost)
+}
+
+/// Moves the only arm of a branch out of the usual path.
+fn make_rare(b: &mut Builder, branch: scf::If) {
+    let (skips, ops) = (b.not(branch.condition(b)), b.ops_before_terminator(branch.then_block(b)).collect::<Vec<_>>());
+    b.set_operand(branch, 0, skips);
+    b.fill_region(branch.else_region(b), &[], |b, _| {
+        ops.into_iter().for_each(|op| b.move_op(op, b.point));
+        scf::Yield::build(b, &[])
+    });
+    rt::mark_likely(b, branch.0);
 }
 
 fn flatten(b: &mut Builder, branch: scf::If, function: Op) {

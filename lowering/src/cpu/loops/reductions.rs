@@ -32,10 +32,33 @@ fn is_negation(m: &Module, value: Value, of: Value) -> bool {
     eval::operands_if(m, value, IntOp::Sub).is_some_and(|[zero, x]| x == of && m.constant_int(zero) == Some(0))
 }
 
-/// `x < y ? x : y` is a minimum, and `x < 0 ? -x : x` a magnitude.
+/// The two parts of `x & y`, or of `x && y`.
+fn conjuncts(m: &Module, condition: Value) -> Option<[Value; 2]> {
+    match eval::producer(m, condition)? {
+        (Operation::Int(IntOp::And), &[x, y]) => Some([x, y]),
+        (Operation::Select, &[x, y, otherwise]) if m.constant_int(otherwise) == Some(0) => Some([x, y]),
+        _ => None,
+    }
+}
+
+/// Replaces a select that gives an extreme. In `guard && x > y ? x : y`, one on the guard remains.
 fn select_to_extreme(b: &mut Builder, select: arith::Select) -> Option<()> {
-    use CmpIPredicate::*;
     let &[condition, x, y] = b.operands(select) else { return None };
+    let new = match conjuncts(b, condition) {
+        Some([first, last]) => [[first, last], [last, first]].into_iter().find_map(|[guard, test]| {
+            let guarded = extreme(b, [test, x, y])?;
+            Some(b.select(guard, guarded, y))
+        }),
+        None => extreme(b, [condition, x, y]),
+    };
+    b.replace(select, &[new?]);
+    erase_dead_test(b, condition);
+    Some(())
+}
+
+/// `x < y ? x : y` is a minimum, and `x < 0 ? -x : x` a magnitude.
+fn extreme(b: &mut Builder, [condition, x, y]: [Value; 3]) -> Option<Value> {
+    use CmpIPredicate::*;
     let (Operation::CmpI(predicate), &[left, right]) = eval::producer(b, condition)? else { return None };
     // A number compares with zero as it does with its negation. Where the two are equal, either will do.
     let is_opposite = |other| predicate.is_signed() && b.constant_int(right) == Some(0) && is_negation(b, other, left);
@@ -44,7 +67,7 @@ fn select_to_extreme(b: &mut Builder, select: arith::Select) -> Option<()> {
         _ if left == y && (right == x || is_opposite(x)) => predicate.swapped(),
         _ => return None,
     };
-    let extreme = match predicate {
+    Some(match predicate {
         Slt | Sle => b.minsi(x, y),
         Sgt | Sge if is_negation(b, y, x) => b.apply(IntOp::Abs.into(), &[x]),
         Sgt | Sge if is_negation(b, x, y) => b.apply(IntOp::Abs.into(), &[y]),
@@ -52,12 +75,19 @@ fn select_to_extreme(b: &mut Builder, select: arith::Select) -> Option<()> {
         Ult | Ule => b.minui(x, y),
         Ugt | Uge => b.maxui(x, y),
         Eq | Ne => return None,
-    };
-    b.replace(select, &[extreme]);
-    if let Some(comparison) = b.defining_op(condition).filter(|&op| b.is_dead(op)) {
-        b.erase(comparison);
+    })
+}
+
+/// Erases an unused comparison, or a conjunction and those in it, which would count as uses of a carried value.
+fn erase_dead_test(m: &mut Module, condition: Value) {
+    let parts = conjuncts(m, condition);
+    let ops: Vec<Op> =
+        [condition].into_iter().chain(parts.into_iter().flatten()).filter_map(|it| m.defining_op(it)).collect();
+    for op in ops {
+        if !m.is_erased(op) && m.regions(op).is_empty() && m.is_dead(op) {
+            m.erase(op);
+        }
     }
-    Some(())
 }
 
 /// The operation by which a loop combines its carried value at a position with terms that do not depend on it.
@@ -122,6 +152,8 @@ impl Chain {
     /// Follows the result of an `scf.while` at one position, as what it carries at another.
     fn follow_while(&mut self, m: &Module, inner: scf::While, result: usize, carried: usize) -> Option<()> {
         let (before, after) = (m.body(inner), inner.after_block(m));
+        // A second result for one carried value would count its uses twice.
+        (!self.values.contains(&m.arguments(before)[carried])).then_some(())?;
         self.follow(m, m.operand(inner, carried))?;
         self.values.push(m.arguments(before)[carried]);
         self.follow(m, scf::yielded(m, before)[1 + result])?;

@@ -34,6 +34,8 @@ const CHUNK: i64 = 64;
 const MIN_CHUNKS: i128 = 4;
 /// The body is copied twice.
 const MAX_OPS: usize = 96;
+/// How many choices an iteration may make before it hands a value on unchanged, as in keeping the best few.
+const MAX_CHOICES: usize = 4;
 
 /// Gives a probe to each loop inside `root` whose iterations are likely to be quiet.
 pub fn skip_quiet_iterations(m: &mut Module, root: Op) -> Result<()> {
@@ -119,6 +121,10 @@ fn is_best_across(m: &Module, op: Op) -> bool {
 
 /// The new value that may replace a carried one, if an iteration can also hand that on as it is.
 fn candidate(m: &Module, carried: Value, next: Value) -> Option<Value> {
+    candidate_within(m, carried, next, MAX_CHOICES)
+}
+
+fn candidate_within(m: &Module, carried: Value, next: Value, depth: usize) -> Option<Value> {
     use {FloatOp::*, IntOp::*};
     let choices = match (m.definition(next), eval::producer(m, next)) {
         (_, Some((Operation::Select, &[_, x, y]))) => [x, y],
@@ -130,7 +136,9 @@ fn candidate(m: &Module, carried: Value, next: Value) -> Option<Value> {
         }
         _ => return None,
     };
-    let other = choices[1 - choices.iter().position(|&choice| choice == carried)?];
+    let may_keep =
+        |&choice: &Value| choice == carried || depth > 1 && candidate_within(m, carried, choice, depth - 1).is_some();
+    let other = choices[1 - choices.iter().position(may_keep)?];
     lane_bits(m.ty(carried)).map(|_| other)
 }
 
@@ -265,7 +273,8 @@ fn advanced(b: &mut Builder, start: Value, trips: Value, step: i64) -> Value {
 /// A condition that holds if some carried value differs from its next one.
 fn changes(b: &mut Builder, pairs: impl Iterator<Item = (Value, Value)>) -> Value {
     pairs.fold(b.const_bool(false), |so_far, (carried, next)| {
-        let differs = match eval::operands_if(b, next, Operation::Select) {
+        let decides_alone = |choice: &[Value; 3]| choice[1..].iter().all(|&it| candidate(b, carried, it).is_none());
+        let differs = match eval::operands_if(b, next, Operation::Select).filter(decides_alone) {
             Some([condition, _, kept]) if kept == carried => condition,
             Some([condition, kept, _]) if kept == carried => b.not(condition),
             _ => {

@@ -21,7 +21,7 @@ use crate::analysis::uniformity::Variation;
 /// The widths that lanes can shrink to.
 const NARROW_BITS: [u32; 3] = [8, 16, 32];
 /// How many values are looked at to decide one question.
-const MAX_VISITS: usize = 48;
+const MAX_VISITS: usize = 256;
 /// How many ops lie at most between a checked value and one whose range follows from it.
 const MAX_DEPTH: usize = 4;
 

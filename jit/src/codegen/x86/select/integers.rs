@@ -42,7 +42,9 @@ impl Selector<'_> {
         {
             return Some(sum);
         }
-        if let Some(words) = summed_bytes(m, result) {
+        if int == IntOp::ShrU
+            && let Some(words) = summed_bytes(m, result)
+        {
             let zeros = self.zeros(shape.register);
             return Some(self.lanes(words).map(|bytes| self.binary(opcodes::SUM_DIFFERENCES, bytes, zeros)));
         }

@@ -17,6 +17,7 @@ use spirula_dialects::scf;
 use spirula_ir::prelude::*;
 
 use super::Nest;
+use super::promote::track_element;
 use crate::analysis::accesses::{ArrayRef, Subscripts, moved_value};
 use crate::analysis::dependence::Distance;
 use crate::analysis::ranges::Atom;
@@ -90,21 +91,7 @@ fn follow_counter(nest: &mut Nest, each: scf::For, load: &ArrayRef) -> Option<()
 
     carry_element(nest, each, load, first, |nest, _| {
         let (anchor, stores) = (related[anchor].op, stores.iter().map(|store| store.op).collect::<Vec<_>>());
-        after_stores(nest, nest.m.next_op(anchor), &stores, moved_value(nest.m, anchor))
-    })
-}
-
-/// What an element that `held` a value holds once the ops from `first` on have run, with these stores to it.
-fn after_stores(nest: &mut Nest, first: Option<Op>, stores: &[Op], held: Value) -> Value {
-    let ops: Vec<Op> = std::iter::successors(first, |&op| nest.m.next_op(op)).collect();
-    ops.into_iter().fold(held, |held, op| match nest.m.cast::<scf::If>(op) {
-        Some(branch) if stores.iter().any(|&store| nest.m.contains(branch, store)) => {
-            let arms = [Some(branch.then_block(nest.m)), branch.else_block(nest.m)];
-            let ends = arms.map(|arm| after_stores(nest, arm.and_then(|arm| nest.m.first_op(arm)), stores, held));
-            nest.add_result(branch, ends)
-        }
-        _ if stores.contains(&op) => nest.m.operand(op, 0),
-        _ => held,
+        track_element(nest, nest.m.next_op(anchor), &stores, moved_value(nest.m, anchor))
     })
 }
 
@@ -118,8 +105,8 @@ fn follow_choice(nest: &mut Nest, each: scf::For, load: &ArrayRef, position: usi
         None => m.cast::<arith::Select>(choice).map(|select| [1, 2].map(|at| m.operand(select, at)))?,
     };
     m.int_width(m.ty(index)).filter(|&width| width <= 64 && m.parent_op(choice) == Some(each.0))?;
-    // The check of a view may be among those that have not run before the loop.
-    memref::view_source(m, load.memref).is_none().then_some(())?;
+    // The indices of a view are not those of its source, and its check may not have run before the loop.
+    (memref::Load(load.op).memref(m) == load.memref && memref::view_source(m, load.memref).is_none()).then_some(())?;
     let kept = candidates.iter().position(|&candidate| candidate == index)?;
     nest.accesses_in(each).iter().all(|access| !access.is_write || access.memref != load.memref).then_some(())?;
 

@@ -42,7 +42,7 @@ pub(super) fn mark_parallel_loops(nest: &mut Nest) {
         let lanes = if allows_lanes { needs.safe_lanes.unwrap_or(Parallelism::ANY_LANES) } else { 1 };
         let parallelism = Parallelism { threads: needs.safe_lanes.is_none(), lanes };
         if needs.safe_lanes.is_some() && allows_lanes {
-            nest.explain(each, |_| "its iterations depend on distant ones".to_owned());
+            nest.explain(each, |_| "some of its iterations must keep their order".to_owned());
         } else if !allows_lanes {
             nest.explain(each, |_| "checks remain in it, which must fail in order".to_owned());
         }

@@ -23,14 +23,14 @@ const MAX_PROMOTED: usize = 8;
 pub(super) fn promote_fixed_elements(nest: &mut Nest) {
     for each in nest.loops().into_iter().rev() {
         let mut promoted = 0;
-        for op in nest.m.ops(nest.m.body(each)).collect::<Vec<_>>() {
+        for op in ops_and_arms(nest.m, nest.m.body(each)) {
             if promoted < MAX_PROMOTED
                 && !nest.m.is_erased(op)
                 && is_fixed_access(nest.m, each, op)
                 && let Some(first) = nest.access(op).cloned()
-                && may_promote(nest, each, &first)
+                && let Some(group) = promotable_group(nest, each, &first)
             {
-                promoted += usize::from(promote(nest, each, first).is_some());
+                promoted += usize::from(promote(nest, each, first, &group).is_some());
             }
         }
         if promoted > 0 {
@@ -40,16 +40,34 @@ pub(super) fn promote_fixed_elements(nest: &mut Nest) {
     }
 }
 
-/// Whether only the accesses that name the same element as `first`, directly in the loop, could tell.
-fn may_promote(nest: &mut Nest, each: scf::For, first: &ArrayRef) -> bool {
+/// The ops of a block, and those in the arms of its branches.
+fn ops_and_arms(m: &Module, block: Block) -> Vec<Op> {
+    let (mut found, mut pending) = (Vec::new(), m.ops(block).rev().collect::<Vec<_>>());
+    while let Some(op) = pending.pop() {
+        match m.is::<scf::If>(op) {
+            true => pending.extend(m.children(op).collect::<Vec<_>>().into_iter().rev()),
+            false => found.push(op),
+        }
+    }
+    found
+}
+
+/// The accesses that name the same element as `first`, outside any inner loop, if no others could tell.
+fn promotable_group(nest: &mut Nest, each: scf::For, first: &ArrayRef) -> Option<Vec<Op>> {
     let m = &*nest.m;
+    let is_own = |op| m.ancestors(op).take_while(|&it| it != each.0).all(|it| it == op || m.is::<scf::If>(it));
     let related = nest.accesses_in(each).into_iter().filter(|access| access.memref == first.memref);
     let (group, others): (Vec<ArrayRef>, Vec<ArrayRef>) =
-        related.partition(|access| m.parent_op(access.op) == Some(each.0) && is_same_place(m, access.op, first.op));
+        related.partition(|access| is_same_place(m, access.op, first.op) && is_own(access.op));
     let is_written = group.iter().any(|access| access.is_write);
     // The user's parallel loop may not carry a value.
     let may_carry = !is_written || !rt::is_independent(m, each);
-    may_carry && !others.iter().any(|other| (is_written || other.is_write) && nest.may_meet(each, first, other))
+    // An element that only some arm touches may be out of bounds, or one that must not be written.
+    let is_sure = |access: &ArrayRef| m.parent_op(access.op) == Some(each.0);
+    let is_allowed = is_sure(first) && group.iter().any(|access| is_sure(access) && access.is_write == is_written)
+        || store_just_before(nest, each, first).is_some();
+    let is_seen = |other: &ArrayRef| (is_written || other.is_write) && nest.may_meet(each, first, other);
+    (may_carry && is_allowed && !others.iter().any(is_seen)).then(|| group.iter().map(|access| access.op).collect())
 }
 
 fn is_fixed_access(m: &Module, each: scf::For, op: Op) -> bool {
@@ -65,24 +83,24 @@ fn is_same_place(m: &Module, a: Op, b: Op) -> bool {
 }
 
 /// Loads the place ahead of the loop, carries its value if the loop writes it, and stores that afterwards.
-fn promote(nest: &mut Nest, each: scf::For, first: ArrayRef) -> Option<()> {
+fn promote(nest: &mut Nest, each: scf::For, first: ArrayRef, group: &[Op]) -> Option<()> {
+    let earlier_store = store_just_before(nest, each, &first);
     let b = &mut Builder::before(nest.m, each);
-    let group: Vec<Op> = b.ops(b.body(each)).filter(|&op| is_same_place(b, op, first.op)).collect();
-    let (ty, store) = (b.ty(moved_value(b, group[0])), group.iter().copied().find(|&op| b.has(op, Traits::WRITES)));
-    let earlier_store = store_just_before(b, each, group[0]);
-    let is_safe = if earlier_store.is_some() { b.const_bool(true) } else { is_reached(b, nest.facts, each, group[0])? };
+    let stores: Vec<Op> = group.iter().copied().filter(|&op| b.has(op, Traits::WRITES)).collect();
+    let ty = b.ty(moved_value(b, first.op));
+    let is_safe = if earlier_store.is_some() { b.const_bool(true) } else { is_reached(b, nest.facts, each, first.op)? };
 
     let mut added = Vec::new();
     let mut current = match earlier_store {
         Some(earlier) => b.operand(earlier, 0),
         None => guarded(b, is_safe, &[ty], |b| {
-            let op = load_like(b, group[0], ty);
+            let op = load_like(b, first.op, ty);
             added.push(ArrayRef { op, is_write: false, ..first.clone() });
             b.results(op).to_values()
         })[0],
     };
     let mut end = None;
-    if let Some(store) = store {
+    if let Some(&store) = stores.first() {
         let (carried, terminator) = nest.carry(each, current);
         (current, end) = (carried, Some(terminator));
         let b = &mut Builder::before(nest.m, each);
@@ -96,19 +114,32 @@ fn promote(nest: &mut Nest, each: scf::For, first: ArrayRef) -> Option<()> {
         earlier_store.into_iter().for_each(|overwritten| b.erase(overwritten));
     }
     added.into_iter().for_each(|access| nest.add(access));
-    for op in group {
-        if nest.m.has(op, Traits::WRITES) {
-            current = nest.m.operand(op, 0);
-            nest.m.erase(op);
-        } else {
-            nest.replace(op, &[current]);
-        }
-    }
+    current = track_element(nest, nest.m.first_op(nest.m.body(each)), group, current);
+    stores.into_iter().for_each(|store| nest.m.erase(store));
     match end {
         Some(end) => Wiring::send_more(&mut Builder::before(nest.m, each), end, &[current]),
         None => hoist_users(nest.m, each, current),
     }
     Some(())
+}
+
+/// What an element that `held` a value holds once the ops from `first` on have run. Of these `accesses` to it, the
+/// loads are replaced.
+pub(super) fn track_element(nest: &mut Nest, first: Option<Op>, accesses: &[Op], mut held: Value) -> Value {
+    for op in std::iter::successors(first, |&op| nest.m.next_op(op)).collect::<Vec<_>>() {
+        if let Some(branch) = nest.m.cast::<scf::If>(op) {
+            let arms = [Some(branch.then_block(nest.m)), branch.else_block(nest.m)];
+            let ends = arms.map(|arm| track_element(nest, arm.and_then(|arm| nest.m.first_op(arm)), accesses, held));
+            if ends != [held; 2] {
+                held = nest.add_result(branch, ends);
+            }
+        } else if accesses.contains(&op) && nest.m.has(op, Traits::WRITES) {
+            held = nest.m.operand(op, 0);
+        } else if accesses.contains(&op) {
+            nest.replace(op, &[held]);
+        }
+    }
+    held
 }
 
 /// Moves out of a loop what has become fixed with a value, such as an index that was loaded.
@@ -127,11 +158,16 @@ fn hoist_users(m: &mut Module, each: scf::For, value: Value) {
 }
 
 /// The store to the same place that precedes a loop, with nothing in between that could tell.
-fn store_just_before(m: &Module, each: scf::For, access: Op) -> Option<Op> {
+fn store_just_before(nest: &Nest, each: scf::For, access: &ArrayRef) -> Option<Op> {
     const MAX_DISTANCE: usize = 32;
+    let m = &*nest.m;
     let mut earlier = std::iter::successors(m.prev_op(each), |&op| m.prev_op(op)).take(MAX_DISTANCE);
-    let touches_memory = |&op: &Op| m.may_have(op, Effects::READ | Effects::WRITE);
-    earlier.find(touches_memory).filter(|&op| m.has(op, Traits::WRITES) && is_same_place(m, op, access))
+    let is_blind = |op: Op| match nest.access(op) {
+        Some(other) => !other.is_write && other.memref != access.memref,
+        None => m.is::<scf::If>(op) || !m.may_have(op, Effects::READ | Effects::WRITE),
+    };
+    let could_tell = |&op: &Op| !m.descendants(op).chain([op]).all(is_blind);
+    earlier.find(could_tell).filter(|&op| m.has(op, Traits::WRITES) && is_same_place(m, op, access.op))
 }
 
 /// Whether the place may be touched ahead of the loop: the loop runs, and no check in it could object.

@@ -15,6 +15,7 @@
 //! Where `j` cannot have lanes, as when it looks for the best of the sums, the strips are those of `i`, and hold `a`.
 
 use spirula_dialects::arith::{ArithBuild, CmpIPredicate};
+use spirula_dialects::eval::IntOp;
 use spirula_dialects::memref::{self, MemRefBuild};
 use spirula_dialects::scf;
 use spirula_ir::prelude::*;
@@ -72,11 +73,9 @@ fn cut_into_strips(nest: &mut Nest, Product { across, again, top, .. }: Product)
     let has_fixed_bounds = !steps(nest.m, again).iter().any(|&bound| nest.m.is_defined_inside(bound, across));
     let is_long = nest.max_trips(across) >= length.into() && !is_tiled(nest, again);
     (has_fixed_bounds && is_long && nest.is_reorderable(across) && nest.can_strip_mine(across)).then_some(())?;
-    let runs = has_trips(&mut Builder::before(nest.m, across), nest.facts, again)?;
+    let is_read = has_trips(&mut Builder::before(nest.m, across), nest.facts, again)?;
     let each = nest.strip_mine(across, length);
-    let b = &mut Builder::before(nest.m, across);
-    let end = b.select(runs, across.upper_bound(b), across.lower_bound(b));
-    Some(Strips { each, length, end })
+    Some(Strips { each, length, end: across.upper_bound(nest.m), is_read })
 }
 
 fn is_tiled(nest: &Nest, each: scf::For) -> bool {
@@ -169,6 +168,8 @@ struct Strips {
     length: i64,
     /// Where the current strip ends.
     end: Value,
+    /// Whether the loop that reuses the strip has iterations.
+    is_read: Value,
 }
 
 fn tile(nest: &mut Nest, outer: scf::For, inner: scf::For, length: i64) -> Option<Strips> {
@@ -193,7 +194,7 @@ fn tile(nest: &mut Nest, outer: scf::For, inner: scf::For, length: i64) -> Optio
     set_bounds(b, inner, own_start, own_end);
     hoist_invariants(nest.m, outer.0);
     nest.strip_loops.insert(each.0);
-    Some(Strips { each, length, end })
+    Some(Strips { each, length, end, is_read: runs })
 }
 
 /// Copies what a load reads in one strip to a panel, and lets it read there.
@@ -202,13 +203,14 @@ fn pack(nest: &mut Nest, strips: &Strips, Product { depth, across, top, .. }: Pr
     let owner = if top == across { top } else { strips.each };
     let b = &mut Builder::before(nest.m, owner);
     let ([first, end, one], start) = (steps(b, depth), strips.each.induction_var(b));
-    let rows = trip_count(b, first, end, one);
     let columns = trip_count(b, strips.each.lower_bound(b), strips.each.upper_bound(b), one);
-    let length = b.const_index(strips.length);
-    let width = b.minsi(columns, length);
-    // A nest that does nothing may have any bounds.
-    let (is_empty, none) = (b.with_const(CmpIPredicate::Eq, width, 0), b.const_index(0));
-    let sizes = [b.select(is_empty, none, rows), width];
+    let width = b.with_const(IntOp::MinS, columns, strips.length);
+    let has_columns = b.with_const(CmpIPredicate::Ne, width, 0);
+    // A loop that is never reached may have any bounds.
+    let is_read = b.andi(strips.is_read, has_columns);
+    let is_shallow = depth.trip_count(b).is_some_and(|rows| rows <= MAX_STACK_PANEL as u64);
+    let end = if is_shallow { end } else { b.select(is_read, end, first) };
+    let sizes = [trip_count(b, first, end, one), width];
     let shape = sizes.map(|size| b.constant_int(size).unwrap_or(DYNAMIC));
     let dynamic: Values = sizes.into_iter().filter(|&size| b.constant_int(size).is_none()).collect();
     let ty = b.ty(b.result(load, 0));
