@@ -52,7 +52,7 @@ impl Writer {
             next
         });
         self.publish_all(&results);
-        match self.dice.below(21) {
+        match self.dice.below(23) {
             0 => self.search(&sources[0]),
             1 => self.compact(&sources[0], &target),
             2 => self.position_of_extreme(&sources[1]),
@@ -70,6 +70,7 @@ impl Writer {
             16 => self.sum_digits(&sources[0]),
             17 | 18 => self.keep_best(&sources[0], &target),
             19 => self.keep_best_two(&sources[1]),
+            20 | 21 => self.classify(&sources[0], &target),
             _ => {}
         }
         self.observe(&target);

@@ -80,6 +80,34 @@ impl Writer {
         next
     }
 
+    /// A short tree of branches on data, most of whose arms store to this trip's element.
+    pub(super) fn classify(&mut self, source: &Records, target: &Records) {
+        let (depth, pivot) = (self.dice.within(1..4), self.value(source.element));
+        self.each_trip(target.trips, &[], |w, counter, _| {
+            w.classify_within(depth, [source, target], [counter, pivot]);
+            Vec::new()
+        });
+    }
+
+    fn classify_within(&mut self, depth: usize, records @ [source, target]: [&Records; 2], values: [Val; 2]) {
+        let ([counter, pivot], read) = (values, self.dice.pick(&[source, source, target]));
+        let element = self.load_record(read, counter);
+        if depth == 0 {
+            let kept = self.convert(element, target.element);
+            return self.store_record(kept, target, counter);
+        }
+        let pivot = self.convert(pivot, element.ty);
+        let holds = self.any_comparison_of(element, pivot);
+        let shallow = self.dice.below(2);
+        self.open(format!("scf.if {holds} {{"));
+        self.nested(|w| w.classify_within((depth - 1) * shallow, records, values));
+        if !self.dice.one_in(4) {
+            self.reopen("} else {");
+            self.nested(|w| w.classify_within((depth - 1) * (1 - shallow), records, values));
+        }
+        self.close("}");
+    }
+
     /// Writes to `target` only where an element beats the one that it keeps there, or is equal to a given one.
     pub(super) fn note_events(&mut self, source: &Records, target: &Records) {
         let (zero, keeps_record) = (self.constant(INDEX, 0), self.dice.one_in(2));

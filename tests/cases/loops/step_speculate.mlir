@@ -14,6 +14,27 @@ func.func @guarded(%limit: f32) {
   return
 }
 
+// Nested branches that all store to one place leave one store.
+func.func @nested(%low: f32, %high: f32) {
+  %a = memref.get_global @a : memref<1000xf32>
+  affine.for %i = 0 to 1000 {
+    %x = affine.load %a[%i] : memref<1000xf32>
+    %is_below = arith.cmpf olt, %x, %low : f32
+    scf.if %is_below {
+      memref.store %high, %a[%i] : memref<1000xf32>
+    } else {
+      %is_above = arith.cmpf ogt, %x, %high : f32
+      scf.if %is_above {
+        memref.store %low, %a[%i] : memref<1000xf32>
+      } else {
+        %negated = arith.negf %x : f32
+        memref.store %negated, %a[%i] : memref<1000xf32>
+      }
+    }
+  }
+  return
+}
+
 // The stored value reaches the next iteration in a register.
 func.func @recurrence(%step: f32) {
   %a = memref.get_global @a : memref<1000xf32>

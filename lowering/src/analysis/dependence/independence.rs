@@ -91,8 +91,9 @@ impl Remedies<'_> {
             }
         } else {
             // Lanes store in their order, so a scatter may overwrite itself.
-            let is_scatter =
-                write.op == other.op && self.m.is::<memref::Store>(write.op) && is_innermost(self.m, self.each);
+            let (m, each) = (self.m, self.each);
+            let moves = |store: memref::Store| store.indices(m).iter().any(|&index| m.is_defined_inside(index, each));
+            let is_scatter = write.op == other.op && m.cast(write.op).is_some_and(moves) && is_innermost(m, each);
             let lanes = is_scatter.then_some(Parallelism::ANY_LANES);
             let lanes = lanes.or_else(|| pairs.find_map(|pair| self.safe_lanes(pair, write, other)))?;
             self.needs.safe_lanes = Some(self.needs.safe_lanes.map_or(lanes, |so_far| so_far.min(lanes)));

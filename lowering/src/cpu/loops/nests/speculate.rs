@@ -34,17 +34,16 @@ pub(super) fn speculate_accesses(nest: &mut Nest) {
 fn speculate_in(nest: &mut Nest, each: scf::For) {
     let m = &*nest.m;
     let may_write_back = nest.proven_loops.contains(&each.0) && rt::is_independent(m, each);
-    let is_plain = |op| is_speculatable(m, op) && m.regions(op).is_empty() || is_scalar_access(m, op);
-    let is_candidate = |branch: &scf::If| {
-        let is_short = m.descendants(*branch).nth(MAX_OPS).is_none() && m.children(*branch).all(is_plain);
-        // A test of indices is there to keep accesses in bounds, and is decided by partitioning.
-        is_short && m.children(*branch).any(|op| is_scalar_access(m, op)) && tests_data(m, branch.condition(m))
+    let is_candidate = |&branch: &scf::If| {
+        m.descendants(branch).nth(MAX_OPS).is_none()
+            && is_plain(m, branch.0)
+            && m.descendants(branch).any(|op| is_scalar_access(m, op))
     };
     let mut branches: Vec<scf::If> = m.ops(m.body(each)).filter_map(|op| m.cast(op)).filter(is_candidate).collect();
     let mut test = Hoisting::new(each);
     branches.retain(|&branch| {
         let inside = nest.accesses_in(branch);
-        let is_known = inside.len() == nest.m.children(branch).filter(|&op| is_scalar_access(nest.m, op)).count();
+        let is_known = inside.len() == nest.m.descendants(branch).filter(|&op| is_scalar_access(nest.m, op)).count();
         let needs_write_back = inside.iter().any(|access| access.is_write) && twin_stores(nest, branch).is_none();
         let all_in_bounds = |test: &mut Hoisting| {
             inside.iter().try_for_each(|access| is_always_in_bounds(nest.m, nest.facts, test, access))
@@ -54,7 +53,18 @@ fn speculate_in(nest: &mut Nest, each: scf::For) {
     if let Some(passes) = test.finish(nest.m) {
         version(nest.m, each, passes);
     }
-    branches.into_iter().for_each(|branch| flatten(nest, branch));
+    for branch in branches {
+        nest.m.find_all(branch.0).into_iter().rev().chain([branch]).for_each(|inner| flatten(nest, inner));
+    }
+}
+
+/// Whether an op only computes, loads and stores, and branches on data.
+fn is_plain(m: &Module, op: Op) -> bool {
+    match m.cast::<scf::If>(op) {
+        // A test of indices is there to keep accesses in bounds, and is decided by partitioning.
+        Some(branch) => tests_data(m, branch.condition(m)) && m.children(op).all(|inner| is_plain(m, inner)),
+        None => is_speculatable(m, op) && m.regions(op).is_empty() || is_scalar_access(m, op),
+    }
 }
 
 /// The store that each arm ends with, if they go to one place and there are no others.
@@ -63,6 +73,7 @@ fn twin_stores(nest: &Nest, branch: scf::If) -> Option<[Op; 2]> {
     let only_store = |arm: Block| {
         let mut from_store_on =
             m.ops(arm).filter(|&op| is_scalar_access(m, op)).skip_while(|&op| !m.is::<memref::Store>(op));
+        m.ops(arm).all(|op| m.regions(op).is_empty()).then_some(())?;
         let store = from_store_on.next().filter(|_| from_store_on.next().is_none())?;
         nest.access(store).filter(|access| access.subscripts.is_some())
     };
