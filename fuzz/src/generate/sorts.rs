@@ -1,4 +1,4 @@
-//! The inner loops of simple sorts and selections over [records](super::lanes), whose elements the optimizer may keep in registers.
+//! The inner loops of sorts and selections over [records](super::lanes), whose elements may be kept in registers.
 
 use super::lanes::Records;
 use super::types::INDEX;

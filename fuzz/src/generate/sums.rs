@@ -1,4 +1,4 @@
-//! Sums over [records](super::lanes) that the optimizer regroups: of bytes and their distances, and through inner loops.
+//! Sums over [records](super::lanes) that the optimizer regroups: of bytes, and through inner loops.
 
 use super::control::{assigned, declared, typed};
 use super::lanes::Records;
