@@ -23,7 +23,7 @@ const MAX_PROMOTED: usize = 8;
 pub(super) fn promote_fixed_elements(nest: &mut Nest) {
     for each in nest.loops().into_iter().rev() {
         let mut promoted = 0;
-        for op in ops_and_arms(nest.m, nest.m.body(each)) {
+        for op in nest.m.descendants(each).filter(|&op| is_own(nest.m, each, op)).collect::<Vec<_>>() {
             if promoted < MAX_PROMOTED
                 && !nest.m.is_erased(op)
                 && is_fixed_access(nest.m, each, op)
@@ -40,25 +40,17 @@ pub(super) fn promote_fixed_elements(nest: &mut Nest) {
     }
 }
 
-/// The ops of a block, and those in the arms of its branches.
-fn ops_and_arms(m: &Module, block: Block) -> Vec<Op> {
-    let (mut found, mut pending) = (Vec::new(), m.ops(block).rev().collect::<Vec<_>>());
-    while let Some(op) = pending.pop() {
-        match m.is::<scf::If>(op) {
-            true => pending.extend(m.children(op).collect::<Vec<_>>().into_iter().rev()),
-            false => found.push(op),
-        }
-    }
-    found
+/// Whether nothing but branches lies between a loop and an op inside it.
+fn is_own(m: &Module, each: scf::For, op: Op) -> bool {
+    m.ancestors(op).find(|&it| !m.is::<scf::If>(it)) == Some(each.0)
 }
 
 /// The accesses that name the same element as `first`, outside any inner loop, if no others could tell.
 fn promotable_group(nest: &mut Nest, each: scf::For, first: &ArrayRef) -> Option<Vec<Op>> {
     let m = &*nest.m;
-    let is_own = |op| m.ancestors(op).take_while(|&it| it != each.0).all(|it| it == op || m.is::<scf::If>(it));
     let related = nest.accesses_in(each).into_iter().filter(|access| access.memref == first.memref);
     let (group, others): (Vec<ArrayRef>, Vec<ArrayRef>) =
-        related.partition(|access| is_same_place(m, access.op, first.op) && is_own(access.op));
+        related.partition(|access| is_same_place(m, access.op, first.op) && is_own(m, each, access.op));
     let is_written = group.iter().any(|access| access.is_write);
     // The user's parallel loop may not carry a value.
     let may_carry = !is_written || !rt::is_independent(m, each);
